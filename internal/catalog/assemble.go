@@ -60,7 +60,11 @@ func (l *load) distinctObjects() []*placedObject {
 	var distinct []*placedObject
 	conflicts := map[identity]bool{}
 	for _, object := range l.plain {
-		switch first, ok := l.objects[object.identity]; {
+		first, ok := l.objects[object.identity]
+		if ok {
+			l.shared[object.identity] = true
+		}
+		switch {
 		case object.local:
 		case !ok:
 			l.objects[object.identity], distinct = object, append(distinct, object)

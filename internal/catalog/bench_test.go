@@ -60,6 +60,13 @@ func BenchmarkFleet(b *testing.B) {
 					loader.Load("lab", tree, nil)
 				}
 			})
+			b.Run("one site edited", func(b *testing.B) {
+				edited := fleetOf(sites).with("sites/site-7.yaml", strings.Replace(site("site-7"), "true", "false", 1)).commit(b)
+				b.ReportAllocs()
+				for b.Loop() {
+					c.Next(edited)
+				}
+			})
 			cluster := Cluster{"site-7", map[string]string{"site": "site-7"}}
 			policies, _ := c.PoliciesFor(cluster)
 			require.Len(b, policies, 1)

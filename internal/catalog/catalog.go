@@ -14,7 +14,9 @@ import (
 // Catalog is what one tree defines. It is immutable, and safe for concurrent use.
 type Catalog struct {
 	loader *Loader
+	repo   string
 	tree   source.Tree
+	paths  []string
 
 	units []*Unit
 	byID  map[contract.UnitID]*Unit
@@ -28,12 +30,13 @@ type Catalog struct {
 	reached map[string]bool
 	layers  []*layer
 	batches []*batch
+	dependencies
 
 	policies func() *policyIndex
 }
 
-func newCatalog(loader *Loader, tree source.Tree) *Catalog {
-	c := &Catalog{loader: loader, tree: tree, faultsAt: map[location][]*fault{}}
+func newCatalog(loader *Loader, repo string, tree source.Tree, paths []string) *Catalog {
+	c := &Catalog{loader: loader, repo: repo, tree: tree, paths: paths, faultsAt: map[location][]*fault{}, dependencies: newDependencies()}
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c
 }

@@ -184,7 +184,7 @@ func filesIn(key string, f render.Field) []namedFile {
 // locate returns the path and hash of a file that a kustomization in dir names.
 func (l *load) locate(dir string, file namedFile) (name, hash string, problems []contract.Problem) {
 	name = path.Join(dir, file.path)
-	hash, err := l.tree.Hash(name)
+	hash, err := l.consult(name)
 	switch {
 	case remotePattern.MatchString(file.path):
 		problems = append(problems, problemAt(file.at, "remote bases and files are not supported", "copy it into the repository"))

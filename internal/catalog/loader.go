@@ -67,7 +67,6 @@ func NewLoader(reference source.Tree) *Loader {
 // load is the state of one Load.
 type load struct {
 	*Catalog
-	repo string
 
 	definitions []*placedDefinition
 	plain       []*placedObject
@@ -81,19 +80,20 @@ type load struct {
 	linked     map[string]bool
 }
 
+func newLoad(c *Catalog) *load {
+	return &load{Catalog: c, withheld: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{}}
+}
+
 // Load reads the folders that paths match, or the top folder if there are no paths. It never
 // fails as a whole: what it cannot read is in Unreadable.
 func (l *Loader) Load(repo string, tree source.Tree, paths []string) (c *Catalog) {
 	defer func() {
 		if fault := recover(); fault != nil {
-			c = newCatalog(l, tree)
+			c = newCatalog(l, repo, tree, paths)
 			c.fail(opaque(internalFault("", fault)), everywhere)
 		}
 	}()
-	state := &load{
-		Catalog: newCatalog(l, tree), repo: repo,
-		withheld: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{},
-	}
+	state := newLoad(newCatalog(l, repo, tree, paths))
 	state.reached = make(map[string]bool, l.lastReached.Load())
 	for _, top := range state.match(paths) {
 		state.walkTop(top)
@@ -123,7 +123,7 @@ func cached[P parse](l *load, key parseKey, build func() (P, error)) (P, error) 
 
 // parseAt returns the parse of a file.
 func parseAt[P parse](l *load, what parseKind, name string, parser func(name string, data []byte) P) (P, error) {
-	hash, err := l.tree.Hash(name)
+	hash, err := l.consult(name)
 	if err != nil {
 		var none P
 		return none, err
@@ -165,16 +165,14 @@ func (l *load) hashOf(name string, reference bool) string {
 	if hash, ok := l.hashes[key]; ok {
 		return hash
 	}
-	tree := l.tree
-	if reference {
-		tree = l.loader.reference
+	hash, err := "no reference", error(nil)
+	if !reference {
+		hash, err = l.consult(name)
+	} else if l.loader.reference != nil {
+		hash, err = l.loader.reference.Hash(name)
 	}
-	hash := "no reference"
-	if tree != nil {
-		var err error
-		if hash, err = tree.Hash(name); err != nil {
-			hash = reason(err)
-		}
+	if err != nil {
+		hash = reason(err)
 	}
 	l.hashes[key] = hash
 	return hash

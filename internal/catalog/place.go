@@ -1,6 +1,8 @@
 package catalog
 
 import (
+	"slices"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -22,6 +24,7 @@ func (l *load) read(from origin, hash string, entry listing) {
 		l.failEntry(from, entry, contract.Problem{File: from.file, Cause: "the file cannot be read: " + reason(err)})
 		return
 	}
+	warnings := len(l.warnings)
 	if errs := l.sift(f.problems); len(errs) > 0 {
 		l.failFile(from, f.remains, errs...)
 	}
@@ -45,6 +48,18 @@ func (l *load) read(from origin, hash string, entry listing) {
 		s.found(false, isPolicyKind(object.identity))
 		l.plain = append(l.plain, &placedObject{object, from, s.layer})
 	}
+	if _, again := l.listed[from.file]; again || len(l.warnings) > warnings || f.mayBeChangedIn(s) {
+		f = nil
+	}
+	l.listed[from.file] = f
+}
+
+// mayBeChangedIn reports whether a kustomization may change the file's documents while they load.
+func (f *file) mayBeChangedIn(s *scope) bool {
+	if s.layer == nil {
+		return slices.ContainsFunc(f.objects, (*plain).mayRefer)
+	}
+	return len(f.objects) > 0 || s.generating != nil || slices.ContainsFunc(f.definitions, func(d *definition) bool { return d.instance != nil })
 }
 
 func (l *load) placeDefinition(def *definition, from origin, entry listing) {

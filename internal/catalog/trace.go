@@ -64,6 +64,7 @@ func (l *load) look(found []string, reads render.Reads) []string {
 	}
 	for _, ref := range reads.Objects {
 		digest := "not in Git"
+		l.shared[identityOf(ref)] = true
 		if object, ok := l.objects[identityOf(ref)]; ok {
 			digest = object.digest
 		}

@@ -118,7 +118,12 @@ func (r *Repo) remember(commit string, loader *catalog.Loader, tree source.Tree)
 	} else if tree == nil {
 		return nil
 	} else {
-		entry = &loaded{commit, loader, sync.OnceValue(func() *catalog.Catalog { return loader.Load(r.name, tree, r.paths) })}
+		load := func() *catalog.Catalog { return loader.Load(r.name, tree, r.paths) }
+		if len(r.recent) > 0 && r.recent[0].loader == loader {
+			last := r.recent[0]
+			load = func() *catalog.Catalog { return last.catalog().Next(tree) }
+		}
+		entry = &loaded{commit, loader, sync.OnceValue(load)}
 	}
 	r.recent = slices.Insert(r.recent[:min(len(r.recent), keptCatalogs-1)], 0, entry)
 	return entry

@@ -37,13 +37,14 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 	if err != nil {
 		return nil, err
 	}
+	units := head.Units()
 	plan := &Plan{
-		Revisions:  map[contract.UnitID]contract.Revision{},
+		Revisions:  make(map[contract.UnitID]contract.Revision, len(units)),
 		Unreadable: contract.Errors(head.Unreadable()),
 		Warnings:   head.Warnings(),
 		template:   contract.Revision{Repo: r.name, Commit: commit},
 	}
-	for _, unit := range head.Units() {
+	for _, unit := range units {
 		revision := plan.template
 		revision.Path, revision.Digest = unit.Path, unit.Digest
 		// Any unreadable file might hold plain objects.

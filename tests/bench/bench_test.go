@@ -24,9 +24,10 @@ import (
 )
 
 var (
-	largest    = flag.Int("sites", 10_000, "the largest fleet; the others are a tenth and a hundredth of it")
-	seed       = flag.Int("seed", 1, "the seed of the fleets")
-	serveFlags = flag.String("serve", "", "more flags for ztpflow serve, such as --profiling --health-listen 127.0.0.1:6060")
+	largest      = flag.Int("sites", 10_000, "the largest fleet; the others are a tenth and a hundredth of it")
+	seed         = flag.Int("seed", 1, "the seed of the fleets")
+	kubectlFlags = flag.String("kubectl", "", "more flags for kubectl apply, such as --validate=false")
+	serveFlags   = flag.String("serve", "", "more flags for ztpflow serve, such as --profiling --health-listen 127.0.0.1:6060")
 )
 
 func TestMain(m *testing.M) { h.Main(m) }
@@ -44,7 +45,8 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 	require.NoError(b, os.WriteFile(manifests, []byte(r.Run(b, "render", r.Repo.Dir, "--reference", r.reference).OK(b).Stdout), 0o600))
 	before := r.writes()
 	baseline := timed(func() {
-		apply := h.Launch(b, nil, kubectl, "--kubeconfig", r.Hub.Kubeconfig, "--cache-dir", b.TempDir(), "apply", "--server-side", "-f", manifests)
+		args := []string{"--kubeconfig", r.Hub.Kubeconfig, "--cache-dir", b.TempDir(), "apply", "--server-side", "-f", manifests}
+		apply := h.Launch(b, nil, kubectl, append(args, strings.Fields(*kubectlFlags)...)...)
 		<-apply.Done()
 		require.True(b, apply.State().Success(), apply.Output())
 	})
@@ -54,10 +56,10 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 	r = newRig(b, "--max-concurrent-installs", "0")
 	defer r.end()
 	r.Repo.Add(b, part)
-	server, hub := cpu(b, r.Servers[0].Program), cpu(b, r.APIServer.Program)
+	server, hub, requests := cpu(b, r.Servers[0].Program), cpu(b, r.APIServer.Program), r.requests()
 	took := r.push(r.until(count, r.count(last, exists)))
-	row(work, target, "%v; kubectl %v for the %d objects; ratio %.2f. CPU: ztpflow %v, kube-apiserver %v",
-		took, baseline, objects, ratio(took, baseline), cpu(b, r.Servers[0].Program)-server, cpu(b, r.APIServer.Program)-hub)
+	row(work, target, "%v; kubectl %v for the %d objects; ratio %.2f. CPU: ztpflow %v, kube-apiserver %v for %d requests",
+		took, baseline, objects, ratio(took, baseline), cpu(b, r.Servers[0].Program)-server, cpu(b, r.APIServer.Program)-hub, r.requests()-requests)
 }
 
 func BenchmarkNewSites(b *testing.B) {

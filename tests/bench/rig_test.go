@@ -142,6 +142,8 @@ func (r *rig) writes() int {
 	return r.hubMetric(`apiserver_request_total\{.*verb="(APPLY|PATCH|POST|PUT|DELETE)"`)
 }
 
+func (r *rig) requests() int { return r.hubMetric(`apiserver_request_total\{`) }
+
 func (r *rig) watches() int { return r.hubMetric(`apiserver_longrunning_requests\{.*verb="WATCH"`) }
 
 // events sums the lengths of the sites' histories.

@@ -1,0 +1,164 @@
+package catalog
+
+import (
+	"maps"
+	"path"
+	"slices"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/source"
+)
+
+// dependencies are what a load learnt of how far an edit can reach. They hold for every catalog
+// that is revised from it.
+type dependencies struct {
+	// listed has each file that was read as definitions and objects. Its value is nil unless the
+	// file was read once, without a remark, and no kustomization changes what it holds.
+	listed map[string]*file
+	// consulted are the files and folders that were read for any other purpose.
+	consulted map[string]bool
+	// shared are the objects that a render looks up, or that are defined twice.
+	shared map[identity]bool
+}
+
+func newDependencies() dependencies {
+	return dependencies{listed: map[string]*file{}, consulted: map[string]bool{}, shared: map[identity]bool{}}
+}
+
+func (d dependencies) consults(name string) bool {
+	for ; !d.consulted[name]; name = path.Dir(name) {
+		if name == "." {
+			return false
+		}
+	}
+	return true
+}
+
+func (d dependencies) cover(other dependencies) bool {
+	return holdsAll(d.consulted, other.consulted) && holdsAll(d.shared, other.shared)
+}
+
+func holdsAll[K comparable](set, part map[K]bool) bool {
+	for key := range part {
+		if !set[key] {
+			return false
+		}
+	}
+	return true
+}
+
+// consult returns the hash of a file or folder on which more than one unit may depend.
+func (l *load) consult(name string) (string, error) {
+	l.consulted[name] = true
+	return l.tree.Hash(name)
+}
+
+// Next returns what loading another tree with the same paths would. If that tree differs only by
+// edits that stay within their units, it looks at no other file.
+func (c *Catalog) Next(tree source.Tree) *Catalog {
+	if next := c.revise(tree); next != nil {
+		return next
+	}
+	return c.loader.Load(c.repo, tree, c.paths)
+}
+
+// revise returns nil if only a whole load can tell what the tree means.
+func (c *Catalog) revise(tree source.Tree) (next *Catalog) {
+	// The whole load meets the same fault, and reports it.
+	defer func() { _ = recover() }()
+	if len(c.faults) > 0 {
+		return nil
+	}
+	edited, only := source.Edits(c.tree, tree)
+	if !only || slices.ContainsFunc(edited, c.consults) {
+		return nil
+	}
+	r := revision{load: newLoad(c.copyFor(tree)), before: c, touched: map[*Unit]bool{}}
+	for _, name := range edited {
+		if was, listed := c.listed[name]; listed && (was == nil || !r.replaceFile(name, was)) {
+			return nil
+		}
+	}
+	for u := range r.touched {
+		r.seal(u)
+	}
+	if !c.cover(r.dependencies) {
+		return nil
+	}
+	r.dependencies = c.dependencies
+	return r.Catalog
+}
+
+// copyFor gives each unit a copy, since a unit renders from its catalog's tree.
+func (c *Catalog) copyFor(tree source.Tree) *Catalog {
+	next := newCatalog(c.loader, c.repo, tree, c.paths)
+	next.objects, next.warnings, next.reached, next.layers, next.batches = c.objects, c.warnings, c.reached, c.layers, c.batches
+	next.units, next.byID = make([]*Unit, len(c.units)), make(map[contract.UnitID]*Unit, len(c.units))
+	copies := make([]Unit, len(c.units))
+	for i, u := range c.units {
+		copies[i] = *u
+		copies[i].catalog = next
+		next.units[i], next.byID[u.ID] = &copies[i], &copies[i]
+	}
+	return next
+}
+
+// revision is a copy of a catalog that takes edited files. Each replace reports whether it could.
+type revision struct {
+	*load
+	before      *Catalog
+	touched     map[*Unit]bool
+	ownsObjects bool
+}
+
+func (r *revision) replaceFile(name string, was *file) bool {
+	hash, err := r.tree.Hash(name)
+	if err != nil {
+		return false
+	}
+	f, err := parseHashed(r.load, parseKey{parseFile, name, hash}, parseManifests)
+	return err == nil && len(f.problems) == 0 &&
+		slices.EqualFunc(was.definitions, f.definitions, r.replaceDefinition) && slices.EqualFunc(was.objects, f.objects, r.replaceObject)
+}
+
+func (r *revision) replaceDefinition(was, is *definition) bool {
+	u := r.byID[is.ID]
+	if is.ID != was.ID || is.kind != was.kind || !r.touch(u) {
+		return false
+	}
+	placed := *u.definitions[0]
+	placed.definition = is
+	u.definitions[0] = &placed
+	return true
+}
+
+func (r *revision) replaceObject(was, is *plain) bool {
+	old := r.objects[is.identity]
+	if is.identity != was.identity || is.apiVersion != was.apiVersion || is.local || was.local || old == nil || r.before.shared[is.identity] {
+		return false
+	}
+	u, isSites := r.byID[contract.Site(is.home())]
+	if !isSites {
+		u = r.byID[contract.Resources(r.repo, old.origin.scope.top.folder)]
+	}
+	if !r.touch(u) {
+		return false
+	}
+	if !r.ownsObjects {
+		r.objects, r.ownsObjects = maps.Clone(r.objects), true
+	}
+	placed := &placedObject{plain: is, origin: old.origin}
+	r.objects[is.identity], u.objects[slices.Index(u.objects, old)] = placed, placed
+	return true
+}
+
+// touch makes a unit safe to change. One with a problem or a twin is left to a whole load.
+func (r *revision) touch(u *Unit) bool {
+	if u == nil || len(u.Problems) > 0 || len(u.definitions) > 1 {
+		return false
+	}
+	if !r.touched[u] {
+		r.touched[u], u.definitions, u.objects = true, slices.Clone(u.definitions), slices.Clone(u.objects)
+	}
+	return true
+}
