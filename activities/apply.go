@@ -59,6 +59,9 @@ type Applied struct {
 	// Watch is what the unit should look at from now on, and Look what it shows.
 	Watch hub.Watch `json:"watch"`
 	Look  Look      `json:"look"`
+
+	// began is true if this apply created a site's ClusterDeployment.
+	began bool
 }
 
 // Apply renders a revision and applies it. Both are one step, so that no manifest enters history.
@@ -70,7 +73,11 @@ func (u *Units) Apply(ctx context.Context, request ApplyRequest) (Applied, error
 	}
 	applied.Problems = contract.ListedProblems(applied.Problems)
 	applied.Watch.Needs = contract.Listed(applied.Watch.Needs)
-	applied.Look, err = u.Observe(ctx, applied.Watch)
+	through := hub.Reader(u.Hub)
+	if applied.began {
+		through = u.Hub.AfterApply(ctx, applied.Watch)
+	}
+	applied.Look, err = u.observe(ctx, through, applied.Watch)
 	return applied, err
 }
 
@@ -131,6 +138,7 @@ func (a *Applied) take(changes *hub.ChangeSet) {
 	a.Waiting, a.Held, a.HeldBack = clipped(changes.Waiting), clipped(changes.Held), len(changes.Held)
 	a.Mended, a.Drift, a.Drifted = clipped(changes.Mended), clipped(changes.Drift), len(changes.Drift)
 	a.Nodes, a.Unsettled, a.TrackedBy = contract.Listed(changes.Nodes), changes.Unsettled, contract.Clip(changes.TrackedBy)
+	a.began = changes.BeganInstall()
 	a.Queued, a.Watch.Queued, a.Watch.Needs, a.Watch.Footprint = changes.Queued, changes.Queued > 0, changes.Needs, changes.Footprint
 	if len(changes.Labels) <= maxLabels {
 		a.Labels = changes.Labels

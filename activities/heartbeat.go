@@ -10,6 +10,9 @@ import (
 	"go.temporal.io/sdk/activity"
 )
 
+// heartbeatSlack is how late a heartbeat may be. Each is a write to Temporal's database, and hundreds of sites wait at once.
+const heartbeatSlack = 12 * time.Second
+
 // pulse heartbeats for an activity while it runs, so that a dead worker is noticed within the
 // heartbeat timeout however long the work takes.
 type pulse[T any] struct {
@@ -24,7 +27,7 @@ func startPulse[T any](ctx context.Context, details T) *pulse[T] {
 	p := &pulse[T]{details: details}
 	p.ctx, p.stop = context.WithCancel(ctx)
 	if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
-		go p.beatEvery(timeout / 3)
+		go p.beatEvery(max(timeout/3, timeout-heartbeatSlack))
 	}
 	return p
 }

@@ -26,7 +26,11 @@ type Look struct {
 // Observe reads the hub live, and has the watcher wake the unit when that reading no longer holds.
 func (u *Units) Observe(ctx context.Context, watch hub.Watch) (Look, error) {
 	defer keepAlive(ctx)()
-	seen, err := u.Hub.Observe(ctx, u.Hub, watch)
+	return u.observe(ctx, u.Hub, watch)
+}
+
+func (u *Units) observe(ctx context.Context, through hub.Reader, watch hub.Watch) (Look, error) {
+	seen, err := u.Hub.Observe(ctx, through, watch)
 	if err != nil {
 		return Look{}, err
 	}

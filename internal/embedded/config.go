@@ -79,6 +79,13 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.HistoryRPS.Key():                                          unlimited,
 		dynamicconfig.MatchingRPS.Key():                                         unlimited,
 
+		// By default the state of every parked workflow would stay in memory.
+		dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 2000,
+		// By default 512 goroutines for each queue take turns at one connection, and regrow their stacks each time.
+		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():   32,
+		dynamicconfig.TimerProcessorSchedulerWorkerCount.Key():      8,
+		dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key(): 8,
+
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 	}

@@ -58,7 +58,7 @@ func openStore(dir string) (*store, error) {
 	if !locked {
 		return nil, fmt.Errorf("another ztpflow server is using the data directory %s; stop it, or choose another with --data-dir", dir)
 	}
-	for _, step := range []func() error{s.checkFormat, s.removeDrafts, s.createDatabase, s.upgradeSchema} {
+	for _, step := range []func() error{s.checkFormat, s.removeDrafts, s.createDatabase, s.upgradeSchema, s.dropUnusedIndexes} {
 		if err := step(); err != nil {
 			return nil, errors.Join(err, s.close())
 		}
@@ -147,7 +147,13 @@ func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 		PluginName: sqliteplugin.PluginName,
 		// Temporal pastes the name into a URI.
 		DatabaseName:      (&url.URL{Path: path}).EscapedPath(),
-		ConnectAttributes: map[string]string{"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous, "busy_timeout": "10000"},
+		ConnectAttributes: map[string]string{
+			"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous, "busy_timeout": "10000",
+			// A checkpoint waits for the disk while it holds the only connection. These are 16 MiB each.
+			"wal_autocheckpoint": "4000", "cache_size": "-16384",
+			// Each statement that fires a trigger keeps a journal of its own.
+			"temp_store": "memory",
+		},
 	}
 }
 
@@ -159,6 +165,7 @@ func (s *store) addNamespace(name string) error {
 		return err
 	}
 	namespace.Detail.Config.Retention = durationpb.New(retention)
+	namespace.Detail.Config.CustomSearchAttributeAliases = attributeColumns()
 	if err := sqlite.CreateNamespaces(s.database(), namespace); err != nil {
 		return s.unusable(err)
 	}

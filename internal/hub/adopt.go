@@ -192,8 +192,12 @@ func (a *applier) awaitAdoption(ctx context.Context) bool {
 	var last *pair
 	for _, object := range a.Objects {
 		// Whatever keeps an object from being read comes up again when it is applied.
-		if p, err := a.pair(ctx, object); err == nil && !a.shares(p.at) && len(trackersOf(p.desired, p.live)) > 0 {
-			last = &p
+		at, err := a.locate(ctx, object)
+		if err != nil {
+			continue
+		}
+		if live, _ := a.current(ctx, at); !a.shares(at) && len(trackersOf(object.Unstructured, live)) > 0 {
+			last = &pair{at, object.Unstructured, live}
 		}
 	}
 	if last == nil {

@@ -52,6 +52,8 @@ type applier struct {
 	seen map[contract.ObjectRef]*unstructured.Unstructured
 	// named has Objects by name, once defines has needed it.
 	named map[string][]render.Object
+	// unlisted are the kinds of which the cache showed no dropped object, so that the hub was not asked.
+	unlisted []contract.ObjectKind
 	// lastPolicy is the last Policy written, as the hub returned it.
 	lastPolicy *Record
 }
@@ -75,10 +77,19 @@ func (h *Hub) Apply(ctx context.Context, request Apply) (*ChangeSet, error) {
 	}
 	a.Unsettled = a.Unsettled || len(a.Waiting) > 0 || a.Queued > 0
 	if err == nil && !a.DryRun && a.TrackedBy == "" {
-		a.Footprint.Kinds = a.ledger.Kinds
-		a.Footprint.Digest, err = h.Cache.digest(ctx, a.Unit, a.ledger.Kinds, a.seen)
+		err = a.takeFootprint(ctx)
 	}
 	return &a.ChangeSet, err
+}
+
+// takeFootprint leaves out a dropped object that the cache showed too late, whether that is before
+// or after this call. The hub then departs from the footprint, which brings another apply.
+func (a *applier) takeFootprint(ctx context.Context) (err error) {
+	a.Footprint.Kinds = a.ledger.Kinds
+	a.Footprint.Digest, err = a.hub.Cache.digest(ctx, a.Unit, a.ledger.Kinds, a.seen, func(r *Record) bool {
+		return slices.Contains(a.unlisted, r.kind) && a.hasDropped(r)
+	})
+	return err
 }
 
 func newApplier(h *Hub, request Apply) *applier {

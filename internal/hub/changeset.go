@@ -110,3 +110,8 @@ func (n Need) version(ctx context.Context, hub Reader) (string, error) {
 	}
 	return record.ResourceVersion, nil
 }
+
+// BeganInstall reports whether the apply created a ClusterDeployment.
+func (c *ChangeSet) BeganInstall() bool {
+	return slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.Action == Created && e.Object.ObjectKind == kindClusterDeployment })
+}

@@ -1,12 +1,14 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/retry"
 
@@ -19,7 +21,7 @@ func (h *Hub) inventory(ctx context.Context, id contract.UnitID, kinds []contrac
 	var owned []*Record
 	seen := map[types.UID]bool{}
 	for _, kind := range kinds {
-		records, err := h.listMetadata(ctx, kind, namespace, unitSelector(id)+",!"+labelRootPolicy)
+		records, err := h.labelled(ctx, id, kind, namespace)
 		if err != nil && !isMissingAPI(err) {
 			return nil, err
 		}
@@ -33,6 +35,40 @@ func (h *Hub) inventory(ctx context.Context, id contract.UnitID, kinds []contrac
 		}
 	}
 	return owned, nil
+}
+
+// labelled reads what may be a unit's objects of one kind. To list by label the hub reads every
+// object of the kind, and a fleet has thousands. So a site's are looked for under its own name, and
+// wherever else the cache shows one. Its enforcement comes and goes too fast for that.
+func (h *Hub) labelled(ctx context.Context, id contract.UnitID, kind contract.ObjectKind, namespace string) (records []*Record, err error) {
+	selector := unitSelector(id) + ",!" + labelRootPolicy
+	if namespace != "" || id.Kind != contract.KindSite || slices.Contains(enforcementKinds, kind) {
+		return h.listMetadata(ctx, kind, namespace, selector)
+	}
+	api, err := h.apis.resolve(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	cached, err := h.Cache.ours(ctx, kind, id)
+	if err != nil {
+		return h.listMetadata(ctx, kind, "", selector)
+	}
+	places := []string{id.Name}
+	for _, record := range cached {
+		places = appendNew(places, cmp.Or(record.Namespace, record.Name))
+	}
+	for _, place := range places {
+		options := metav1.ListOptions{LabelSelector: selector}
+		if !api.namespaced {
+			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, place).String()
+		}
+		found, err := h.selectMetadata(ctx, kind, place, options)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, found...)
+	}
+	return records, nil
 }
 
 // deleteIfStillOurs leaves alone an object that was replaced, or taken over by another unit,

@@ -10,11 +10,26 @@ import (
 
 // dropped returns the unit's objects on the hub that it no longer defines.
 func (a *applier) dropped(ctx context.Context, kinds []contract.ObjectKind, namespace string) ([]*Record, error) {
+	if !a.DryRun && !a.mayHaveDropped(ctx, kinds) {
+		a.unlisted = kinds
+		return nil, nil
+	}
 	owned, err := a.hub.inventory(ctx, a.Unit, kinds, namespace)
-	return slices.DeleteFunc(owned, func(r *Record) bool {
-		// A host takes long to go, and may need help with it.
-		return r.DeletionTimestamp != nil && r.kind != kindHost || r.Name == enforcementName(a.Unit) || a.defines(r.Ref())
-	}), err
+	return slices.DeleteFunc(owned, func(r *Record) bool { return !a.hasDropped(r) }), err
+}
+
+// mayHaveDropped asks the cache, since to list by label the hub reads every object of the kind.
+func (a *applier) mayHaveDropped(ctx context.Context, kinds []contract.ObjectKind) bool {
+	return slices.ContainsFunc(kinds, func(kind contract.ObjectKind) bool {
+		records, err := a.hub.Cache.ours(ctx, kind, a.Unit)
+		return err != nil && !isMissingAPI(err) || slices.ContainsFunc(records, a.hasDropped)
+	})
+}
+
+func (a *applier) hasDropped(r *Record) bool {
+	// A host takes long to go, and may need help with it.
+	going := r.DeletionTimestamp != nil && r.kind != kindHost
+	return !going && r.Name != enforcementName(a.Unit) && !a.defines(r.Ref())
 }
 
 func (a *applier) defines(live contract.ObjectRef) bool {

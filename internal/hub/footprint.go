@@ -34,8 +34,10 @@ func imprintOf(kind contract.ObjectKind, object metav1.Object) string {
 }
 
 // digest sums up a unit's objects as the cache shows them, or as fresher has them. A nil there is
-// an object that is gone. A kind that cannot be watched does not count.
-func (c *Cache) digest(ctx context.Context, id contract.UnitID, more []contract.ObjectKind, fresher map[contract.ObjectRef]*unstructured.Unstructured) (string, error) {
+// an object that is gone. A kind that cannot be watched does not count, nor does what omit, if set, picks.
+func (c *Cache) digest(
+	ctx context.Context, id contract.UnitID, more []contract.ObjectKind, fresher map[contract.ObjectRef]*unstructured.Unstructured, omit func(*Record) bool,
+) (string, error) {
 	var lines []string
 	count := func(r *Record) {
 		if r.owner == id && r.Name != enforcementName(id) && r.DeletionTimestamp == nil {
@@ -50,7 +52,7 @@ func (c *Cache) digest(ctx context.Context, id contract.UnitID, more []contract.
 			return "", err
 		}
 		for _, record := range records {
-			if _, known := fresher[record.Ref()]; !known {
+			if _, known := fresher[record.Ref()]; !known && (omit == nil || !omit(record)) {
 				count(record)
 			}
 		}
@@ -94,6 +96,6 @@ func (c *Cache) departsFrom(ctx context.Context, id contract.UnitID, left Footpr
 			return true, nil
 		}
 	}
-	digest, err := c.digest(ctx, id, left.Kinds, nil)
+	digest, err := c.digest(ctx, id, left.Kinds, nil, nil)
 	return digest != left.Digest, err
 }

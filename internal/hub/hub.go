@@ -162,12 +162,15 @@ func (h *Hub) each(ctx context.Context, kind contract.ObjectKind, namespace, sel
 
 // listMetadata is listRecords without specs or statuses, so a Secret's data never travels.
 func (h *Hub) listMetadata(ctx context.Context, kind contract.ObjectKind, namespace, selector string) ([]*Record, error) {
+	return h.selectMetadata(ctx, kind, namespace, metav1.ListOptions{LabelSelector: selector})
+}
+
+func (h *Hub) selectMetadata(ctx context.Context, kind contract.ObjectKind, namespace string, options metav1.ListOptions) ([]*Record, error) {
 	api, err := h.apis.resolve(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
-	list, err := h.metadata.Resource(api.resource).Namespace(api.scope(namespace)).
-		List(ctx, metav1.ListOptions{LabelSelector: selector})
+	list, err := h.metadata.Resource(api.resource).Namespace(api.scope(namespace)).List(ctx, options)
 	if err = h.apis.explain(ctx, kind, err); err != nil {
 		return nil, fmt.Errorf("list %s: %w", kind.Kind, err)
 	}

@@ -76,6 +76,15 @@ func (h *Hub) Observe(ctx context.Context, through Reader, watch Watch) (seen Si
 	return seen, err
 }
 
+// AfterApply returns the reader for a site whose install an apply has just begun. That is the cache
+// once it shows what the apply left, since it can hold nothing older of those objects.
+func (h *Hub) AfterApply(ctx context.Context, watch Watch) Reader {
+	if behind, err := h.Cache.drifted(ctx, watch.Unit, watch.Footprint, cacheLag); behind || err != nil || len(watch.Needs) > 0 {
+		return h
+	}
+	return h.Cache
+}
+
 // remains looks for the two objects that a write delayed beyond a teardown could still create.
 // Every other one needs the namespace.
 func remains(ctx context.Context, hub Reader, site contract.UnitID) (bool, error) {

@@ -117,6 +117,14 @@ func (f *fleet) edit(n int, value string) time.Duration {
 	return f.push(f.shows(n, value))
 }
 
+// deprovision times a site's from its confirmation to its first delete.
+func (f *fleet) deprovision(n int) time.Duration {
+	return timed(func() {
+		f.Deprovision(f.b, site(n).ID())
+		f.shows(n, "gone")()
+	})
+}
+
 // figures are those of one size of fleet.
 type figures struct {
 	sites                        int
@@ -148,8 +156,10 @@ func (f *fleet) cost(work, target string, do func() string) {
 func BenchmarkFleet(b *testing.B) {
 	var measured []figures
 	var f *fleet
+	var deprovisions []time.Duration
 	for _, divisor := range []int{100, 10, 1} {
 		if f != nil {
+			deprovisions = append(deprovisions, f.deprovision(0))
 			f.end()
 		}
 		f = newFleet(b, share(divisor))
@@ -191,25 +201,20 @@ func BenchmarkFleet(b *testing.B) {
 		time.Sleep(quiet / 4)
 		return fmt.Sprintf("; audited after %v; %.0f MiB", took.Round(time.Millisecond), memory(b, f.Servers[0].Program, "VmRSS"))
 	})
+	among("A deprovision, to its first delete", "none set", f.deprovision(0), deprovisions[0])
 }
 
 func BenchmarkAheadOfBulk(b *testing.B) {
 	f := newFleet(b, share(10))
 	defer f.end()
 	last := int(f.sites) - 1
-	deprovision := func(n int) time.Duration {
-		return timed(func() {
-			f.Deprovision(b, site(n).ID())
-			f.shows(n, "gone")()
-		})
-	}
-	idleEdit, idleDeprovision := f.edit(last, "idle"), deprovision(0)
+	idleEdit, idleDeprovision := f.edit(last, "idle"), f.deprovision(0)
 	during := func(n int, work string, change func()) {
 		change()
 		before := f.writes()
 		// The fleet is at work once the hub sees writes.
 		f.push(func() { h.Await(b, "the first writes", func() error { return h.Want(f.writes() > before, before) }) })
-		edit, gone := f.edit(last, fmt.Sprint("busy", n)), deprovision(n)
+		edit, gone := f.edit(last, fmt.Sprint("busy", n)), f.deprovision(n)
 		rest := timed(func() {
 			h.AwaitCount(b, "the end of the backlog", 1, func() int {
 				if h.Decode[contract.RepoStatus](b, f.Get(b, "/api/v1/repos/"+h.RepoName).Is(b, http.StatusOK).Body).Backlog == 0 {
