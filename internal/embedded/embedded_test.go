@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"context"
+	"database/sql"
 	"net"
 	"net/http"
 	"os"
@@ -75,6 +76,16 @@ func TestRunningServer(t *testing.T) {
 			})
 			require.NoError(t, err)
 		}
+	})
+	t.Run("has an index for the phase", func(t *testing.T) {
+		described, err := c.WorkflowService().DescribeNamespace(t.Context(), &workflowservice.DescribeNamespaceRequest{Namespace: testNamespace})
+		require.NoError(t, err)
+		require.Equal(t, contract.AttrPhase, described.GetConfig().GetCustomSearchAttributeAliases()["Keyword01"])
+		require.NoError(t, withDatabase(filepath.Join(dir, databaseFile), func(db *sql.DB) error {
+			names, err := visibilityIndexes(db)
+			require.ElementsMatch(t, keptIndexes, names)
+			return err
+		}))
 	})
 	t.Run("refuses a second server on its directory", func(t *testing.T) {
 		_, err := Start(t.Context(), Options{DataDir: dir, Namespace: testNamespace})

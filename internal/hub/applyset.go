@@ -124,6 +124,27 @@ func membersOf(at contract.ObjectRef, object *unstructured.Unstructured) (member
 	return members
 }
 
+// unplaces reports whether a binding or a PolicySet may lose a member. That can prune objects on
+// spokes, so a cache that lags must have no say in it.
+func (a *applier) unplaces(ctx context.Context) bool {
+	return slices.ContainsFunc(a.Objects, func(object render.Object) bool {
+		at := object.Ref()
+		if _, lists := memberLists[at.ObjectKind]; !lists {
+			return false
+		}
+		live, err := a.current(ctx, at)
+		if live == nil {
+			return err != nil
+		}
+		listed := membersOf(at, object.Unstructured)
+		return slices.ContainsFunc(membersOf(at, live), func(m member) bool { return !m.isAmong(listed) })
+	})
+}
+
+func (m member) isAmong(members []member) bool {
+	return slices.ContainsFunc(members, func(other member) bool { return other.ref == m.ref })
+}
+
 // keepPlaced keeps held policies in the binding or PolicySet that lists them. Leaving one out
 // would prune its objects just as deleting it would.
 func (a *applier) keepPlaced(ctx context.Context, object render.Object, held []*Record) (render.Object, error) {
@@ -140,8 +161,7 @@ func (a *applier) keepPlaced(ctx context.Context, object render.Object, held []*
 	entries, _ := valueAt(object.Object, path...).([]any)
 	listed := membersOf(at, object.Unstructured)
 	for _, m := range membersOf(at, live) {
-		if slices.ContainsFunc(held, func(r *Record) bool { return r.Ref() == m.ref }) &&
-			!slices.ContainsFunc(listed, func(l member) bool { return l.ref == m.ref }) {
+		if slices.ContainsFunc(held, func(r *Record) bool { return r.Ref() == m.ref }) && !m.isAmong(listed) {
 			entries = append(entries, m.entry)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 // dropped returns the unit's objects on the hub that it no longer defines.
 func (a *applier) dropped(ctx context.Context, kinds []contract.ObjectKind, namespace string) ([]*Record, error) {
-	if !a.DryRun && !a.mayHaveDropped(ctx, kinds) {
+	if !a.DryRun && !a.unplaces(ctx) && !a.mayHaveDropped(ctx, kinds) {
 		a.unlisted = kinds
 		return nil, nil
 	}

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path"
@@ -50,6 +51,10 @@ type fixture struct {
 
 	mu     sync.Mutex
 	writes []string
+	// wideLists are the resources that were listed across the whole hub.
+	wideLists []string
+	// lag holds up the unit's watches while it is locked.
+	lag sync.RWMutex
 	// beforeWrite, if set, runs before each of the unit's writes is sent.
 	beforeWrite func(request string)
 }
@@ -69,7 +74,17 @@ func newFixture(t *testing.T, kind contract.Kind) *fixture {
 				parts := strings.Split(r.URL.Path, "/")
 				f.wrote(r.Method + " " + strings.ReplaceAll(strings.Join(parts[len(parts)-2:], "/"), f.name, "NAME"))
 			}
-			return next.RoundTrip(r)
+			query := r.URL.Query()
+			if query.Has("labelSelector") && !query.Has("resourceVersion") && !query.Has("watch") && !query.Has("fieldSelector") && !strings.Contains(r.URL.Path, "/namespaces/") {
+				f.mu.Lock()
+				f.wideLists = append(f.wideLists, path.Base(r.URL.Path))
+				f.mu.Unlock()
+			}
+			response, err := next.RoundTrip(r)
+			if err == nil && query.Has("watch") {
+				response.Body = laggingBody{response.Body, &f.lag}
+			}
+			return response, err
 		})
 	})
 	var err error
@@ -79,6 +94,18 @@ func newFixture(t *testing.T, kind contract.Kind) *fixture {
 	require.NoError(t, err)
 	f.owner = f.enrol(contract.UnitID{Kind: kind, Name: f.name})
 	return f
+}
+
+type laggingBody struct {
+	io.ReadCloser
+	lag *sync.RWMutex
+}
+
+func (b laggingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	b.lag.RLock()
+	defer b.lag.RUnlock()
+	return n, err
 }
 
 func (f *fixture) wrote(request string) {
