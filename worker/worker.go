@@ -36,7 +36,8 @@ const (
 	stopGrace = 10 * time.Second
 )
 
-var sizeCache sync.Once
+// The first Temporal worker of a process fixes the cache's size for all, and an embedded server starts its own before ours.
+func init() { worker.SetStickyWorkflowCacheSize(workflowCache) }
 
 // Worker runs ztpflow's workflows and activities, and wakes parked units when the hub changes.
 type Worker struct {
@@ -92,7 +93,6 @@ func (w *Worker) start(ctx, life context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	sizeCache.Do(func() { worker.SetStickyWorkflowCacheSize(workflowCache) })
 	work := worker.New(config.Temporal, contract.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,

@@ -1,14 +1,19 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
+	"io"
+	"net/http"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/child"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
@@ -96,4 +101,26 @@ func TestWhatASiteCostsDoesNotGrowWithTheFleet(t *testing.T) {
 	slices.Sort(paged)
 	require.Equal(t, []string{"clock-0", "counted", "more-1", "more-2", "more-3"}, paged)
 	require.Contains(t, e.Run(t, "site", "list", "--limit", "2", "--page", "AAAA").Exits(t, 1).Stderr, "is not a page")
+}
+
+func TestParkedSitesAreNotAllKeptInMemory(t *testing.T) {
+	t.Parallel()
+	const parked, cached = 560, 512
+	port, err := child.FreePort()
+	require.NoError(t, err)
+	e := h.Start(t, h.Options{Layout: h.Alone, Flags: []string{"--profiling", "--health-listen", child.Loopback(port)}})
+	temporal := e.Temporal(t)
+	for n := range parked {
+		id := contract.Site(fmt.Sprint("idle-", n)).String()
+		_, err := temporal.ExecuteWorkflow(t.Context(), client.StartWorkflowOptions{ID: id, TaskQueue: contract.TaskQueue}, contract.WorkflowSite)
+		require.NoError(t, err)
+		// The answer shows that the workflow has run.
+		_, err = temporal.QueryWorkflow(t.Context(), id, "", contract.QueryStatus)
+		require.NoError(t, err)
+	}
+	response, err := http.Get("http://" + child.Loopback(port) + "/debug/pprof/goroutine?debug=2")
+	require.NoError(t, err)
+	stacks, err := io.ReadAll(response.Body)
+	require.NoError(t, errors.Join(err, response.Body.Close()))
+	require.InDelta(t, cached, strings.Count(string(stacks), "/workflows.Site("), 20)
 }
