@@ -32,6 +32,9 @@ var (
 
 func TestMain(m *testing.M) { h.Main(m) }
 
+// profiled are the flags of the server that a benchmark is about. Its baseline's does not get them.
+func profiled() []string { return strings.Fields(*serveFlags) }
+
 // share returns a part of the largest fleet, and at least three sites.
 func share(divisor int) int { return max(3, *largest/divisor) }
 
@@ -53,7 +56,7 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 	objects := r.writes() - before
 	r.end()
 
-	r = newRig(b, "--max-concurrent-installs", "0")
+	r = newRig(b, append(profiled(), "--max-concurrent-installs", "0")...)
 	defer r.end()
 	r.Repo.Add(b, part)
 	server, hub, requests := cpu(b, r.Servers[0].Program), cpu(b, r.APIServer.Program), r.requests()
@@ -79,11 +82,13 @@ type fleet struct {
 	sites
 	// edits has, for each site, the value of its label "edit" as the hub has it, or "gone".
 	edits sync.Map
-	took  time.Duration
+	// took and peak are the time and the MiB from the push to Ready.
+	took time.Duration
+	peak float64
 }
 
-func newFleet(b *testing.B, count int) *fleet {
-	f := &fleet{rig: newRig(b), sites: sites(count)}
+func newFleet(b *testing.B, count int, flags ...string) *fleet {
+	f := &fleet{rig: newRig(b, flags...), sites: sites(count)}
 	f.watch(clusters, func(before, after *metav1.PartialObjectMetadata) {
 		if after == nil {
 			f.edits.Store(before.Name, "gone")
@@ -98,6 +103,7 @@ func newFleet(b *testing.B, count int) *fleet {
 		return done
 	})))
 	f.Repo.Sync(b).OK(b)
+	f.peak = memory(b, f.Servers[0].Program, "VmHWM")
 	return f
 }
 
@@ -125,25 +131,23 @@ func (f *fleet) deprovision(n int) time.Duration {
 	})
 }
 
-// figures are those of one size of fleet.
-type figures struct {
-	sites                        int
-	ready, edit, filtered, paged time.Duration
-	peak                         float64
-	watches                      int
+func (f *fleet) list(args ...string) time.Duration {
+	return timed(func() { f.Run(f.b, append([]string{"site", "list", "-o", "json"}, args...)...).OK(f.b) })
 }
 
-func (f *fleet) measure() figures {
-	list := func(args ...string) time.Duration {
-		return median(9, func(int) time.Duration {
-			return timed(func() { f.Run(f.b, append([]string{"site", "list", "-o", "json"}, args...)...).OK(f.b) })
-		})
+// against prints the medians of a measure on two fleets. They take turns, since a machine's speed changes by the minute.
+func (f *fleet) against(small *fleet, work, target string, times int, measure func(on *fleet, i int) time.Duration) {
+	alone := func(on *fleet, i int) time.Duration {
+		took := measure(on, i)
+		// What one measure leaves to be done is not the next one's.
+		time.Sleep(2 * took)
+		return took
 	}
-	return figures{
-		sites: int(f.sites), ready: f.took, peak: memory(f.b, f.Servers[0].Program, "VmHWM"), watches: f.watches(),
-		edit:     median(15, func(i int) time.Duration { return f.edit(i*int(f.sites)/15, fmt.Sprint("v", i)) }),
-		filtered: list("--phase", "Failed"), paged: list("--limit", "50"),
+	var ours, theirs []time.Duration
+	for i := range times {
+		ours, theirs = append(ours, alone(f, i)), append(theirs, alone(small, i))
 	}
+	row(work, target, "%v among %d; %v among %d; ratio %.2f", median(ours), f.sites, median(theirs), small.sites, ratio(median(ours), median(theirs)))
 }
 
 // cost prints what the fleet writes to the hub, and to its sites' histories, because of something.
@@ -154,29 +158,14 @@ func (f *fleet) cost(work, target string, do func() string) {
 }
 
 func BenchmarkFleet(b *testing.B) {
-	var measured []figures
-	var f *fleet
-	var deprovisions []time.Duration
-	for _, divisor := range []int{100, 10, 1} {
-		if f != nil {
-			deprovisions = append(deprovisions, f.deprovision(0))
-			f.end()
-		}
-		f = newFleet(b, share(divisor))
-		measured = append(measured, f.measure())
-		b.Logf("%+v", measured[len(measured)-1])
-	}
+	middle := newFleet(b, share(10), profiled()...)
+	middle.end()
+	f := newFleet(b, share(1), profiled()...)
 	defer f.end()
-	small, middle, large := measured[0], measured[1], measured[2]
-	among := func(work, target string, a, b time.Duration) {
-		row(work, target, "%v among %d; %v among %d; ratio %.2f", a, large.sites, b, small.sites, ratio(a, b))
-	}
-	among("One site edited, push to hub, median", "ratio 2", large.edit, small.edit)
-	among("`site list`, filtered", "ratio 3", large.filtered, small.filtered)
-	among("`site list`, a page of 50", "ratio 3", large.paged, small.paged)
-	row("Watches on the API server, its own among them", "the same", "%d with %d sites; %d with %d", large.watches, large.sites, small.watches, small.sites)
-	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, large.sites), "ratios 12", "%v to %v, ratio %.1f; peak %.0f to %.0f MiB, ratio %.1f",
-		middle.ready, large.ready, ratio(large.ready, middle.ready), middle.peak, large.peak, large.peak/middle.peak)
+	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratios 12", "%v to %v, ratio %.1f; peak %.0f to %.0f MiB, ratio %.1f",
+		middle.took, f.took, ratio(f.took, middle.took), middle.peak, f.peak, f.peak/middle.peak)
+	small := newFleet(b, share(100))
+	defer small.end()
 
 	f.cost("A commit that changes no unit", "none", func() string {
 		f.Repo.Write(b, h.Files{"README.md": "The fleet."})
@@ -184,15 +173,24 @@ func BenchmarkFleet(b *testing.B) {
 		return ""
 	})
 	// At full size this is two minutes, and so holds two polls of Git.
-	quiet := time.Duration(large.sites) * 12 * time.Millisecond
-	f.cost(fmt.Sprintf("%d Ready sites at rest for %v", large.sites, quiet), "none; 5% of a core; 1536 MiB", func() string {
+	quiet := time.Duration(f.sites) * 12 * time.Millisecond
+	f.cost(fmt.Sprintf("%d Ready sites at rest for %v", f.sites, quiet), "none; 5% of a core; 1536 MiB", func() string {
 		// What the count of the events stirred up is not the fleet's.
 		time.Sleep(quiet / 4)
 		before := cpu(b, f.Servers[0].Program)
 		time.Sleep(quiet)
 		return fmt.Sprintf("; %.1f%% of a core; %.0f MiB", 100*ratio(cpu(b, f.Servers[0].Program)-before, quiet), memory(b, f.Servers[0].Program, "VmRSS"))
 	})
-	f.cost(fmt.Sprintf("A restart with %d Ready sites", large.sites), "no write, no storm", func() string {
+	row("Watches on the API server, its own among them", "the same", "%d with %d sites; %d with %d", f.watches(), f.sites, small.watches(), small.sites)
+
+	turns := min(31, int(small.sites))
+	f.against(small, "One site edited, push to hub, median", "ratio 2", turns, func(on *fleet, i int) time.Duration {
+		return on.edit(i*int(on.sites)/turns, fmt.Sprint("v", i))
+	})
+	f.against(small, "`site list`, filtered", "ratio 3", turns, func(on *fleet, _ int) time.Duration { return on.list("--phase", "Failed") })
+	f.against(small, "`site list`, a page of 50", "ratio 3", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
+
+	f.cost(fmt.Sprintf("A restart with %d Ready sites", f.sites), "no write, no storm", func() string {
 		f.Stop(b)
 		took := timed(func() {
 			f.Serve(b)
@@ -201,11 +199,11 @@ func BenchmarkFleet(b *testing.B) {
 		time.Sleep(quiet / 4)
 		return fmt.Sprintf("; audited after %v; %.0f MiB", took.Round(time.Millisecond), memory(b, f.Servers[0].Program, "VmRSS"))
 	})
-	among("A deprovision, to its first delete", "none set", f.deprovision(0), deprovisions[0])
+	f.against(small, "A deprovision, to its first delete", "none set", min(5, turns), (*fleet).deprovision)
 }
 
 func BenchmarkAheadOfBulk(b *testing.B) {
-	f := newFleet(b, share(10))
+	f := newFleet(b, share(10), profiled()...)
 	defer f.end()
 	last := int(f.sites) - 1
 	idleEdit, idleDeprovision := f.edit(last, "idle"), f.deprovision(0)
@@ -236,7 +234,7 @@ func BenchmarkAheadOfBulk(b *testing.B) {
 }
 
 func BenchmarkManyCommits(b *testing.B) {
-	f := newFleet(b, share(100))
+	f := newFleet(b, share(100), profiled()...)
 	defer f.end()
 	size := func(dir string) (mib float64) {
 		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {

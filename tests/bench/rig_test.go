@@ -44,7 +44,7 @@ type rig struct {
 
 func newRig(b *testing.B, flags ...string) *rig {
 	r := &rig{b: b, reference: reference(b)}
-	r.Env = h.Start(b, h.Options{Bare: true, Flags: slices.Concat([]string{"--reference", r.reference, "--poll", "1m"}, flags, strings.Fields(*serveFlags))})
+	r.Env = h.Start(b, h.Options{Bare: true, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
 	var cancel func()
 	r.watching, cancel = context.WithCancel(b.Context())
 	r.end = func() {
@@ -181,14 +181,7 @@ func proc(b testing.TB, p h.Program, file string) string {
 	return string(text)
 }
 
-func median(times int, measure func(i int) time.Duration) time.Duration {
-	all := make([]time.Duration, times)
-	for i := range all {
-		all[i] = measure(i)
-	}
-	slices.Sort(all)
-	return all[times/2]
-}
+func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
 
 func timed(do func()) time.Duration {
 	start := time.Now()
