@@ -81,6 +81,8 @@ func settings() dynamicconfig.StaticClient {
 
 		// By default the state of every parked workflow would stay in memory.
 		dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 2000,
+		// ztpflow stores no payload elsewhere, and the search for such walks every event.
+		dynamicconfig.ExternalPayloadsEnabled.Key(): false,
 		// By default 512 goroutines for each queue take turns at one connection, and regrow their stacks each time.
 		dynamicconfig.TransferProcessorSchedulerWorkerCount.Key():   32,
 		dynamicconfig.TimerProcessorSchedulerWorkerCount.Key():      8,

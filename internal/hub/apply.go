@@ -54,6 +54,8 @@ type applier struct {
 	named map[string][]render.Object
 	// unlisted are the kinds of which the cache showed no dropped object, so that the hub was not asked.
 	unlisted []contract.ObjectKind
+	// noSite is the last namespace that was found to belong to no site.
+	noSite string
 	// lastPolicy is the last Policy written, as the hub returned it.
 	lastPolicy *Record
 }

@@ -45,10 +45,13 @@ func (a *applier) mayWrite(ctx context.Context, at contract.ObjectRef) (bool, er
 	if at.ObjectKind == kindNamespace || at.ObjectKind == kindManagedCluster {
 		site = contract.Site(at.Name)
 	}
-	if site.Name != "" && site != a.Unit {
+	if site.Name != "" && site != a.Unit && site.Name != a.noSite {
 		ledger, err := a.hub.Ledger(ctx, site)
 		if err != nil {
 			return false, err
+		}
+		if ledger.stored == nil {
+			a.noSite = site.Name
 		}
 		if ledger.Tombstone != nil && ledger.Tombstone.Mode != contract.ModeReinstall {
 			a.hold("%s is not applied, because %s has been deprovisioned; remove it from Git, or reprovision the site", at, site)
