@@ -146,7 +146,7 @@ func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 	return &config.SQL{
 		PluginName: sqliteplugin.PluginName,
 		// Temporal pastes the name into a URI.
-		DatabaseName:      (&url.URL{Path: path}).EscapedPath(),
+		DatabaseName: (&url.URL{Path: path}).EscapedPath(),
 		ConnectAttributes: map[string]string{
 			"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous, "busy_timeout": "10000",
 			// A checkpoint waits for the disk while it holds the only connection. These are 16 MiB each.
