@@ -90,6 +90,7 @@ func TestHundredTemplatesReachTheHubThroughExpiredWatchesAndRefusedWrites(t *tes
 				e.Await(t, contract.PolicySet(stormNamespace, stormName(i)), contract.Ready, h.At(commit))
 			}
 		}
+		t.Logf("%d watches expired", expired())
 		require.Positive(t, expired())
 		for _, status := range []int{http.StatusTooManyRequests, http.StatusInternalServerError} {
 			require.NotEmpty(t, e.Proxy.Since(0, func(r h.Request) bool { return r.Status == status }))

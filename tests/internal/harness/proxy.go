@@ -37,6 +37,8 @@ type Proxy struct {
 	// watches ends when the open watches are to be cut.
 	watches context.Context
 	cut     context.CancelFunc
+
+	expiring atomic.Bool
 }
 
 // rule sees a request before the hub does. It returns true if it has answered.
@@ -109,8 +111,20 @@ func (p *Proxy) serve(w http.ResponseWriter, req *http.Request) {
 	defer cancel()
 	if request.Verb == "watch" {
 		defer context.AfterFunc(watches, cancel)()
+		defer p.endWatch()
 	}
 	p.forward.ServeHTTP(w, req.WithContext(ctx))
+}
+
+// endWatch lets a cut watch end in good order while watches expire. After a reset stream a client
+// lists again at once, and so would never be told.
+func (p *Proxy) endWatch() {
+	if !p.expiring.Load() {
+		return
+	}
+	if aborted := recover(); aborted != nil && aborted != any(http.ErrAbortHandler) {
+		panic(aborted)
+	}
 }
 
 // witness reports the status of an answer.
@@ -227,6 +241,8 @@ func (p *Proxy) CutWatches() {
 // version is compacted: 200, then an ERROR event with 410 Expired. It returns their count.
 func (p *Proxy) ExpireWatches(t testing.TB) (expired func() int64) {
 	var count atomic.Int64
+	p.expiring.Store(true)
+	t.Cleanup(func() { p.expiring.Store(false) })
 	p.add(t, func(w http.ResponseWriter, r Request) bool {
 		if r.Resumes {
 			count.Add(1)
