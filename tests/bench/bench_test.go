@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -248,12 +247,11 @@ func BenchmarkManyCommits(b *testing.B) {
 	}
 	each := share(20)
 	for round := range 4 {
-		var edits []time.Duration
 		for i := round * each; i < (round+1)*each; i++ {
-			edits = append(edits, f.edit(i%int(f.sites), fmt.Sprint("v", i)))
+			f.edit(i%int(f.sites), fmt.Sprint("v", i))
 		}
 		packs, _ := filepath.Glob(filepath.Join(f.DataDir(), "git", "*", "objects", "pack", "*.pack"))
-		row(fmt.Sprintf("After %d commits to %d sites", (round+1)*each, f.sites), "bounded", "mirror %.1f MiB in %d packs; data directory %.0f MiB; memory %.0f MiB; an edit %v, at worst %v",
-			size(filepath.Join(f.DataDir(), "git")), len(packs), size(f.DataDir()), memory(b, f.Servers[0].Program, "VmRSS"), median(edits), slices.Max(edits))
+		row(fmt.Sprintf("After %d commits to %d sites", (round+1)*each, f.sites), "bounded", "mirror %.1f MiB in %d packs; data directory %.0f MiB; memory %.0f MiB",
+			size(filepath.Join(f.DataDir(), "git")), len(packs), size(f.DataDir()), memory(b, f.Servers[0].Program, "VmRSS"))
 	}
 }
