@@ -39,7 +39,7 @@ func ownedByOperator(live *unstructured.Unstructured, ours bool) bool {
 }
 
 // mayWrite reads the tombstones live: the unit's own, and that of the site whose namespace the
-// object lies in.
+// object lies in. A namespace that is no site's is asked about once for the objects that follow in it.
 func (a *applier) mayWrite(ctx context.Context, at contract.ObjectRef) (bool, error) {
 	site := contract.Site(at.Namespace)
 	if at.ObjectKind == kindNamespace || at.ObjectKind == kindManagedCluster {
