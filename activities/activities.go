@@ -31,6 +31,8 @@ type Environment struct {
 	Watcher   Watcher
 	// ReportDrift leaves what others change on the hub as it is.
 	ReportDrift bool
+	// MaxEnforced is that of hub.Apply.
+	MaxEnforced int
 	// RunsTALM reports whether TALM configures new sites in our place.
 	RunsTALM func(context.Context) (bool, error)
 	Log      *zap.Logger

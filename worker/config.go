@@ -24,6 +24,8 @@ type Config struct {
 	TALM TALM
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
 	MaxInstalls int
+	// MaxEnforced is how many installed sites a commit may enforce a policy on without contract.CommandAccept.
+	MaxEnforced int
 	// ReportDrift only reports what others change or delete on the hub, where it is otherwise put back.
 	ReportDrift bool
 	// Deadlines left at zero take their defaults.

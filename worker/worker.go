@@ -144,7 +144,7 @@ func newEnvironment(life context.Context, config Config) (*activities.Environmen
 	}
 	env := &activities.Environment{
 		Hub: target, Temporal: config.Temporal, Namespace: config.Namespace, Reference: reference, RunsTALM: runsTALM, ReportDrift: config.ReportDrift,
-		Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
+		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
 		Deadlines: activities.Deadlines{
 			Blocked:  cmp.Or(config.Deadlines.Blocked, 30*time.Minute),
 			Install:  cmp.Or(config.Deadlines.Install, 2*time.Hour),

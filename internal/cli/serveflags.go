@@ -36,6 +36,7 @@ type serveFlags struct {
 	talm, drift, logLevel          *string
 	observe, profiling             bool
 	maxInstalls                    uint16
+	maxEnforced                    *uint16
 }
 
 func addServeFlags(cmd *cobra.Command) *serveFlags {
@@ -50,6 +51,7 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
 	s.drift = choiceFlag(cmd, "drift", "", "mend", "what to do when others change or delete what Git defines", "mend", "report")
 	f.Uint16Var(&s.maxInstalls, "max-concurrent-installs", 500, "how many sites may install at once; further ones queue, and 0 lifts the limit")
+	s.maxEnforced = maxEnforcedFlag(f)
 	f.BoolVar(&s.profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --health-listen, with no authentication")
 	f.BoolVar(&s.observe, "observe", false, "only compare Git with the hub; needs no right to write, and no Temporal")
 	f.StringVar(&s.dataDir, "data-dir", "", "`DIR` for the database and the Git mirror (default ~/.local/share/ztpflow)")
@@ -65,6 +67,10 @@ func addServeFlags(cmd *cobra.Command) *serveFlags {
 	s.announce.add(f)
 	s.logLevel = choiceFlag(cmd, "log-level", "", "info", "least level to log", "debug", "info", "warn", "error")
 	return s
+}
+
+func maxEnforcedFlag(f *pflag.FlagSet) *uint16 {
+	return f.Uint16("max-enforced-sites", 10, "how many installed sites a commit may enforce a policy on; more are held for 'accept'")
 }
 
 // check adds the environment and the configuration file to the flags, refuses bad settings

@@ -155,6 +155,7 @@ func (p *process) workerConfig() worker.Config {
 		DataDir:         p.flags.dataDir,
 		TALM:            worker.TALM(*p.flags.talm),
 		MaxInstalls:     int(p.flags.maxInstalls),
+		MaxEnforced:     int(*p.flags.maxEnforced),
 		ReportDrift:     *p.flags.drift == "report",
 		Deadlines:       p.flags.deadlines,
 		ApprovalKeys:    p.flags.access.approvalKeys,
