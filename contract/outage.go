@@ -1,0 +1,48 @@
+package contract
+
+import (
+	"slices"
+	"time"
+)
+
+// Part is something that a fleet depends on.
+type Part string
+
+// The parts that can have an outage.
+const (
+	PartHub      Part = "hub"
+	PartGit      Part = "git"
+	PartDisk     Part = "disk"
+	PartWorker   Part = "worker"
+	PartTemporal Part = "temporal"
+)
+
+// Outage is a part that does not work now.
+type Outage struct {
+	Part Part `json:"part"`
+	// Repo is set if only that repository is affected.
+	Repo string `json:"repo,omitempty"`
+	// Since is when the part was first seen to fail.
+	Since time.Time `json:"since"`
+	// Message says what is wrong, and what to do.
+	Message string `json:"message"`
+	// Halts is true if no workflow can advance or answer meanwhile.
+	Halts bool `json:"halts,omitempty"`
+}
+
+// Key is the same for as long as an outage lasts, such as "hub" or "git/default".
+func (o Outage) Key() string {
+	if o.Repo == "" {
+		return string(o.Part)
+	}
+	return string(o.Part) + "/" + o.Repo
+}
+
+func (o Outage) String() string {
+	return "since " + o.Since.UTC().Format(time.RFC3339) + ", " + o.Message
+}
+
+// Unverified reports whether a status may no longer be what the hub shows, because of one of the outages.
+func Unverified(outages []Outage) bool {
+	return slices.ContainsFunc(outages, func(o Outage) bool { return o.Halts || o.Part == PartHub || o.Part == PartTemporal })
+}
