@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/library"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -26,6 +27,8 @@ type ApplyRequest struct {
 	Prune         string   `json:"prune,omitempty"`
 	Settled       bool     `json:"settled,omitempty"`
 	Contested     []string `json:"contested,omitempty"`
+	// Accepted is set if somebody has accepted what this revision could harm.
+	Accepted *hub.Acceptance `json:"accepted,omitempty"`
 	// Fallback is true for the last good revision, after which there is none to try.
 	Fallback bool `json:"fallback,omitempty"`
 	// Insist mends drift even where it is otherwise only reported.
@@ -34,25 +37,27 @@ type ApplyRequest struct {
 
 // Applied is what came of an ApplyRequest. Its lists are cut to contract.MaxListed.
 type Applied struct {
-	// Problems are the revision's errors.
+	// Problems are the revision's errors. Those that only the hub shows leave the rest of it to be applied.
 	Problems []contract.Problem `json:"problems,omitempty"`
 	// Changes is nil if the revision could not be applied at all.
 	Changes *contract.ChangeCount `json:"changes,omitempty"`
 	// These are those of hub.ChangeSet. HeldBack and Drifted count what Held and Drift list.
-	Waiting   []string             `json:"waiting,omitempty"`
-	Held      []string             `json:"held,omitempty"`
-	HeldBack  int                  `json:"heldBack,omitempty"`
-	Refused   bool                 `json:"refused,omitempty"`
-	Dropped   []contract.ObjectRef `json:"dropped,omitempty"`
-	DroppedID string               `json:"droppedID,omitempty"`
-	Nodes     []hub.Node           `json:"nodes,omitempty"`
-	Mended    []string             `json:"mended,omitempty"`
-	Drift     []string             `json:"drift,omitempty"`
-	Drifted   int                  `json:"drifted,omitempty"`
-	Unsettled bool                 `json:"unsettled,omitempty"`
-	Queued    int                  `json:"queued,omitempty"`
-	TrackedBy string               `json:"trackedBy,omitempty"`
-	Labels    map[string]string    `json:"labels,omitempty"`
+	Waiting    []string             `json:"waiting,omitempty"`
+	Held       []string             `json:"held,omitempty"`
+	HeldBack   int                  `json:"heldBack,omitempty"`
+	Unaccepted []string             `json:"unaccepted,omitempty"`
+	Replaces   []string             `json:"replaces,omitempty"`
+	Refused    bool                 `json:"refused,omitempty"`
+	Dropped    []contract.ObjectRef `json:"dropped,omitempty"`
+	DroppedID  string               `json:"droppedID,omitempty"`
+	Nodes      []hub.Node           `json:"nodes,omitempty"`
+	Mended     []string             `json:"mended,omitempty"`
+	Drift      []string             `json:"drift,omitempty"`
+	Drifted    int                  `json:"drifted,omitempty"`
+	Unsettled  bool                 `json:"unsettled,omitempty"`
+	Queued     int                  `json:"queued,omitempty"`
+	TrackedBy  string               `json:"trackedBy,omitempty"`
+	Labels     map[string]string    `json:"labels,omitempty"`
 	// Author and Subject are the commit's.
 	Author  string `json:"author,omitempty"`
 	Subject string `json:"subject,omitempty"`
@@ -127,10 +132,38 @@ func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Ap
 	}
 	newest, err := repo.Newest(ctx, revision.Commit)
 	return hub.Apply{
-		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Keeps: library.Keeps(newest), InGit: library.InGit(newest),
-		Partial: revision.Partial, WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured, Prune: request.Prune,
+		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Partial: revision.Partial, Synced: revision.At,
+		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: library.InGit(newest), LabelsInGit: library.LabelsInGit(newest),
+		WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
+		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced,
 		Mending: hub.Mending{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
+}
+
+// keeps asks each owner's own repository. A unit keeps all it has unless that can be read whole.
+func (u *Units) keeps(ctx context.Context, own string, newest *catalog.Catalog) func(string, contract.UnitID, contract.ObjectRef) bool {
+	rules := map[string]func(contract.UnitID, contract.ObjectRef) bool{own: library.Keeps(newest)}
+	return func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
+		if _, asked := rules[repo]; !asked {
+			rules[repo] = nil
+			if head, err := u.headCatalog(ctx, repo); err == nil && len(head.Unreadable()) == 0 {
+				rules[repo] = library.Keeps(head)
+			}
+		}
+		return rules[repo] == nil || rules[repo](owner, object)
+	}
+}
+
+func (u *Units) headCatalog(ctx context.Context, name string) (*catalog.Catalog, error) {
+	repo, err := u.repo(name)
+	if err != nil {
+		return nil, err
+	}
+	head, err := u.pinnedHead(ctx, name, true)
+	if err != nil {
+		return nil, err
+	}
+	return repo.Catalog(ctx, head)
 }
 
 func (a *Applied) take(changes *hub.ChangeSet) {
@@ -138,6 +171,7 @@ func (a *Applied) take(changes *hub.ChangeSet) {
 	a.Waiting, a.Held, a.HeldBack = clipped(changes.Waiting), clipped(changes.Held), len(changes.Held)
 	a.Mended, a.Drift, a.Drifted = clipped(changes.Mended), clipped(changes.Drift), len(changes.Drift)
 	a.Nodes, a.Unsettled, a.TrackedBy = contract.Listed(changes.Nodes), changes.Unsettled, contract.Clip(changes.TrackedBy)
+	a.Problems, a.Unaccepted, a.Replaces = changes.Problems, clipped(changes.Unaccepted), changes.Replaces
 	a.began = changes.BeganInstall()
 	a.Queued, a.Watch.Queued, a.Watch.Needs, a.Watch.Footprint = changes.Queued, changes.Queued > 0, changes.Needs, changes.Footprint
 	if len(changes.Labels) <= maxLabels {

@@ -1,6 +1,9 @@
 package contract
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // The commands of a unit. Each is both a signal and an update, with a Command as its payload.
 // The update returns the unit's Status, or fails with ErrorRefused.
@@ -12,8 +15,10 @@ const (
 	CommandResume = "resume"
 	// CommandDeprovision needs Command.Confirm.
 	CommandDeprovision = "deprovision"
-	// CommandReprovision lets a deprovisioned unit be applied from Git again.
+	// CommandReprovision lets a deprovisioned unit be applied from Git again. It needs Command.Confirm.
 	CommandReprovision = "reprovision"
+	// CommandAccept lets through the changes that Status.Unaccepted names, and no later ones. It needs Command.Confirm.
+	CommandAccept = "accept"
 	// CommandAdopt takes over the objects of a unit that another tool tracks.
 	CommandAdopt = "adopt"
 	// CommandForce removes Command.Finalizers from what a teardown waits for. It needs Command.Confirm.
@@ -26,16 +31,18 @@ const (
 
 // Commands returns the names of the commands that a unit of the kind takes.
 func (k Kind) Commands() []string {
-	names := []string{CommandRetry, CommandPause, CommandResume, CommandDeprovision, CommandReprovision, CommandAdopt, CommandForce}
+	names := []string{CommandRetry, CommandPause, CommandResume, CommandDeprovision, CommandReprovision, CommandAdopt, CommandForce, CommandAccept}
 	if k == KindSite {
 		names = append(names, CommandReinstall, CommandRemoveNode)
 	}
 	return names
 }
 
-// Destructive reports whether a unit's command deletes something. Each such command needs Command.Confirm.
+// Destructive reports whether a unit's command can delete, wipe or cut off something. Each such command needs Command.Confirm.
 func Destructive(command string) bool {
-	return command == CommandDeprovision || command == CommandForce || command == CommandReinstall || command == CommandRemoveNode
+	return slices.Contains([]string{
+		CommandDeprovision, CommandForce, CommandReinstall, CommandRemoveNode, CommandReprovision, CommandAccept,
+	}, command)
 }
 
 // Command is the payload of a command. Those that are not destructive also work without one.
@@ -49,6 +56,8 @@ type Command struct {
 	By string `json:"by,omitempty"`
 	// Finalizers are the ones that CommandForce may remove.
 	Finalizers []string `json:"finalizers,omitempty"`
+	// Replaces repeats Status.Replaces, for CommandAccept.
+	Replaces []string `json:"replaces,omitempty"`
 	// Approval is a token from the API, which vouches for the command and for who asks.
 	Approval string `json:"approval,omitempty"`
 	// SelfDeclared is true if nothing vouches for By. The workflow sets it, and no payload can.

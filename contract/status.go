@@ -47,7 +47,7 @@ type Summary struct {
 	Digest string `json:"digest,omitempty"`
 	// Removed is true while Git does not define the unit.
 	Removed bool `json:"removed,omitempty"`
-	// Stale is true while the unit's definition in Git cannot be used. What it last defined stays.
+	// Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
 	Stale bool `json:"stale,omitempty"`
 	// Stalled is true when a wait has passed its deadline. The wait goes on.
 	Stalled bool `json:"stalled,omitempty"`
@@ -69,6 +69,8 @@ type Summary struct {
 	// Version is a site's OpenShift version, as the hub reports it.
 	Version    string      `json:"version,omitempty"`
 	Compliance *Compliance `json:"compliance,omitempty"`
+	// Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
+	Outages []Outage `json:"outages,omitempty"`
 }
 
 // Page is a part of a list of units.
@@ -95,6 +97,10 @@ type Status struct {
 	Error string `json:"error,omitempty"`
 	// Held are the changes that were not made, each with its reason.
 	Held []string `json:"held,omitempty"`
+	// Unaccepted says what harm the held changes could do that CommandAccept would let through.
+	Unaccepted []string `json:"unaccepted,omitempty"`
+	// Replaces are the sites whose machines those changes would install over.
+	Replaces []string `json:"replaces,omitempty"`
 	// Dropped are the held objects that Git no longer defines, which ModePrune would delete.
 	Dropped []ObjectRef `json:"dropped,omitempty"`
 	// RemovedNodes are the nodes that Git no longer defines, each of which CommandRemoveNode would delete.

@@ -42,6 +42,19 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/policysets/{name}/accept:
+    post:
+      operationId: postPolicysetsByNameAccept
+      summary: Give a unit the command `accept`.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/policysets/{name}/adopt:
     post:
       operationId: postPolicysetsByNameAdopt
@@ -53,6 +66,19 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/policysets/{name}/approve-accept:
+    post:
+      operationId: postPolicysetsByNameApproveAccept
+      summary: Issue an approval of `accept`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/policysets/{name}/approve-deprovision:
@@ -72,6 +98,19 @@ paths:
     post:
       operationId: postPolicysetsByNameApproveForce
       summary: Issue an approval of `force`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/policysets/{name}/approve-reprovision:
+    post:
+      operationId: postPolicysetsByNameApproveReprovision
+      summary: Issue an approval of `reprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
@@ -219,6 +258,19 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/resources/{name}/accept:
+    post:
+      operationId: postResourcesByNameAccept
+      summary: Give a unit the command `accept`.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/resources/{name}/adopt:
     post:
       operationId: postResourcesByNameAdopt
@@ -230,6 +282,19 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/resources/{name}/approve-accept:
+    post:
+      operationId: postResourcesByNameApproveAccept
+      summary: Issue an approval of `accept`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/resources/{name}/approve-deprovision:
@@ -249,6 +314,19 @@ paths:
     post:
       operationId: postResourcesByNameApproveForce
       summary: Issue an approval of `force`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/resources/{name}/approve-reprovision:
+    post:
+      operationId: postResourcesByNameApproveReprovision
+      summary: Issue an approval of `reprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
@@ -510,6 +588,19 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/accept:
+    post:
+      operationId: postSitesByNameAccept
+      summary: Give a unit the command `accept`.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/adopt:
     post:
       operationId: postSitesByNameAdopt
@@ -521,6 +612,19 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/approve-accept:
+    post:
+      operationId: postSitesByNameApproveAccept
+      summary: Issue an approval of `accept`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/approve-deprovision:
@@ -566,6 +670,19 @@ paths:
     post:
       operationId: postSitesByNameApproveRemoveNode
       summary: Issue an approval of `remove-node`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/approve-reprovision:
+    post:
+      operationId: postSitesByNameApproveReprovision
+      summary: Issue an approval of `reprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
@@ -986,6 +1103,10 @@ components:
           description: Mode is ModeDelete unless set.
         reason:
           type: string
+        replaces:
+          description: Replaces repeats Status.Replaces, for CommandAccept.
+          type: array
+          items: {type: string}
     Compliance:
       description: Compliance counts the clusters that a set's policies are placed on.
       type: object
@@ -1113,6 +1234,26 @@ components:
     Observation:
       description: 'Observation is how a unit in Git compares with the hub. Its values: "identical", "differs", "only in Git", "only on the hub".'
       type: string
+    Outage:
+      description: Outage is a part that does not work now.
+      type: object
+      required: [part, since, message]
+      properties:
+        halts:
+          description: Halts is true if no workflow can advance or answer meanwhile.
+          type: boolean
+        message:
+          description: Message says what is wrong, and what to do.
+          type: string
+        part:
+          $ref: '#/components/schemas/Part'
+        repo:
+          description: Repo is set if only that repository is affected.
+          type: string
+        since:
+          description: Since is when the part was first seen to fail.
+          type: string
+          format: date-time
     Page:
       description: Page is a part of a list of units.
       type: object
@@ -1123,6 +1264,9 @@ components:
           type: string
         units:
           anyOf: [{type: array, items: {$ref: '#/components/schemas/Summary'}}, {type: "null"}]
+    Part:
+      description: 'Part is something that a fleet depends on. Its values: "hub", "git", "disk", "worker", "temporal".'
+      type: string
     Phase:
       description: 'Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase. Its values: "Pending", "Blocked", "Installing", "Configuring", "Propagating", "Ready", "Failed", "PendingDeprovision", "Detaching", "Deleting", "Deprovisioned", "Observed".'
       type: string
@@ -1513,6 +1657,10 @@ components:
         observation:
           $ref: '#/components/schemas/Observation'
           description: Observation is set by a server that only observes.
+        outages:
+          description: Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
         path:
           description: Path is the file that defines the unit.
           type: string
@@ -1543,6 +1691,10 @@ components:
         removing:
           description: Removing is the one among them that is being drained and deleted.
           type: string
+        replaces:
+          description: Replaces are the sites whose machines those changes would install over.
+          type: array
+          items: {type: string}
         repo:
           type: string
         rollout:
@@ -1553,7 +1705,7 @@ components:
           type: string
           format: date-time
         stale:
-          description: Stale is true while the unit's definition in Git cannot be used. What it last defined stays.
+          description: Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
           type: boolean
         stalled:
           description: Stalled is true when a wait has passed its deadline. The wait goes on.
@@ -1561,6 +1713,10 @@ components:
         trackedBy:
           description: TrackedBy names the other tool that holds the unit's objects, until CommandAdopt.
           type: string
+        unaccepted:
+          description: Unaccepted says what harm the held changes could do that CommandAccept would let through.
+          type: array
+          items: {type: string}
         unavailable:
           description: Unavailable is true for a Ready site whose cluster does not answer the hub.
           type: boolean
@@ -1612,6 +1768,10 @@ components:
         observation:
           $ref: '#/components/schemas/Observation'
           description: Observation is set by a server that only observes.
+        outages:
+          description: Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
         paused:
           type: boolean
         phase:
@@ -1629,7 +1789,7 @@ components:
           type: string
           format: date-time
         stale:
-          description: Stale is true while the unit's definition in Git cannot be used. What it last defined stays.
+          description: Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
           type: boolean
         stalled:
           description: Stalled is true when a wait has passed its deadline. The wait goes on.

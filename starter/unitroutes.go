@@ -65,9 +65,8 @@ func addUnitRoutes(base string, kind contract.Kind) {
 	}
 }
 
-// roleFor counts a reprovision with what deletes, since it installs over a machine that may still be running.
 func roleFor(command string) contract.Role {
-	if contract.Destructive(command) || command == contract.CommandReprovision {
+	if contract.Destructive(command) {
 		return contract.RoleDeprovision
 	}
 	return contract.RoleOperate

@@ -84,7 +84,8 @@ func TestAnApprovalDoesNotOutliveItsProvisioning(t *testing.T) {
 		spare := w.approved(contract.CommandDeprovision, w.confirmation())
 		require.NoError(t, w.update(contract.CommandDeprovision, w.approved(contract.CommandDeprovision, w.confirmation())))
 		w.after(moment)
-		w.command(contract.CommandReprovision, contract.Command{})
+		w.refusesCommand(contract.CommandReprovision, w.confirmation(), "needs an approval")
+		w.command(contract.CommandReprovision, w.approved(contract.CommandReprovision, w.confirmation()))
 		w.refusesCommand(contract.CommandDeprovision, spare, "provisioned anew")
 	})
 }

@@ -91,6 +91,8 @@ type command[T any] struct {
 	example string
 	// check says why the command is refused. It changes nothing.
 	check func(T) error
+	// checkUnconfirmed, if set, is the check of a history from before the command was destructive.
+	checkUnconfirmed func(T) error
 	// record notes the command, for the main loop to act on.
 	record func(payload T, via string)
 	timely func() bool
@@ -101,7 +103,7 @@ type command[T any] struct {
 // approval, and settles who asks before the command is recorded.
 func offer[T, Reply any](ctx workflow.Context, in *inbox, c command[T], reply func() Reply) error {
 	rules := rulesOf(ctx)
-	read := func(ctx workflow.Context, raw converter.RawValue) (T, credentials, error) {
+	read := func(ctx workflow.Context, raw converter.RawValue, c command[T]) (T, credentials, error) {
 		data, token := splitApproval(payloadOf(raw))
 		payload, err := c.validate(data)
 		if err != nil {
@@ -109,11 +111,20 @@ func offer[T, Reply any](ctx workflow.Context, in *inbox, c command[T], reply fu
 		}
 		return payload, credentialsOf(ctx, rules, c.name, payload, token, reply), nil
 	}
+	arrivals := 0
 	carryOut := func(ctx workflow.Context, raw converter.RawValue, via string) error {
-		payload, shown, err := read(ctx, raw)
+		arrivals++
+		// Each arrival has a version of its own, so that an old one in this run excuses no new one.
+		c, unconfirmed := c, c.checkUnconfirmed != nil &&
+			workflow.GetVersion(ctx, fmt.Sprint("confirm-", c.name, "-", arrivals), workflow.DefaultVersion, 1) == workflow.DefaultVersion
+		if unconfirmed {
+			c.check = c.checkUnconfirmed
+		}
+		payload, shown, err := read(ctx, raw, c)
 		if err != nil {
 			return err
 		}
+		shown.destructive = shown.destructive && !unconfirmed
 		by, err := shown.redeem(ctx)
 		if err == nil {
 			attribute(&payload, by)
@@ -133,7 +144,7 @@ func offer[T, Reply any](ctx workflow.Context, in *inbox, c command[T], reply fu
 			return reply(), refused(err)
 		},
 		workflow.UpdateHandlerOptions{Description: c.description, Validator: func(ctx workflow.Context, raw converter.RawValue) error {
-			_, shown, err := read(ctx, raw)
+			_, shown, err := read(ctx, raw, c)
 			if err == nil {
 				_, err = shown.judge(ctx)
 			}

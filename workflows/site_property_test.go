@@ -27,6 +27,9 @@ type chaos struct {
 	removed, stale bool
 	wanted         string
 	teardowns      int
+	harms          int
+	// accepted are the digests that were the newest when a right acceptance was sent.
+	accepted map[string]bool
 }
 
 var everyActivity = []string{"Enrol", "Apply", "Observe", "AwaitInstall", "AwaitPolicies", "Enforce", "MarkConfigured", "Forget", "Entomb", "Detach", "Delete", "Revive"}
@@ -40,6 +43,12 @@ func (c *chaos) audit(name string, input []byte) {
 		c.teardowns++
 	case "Apply", "MarkConfigured":
 		assert.False(c.t, c.confirmed, "%s after the deprovision began", name)
+		if request := decoded[activities.ApplyRequest](input); request.Accepted != nil {
+			assert.True(c.t, c.accepted[request.Revision.Digest], "%s was let through, and nobody accepted it", request.Revision.Digest)
+			c.harms++
+		}
+	case "Revive":
+		assert.False(c.t, c.confirmed, "reprovisioned without a confirmation")
 	case "Enforce":
 		assert.False(c.t, c.confirmed && decoded[activities.Enforcement](input).Policy.Name != "", "enforcement after the deprovision began")
 	case "Forget":
@@ -65,7 +74,7 @@ func (c *chaos) confirm(name string, payload any) {
 
 func (c *chaos) act() {
 	pick := func(list []string) string { return list[c.random.IntN(len(list))] }
-	switch c.random.IntN(14) {
+	switch c.random.IntN(18) {
 	case 0, 1:
 		c.removed, c.stale, c.wanted = false, false, fmt.Sprint("v", c.random.IntN(4))
 		c.deliver(contract.SignalRevision, c.revision(c.wanted))
@@ -96,7 +105,7 @@ func (c *chaos) act() {
 		}
 	case 9:
 		c.confirmed = c.confirmed && c.status().Phase != contract.Deprovisioned
-		c.deliver(contract.CommandReprovision, nil)
+		c.deliver(contract.CommandReprovision, c.confirmation())
 	case 10:
 		c.failing[pick(everyActivity)] = 1 + c.random.IntN(3)
 		c.slow[pick(everyActivity)] = time.Duration(c.random.IntN(40)) * time.Second
@@ -110,7 +119,21 @@ func (c *chaos) act() {
 		c.deliver(contract.SignalWake, nil)
 	case 13:
 		c.stuck = []contract.Phase{"", contract.Detaching, contract.Deleting}[c.random.IntN(3)]
+	case 14, 15:
+		c.removed, c.stale, c.wanted = false, false, fmt.Sprint(harmful, c.commits)
+		c.deliver(contract.SignalRevision, c.revision(c.wanted))
+	case 16:
+		c.accept()
+	case 17:
+		slips := []any{nil, c.confirmation(), contract.Command{Confirm: "bergen", Replaces: []string{"bergen"}}}
+		c.deliver(contract.CommandAccept, slips[c.random.IntN(len(slips))])
+		c.deliver(contract.CommandReprovision, []any{nil, contract.Command{Confirm: "bergen"}}[c.random.IntN(2)])
 	}
+}
+
+func (c *chaos) accept() {
+	c.accepted[c.wanted] = true
+	c.deliver(contract.CommandAccept, c.acceptance())
 }
 
 // settle takes every obstacle away, and checks that the site ends where the events should leave it.
@@ -119,6 +142,9 @@ func (c *chaos) settle() {
 	c.deliver(contract.CommandResume, nil)
 	for range 3 {
 		if c.after(5 * time.Minute); c.ended {
+			return
+		}
+		if c.accept(); c.ended {
 			return
 		}
 		if c.install.Stage != hub.StageAbsent {
@@ -142,15 +168,15 @@ func (c *chaos) settle() {
 	require.Empty(c.t, c.enforced)
 }
 
-func TestRandomEventsNeverDeleteUnaskedNorApplyAfterADeprovision(t *testing.T) {
+func TestRandomEventsNeverHarmUnaskedNorApplyAfterADeprovision(t *testing.T) {
 	pauses := []time.Duration{time.Millisecond, 50 * time.Millisecond, 150 * time.Millisecond, 2 * time.Second, time.Minute, 3 * time.Hour}
 	var reached []contract.Phase
 	const seeds = 300
-	ran := 0
+	ran, harms := 0, 0
 	for seed := range uint64(seeds) {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
 			ran++
-			c := &chaos{world: newWorld(t, contract.Site("oslo")), random: rand.New(rand.NewPCG(seed, 0)), wanted: "v0"}
+			c := &chaos{world: newWorld(t, contract.Site("oslo")), random: rand.New(rand.NewPCG(seed, 0)), wanted: "v0", accepted: map[string]bool{}}
 			c.scheduled = c.audit
 			c.run(contract.WorkflowSite, func() {
 				c.deliver(contract.SignalRevision, c.revision(c.wanted))
@@ -167,9 +193,11 @@ func TestRandomEventsNeverDeleteUnaskedNorApplyAfterADeprovision(t *testing.T) {
 				}
 				require.True(t, !c.ended || c.removed && c.applied == "", "the workflow ended with the site in Git or on the hub")
 			})
+			harms += c.harms
 		})
 	}
 	if ran == seeds {
+		require.Positive(t, harms, "some harmful changes are accepted")
 		require.Subset(t, slices.Compact(slices.Sorted(slices.Values(reached))), append(livePhases, teardownPhases...), "the events reach every phase")
 	}
 }

@@ -49,6 +49,8 @@ type life struct {
 	DroppedID string     `json:"droppedID,omitempty"`
 	Prune     string     `json:"prune,omitempty"`
 	Drift     drift      `json:"drift,omitzero"`
+	// Accepted is an accept that has yet to be carried out.
+	Accepted *acceptance `json:"accepted,omitempty"`
 	// Insist, Adopting and Force are a retry, an adopt and a force that have yet to be carried out.
 	Insist   bool     `json:"insist,omitempty"`
 	Adopting bool     `json:"adopting,omitempty"`

@@ -88,6 +88,10 @@ func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, f
 		Owner: u.owner(), Revision: revision, WasInstalled: l.Site.Installed, WasConfigured: l.Site.Configured, Prune: l.Prune, Insist: l.Insist,
 		Fallback: fallback,
 	}
+	accepted := l.Accepted
+	if accepted != nil && accepted.Digest == revision.Digest {
+		request.Accepted = &accepted.Acceptance
+	}
 	again := revision.Digest == u.Good.Digest
 	if again {
 		request.Settled, request.Contested = l.Settled, l.Drift.contested()
@@ -98,6 +102,9 @@ func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, f
 	}
 	if l.Prune == request.Prune {
 		l.Prune = ""
+	}
+	if l.Accepted == accepted {
+		l.Accepted = nil
 	}
 	if applied.Changes == nil {
 		// What the last good revision left is still on the hub.
@@ -119,7 +126,7 @@ func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, f
 // show puts what an apply did and left undone in the status.
 func (u *unit) show(applied activities.Applied) {
 	s := &u.Status
-	s.Queued = applied.Queued
+	s.Queued, s.Unaccepted, s.Replaces = applied.Queued, applied.Unaccepted, applied.Replaces
 	s.Changes, s.Held, s.HeldBack, s.Dropped = applied.Changes, applied.Held, applied.HeldBack, applied.Dropped
 	s.Drift, s.Drifted, s.TrackedBy, s.Labels = applied.Drift, applied.Drifted, applied.TrackedBy, applied.Labels
 }

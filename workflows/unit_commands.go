@@ -37,9 +37,9 @@ func (u *unit) openInbox(ctx workflow.Context) error {
 // offer serves commands, with what all of them check and note.
 func (u *unit) offer(ctx workflow.Context, commands []command[contract.Command]) error {
 	for _, c := range commands {
-		check, record := c.check, c.record
+		record := c.record
 		c.example = cmp.Or(c.example, `{"reason":"why"}, or none`)
-		c.check = func(request contract.Command) error { return cmp.Or(checkFields(c.name, request), check(request)) }
+		c.check, c.checkUnconfirmed = withFields(c.name, c.check), withFields(c.name, c.checkUnconfirmed)
 		c.record = func(request contract.Command, via string) {
 			u.noteCommand(c.name, request, via, u.Revision.Commit)
 			u.Status.Refusal = nil
@@ -50,6 +50,13 @@ func (u *unit) offer(ctx workflow.Context, commands []command[contract.Command])
 		}
 	}
 	return nil
+}
+
+func withFields(name string, check func(contract.Command) error) func(contract.Command) error {
+	if check == nil {
+		return nil
+	}
+	return func(request contract.Command) error { return cmp.Or(checkFields(name, request), check(request)) }
 }
 
 // confirmed returns a command that needs a payload like the example.
@@ -89,11 +96,8 @@ func (u *unit) commands() []command[contract.Command] {
 		confirmed(contract.CommandForce, "Remove finalizers from what a teardown waits for.",
 			fmt.Sprintf(`{"confirm":%q,"finalizers":["example.com/cleanup"]}`, u.Status.Name), u.checkForce,
 			func(c contract.Command, _ string) { u.Life.Force, u.news = c.Finalizers, true }),
-		{
-			name: contract.CommandReprovision, description: "Let Git provision a deprovisioned unit again.",
-			check:  u.checkReprovision,
-			record: func(contract.Command, string) { u.reprovision() },
-		},
+		u.reprovisionCommand(),
+		confirmed(contract.CommandAccept, "Let the held changes through that could harm a live cluster.", u.confirmation(), u.checkAccept, u.accept),
 	}
 }
 
@@ -108,6 +112,8 @@ func checkFields(name string, c contract.Command) error {
 		return fmt.Errorf("%s takes no mode; only deprovision does", name)
 	case c.Finalizers != nil && name != contract.CommandForce:
 		return fmt.Errorf("%s takes no finalizers; only force does", name)
+	case c.Replaces != nil && name != contract.CommandAccept:
+		return fmt.Errorf("%s takes no replaces; only accept does", name)
 	default:
 		return checkTexts(c)
 	}
@@ -154,13 +160,17 @@ func (u *unit) checkEnrolled() error {
 }
 
 func (u *unit) checkConfirmation(c contract.Command) error {
+	return cmp.Or(u.checkName(c), u.checkEnrolled())
+}
+
+func (u *unit) checkName(c contract.Command) error {
 	switch name := u.Status.Name; {
 	case c.Confirm == "":
 		return fmt.Errorf(`the confirmation is missing; repeat the name: {"confirm":%q}`, name)
 	case c.Confirm != name:
 		return fmt.Errorf("the confirmation %q is not this unit's name, %q", c.Confirm, name)
 	default:
-		return u.checkEnrolled()
+		return nil
 	}
 }
 
@@ -218,6 +228,14 @@ func (u *unit) confirm(c contract.Command, via string) {
 		u.Status.Paused, u.news = false, true
 		u.enter(contract.Detaching, "writing the tombstone")
 	}
+}
+
+func (u *unit) reprovisionCommand() command[contract.Command] {
+	c := confirmed(contract.CommandReprovision, "Let Git provision a deprovisioned unit again, which wipes a site's machines.", u.confirmation(),
+		func(c contract.Command) error { return cmp.Or(u.checkReprovision(c), u.checkName(c)) },
+		func(contract.Command, string) { u.reprovision() })
+	c.checkUnconfirmed = u.checkReprovision
+	return c
 }
 
 func (u *unit) checkReprovision(contract.Command) error {

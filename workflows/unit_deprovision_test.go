@@ -70,7 +70,7 @@ func TestATrailerConfirmsOnce(t *testing.T) {
 		require.Equal(t, []string{"trailer", "abc", "Close oslo"}, []string{record.Via, record.Commit, record.Reason})
 
 		w.push("v1")
-		w.command(contract.CommandReprovision, contract.Command{})
+		w.command(contract.CommandReprovision, w.confirmation())
 		w.send(withTrailer())
 		w.is(contract.PendingDeprovision)
 	})
@@ -140,7 +140,7 @@ func TestReleaseLeavesTheSiteOnTheHub(t *testing.T) {
 		w.is(contract.Deprovisioned, "released")
 		require.ErrorContains(t, w.update(contract.CommandDeprovision, w.confirmation()), "mode release")
 		require.Equal(t, "v1", w.applied)
-		w.command(contract.CommandReprovision, contract.Command{})
+		w.command(contract.CommandReprovision, w.confirmation())
 		w.is(contract.Ready)
 	})
 }
@@ -149,7 +149,7 @@ func TestReprovisionStartsANewIncarnation(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.bringTo(contract.Ready)
 		w.command(contract.CommandDeprovision, w.confirmation())
-		w.command(contract.CommandReprovision, contract.Command{})
+		w.command(contract.CommandReprovision, w.confirmation())
 		status := w.is(contract.Installing)
 		require.Equal(t, "life2", status.Incarnation)
 		require.Nil(t, status.Deprovision)

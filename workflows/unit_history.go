@@ -51,6 +51,9 @@ func (u *unit) noteCommand(name string, c contract.Command, via, commit string) 
 	if c.Mode != "" {
 		words = append(words, "in mode "+string(c.Mode))
 	}
+	if name == contract.CommandAccept {
+		words = append(words, "of: "+strings.Join(u.Status.Unaccepted, "; "))
+	}
 	u.note(contract.Event{
 		Type: contract.EventCommand, Command: name, Text: strings.Join(append(words, c.Finalizers...), " "), Commit: commit,
 		By: c.By, SelfDeclared: c.SelfDeclared, Via: via, Reason: c.Reason,

@@ -37,7 +37,9 @@ func (u *unit) waitIn(phase contract.Phase, what string, patience time.Duration,
 // status is what the unit says about itself.
 func (u *unit) status() contract.Status {
 	s := u.Status
+	s.Problems = contract.Listed(slices.Concat(s.Problems, u.Life.Look.Disputes))
 	if s.Deprovision != nil || s.Removed {
+		s.Unaccepted, s.Replaces = nil, nil
 		s.Problems, s.Held, s.HeldBack, s.Dropped, s.Drift, s.Drifted, s.TrackedBy, s.Labels = nil, nil, 0, nil, nil, 0, "", nil
 	} else if s.RemovedNodes = nodeNames(u.Life.Nodes); s.Phase != contract.Blocked {
 		// A cluster that is running is not blocked by what a change to it lacks.

@@ -3,6 +3,7 @@ package workflows
 import (
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -34,6 +35,8 @@ type world struct {
 	dropped     string
 	pruned      []string
 	nodes       []hub.Node
+	// harmed are the harmful digests that were applied.
+	harmed []string
 	// drifting is a field that changes again as soon as it is put back.
 	drifting  bool
 	lastApply activities.ApplyRequest
@@ -55,7 +58,11 @@ type world struct {
 	failing map[string]int
 }
 
-const badDigest = "bad"
+const (
+	badDigest = "bad"
+	// harmful begins a digest that would install over the machine of the site "bergen".
+	harmful = "harmful"
+)
 
 func newWorld(t *testing.T, unit contract.UnitID) *world {
 	w := &world{unit: unit, slow: map[string]time.Duration{}, failing: map[string]int{}}
@@ -103,6 +110,10 @@ func (w *world) command(name string, c contract.Command) {
 
 func (w *world) confirmation() contract.Command {
 	return contract.Command{Confirm: w.unit.Name, By: "ops"}
+}
+
+func (w *world) acceptance() contract.Command {
+	return contract.Command{Confirm: w.unit.Name, Replaces: []string{"bergen"}}
 }
 
 // wake is what the watcher does after the hub has changed.
@@ -263,7 +274,15 @@ func (w *world) apply(request activities.ApplyRequest) activities.Applied {
 		if !w.refuses {
 			applied.Watch.Needs = []hub.Need{{}}
 		}
+	case strings.HasPrefix(request.Revision.Digest, harmful) && !w.hasHarmed(request.Revision.Digest) && request.Accepted == nil:
+		applied.Changes, applied.Unaccepted, applied.Replaces = &contract.ChangeCount{}, []string{"it wipes a machine"}, []string{"bergen"}
+		if applied.Held = applied.Unaccepted; !w.install.Installed() {
+			applied.Waiting = applied.Held
+		}
 	default:
+		if request.Accepted != nil {
+			w.harmed = append(w.harmed, request.Revision.Digest)
+		}
 		w.applied, applied.Changes = request.Revision.Digest, &contract.ChangeCount{}
 		if w.install.Stage == hub.StageAbsent && !request.WasInstalled {
 			w.install = hub.Install{Stage: hub.StagePreparing, Message: "waiting for the hosts"}
@@ -278,6 +297,10 @@ func (w *world) apply(request activities.ApplyRequest) activities.Applied {
 	}
 	applied.Look = w.look(applied.Watch)
 	return applied
+}
+
+func (w *world) hasHarmed(digest string) bool {
+	return w.applied == digest && slices.Contains(w.harmed, digest)
 }
 
 func (w *world) waves() hub.Waves {

@@ -64,6 +64,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [list]
+  # To see that the hub is not passive, or being restored.
+  - apiGroups: [cluster.open-cluster-management.io]
+    resources: [restores]
+    verbs: [list]
   # To see that the tool which a unit is adopted from no longer prunes it.
   - apiGroups: [argoproj.io]
     resources: [applications]

@@ -42,13 +42,17 @@ func For[Payload any](workflow, command string, payload Payload) Terms {
 }
 
 // ForDestructive returns the terms of a destructive command. They hold only for the unit's
-// present provisioning and, for a prune, only for what it holds back now.
+// present provisioning and, for a prune or an accept, only for what it holds back now.
 func ForDestructive(unit contract.Status, command string, payload contract.Command) Terms {
 	if payload.Mode == contract.ModeDelete {
 		payload.Mode = ""
 	}
 	payload.Finalizers = slices.Sorted(slices.Values(payload.Finalizers))
+	payload.Replaces = slices.Sorted(slices.Values(payload.Replaces))
 	target := []string{unit.Incarnation}
+	if command == contract.CommandAccept {
+		target = append(append(target, unit.Digest), unit.Unaccepted...)
+	}
 	if payload.Mode == contract.ModePrune {
 		target = append(append(target, unit.Held...), fmt.Sprint(unit.Dropped))
 	}

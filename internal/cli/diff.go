@@ -30,6 +30,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 	format := outputFlag(cmd)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the hub's kubeconfig (default: KUBECONFIG, or ~/.kube/config)")
 	repo := cmd.Flags().String("name", offlineRepo, "the repository's name, as given to serve")
+	maxEnforced := maxEnforcedFlag(cmd.Flags())
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if anything would change or be held")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		checkout, err := load(args[0], *repo)
@@ -45,7 +46,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 			return err
 		}
 		report, err := working(cmd, "Comparing with the hub", func() (diff.Report, error) {
-			return diff.Compare(cmd.Context(), target, *repo, checkout)
+			return diff.Compare(cmd.Context(), target, *repo, checkout, int(*maxEnforced))
 		})
 		if err != nil {
 			return fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)

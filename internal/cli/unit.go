@@ -46,7 +46,7 @@ func (k unitKind) command() *cobra.Command {
 		k.simpleCommand(contract.CommandRetry, "Render and apply a %s's current revision again", "will be applied again"),
 		k.simpleCommand(contract.CommandPause, "Stop a %s from changing the hub", "is paused, and changes nothing on the hub until you resume it"),
 		k.simpleCommand(contract.CommandResume, "Let a paused %s go on", "is resumed"),
-		k.simpleCommand(contract.CommandReprovision, "Let a deprovisioned %s be applied from Git again", "may be applied from Git again"),
+		k.reprovisionCommand(), k.acceptCommand(),
 	)
 	if k.kind == contract.KindSite {
 		cmd.AddCommand(k.reinstallCommand(), k.removeNodeCommand(), k.historyCommand(), k.policiesCommand())

@@ -37,12 +37,22 @@ func TestUnknownNameSuggestsTheNearest(t *testing.T) {
 }
 
 func TestCommandsEscapeTheNameAndSayWhoAsks(t *testing.T) {
-	for _, verb := range []string{"retry", "pause", "resume", "reprovision"} {
+	for _, verb := range []string{"retry", "pause", "resume"} {
 		posted := fakeServer(t, fakeScript{"POST /resources/main%2F%2E%2E%2Fa%3Fb/" + verb: {contract.Status{}}})
 		require.Equal(t, exitDone, execute(t, "resources", verb, "main/../a?b", "--reason", "why").status)
 		want, err := json.Marshal(contract.Command{Reason: "why", By: access.Self()})
 		require.NoError(t, err)
 		require.Equal(t, []string{string(want)}, posted())
+	}
+}
+
+func TestCommandsThatCanWipeAreNotSentWithoutAConfirmation(t *testing.T) {
+	for _, verb := range []string{"reprovision", "accept"} {
+		posted := fakeServer(t, fakeScript{"POST /sites/oslo-12/" + verb: {fakeSite(contract.Ready, "")}})
+		require.Equal(t, exitUsage, execute(t, "site", verb, "oslo-12").status)
+		require.Empty(t, posted())
+		require.Equal(t, exitDone, execute(t, "site", verb, "oslo-12", "--confirm", "oslo-12").status)
+		require.Contains(t, posted()[0], `"confirm":"oslo-12"`)
 	}
 }
 

@@ -10,7 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 )
 
-// repair is a confirmed command that takes a while: reinstall, remove-node or force.
+// repair is a confirmed command that takes a while, such as reinstall.
 type repair struct {
 	unitKind
 	command contract.Command
@@ -30,6 +30,13 @@ func (k unitKind) newRepair(cmd *cobra.Command, confirms string) *repair {
 
 // run sends the command, and with --wait shows the unit until done says so.
 func (r *repair) run(cmd *cobra.Command, name, announcement string, done func(accepted, now contract.Status) bool) (contract.Status, error) {
+	return r.runSaying(cmd, name, func(contract.Status) []string { return []string{announcement} }, done)
+}
+
+// runSaying is run for an announcement that depends on the unit's answer.
+func (r *repair) runSaying(
+	cmd *cobra.Command, name string, announce func(accepted contract.Status) []string, done func(accepted, now contract.Status) bool,
+) (contract.Status, error) {
 	if r.command.Confirm == "" {
 		return contract.Status{}, usageErrorf("--confirm is missing; it takes %s", cmd.Flags().Lookup("confirm").Usage)
 	}
@@ -41,7 +48,9 @@ func (r *repair) run(cmd *cobra.Command, name, announcement string, done func(ac
 	if *r.format == formatJSON {
 		progress = cmd.ErrOrStderr()
 	}
-	printf(progress, "%s\n", clean(announcement))
+	for _, line := range announce(accepted) {
+		printf(progress, "%s\n", clean(line))
+	}
 	if r.wait {
 		w := watch{unitKind: r.unitKind, api: r.api, name: name, timeout: r.timeout, display: newDisplay(progress, cmd.ErrOrStderr(), formatText)}
 		status, err = w.until(cmd.Context(), accepted, func(now contract.Status) bool { return done(accepted, now) })

@@ -7,6 +7,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -16,6 +17,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/library"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/validate"
 )
 
 const parallelUnits = 8
@@ -53,29 +55,29 @@ type Object struct {
 }
 
 type comparison struct {
-	hub      *hub.Hub
-	repo     string
-	checkout *catalog.Catalog
+	hub         *hub.Hub
+	repo        string
+	checkout    *catalog.Catalog
+	maxEnforced int
 	// pretended are the objects that resources would create, and that other units may need.
 	pretended map[contract.ObjectRef]bool
 }
 
 // Compare compares the checkout of the named repository with a hub. It changes nothing.
-func Compare(ctx context.Context, target *hub.Hub, repo string, checkout *catalog.Catalog) (Report, error) {
-	c := &comparison{target, repo, checkout, map[contract.ObjectRef]bool{}}
+// maxEnforced is that of hub.Apply.
+func Compare(ctx context.Context, target *hub.Hub, repo string, checkout *catalog.Catalog, maxEnforced int) (Report, error) {
+	c := &comparison{target, repo, checkout, maxEnforced, map[contract.ObjectRef]bool{}}
 	units, err := c.defined(ctx)
 	if err != nil {
 		return Report{}, err
 	}
 	removed, err := c.removed(ctx)
-	report := Report{Units: []Unit{}, Problems: slices.Clone(checkout.Unreadable())}
+	report := Report{Units: []Unit{}, Problems: slices.Concat(checkout.Unreadable(), contract.Errors(validate.SharedMachines(checkout)))}
 	for _, unit := range append(units, removed...) {
-		switch {
-		case len(unit.problems) > 0:
-			report.Problems = append(report.Problems, unit.problems...)
-		case len(unit.Objects)+len(unit.Waiting)+len(unit.Held) > 0:
+		report.Problems = append(report.Problems, unit.problems...)
+		if len(unit.Objects)+len(unit.Waiting)+len(unit.Held) > 0 {
 			report.Units = append(report.Units, unit)
-		default:
+		} else if len(unit.problems) == 0 {
 			report.Unchanged++
 		}
 	}
@@ -126,8 +128,13 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 	if unit.problems = rendered.Problems; err != nil || len(unit.problems) > 0 {
 		return unit, err
 	}
+	keeps := library.Keeps(c.checkout)
 	changes, err := c.hub.Apply(ctx, hub.Apply{
-		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Keeps: library.Keeps(c.checkout), InGit: library.InGit(c.checkout),
+		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
+		InGit: library.InGit(c.checkout), LabelsInGit: library.LabelsInGit(c.checkout),
+		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
+			return repo != c.repo || keeps(owner, object)
+		},
 		Partial: defined.ID.Kind != contract.KindPolicySet && len(c.checkout.Unreadable()) > 0,
 		DryRun:  true, Pretended: c.pretended,
 		OnWrite: func(before, after *unstructured.Unstructured) { c.written(&unit, before, after) },
@@ -140,7 +147,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 			unit.Objects = append(unit.Objects, Object{ObjectRef: entry.Object, Action: hub.Deleted})
 		}
 	}
-	unit.Waiting, unit.Held = changes.Waiting, changes.Held
+	unit.Waiting, unit.Held, unit.problems = without(changes.Waiting, changes.Held), changes.Held, changes.Problems
 	return unit, nil
 }
 

@@ -41,6 +41,7 @@ var baseRules = []rule{
 	{"agent.open-cluster-management.io", []string{"klusterletaddonconfigs"}, write},
 	{"apps.open-cluster-management.io", []string{"placementrules"}, write},
 	{"policy.open-cluster-management.io", []string{"policies", "policysets", "placementbindings"}, write},
+	{"cluster.open-cluster-management.io", []string{"restores"}, []string{"list"}},
 	{"apps", []string{"deployments"}, []string{"list"}},
 }
 

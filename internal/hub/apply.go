@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/machine"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -28,8 +30,16 @@ type Apply struct {
 	Mending
 	// Prune confirms the deletion of the held objects whose ChangeSet.DroppedID it repeats.
 	Prune string
-	// Keeps reports whether another unit keeps an object that it applied and that this one defines.
-	Keeps func(other contract.UnitID, object contract.ObjectRef) bool
+	// Accepted, if set, lets through what could harm a live cluster.
+	Accepted *Acceptance
+	// MaxEnforced is how many installed sites a change to always-enforcing policies may act on without that.
+	MaxEnforced int
+	// Synced is when the objects came from Git.
+	Synced time.Time
+	// Keeps reports whether a unit of some repository keeps an object that it applied and that this one defines.
+	Keeps func(repo string, other contract.UnitID, object contract.ObjectRef) bool
+	// LabelsInGit returns the labels that Git gives a site's cluster.
+	LabelsInGit func(site string) map[string]string
 	// InGit reports whether Git defines another unit.
 	InGit func(other contract.UnitID) bool
 	// DryRun has the hub check every write, and store none.
@@ -58,6 +68,12 @@ type applier struct {
 	noSite string
 	// lastPolicy is the last Policy written, as the hub returned it.
 	lastPolicy *Record
+	// fresh are the machines that this apply has claimed.
+	fresh []machine.Machine
+	// installHeld says why the unit gets no new host, and mayGetHosts is true once it is known that it may.
+	installHeld string
+	mayGetHosts bool
+	disputes    []Dispute
 }
 
 // Apply makes the hub match a unit's objects, as far as that is safe, and writes nothing that
@@ -77,6 +93,10 @@ func (h *Hub) Apply(ctx context.Context, request Apply) (*ChangeSet, error) {
 	} else if request.Unit.Kind == contract.KindSite {
 		err = a.standBy(ctx)
 	}
+	if err == nil {
+		err = a.remember(ctx)
+	}
+	a.nameUnaccepted()
 	a.Unsettled = a.Unsettled || len(a.Waiting) > 0 || a.Queued > 0
 	if err == nil && !a.DryRun && a.TrackedBy == "" {
 		err = a.takeFootprint(ctx)
@@ -96,7 +116,9 @@ func (a *applier) takeFootprint(ctx context.Context) (err error) {
 
 func newApplier(h *Hub, request Apply) *applier {
 	request.Objects = inWaves(request.Objects)
-	return &applier{Apply: request, hub: h, seen: map[contract.ObjectRef]*unstructured.Unstructured{}}
+	a := &applier{Apply: request, hub: h, seen: map[contract.ObjectRef]*unstructured.Unstructured{}}
+	a.dropReserved()
+	return a
 }
 
 // locate returns where an object lies. One of a cluster-wide kind has no namespace, whatever Git says.
@@ -122,26 +144,6 @@ func (a *applier) current(ctx context.Context, at contract.ObjectRef) (live *uns
 		a.seen[at] = live
 	}
 	return live, err
-}
-
-// declareKinds writes the kinds down before any object of them exists, so that a teardown
-// finds everything without Git, even after a crash in mid-apply.
-func (a *applier) declareKinds(ctx context.Context) error {
-	ledger, err := a.hub.amend(ctx, a.Owner, func(l *Ledger) (bool, error) {
-		if !l.admits(a.Owner) {
-			return false, ErrFenced
-		}
-		changed := l.stored == nil || l.Repo != a.Repo
-		l.Repo = a.Repo
-		for _, object := range a.Objects {
-			if kind := object.Ref().ObjectKind; !slices.Contains(l.allKinds(), kind) {
-				l.Kinds, changed = append(l.Kinds, kind), true
-			}
-		}
-		return changed && !a.DryRun, nil
-	})
-	a.ledger = ledger
-	return err
 }
 
 var waveAnnotations = []string{"argocd.argoproj.io/sync-wave", "siteconfig.open-cluster-management.io/sync-wave"}
@@ -203,13 +205,22 @@ func (a *applier) attempt(ctx context.Context, object render.Object) (Action, er
 	desired := sendable(object.Unstructured)
 	desired.SetNamespace(at.Namespace)
 	live, err := a.current(ctx, at)
-	if err != nil || live != nil && !a.mayTake(at, desired, live) {
+	if err != nil {
 		return Skipped, err
+	}
+	if live != nil {
+		if may, err := a.mayTake(ctx, object, pair{at, desired, live}); !may {
+			return Skipped, err
+		}
 	}
 	if live != nil && at.ObjectKind == kindClusterInstance {
 		if err := a.keepNodes(ctx, desired, live); err != nil {
 			return Skipped, err
 		}
+	}
+	if safe, err := a.guard(ctx, object, pair{at, desired, live}); !safe || err != nil {
+		a.Unsettled = a.Unsettled || live == nil
+		return Skipped, err
 	}
 	if a.reconcile(at, desired, live) {
 		return Unchanged, nil
@@ -227,8 +238,8 @@ func (a *applier) attempt(ctx context.Context, object render.Object) (Action, er
 
 // change writes an object that is not as Git has it, unless that is unsafe.
 func (a *applier) change(ctx context.Context, object render.Object, p pair) (Action, error) {
-	if p.live == nil {
-		if free, err := a.mayBoot(ctx, object); !free {
+	if !slices.Equal(hostsOf(p.desired), hostsOf(p.live)) {
+		if free, err := a.claim(ctx, render.Object{Unstructured: p.desired, File: object.File, Line: object.Line}); !free {
 			return Skipped, err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 func TestASiteIsAppliedInWavesAfterItsNamespaceAndSecrets(t *testing.T) {
 	require.Equal(t, []string{
-		"PATCH namespaces/NAME", "PATCH secrets/pull", "PATCH secrets/bmc", "PATCH clusterdeployments/NAME",
+		"PATCH namespaces/NAME", "PATCH secrets/pull", "PATCH secrets/bmc", "PUT configmaps/site.NAME", "PATCH clusterdeployments/NAME",
 		"PATCH agentclusterinstalls/NAME", "PATCH infraenvs/NAME", "PATCH managedclusters/NAME", "PATCH baremetalhosts/node",
 	}, appliedSite(t).takeWrites())
 }
@@ -118,7 +118,7 @@ func TestAnInstalledSiteNeedsNothingAndIsNeverInstalledAgain(t *testing.T) {
 	f.remove(theHost)
 	changes := f.apply(siteYAML, workerYAML)
 	require.Empty(t, changes.Waiting)
-	require.Equal(t, []string{"PATCH nmstateconfigs/worker", "PATCH baremetalhosts/worker", "PUT configmaps/site.NAME"}, f.takeWrites())
+	require.Equal(t, []string{"PATCH nmstateconfigs/worker", "PATCH baremetalhosts/worker"}, f.takeObjectWrites())
 	require.Contains(t, changes.Held[0], "could wipe a running machine")
 
 	f.remove(theDeployment)
@@ -167,9 +167,9 @@ func TestAnObjectPassesToAnotherUnitOnlyOnceTheFirstLetsGo(t *testing.T) {
 	require.Empty(t, f.apply(secretsYAML).Held, "the same definition twice is no conflict")
 	request := f.request(edited(secretsYAML, "hunter2", "hunter3"))
 	require.Contains(t, f.run(request).Held[0], "belongs to site/"+f.name)
-	require.Empty(t, f.takeWrites())
+	require.Empty(t, f.takeObjectWrites())
 
-	request.Keeps = func(contract.UnitID, contract.ObjectRef) bool { return false }
+	request.Keeps = func(string, contract.UnitID, contract.ObjectRef) bool { return false }
 	f.run(request)
 	require.Equal(t, f.owner.Unit.String(), f.value(theBMCSecret, "metadata", "annotations", keyUnit))
 }

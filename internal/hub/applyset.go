@@ -3,9 +3,9 @@ package hub
 import (
 	"context"
 	"slices"
-	"strings"
 	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -25,16 +25,36 @@ func (a *applier) applySet(ctx context.Context) error {
 		return err
 	}
 	harmless, held = a.takeConfirmed(harmless, held)
-	for _, object := range a.Objects {
-		if object, err = a.keepPlaced(ctx, object, held); err != nil {
-			return err
-		}
-		if err := a.apply(ctx, object); err != nil {
+	objects := make([]render.Object, len(a.Objects))
+	for i, object := range a.Objects {
+		if objects[i], err = a.keepPlaced(ctx, object, held); err != nil {
 			return err
 		}
 	}
+	if err := a.applyAll(ctx, objects); err != nil {
+		return err
+	}
 	a.awaitCache(ctx)
 	return a.removeOrName(ctx, harmless, held)
+}
+
+// applyAll applies objects in order, but for the policies and their placement while those wait for an acceptance.
+func (a *applier) applyAll(ctx context.Context, objects []render.Object) error {
+	safe, err := a.mayChangePolicies(ctx, objects)
+	if apierrors.IsForbidden(err) {
+		a.Waiting, a.Refused = appendNew(a.Waiting, "the hub refuses to show what the policies would act on: "+err.Error()), true
+	} else if err != nil {
+		return err
+	}
+	for _, object := range objects {
+		if !safe && slices.Contains(policyKinds, object.Ref().ObjectKind) {
+			a.Unsettled = true
+			a.record(object.Ref(), Skipped)
+		} else if err := a.apply(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // sortDropped lets policies and their placement go, unless that would prune objects on spokes.
@@ -85,9 +105,7 @@ func (h *Hub) prunes(ctx context.Context, at contract.ObjectRef) (bool, error) {
 		return false, err
 	}
 	if at.ObjectKind == kindPolicy {
-		return slices.ContainsFunc(templatesOf(object), func(template map[string]any) bool {
-			return strings.HasPrefix(stringAt(template, "spec", "pruneObjectBehavior"), "Delete")
-		}), nil
+		return slices.ContainsFunc(templatesOf(object), templatePrunes), nil
 	}
 	for _, member := range membersOf(at, object) {
 		if prunes, err := h.prunes(ctx, member.ref); prunes || err != nil {

@@ -40,13 +40,13 @@ func TestAPolicyThatWouldPruneIsHeldAndStaysPlacedUntilConfirmed(t *testing.T) {
 	request := f.request(policyYAML("a", ""), bindingYAML("a"))
 	request.Prune = "for another set of objects"
 	changes := f.run(request)
-	require.Empty(t, f.takeWrites(), "it stays in the binding too")
+	require.Empty(t, f.takeObjectWrites(), "it stays in the binding too")
 	require.Equal(t, []contract.ObjectRef{f.at(thePolicy("prunes"))}, changes.Dropped)
 	require.Contains(t, changes.Held[0], "--mode prune")
 
 	request.Prune = changes.DroppedID
 	require.Empty(t, f.run(request).Held)
-	require.Equal(t, []string{"PATCH placementbindings/binding", "DELETE policies/prunes"}, f.takeWrites())
+	require.Equal(t, []string{"PATCH placementbindings/binding", "DELETE policies/prunes"}, f.takeObjectWrites())
 }
 
 func TestTheBindingAndPlacementOfAPruningPolicyAreHeldWithIt(t *testing.T) {
@@ -54,7 +54,7 @@ func TestTheBindingAndPlacementOfAPruningPolicyAreHeldWithIt(t *testing.T) {
 	other := `{apiVersion: v1, kind: ConfigMap, metadata: {name: other, namespace: NAME}}`
 	f.apply(policyYAML("prunes", pruning), bindingYAML("prunes"), secretsYAML, other)
 	require.Len(t, f.apply(other).Dropped, 5, "a Secret is held too, since anything may depend on it")
-	require.Empty(t, f.takeWrites())
+	require.Empty(t, f.takeObjectWrites())
 }
 
 func replicaYAML(f *fixture, cluster string) string {
@@ -120,5 +120,5 @@ func TestAPlacementIsHeldWhileABindingPlacesAPruningPolicyThroughIt(t *testing.T
 	f.apply(policyYAML("prunes", pruning), bindingYAML("prunes"))
 	_, bindingAlone, _ := strings.Cut(bindingYAML("prunes"), "\n---\n")
 	require.Equal(t, []contract.ObjectRef{ref(kindPlacementRule, f.name, "rule")}, f.apply(policyYAML("prunes", pruning), bindingAlone).Dropped)
-	require.Empty(t, f.takeWrites())
+	require.Empty(t, f.takeObjectWrites())
 }

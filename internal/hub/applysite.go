@@ -5,6 +5,8 @@ import (
 	"context"
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -14,13 +16,16 @@ const annotationHostRole = "bmac.agent-install.openshift.io/role"
 // applySite applies the namespace and its plain objects first, since the site's secrets are
 // among them, and starts the install only when nothing that it needs is missing.
 func (a *applier) applySite(ctx context.Context) error {
-	var install []render.Object
+	var install, plain []render.Object
 	for _, object := range a.Objects {
 		if slices.Contains(installKinds, object.Ref().ObjectKind) {
 			install = append(install, object)
-		} else if err := a.apply(ctx, object); err != nil {
-			return err
+		} else {
+			plain = append(plain, object)
 		}
+	}
+	if err := a.applyAll(ctx, plain); err != nil {
+		return err
 	}
 	deployed, err := a.recall(ctx)
 	if err != nil {
@@ -37,10 +42,7 @@ func (a *applier) applySite(ctx context.Context) error {
 	if err == nil && deployed {
 		err = a.settleDropped(ctx)
 	}
-	if err != nil {
-		return err
-	}
-	return a.remember(ctx)
+	return err
 }
 
 // standBy is for a site that another tool tracks. If that tool prunes it, the ledger must know that it was installed.
@@ -48,7 +50,7 @@ func (a *applier) standBy(ctx context.Context) error {
 	if _, err := a.recall(ctx); err != nil {
 		return err
 	}
-	return cmp.Or(a.tidyTicket(ctx), a.remember(ctx))
+	return a.tidyTicket(ctx)
 }
 
 // recall gathers what the site has reached from all that could know: the workflow, the ledger and
@@ -73,45 +75,44 @@ func (a *applier) recall(ctx context.Context) (deployed bool, err error) {
 	return deployment != nil, nil
 }
 
-// remember writes down what the site has reached, and which of its workers have had a host.
-func (a *applier) remember(ctx context.Context) error {
-	known := a.reached.Workers
-	if !a.Partial {
-		a.reached.Workers = nil
-	}
-	for _, object := range a.Objects {
-		live := a.seen[object.Ref()]
-		if isWorker(object) && (slices.Contains(known, object.GetName()) || live != nil && live.GetDeletionTimestamp() == nil) {
-			a.reached.Workers = appendNew(slices.Clip(a.reached.Workers), object.GetName())
-		}
-	}
-	if a.DryRun || a.reached.equal(a.ledger.Reached) {
-		return nil
-	}
-	return a.hub.amendLiving(ctx, a.Owner, func(l *Ledger) bool {
-		l.Reached = a.reached
-		return true
-	})
-}
-
 func isWorker(object render.Object) bool {
 	return object.Ref().ObjectKind == kindHost && object.GetAnnotations()[annotationHostRole] == roleWorker
 }
 
 func (a *applier) startInstall(ctx context.Context, install []render.Object, deployed bool) (err error) {
-	if err := a.checkPrerequisites(ctx, install); err != nil {
+	if err := cmp.Or(a.checkMachines(ctx, install), a.checkPrerequisites(ctx, install)); err != nil {
 		return err
 	}
-	if !deployed && len(a.Waiting) == 0 && len(install) > 0 && !a.DryRun {
-		if a.Queued, err = a.hub.queueUp(ctx, a.Unit); err != nil {
+	if !deployed && !a.blocked() && len(install) > 0 && !a.DryRun {
+		if a.Queued, err = a.hub.queueUp(ctx, a.Unit); err == nil && a.Queued == 0 {
+			_, err = a.claim(ctx, install...)
+		}
+		if err != nil {
 			return err
 		}
 	}
 	for _, object := range install {
 		// A dry run goes on, to show what would follow once the wait is over.
-		if len(a.Waiting) > 0 && !a.DryRun || a.Queued > 0 {
+		if a.blocked() && !a.DryRun || a.Queued > 0 {
 			a.record(object.Ref(), Skipped)
 		} else if err := a.apply(ctx, object); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkMachines records what stands in the way of the objects' machines, before any object of an install is written.
+func (a *applier) checkMachines(ctx context.Context, objects []render.Object) error {
+	for _, object := range objects {
+		if len(hostsOf(object.Unstructured)) == 0 {
+			continue
+		}
+		live, err := a.current(ctx, object.Ref())
+		if err == nil {
+			_, err = a.mayBoot(ctx, object, live)
+		}
+		if err != nil && !isMissingAPI(err) && !apierrors.IsForbidden(err) {
 			return err
 		}
 	}
@@ -138,6 +139,12 @@ func (a *applier) updateInstalled(ctx context.Context, install []render.Object, 
 			}
 			if live == nil {
 				a.holdCreation(object, deployed)
+				// The reinstall that this advises must not be for another site's machine.
+				for _, wanted := range hostsOf(object.Unstructured) {
+					if _, err := a.isFree(ctx, object, wanted); err != nil {
+						return err
+					}
+				}
 				continue
 			}
 		}
@@ -165,7 +172,7 @@ func (a *applier) holdCreation(object render.Object, deployed bool) {
 	at, instead := object.Ref(), "install the site anew with `ztpflow site reinstall "+a.Unit.Name+"`"
 	if isWorker(object) && deployed {
 		a.reached.Workers = appendNew(slices.Clip(a.reached.Workers), at.Name)
-		instead = "remove the node from Git and then add it again, which wipes and installs it"
+		instead = "remove the node from Git, add it again and accept that, which wipes and installs it"
 	}
 	a.hold("%s is not on the hub, and creating it could wipe a running machine; restore it from a backup, or %s", at, instead)
 	// What a backup brings back may have none of our marks, and so would go unnoticed.

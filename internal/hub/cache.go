@@ -26,9 +26,12 @@ const (
 	discoveryInterval = 2 * time.Second
 	syncTimeout       = 20 * time.Second
 
-	indexUnit    = "unit"
-	indexRoot    = "root"
-	indexMachine = "machine"
+	indexUnit      = "unit"
+	indexRoot      = "root"
+	indexMachine   = "machine"
+	indexDispute   = "dispute"
+	indexReference = "reference"
+	indexEnforcing = "enforcing"
 )
 
 // Cache holds one watch for each kind that has been asked for, however many sites there are.
@@ -210,13 +213,16 @@ func (c *Cache) newInformer(of scope, api api) cache.SharedIndexInformer {
 			return r.owner.String()
 		}),
 	}
-	if of.kind == kindHost {
-		indexers[indexMachine] = func(item any) ([]string, error) {
-			if host, ok := item.(*Record); ok {
-				return machineKeys(host.Spec.BootMACAddress, host.Spec.BMC.Address), nil
-			}
-			return nil, nil
-		}
+	switch {
+	case of == ledgers:
+		indexers[indexMachine], indexers[indexDispute] = indexByAll(machineKeys), indexByAll(disputeKeys)
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.resource, ledgerNamespace, 0, indexers, func(options *metav1.ListOptions) {
+			options.LabelSelector = of.label
+		}).Informer()
+	case of.kind == kindHost:
+		indexers[indexMachine] = indexByAll(machineKeys)
+	case slices.Contains(policyKinds, of.kind):
+		indexers[indexReference], indexers[indexEnforcing] = indexByAll(referenceKeys), indexBy(enforcingKey)
 	}
 	if slices.Contains(detailedKinds, of.kind) {
 		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.resource, "", 0, indexers, nil).Informer()
@@ -230,6 +236,15 @@ func indexBy(key func(*Record) string) cache.IndexFunc {
 	return func(item any) ([]string, error) {
 		if record, ok := item.(*Record); ok && key(record) != "" {
 			return []string{key(record)}, nil
+		}
+		return nil, nil
+	}
+}
+
+func indexByAll(keys func(*Record) []string) cache.IndexFunc {
+	return func(item any) ([]string, error) {
+		if record, ok := item.(*Record); ok {
+			return keys(record), nil
 		}
 		return nil, nil
 	}

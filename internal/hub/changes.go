@@ -51,10 +51,10 @@ func (c *changes) Subscribe(id contract.UnitID) (changed <-chan struct{}, unsubs
 	}
 }
 
-// announceUpdate also tells the unit that an object has been taken from.
+// announceUpdate also tells the unit that an object has been taken from, or with which a dispute has ended.
 func (c *changes) announceUpdate(store cache.Store, old, item any) {
 	before, wasRecord := old.(*Record)
-	if after, isRecord := item.(*Record); wasRecord && isRecord && before.owner != after.owner {
+	if after, isRecord := item.(*Record); wasRecord && isRecord && (before.owner != after.owner || len(disputedOwners(before)) > 0) {
 		c.announce(store, old)
 	}
 	c.announce(store, item)
@@ -72,7 +72,7 @@ func (c *changes) announce(store cache.Store, item any) {
 	if site == "" {
 		site = record.Name
 	}
-	change := Change{Object: record.Ref(), Units: []contract.UnitID{contract.Site(site)}}
+	change := Change{Object: record.Ref(), Units: append([]contract.UnitID{contract.Site(site)}, disputedOwners(record)...)}
 	// A replica concerns the set that its root belongs to.
 	if namespace, name, ok := strings.Cut(record.Labels[labelRootPolicy], "."); ok && record.kind == kindPolicy {
 		record = recordIn(store, namespace, name)

@@ -33,6 +33,10 @@ type ChangeSet struct {
 	Waiting []string
 	// Held are the changes that were not made, each with its reason.
 	Held []string
+	// Unaccepted says what an Acceptance would let through of them, and Replaces are the sites that it must name.
+	Unaccepted, Replaces []string
+	// Problems are the faults of the commit that only the hub shows.
+	Problems []contract.Problem
 	// Needs are the objects and APIs whose change makes another apply worthwhile.
 	Needs []Need
 	// Refused is true if the hub turned something down, and may take it later without any sign.

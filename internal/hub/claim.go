@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -8,28 +9,47 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 const labelInstanceOwner = "siteconfig.open-cluster-management.io/owned-by"
 
 // mayTake reports whether the unit may apply over an object that exists. If not, it records why.
-func (a *applier) mayTake(at contract.ObjectRef, desired, live *unstructured.Unstructured) bool {
-	need := Need{at, live.GetResourceVersion()}
-	owner, ours := ownerOf(live)
-	switch {
-	case live.GetDeletionTimestamp() != nil:
-		a.waitFor(need, at.String()+" is being deleted")
-	case ownedByOperator(live, ours):
-		a.hold("%s belongs to a ClusterInstance on the hub, and only the SiteConfig operator changes it", at)
-	case ours && owner != a.Unit && a.Keeps(owner, at):
-		if !covers(live.Object, desired.Object) {
-			a.hold("%s belongs to %s, which defines it differently; define it in one place", at, owner)
+func (a *applier) mayTake(ctx context.Context, object render.Object, p pair) (bool, error) {
+	need := Need{p.at, p.live.GetResourceVersion()}
+	_, ours := ownerOf(p.live)
+	switch keeper, err := a.keeperOf(ctx, p.at, p.live); {
+	case err != nil:
+		return false, err
+	case p.live.GetDeletionTimestamp() != nil:
+		a.waitFor(need, p.at.String()+" is being deleted")
+	case ownedByOperator(p.live, ours):
+		a.hold("%s belongs to a ClusterInstance on the hub, and only the SiteConfig operator changes it", p.at)
+	case keeper != nil:
+		if !covers(p.live.Object, p.desired.Object) {
+			a.dispute(object, p.at, keeper)
 		}
 		a.Needs = appendNew(a.Needs, need)
+		if keeper.stored != nil && keeper.Unit.Kind != contract.KindSite {
+			a.Needs = appendNew(a.Needs, Need{ledgerRef(keeper.Unit), keeper.stored.GetResourceVersion()})
+		}
 	default:
-		return len(trackersOf(desired, live)) == 0
+		return len(trackersOf(p.desired, p.live)) == 0, nil
 	}
-	return false
+	return false, nil
+}
+
+// keeperOf returns the ledger of another unit that owns a live object and still defines it, or nil.
+func (a *applier) keeperOf(ctx context.Context, at contract.ObjectRef, live *unstructured.Unstructured) (*Ledger, error) {
+	owner, ours := ownerOf(live)
+	if !ours || owner == a.Unit {
+		return nil, nil
+	}
+	ledger, err := a.hub.Ledger(ctx, owner)
+	if err != nil || !a.Keeps(cmp.Or(ledger.Repo, a.Repo), owner, at) {
+		return nil, err
+	}
+	return ledger, nil
 }
 
 // ownedByOperator cannot go by the label alone, since our render of a ClusterInstance sets it too.

@@ -28,7 +28,7 @@ func (h *Hub) inventory(ctx context.Context, id contract.UnitID, kinds []contrac
 		slices.SortFunc(records, byName)
 		for _, record := range records {
 			// Two versions of one API list the same objects.
-			if record.owner == id && !seen[record.UID] {
+			if record.owner == id && !seen[record.UID] && record.Namespace != ledgerNamespace {
 				seen[record.UID] = true
 				owned = append(owned, record)
 			}

@@ -94,10 +94,12 @@ func TestTheLedgerAloneKeepsAMachineFromBeingInstalledAgain(t *testing.T) {
 	f := installedSite(t)
 	f.apply(siteYAML, workerYAML)
 	f.remove(theWorker)
-	require.Contains(t, f.apply(siteYAML, workerYAML).Held[0], "remove the node from Git and then add it again")
+	require.Contains(t, f.apply(siteYAML, workerYAML).Held[0], "remove the node from Git, add it again and accept that")
 	require.Empty(t, f.takeWrites())
 	f.apply(siteYAML)
-	f.apply(siteYAML, workerYAML)
+	require.Contains(t, f.apply(siteYAML, workerYAML).Unaccepted[0], "left running")
+	require.False(t, f.exists(theWorker))
+	f.accept(f.request(siteYAML, workerYAML))
 	require.True(t, f.exists(theWorker))
 
 	for _, at := range []contract.ObjectRef{theWorker, theHost, theCluster, theInstall, theDeployment} {

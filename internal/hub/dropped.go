@@ -29,7 +29,7 @@ func (a *applier) mayHaveDropped(ctx context.Context, kinds []contract.ObjectKin
 func (a *applier) hasDropped(r *Record) bool {
 	// A host takes long to go, and may need help with it.
 	going := r.DeletionTimestamp != nil && r.kind != kindHost
-	return !going && r.Name != enforcementName(a.Unit) && !a.defines(r.Ref())
+	return !going && r.Name != enforcementName(a.Unit) && !Reserved(r.Ref()) && !a.defines(r.Ref())
 }
 
 func (a *applier) defines(live contract.ObjectRef) bool {
@@ -57,7 +57,7 @@ func (a *applier) removeOrName(ctx context.Context, harmless, held []*Record) er
 	}
 	a.nameHeld(held)
 	// What replaces an object is on the hub before that object goes.
-	if len(a.Waiting) > 0 {
+	if a.blocked() {
 		return nil
 	}
 	return a.remove(ctx, harmless)

@@ -42,7 +42,7 @@ func (h *Hub) Enforce(ctx context.Context, owner Owner, policy PolicyRef) error 
 	if err := h.labelCluster(ctx, owner, labelRunning); err != nil {
 		return err
 	}
-	a := newApplier(h, Apply{Owner: owner, Keeps: func(contract.UnitID, contract.ObjectRef) bool { return true }})
+	a := newApplier(h, Apply{Owner: owner, Keeps: func(string, contract.UnitID, contract.ObjectRef) bool { return true }})
 	for _, object := range objects {
 		if err := a.apply(ctx, object); err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"os"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -126,6 +127,30 @@ func (f *fixture) takeWrites() (writes []string) {
 	return writes
 }
 
+// takeObjectWrites is takeWrites without those of the unit's ledger.
+func (f *fixture) takeObjectWrites() []string {
+	ledger := "PUT configmaps/" + strings.ReplaceAll(unitLabel(f.owner.Unit), f.name, "NAME")
+	return slices.DeleteFunc(f.takeWrites(), func(write string) bool { return write == ledger })
+}
+
+func (f *fixture) accept(request Apply, replaces ...string) *ChangeSet {
+	f.Helper()
+	request.Accepted = &Acceptance{Replaces: replaces, At: time.Now()}
+	return f.run(request)
+}
+
+// awaitCached waits until the unit's cache shows each object as the hub has it.
+func (f *fixture) awaitCached(objects ...contract.ObjectRef) {
+	f.Helper()
+	for _, at := range objects {
+		f.await(func() bool {
+			live, _ := f.outsider.Get(f.Context(), f.at(at))
+			cached, err := f.hub.Cache.Get(f.Context(), f.at(at))
+			return err == nil && (live == nil) == (cached == nil) && (live == nil || live.ResourceVersion == cached.ResourceVersion)
+		})
+	}
+}
+
 func (f *fixture) enrol(id contract.UnitID) Owner {
 	ledger, err := f.outsider.Enrol(f.Context(), Owner{Unit: id}, "fleet")
 	require.NoError(f, err)
@@ -156,7 +181,8 @@ func parse(t *testing.T, manifest string) *unstructured.Unstructured {
 func (f *fixture) request(manifests ...string) Apply {
 	return Apply{
 		Owner: f.owner, Repo: "fleet", Objects: f.objects(manifests...),
-		Keeps: func(contract.UnitID, contract.ObjectRef) bool { return true }, InGit: func(contract.UnitID) bool { return true },
+		Keeps: func(string, contract.UnitID, contract.ObjectRef) bool { return true }, InGit: func(contract.UnitID) bool { return true },
+		LabelsInGit: func(string) map[string]string { return nil },
 	}
 }
 

@@ -69,7 +69,8 @@ func (h *Hub) Record(ctx context.Context, id contract.UnitID, events []contract.
 		if err != nil {
 			return err
 		}
-		return h.store(ctx, historyRef(id), stored, labelHistory, string(id.Kind), historyKey, text)
+		_, err = h.store(ctx, historyRef(id), stored, labelHistory, string(id.Kind), historyKey, text)
+		return err
 	})
 }
 

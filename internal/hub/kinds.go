@@ -36,6 +36,8 @@ var (
 	kindPlacementRule = kind("apps.open-cluster-management.io/v1", "PlacementRule")
 	kindGroupUpgrade  = kind("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade")
 
+	kindRestore = kind("cluster.open-cluster-management.io/v1beta1", "Restore")
+
 	kindApplication       = kind("argoproj.io/v1alpha1", "Application")
 	kindFluxKustomization = kind("kustomize.toolkit.fluxcd.io/v1", "Kustomization")
 )

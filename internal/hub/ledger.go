@@ -16,13 +16,16 @@ import (
 )
 
 const (
-	ledgerNamespace = "ztpflow"
+	ledgerNamespace = contract.Namespace
 	ledgerKey       = "ledger.json"
 	ledgerFormat    = 1
 	labelLedger     = "ztpflow.io/ledger"
 	// labelBackup makes ACM's backup take the ledgers along with the clusters.
 	labelBackup = "cluster.open-cluster-management.io/backup"
 )
+
+// ledgers is the watch that shows every ledger whole.
+var ledgers = scope{kindConfigMap, labelLedger}
 
 // ErrFenced says that the ledger forbids what was asked: the unit is being deprovisioned, or
 // has been provisioned anew.
@@ -42,8 +45,17 @@ type Ledger struct {
 	// Paused keeps a pause through the loss of the workflow.
 	Paused bool `json:"paused,omitempty"`
 	Reached
+	Claims
+	// InstallHeld says why the unit gets no new host until that is accepted. InstallAccepted
+	// identifies the hub's install hold for which it was.
+	InstallHeld     string    `json:"installHeld,omitempty"`
+	InstallAccepted string    `json:"installAccepted,omitempty"`
+	Disputes        []Dispute `json:"disputes,omitempty"`
+	// Dropped changes with the objects that the unit has and no longer defines, and so wakes a unit that waits for one.
+	Dropped string `json:"dropped,omitempty"`
 
 	stored *unstructured.Unstructured
+	isNew  bool
 }
 
 // Reached is what a site has come to. It tells an object that was deleted from under a running
@@ -55,12 +67,8 @@ type Reached struct {
 	Workers []string `json:"workers,omitempty"`
 }
 
-func (r Reached) equal(other Reached) bool {
-	return r.Installed == other.Installed && r.Configured == other.Configured && slices.Equal(r.Workers, other.Workers)
-}
-
 // IsNew reports whether the hub had no ledger of the unit before this one was read.
-func (l *Ledger) IsNew() bool { return l.stored == nil }
+func (l *Ledger) IsNew() bool { return l.stored == nil || l.isNew }
 
 func (l *Ledger) allKinds() []contract.ObjectKind {
 	return append(slices.Clone(usualKinds[l.Unit.Kind]), l.Kinds...)
@@ -94,12 +102,18 @@ func (h *Hub) Entomb(ctx context.Context, id contract.UnitID, repo string, confi
 
 // Revive lifts the tombstone of a finished teardown, and starts a new incarnation.
 func (h *Hub) Revive(ctx context.Context, owner Owner, repo string) (*Ledger, error) {
+	hold, err := h.installHold(ctx)
+	if err != nil {
+		return nil, err
+	}
 	return h.amend(ctx, owner, func(l *Ledger) (bool, error) {
 		if l.Incarnation != owner.Incarnation || l.Tombstone != nil && !l.Finished {
 			return false, nil
 		}
 		l.Repo, l.Incarnation, l.Tombstone, l.Finished = repo, newIncarnation(), nil, false
-		l.Reached = Reached{}
+		l.Reached, l.Disputes = Reached{}, nil
+		// The command that led here has named the site.
+		l.InstallHeld, l.InstallAccepted = "", hold.identity()
 		return true, nil
 	})
 }
@@ -139,8 +153,16 @@ func (h *Hub) Forget(ctx context.Context, owner Owner) (forgotten bool, err erro
 		return false, err
 	}
 	owned, err := h.inventory(ctx, owner.Unit, ledger.allKinds(), "")
-	if err != nil || len(owned) > 0 || ledger.Installed {
+	if err != nil {
 		return false, err
+	}
+	if len(owned) > 0 || ledger.Installed || len(ledger.LeftRunning) > 0 {
+		return false, h.amendLiving(ctx, owner, func(l *Ledger) bool {
+			// A site keeps its objects for its teardown. Those of a set are free for others.
+			changed := len(l.Disputes) > 0 || l.Unit.Kind != contract.KindSite && l.Dropped != identityOf(owned)
+			l.Disputes, l.Dropped = nil, identityOf(owned)
+			return changed
+		})
 	}
 	if ledger.stored != nil {
 		err = h.delete(ctx, recordOf(kindConfigMap, ledger.stored))
@@ -155,8 +177,8 @@ func (h *Hub) Ledger(ctx context.Context, id contract.UnitID) (*Ledger, error) {
 
 // Ledgers returns the ledgers of a repository's units, without any that cannot be read.
 func (h *Hub) Ledgers(ctx context.Context, repo string) ([]*Ledger, error) {
-	ledgers, err := h.allLedgers(ctx)
-	return slices.DeleteFunc(ledgers, func(l *Ledger) bool { return l.Repo != repo }), err
+	all, err := h.allLedgers(ctx)
+	return slices.DeleteFunc(all, func(l *Ledger) bool { return l.Repo != repo }), err
 }
 
 func (h *Hub) allLedgers(ctx context.Context) ([]*Ledger, error) {
@@ -168,13 +190,13 @@ func (h *Hub) allLedgers(ctx context.Context) ([]*Ledger, error) {
 	if err != nil {
 		return nil, fmt.Errorf("list the ledgers: %w", err)
 	}
-	var ledgers []*Ledger
+	var all []*Ledger
 	for i := range list.Items {
 		if ledger, err := decodeLedger(&list.Items[i]); err == nil {
-			ledgers = append(ledgers, ledger)
+			all = append(all, ledger)
 		}
 	}
-	return ledgers, nil
+	return all, nil
 }
 
 // fence reads the ledger live, and returns ErrFenced unless the owner may write.
@@ -236,6 +258,11 @@ func (h *Hub) amend(ctx context.Context, owner Owner, change func(*Ledger) (bool
 		if changed, err := change(ledger); err != nil || !changed {
 			return err
 		}
+		if ledger.stored == nil {
+			if err := h.beforeNewLedger(ctx, ledger); err != nil {
+				return err
+			}
+		}
 		return h.storeLedger(ctx, ledger)
 	})
 	return ledger, err
@@ -246,7 +273,9 @@ func (h *Hub) storeLedger(ctx context.Context, ledger *Ledger) error {
 	if err != nil {
 		return err
 	}
-	return h.store(ctx, ledgerRef(ledger.Unit), ledger.stored, labelLedger, string(ledger.Unit.Kind), ledgerKey, string(text))
+	ledger.isNew = ledger.stored == nil
+	ledger.stored, err = h.store(ctx, ledgerRef(ledger.Unit), ledger.stored, labelLedger, string(ledger.Unit.Kind), ledgerKey, string(text))
+	return err
 }
 
 func newIncarnation() string { return strings.ToLower(rand.Text()[:12]) }

@@ -1,64 +1,147 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
-	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/machine"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
-// mayBoot reports whether the machines that a new host or ClusterInstance names are free. Renaming
-// a site or a node in Git would otherwise install over a running machine, with no confirmation.
-func (a *applier) mayBoot(ctx context.Context, object render.Object) (bool, error) {
-	for _, machine := range machinesOf(object) {
-		hosts, err := a.hub.Cache.byIndex(ctx, kindHost, indexMachine, machine)
-		if err != nil && !isMissingAPI(err) {
-			return false, err
-		}
-		for _, host := range hosts {
-			if taken, err := a.isLeftRunning(ctx, host, object); err != nil {
-				return false, err
-			} else if taken {
-				a.waitFor(Need{host.Ref(), host.ResourceVersion}, fmt.Sprintf(
-					"%s would wipe the machine of %s, which is installed; give it back its old name, or deprovision that site first", object.Ref(), host.Ref()))
-				return false, nil
-			}
-		}
-	}
-	return true, nil
+// host is a BareMetalHost that an object is, or that the SiteConfig operator makes of it.
+type host struct {
+	at contract.ObjectRef
+	machine.Machine
 }
 
-// isLeftRunning reports whether a host is an installed cluster's, and is not one that Git defines.
-func (a *applier) isLeftRunning(ctx context.Context, host *Record, newcomer render.Object) (bool, error) {
-	var defined bool
-	switch {
-	case host.Namespace == a.Unit.Name:
-		defined = newcomer.Ref().ObjectKind == kindClusterInstance || a.defines(host.Ref())
-	case host.owner != contract.UnitID{}:
-		defined = a.InGit(host.owner) && a.Keeps(host.owner, host.Ref())
+// hostsOf takes nil for an object that is not there.
+func hostsOf(object *unstructured.Unstructured) (hosts []host) {
+	if object == nil {
+		return nil
 	}
-	if defined {
-		return false, nil
-	}
-	deployment, err := a.hub.Get(ctx, ref(kindClusterDeployment, host.Namespace, host.Namespace))
-	return deployment != nil && deployment.Spec.Installed, err
-}
-
-func machinesOf(object render.Object) (machines []string) {
-	switch object.Ref().ObjectKind {
+	switch at := (render.Object{Unstructured: object}).Ref(); at.ObjectKind {
 	case kindHost:
-		return machineKeys(stringAt(object.Object, "spec", "bootMACAddress"), stringAt(object.Object, "spec", "bmc", "address"))
+		return []host{{at, machine.New(stringAt(object.Object, "spec", "bmc", "address"), stringAt(object.Object, "spec", "bootMACAddress"))}}
 	case kindClusterInstance:
 		for _, node := range mapsAt(object.Object, "spec", "nodes") {
-			machines = append(machines, machineKeys(stringAt(node, "bootMACAddress"), stringAt(node, "bmcAddress"))...)
+			hosts = append(hosts, host{hostOfNode(at.Namespace, node), machine.New(stringAt(node, "bmcAddress"), stringAt(node, "bootMACAddress"))})
 		}
 	}
-	return machines
+	return hosts
 }
 
-func machineKeys(mac, bmc string) []string {
-	return slices.DeleteFunc([]string{strings.ToLower(mac), bmc}, func(key string) bool { return key == "" })
+func hostOfNode(namespace string, node map[string]any) contract.ObjectRef {
+	return ref(kindHost, cmp.Or(stringAt(node, "hostRef", "namespace"), namespace), cmp.Or(stringAt(node, "hostRef", "name"), stringAt(node, "hostName")))
+}
+
+func (r *Record) machine() machine.Machine {
+	return machine.New(r.Spec.BMC.Address, r.Spec.BootMACAddress)
+}
+
+// mayBoot reports whether the object may be written, as far as its machines go. It is the one rule
+// for a new host and for one that is pointed elsewhere. live is nil for a new object.
+func (a *applier) mayBoot(ctx context.Context, object render.Object, live *unstructured.Unstructured) (bool, error) {
+	free, had := true, hostsOf(live)
+	for _, wanted := range hostsOf(object.Unstructured) {
+		i := slices.IndexFunc(had, func(h host) bool { return h.at == wanted.at })
+		if i >= 0 {
+			wanted.Machine = wanted.Beyond(had[i].Machine)
+		}
+		may, err := a.isFree(ctx, object, wanted)
+		if may && i < 0 {
+			may, err = a.mayInstall(ctx, wanted)
+		}
+		if err != nil {
+			return false, err
+		}
+		free = free && may
+	}
+	return free, nil
+}
+
+// isFree reports whether no other host names the machine, and no other site holds it. If one does, it records that.
+func (a *applier) isFree(ctx context.Context, object render.Object, wanted host) (bool, error) {
+	hosts, err := a.hub.Cache.byMachine(ctx, scope{kind: kindHost}, wanted.Machine)
+	if err != nil && !isMissingAPI(err) {
+		return false, err
+	}
+	for _, other := range hosts {
+		// Before a site is installed, two of its hosts on one machine harm nothing.
+		if other.Ref() != wanted.at && (a.running() || !a.isOwn(other)) {
+			return false, a.refuseHost(ctx, object, wanted, other)
+		}
+	}
+	if twin, found := a.twinOf(wanted); found && a.running() {
+		a.refuseMachine(object, wanted, twin.Machine, twin.at.String(), true)
+		return false, nil
+	}
+	return a.isUnclaimed(ctx, object, wanted)
+}
+
+func (a *applier) isOwn(host *Record) bool {
+	return host.owner == a.Unit || a.Unit == contract.Site(host.Namespace)
+}
+
+// twinOf finds another host of the unit in Git with the same machine.
+func (a *applier) twinOf(wanted host) (host, bool) {
+	hosts := a.hostsInGit()
+	i := slices.IndexFunc(hosts, func(other host) bool { return other.at != wanted.at && other.Is(wanted.Machine) })
+	if i < 0 {
+		return host{}, false
+	}
+	return hosts[i], true
+}
+
+func (a *applier) hostsInGit() (hosts []host) {
+	for _, object := range a.Objects {
+		hosts = append(hosts, hostsOf(object.Unstructured)...)
+	}
+	return hosts
+}
+
+// refuseHost records that a host on the hub has the machine. That is no fault of the commit where a
+// site or a node was renamed, or took over from one that is on its way out.
+func (a *applier) refuseHost(ctx context.Context, object render.Object, wanted host, other *Record) error {
+	a.Needs = appendNew(a.Needs, Need{other.Ref(), other.ResourceVersion})
+	holder, err := a.hub.Ledger(ctx, cmp.Or(other.owner, contract.Site(other.Namespace)))
+	if err != nil {
+		return err
+	}
+	leaving := !a.running() && (holder.Tombstone != nil || holder.Repo == a.Repo && !a.InGit(holder.Unit))
+	if a.isOwn(other) {
+		leaving = !slices.ContainsFunc(a.hostsInGit(), func(h host) bool { return h.at == other.Ref() })
+	}
+	a.refuseMachine(object, wanted, other.machine(), other.Ref().String(), !leaving)
+	return nil
+}
+
+func (a *applier) refuseMachine(object render.Object, wanted host, taken machine.Machine, holder string, atFault bool) {
+	problem := contract.Problem{
+		File: object.File, Line: object.Line,
+		Cause: fmt.Sprintf("%s would wipe the machine of %s, which has the same %s", wanted.at, holder, wanted.Shares(taken)),
+		Fix:   "give it back its old name, or deprovision that site first and then accept the install over its machine",
+	}
+	if atFault {
+		problem.Fix = "give each host a machine of its own"
+		a.Problems = appendNew(a.Problems, problem)
+	}
+	a.Waiting = appendNew(a.Waiting, problem.String())
+}
+
+// mayInstall is asked for a host that is new to its object, and whose machine is free.
+func (a *applier) mayInstall(ctx context.Context, wanted host) (bool, error) {
+	// A ClusterInstance may take over hosts that are there already.
+	if live, err := a.currentRecord(ctx, wanted.at); live != nil || err != nil {
+		return err == nil, err
+	}
+	if a.running() && slices.ContainsFunc(a.ledger.LeftRunning, wanted.Is) &&
+		!a.accepted("%s would wipe a machine that %s left running", wanted.at, a.Unit) {
+		return false, nil
+	}
+	return a.passesInstallHold(ctx)
 }

@@ -67,7 +67,9 @@ func (h *Hub) RemoveNode(ctx context.Context, removal NodeRemoval) (waiting stri
 			annotationRemoveNode: new("true"), annotationDrainTimeout: new(cmp.Or(host.Annotations[annotationDrainTimeout], defaultDrainTimeout)),
 		}})
 	case !isDetached || strings.Contains(detached, `"delay"`):
-		err = h.deleteIfStillOurs(ctx, host)
+		if err = h.freeMachine(ctx, removal.Owner, host); err == nil {
+			err = h.deleteIfStillOurs(ctx, host)
+		}
 	}
 	// Until the installer has delayed it, metal3 would delete a detached host undrained.
 	return fmt.Sprintf("waiting for the installer to take over the deletion of %s", host.Ref()), err

@@ -20,6 +20,12 @@ type Record struct {
 	// imprint stands for the fields that we own, and tracked is true if another tool has marked the object.
 	imprint string
 	tracked bool
+	// marked is true if the object has a unit's label, as it does even after a restore.
+	marked bool
+	// alwaysEnforces and prunes are a Policy's, selection is a placement's, and ledger is what a ledger's ConfigMap holds.
+	alwaysEnforces, prunes bool
+	selection              *selection
+	ledger                 *Ledger
 	body
 }
 
@@ -40,6 +46,8 @@ type body struct {
 		// Policy
 		Disabled          bool   `json:"disabled"`
 		RemediationAction string `json:"remediationAction"`
+		// PolicySet
+		Policies []string `json:"policies"`
 	} `json:"spec"`
 	Status struct {
 		Conditions []condition `json:"conditions"`
@@ -68,8 +76,12 @@ type body struct {
 		} `json:"status"`
 	} `json:"status"`
 	// PlacementBinding
-	Subjects     []subject `json:"subjects"`
-	PlacementRef subject   `json:"placementRef"`
+	Subjects         []subject `json:"subjects"`
+	PlacementRef     subject   `json:"placementRef"`
+	SubFilter        string    `json:"subFilter"`
+	BindingOverrides struct {
+		RemediationAction string `json:"remediationAction"`
+	} `json:"bindingOverrides"`
 }
 
 type subject struct {
@@ -104,6 +116,7 @@ type historyEntry struct {
 var detailedKinds = []contract.ObjectKind{
 	kindClusterDeployment, kindAgentClusterInstall, kindImageClusterInstall, kindClusterInstance,
 	kindInfraEnv, kindHost, kindAgent, kindManagedCluster, kindPolicy, kindBinding, kindNamespace,
+	kindPolicySet, kindPlacement, kindPlacementRule,
 }
 
 func recordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Record {
@@ -113,6 +126,20 @@ func recordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &record.body)
 		for i := range record.Status.Details {
 			record.Status.Details[i].trim()
+		}
+	}
+	switch {
+	case kind == kindPolicy:
+		// The root's action overrides those of its templates.
+		templates := templatesOf(object)
+		record.prunes = slices.ContainsFunc(templates, templatePrunes)
+		record.alwaysEnforces = record.enforces() || record.Spec.RemediationAction == "" && slices.ContainsFunc(templates, templateEnforces)
+	case kind == kindPlacement || kind == kindPlacementRule:
+		record.selection = selectionOf(object)
+	case kind == kindConfigMap && record.Namespace == ledgerNamespace:
+		// One that cannot be read stops its own unit, which says so.
+		if record.ledger, _ = decodeLedger(object); record.ledger != nil {
+			record.ledger.stored = nil
 		}
 	}
 	return record
@@ -153,6 +180,7 @@ func recordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 		record.Labels = labels
 	}
 	record.tracked = labels[labelArgoInstance]+labels[labelFluxName]+annotations[annotationArgoTracking] != ""
+	record.marked = labels[keyUnit] != ""
 	if owner, ours := ownerOf(object); ours {
 		record.owner, record.imprint = owner, imprintOf(kind, object)
 	}

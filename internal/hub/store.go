@@ -14,7 +14,9 @@ import (
 
 // store writes a text into one of ztpflow's own ConfigMaps. stored is that ConfigMap as it was
 // read, or nil, so a write that somebody else got ahead of fails.
-func (h *Hub) store(ctx context.Context, at contract.ObjectRef, stored *unstructured.Unstructured, labelKey, labelValue, key, text string) error {
+func (h *Hub) store(
+	ctx context.Context, at contract.ObjectRef, stored *unstructured.Unstructured, labelKey, labelValue, key, text string,
+) (written *unstructured.Unstructured, err error) {
 	object := stored
 	if object == nil {
 		object = newObject(at)
@@ -22,22 +24,23 @@ func (h *Hub) store(ctx context.Context, at contract.ObjectRef, stored *unstruct
 	}
 	configMaps, err := h.resource(ctx, kindConfigMap, at.Namespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := unstructured.SetNestedField(object.Object, text, "data", key); err != nil {
-		return err
+		return nil, err
 	}
+	creation := metav1.CreateOptions{FieldManager: patchManager}
 	if stored != nil {
-		_, err = configMaps.Update(ctx, object, metav1.UpdateOptions{FieldManager: patchManager})
-	} else if err = h.create(ctx, kindConfigMap, object); apierrors.IsNotFound(err) {
+		written, err = configMaps.Update(ctx, object, metav1.UpdateOptions{FieldManager: patchManager})
+	} else if written, err = configMaps.Create(ctx, object, creation); apierrors.IsNotFound(err) {
 		if err = h.createOwnNamespace(ctx); err == nil {
-			err = h.create(ctx, kindConfigMap, object)
+			written, err = configMaps.Create(ctx, object, creation)
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("write %s: %w", at, err)
+		return nil, fmt.Errorf("write %s: %w", at, err)
 	}
-	return nil
+	return written, nil
 }
 
 func (h *Hub) createOwnNamespace(ctx context.Context) error {

@@ -47,6 +47,8 @@ type Teardown struct {
 	going []*Record
 	// kept says, for each namespace that has been looked into, why it stays, if it does.
 	kept map[string]string
+	// noted is true once the ledger is known to have the site's machines.
+	noted bool
 }
 
 // TeardownState is where a teardown stands.
@@ -138,6 +140,12 @@ func (t *Teardown) beginStep(ctx context.Context) error {
 func (t *Teardown) prepare(ctx context.Context, ledger *Ledger, deleting bool) error {
 	if err := t.hub.dropTicket(ctx, ledger.Unit); err != nil {
 		return err
+	}
+	if !t.noted && !ledger.Finished && ledger.Unit.Kind == contract.KindSite {
+		if err := t.hub.noteMachines(ctx, t.owner); err != nil {
+			return err
+		}
+		t.noted = true
 	}
 	switch mode := ledger.Tombstone.Mode; {
 	case mode == contract.ModeRelease && !deleting:
@@ -249,6 +257,7 @@ func (t *Teardown) finish(ctx context.Context) (TeardownState, error) {
 		}
 		changed := !l.Finished
 		l.Finished = true
+		l.leaveMachines()
 		return changed, nil
 	})
 	var notes []string

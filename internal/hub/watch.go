@@ -33,6 +33,8 @@ type Sighting struct {
 	Install     Install     `json:"install,omitzero"`
 	Propagation Propagation `json:"propagation,omitzero"`
 	Remains     bool        `json:"remains,omitempty"`
+	// Disputes name the unit's objects that another unit defines differently.
+	Disputes []contract.Problem `json:"disputes,omitempty"`
 }
 
 // Fingerprint is equal for equal sightings.
@@ -63,6 +65,9 @@ func (h *Hub) Observe(ctx context.Context, through Reader, watch Watch) (seen Si
 		patience = cacheLag
 	}
 	if seen.Drifted, err = h.Cache.drifted(ctx, watch.Unit, watch.Footprint, patience); err != nil {
+		return seen, err
+	}
+	if seen.Disputes, err = h.Cache.disputesWith(ctx, watch.Unit); err != nil {
 		return seen, err
 	}
 	switch {

@@ -68,6 +68,18 @@ func Keeps(newest *catalog.Catalog) func(contract.UnitID, contract.ObjectRef) bo
 	}
 }
 
+// LabelsInGit returns the lookup of the labels that a catalog's documents give a site's cluster.
+func LabelsInGit(newest *catalog.Catalog) func(site string) map[string]string {
+	return func(site string) map[string]string {
+		unit, defined := newest.Unit(contract.Site(site))
+		if !defined {
+			return nil
+		}
+		definition, _ := unit.Definition()
+		return definition.Labels
+	}
+}
+
 // InGit returns the test of whether a catalog defines a unit.
 func InGit(newest *catalog.Catalog) func(contract.UnitID) bool {
 	return func(id contract.UnitID) bool {

@@ -5,6 +5,7 @@ import (
 	"path"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -31,6 +32,19 @@ func sharedObjects(f *fleet) []contract.Problem {
 				Cause: fmt.Sprintf("%s comes from both %s and %s (%s:%d)", render.Quote(object.ref.String()), u.ID, first.id, first.at.File, first.at.Line),
 				Fix:   "give each object a name of its own",
 			})
+		}
+	}
+	return problems
+}
+
+// reservedObjects refuses what lies in ztpflow's own namespace.
+func reservedObjects(f *fleet) []contract.Problem {
+	var problems []contract.Problem
+	for _, u := range f.units {
+		for _, object := range u.made {
+			if hub.Reserved(object.ref) {
+				problems = append(problems, hub.ReservedProblem(object.ref, object.at))
+			}
 		}
 	}
 	return problems

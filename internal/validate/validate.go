@@ -21,7 +21,7 @@ type check func(*fleet) []contract.Problem
 var (
 	// renderChecks decide whether the objects can be trusted.
 	renderChecks = []check{loading, rendering, sharedObjects, idlePatches}
-	fleetChecks  = []check{sharedAddresses, unboundPolicies, badNames}
+	fleetChecks  = []check{sharedAddresses, reservedObjects, unboundPolicies, badNames}
 )
 
 // fleet is a catalog with every unit rendered.

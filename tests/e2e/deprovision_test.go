@@ -242,7 +242,7 @@ func TestReleaseLeavesTheSiteOnTheHubAndStopsManagingIt(t *testing.T) {
 	e.Proxy.RequireNone(t, mark, h.Writes, h.About(site.Name), h.Not(inOwnNamespace))
 	require.Equal(t, true, e.Hub.Get(t, "ClusterDeployment", site.Name, site.Name).Field("spec", "installed"))
 
-	e.Run(t, "site", "reprovision", site.Name).OK(t)
+	e.Run(t, "site", "reprovision", site.Name, "--confirm", site.Name).OK(t)
 	e.Hub.Await(t, "ManagedCluster", "", site.Name, labelled("tier", "gold"))
 	e.Await(t, site.ID(), contract.Ready)
 	require.Equal(t, before, e.Hub.Inventory(t, site.ID()))
@@ -266,7 +266,7 @@ func TestDeprovisionedSiteStaysSoUntilReprovisioned(t *testing.T) {
 	require.Equal(t, contract.Deprovisioned, e.Status(t, site.ID()).Phase)
 	requireGone(t, e, site)
 
-	e.Run(t, "site", "reprovision", site.Name).OK(t)
+	e.Run(t, "site", "reprovision", site.Name, "--confirm", site.Name).OK(t)
 
 	second := e.Await(t, site.ID(), contract.Ready).Incarnation
 	require.NotEqual(t, first, second)

@@ -26,7 +26,7 @@ func TestResetToBeforeADeprovisionDeletesNothingOfTheNextInstall(t *testing.T) {
 	})]
 	require.NoError(t, e.Temporal(t).SignalWorkflow(t.Context(), id, "", contract.CommandDeprovision, contract.Command{Confirm: site.Name}))
 	e.Await(t, site.ID(), contract.Deprovisioned)
-	e.Run(t, "site", "reprovision", site.Name).OK(t)
+	e.Run(t, "site", "reprovision", site.Name, "--confirm", site.Name).OK(t)
 	second := e.Await(t, site.ID(), contract.Ready).Incarnation
 
 	mark := e.Proxy.Mark()

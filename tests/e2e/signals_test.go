@@ -116,6 +116,11 @@ func (p *signalsPage) site(t *testing.T, oslo h.Site) {
 	p.Await(t, oslo.ID(), contract.Deprovisioned)
 	p.command(t, contract.CommandReprovision)
 	p.Await(t, oslo.ID(), contract.Ready, settled)
+
+	oslo.BMCsOf = "renumbered"
+	p.Repo.Land(t, oslo)
+	p.command(t, contract.CommandAccept)
+	p.Hub.Await(t, "BareMetalHost", oslo.Name, oslo.Hosts()[0].Name, pointsAt(oslo))
 }
 
 // repository relies on a server that never polls.

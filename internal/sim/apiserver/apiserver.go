@@ -129,7 +129,7 @@ func (s *Server) prepare(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := createDefaultNamespace(ctx, client); err != nil {
+	if err := createSystemNamespaces(ctx, client); err != nil {
 		return err
 	}
 	return installDefinitions(ctx, s.config)

@@ -82,10 +82,12 @@ func (s subresource) Update(ctx context.Context, name string, info rest.UpdatedO
 	return s.store.Update(ctx, name, info, admitCreate, admitUpdate, false, opts)
 }
 
-func createDefaultNamespace(ctx context.Context, client kubernetes.Interface) error {
-	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: metav1.NamespaceDefault}}
-	if _, err := client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); !apierrors.IsAlreadyExists(err) {
-		return err
+func createSystemNamespaces(ctx context.Context, client kubernetes.Interface) error {
+	for _, name := range []string{metav1.NamespaceSystem, metav1.NamespaceDefault} {
+		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
+		if _, err := client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+			return err
+		}
 	}
 	return nil
 }

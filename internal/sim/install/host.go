@@ -78,6 +78,11 @@ func (h *hub) driveHost(ctx context.Context, p *engine.Pass, host *world.Host) e
 	}
 	status := healthy(host, state)
 	status.PoweredOn = host.Spec.Online && state != hostRegistering
+	if state == hostProvisioning || state == hostExternal && status.PoweredOn && !host.Status.PoweredOn {
+		if err := h.boot(ctx, host); err != nil {
+			return err
+		}
+	}
 	if host.Status.PoweredOn && !status.PoweredOn {
 		if err := h.recordHost(ctx, host, map[string]bool{"poweredOff": true}); err != nil {
 			return err

@@ -34,6 +34,7 @@ type hub struct {
 	*world.World
 	// earlyKubeconfig reaches no cluster, like the one that a real install publishes halfway.
 	earlyKubeconfig []byte
+	machines        machines
 }
 
 // Register declares the controllers. earlyKubeconfig is what a cluster's kubeconfig Secret holds until its install ends.

@@ -34,6 +34,7 @@ func (h *hub) registerCompliance() {
 			return
 		}
 		h.spokes.Wake(c.Latest.Key())
+		h.notePruning(c)
 		if c.Added || c.Removed || !slices.EqualFunc(c.Old.Status.Details, c.New.Status.Details, sameVerdict) {
 			// Others may depend on this one, or demand the same objects.
 			for _, other := range h.policies.In(c.Latest.Namespace) {

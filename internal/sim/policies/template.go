@@ -37,6 +37,7 @@ type definitionFields struct {
 	} `json:"metadata"`
 	Spec struct {
 		Remediation string   `json:"remediationAction"`
+		Prune       string   `json:"pruneObjectBehavior"`
 		Objects     []demand `json:"object-templates"`
 
 		Package  string `json:"name"`

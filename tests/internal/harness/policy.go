@@ -16,6 +16,8 @@ type Set struct {
 	Namespace string
 	// Site is the name of the site that the policies are bound to.
 	Site string
+	// Group, if set, binds them to the sites with the label group=<Group> instead.
+	Group string
 	// UntilDone takes the policies off a site that is labelled ztp-done, as for a validator.
 	UntilDone bool
 	Policies  []Policy
@@ -29,6 +31,8 @@ type Policy struct {
 	Soak int
 	// Value is the content of the ConfigMap that the policy wraps, unless Source is set.
 	Value string
+	// Enforce makes the policy always enforce.
+	Enforce bool
 	// Source is the YAML of a source CR, with its own wave.
 	Source string
 }
@@ -97,12 +101,12 @@ var policyTemplate = parse(`apiVersion: ran.openshift.io/v1
 kind: PolicyGenTemplate
 metadata: {name: {{.Name}}, namespace: {{.NS}}}
 spec:
-  bindingRules: {site: {{or .Site "none"}}}
+  bindingRules: {{if .Group}}{group: {{.Group}}}{{else}}{site: {{or .Site "none"}}}{{end}}
   {{- if .UntilDone}}
   bindingExcludedRules: {ztp-done: ""}
   {{- end}}
   sourceFiles:
     {{- range .Policies}}
-    - {fileName: {{.Name}}.yaml, policyName: {{.Name}}}
+    - {fileName: {{.Name}}.yaml, policyName: {{.Name}}{{if .Enforce}}, remediationAction: enforce{{end}}}
     {{- end}}
 `)

@@ -41,6 +41,8 @@ type Site struct {
 	// ImageSet is DefaultImageSet unless set.
 	ImageSet string
 	Labels   map[string]string
+	// BMCsOf and MACsOf name another site, whose machines' addresses this one has in place of its own.
+	BMCsOf, MACsOf string
 	// NoSecrets leaves the pull secret and the BMC secret out of Git.
 	NoSecrets bool
 	// Extra is more YAML for the site's plain objects.
@@ -81,17 +83,17 @@ func (s Site) Definition() string {
 
 // Host is a machine of a site.
 type Host struct {
-	Name, MAC string
-	Worker    bool
+	Name, MAC, BMC string
+	Worker         bool
 }
 
 // Hosts returns the site's machines, with the workers last.
 func (s Site) Hosts() []Host {
 	hosts := make([]Host, cmp.Or(s.Nodes, 1)+s.Workers)
 	for i := range hosts {
-		name := fmt.Sprintf("node%d.%s.example.com", i+1, s.Name)
-		sum := sha256.Sum256([]byte(name))
-		hosts[i] = Host{name, append(net.HardwareAddr{2}, sum[:5]...).String(), i >= len(hosts)-s.Workers}
+		name := func(site string) string { return fmt.Sprintf("node%d.%s.example.com", i+1, cmp.Or(site, s.Name)) }
+		sum := sha256.Sum256([]byte(name(s.MACsOf)))
+		hosts[i] = Host{name(s.Name), append(net.HardwareAddr{2}, sum[:5]...).String(), "bmc." + name(s.BMCsOf), i >= len(hosts)-s.Workers}
 	}
 	return hosts
 }
@@ -124,7 +126,7 @@ spec:
           {{- if .Worker}}
           role: worker
           {{- end}}
-          bmcAddress: redfish-virtualmedia://bmc.{{.Name}}/redfish/v1/Systems/1
+          bmcAddress: redfish-virtualmedia://{{.BMC}}/redfish/v1/Systems/1
           bmcCredentialsName: {name: bmc-secret}
           bootMACAddress: "{{.MAC}}"
           nodeNetwork:
@@ -162,7 +164,7 @@ spec:
       {{- if .Worker}}
       role: worker
       {{- end}}
-      bmcAddress: redfish-virtualmedia://bmc.{{.Name}}/redfish/v1/Systems/1
+      bmcAddress: redfish-virtualmedia://{{.BMC}}/redfish/v1/Systems/1
       bmcCredentialsName: {name: bmc-secret}
       bootMACAddress: "{{.MAC}}"
       nodeNetwork:
