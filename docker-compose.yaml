@@ -99,7 +99,8 @@ services:
 
   api:
     <<: *ztpflow
-    command: [api, --listen=:8080, --token-file=/etc/ztpflow/tokens]
+    # The port is published on loopback only.
+    command: [api, --listen=:8080, --allow-plain-http, --token-file=/etc/ztpflow/tokens]
     configs:
       - {source: tokens, target: /etc/ztpflow/tokens}
     ports:

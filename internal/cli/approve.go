@@ -89,7 +89,7 @@ func newWhoAmICommand() *cobra.Command {
 		case *format == formatJSON:
 			return printJSON(cmd.OutOrStdout(), caller)
 		case caller.Name == "":
-			printf(cmd.OutOrStdout(), "The server has no authentication, so anyone who reaches it may do everything.\n")
+			printf(cmd.OutOrStdout(), "The server has no authentication, and you may do everything.\n")
 		default:
 			printf(cmd.OutOrStdout(), "You are %s, with the role %s.\n", clean(caller.Name), clean(string(caller.Role)))
 		}

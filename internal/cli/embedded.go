@@ -14,7 +14,9 @@ type TemporalOptions struct {
 	Port int
 	// UIPort at 0 turns the UI off.
 	UIPort int
-	Log    *zap.Logger
+	// AnyLocalUser opens both ports to the other users of the machine.
+	AnyLocalUser bool
+	Log          *zap.Logger
 }
 
 // Temporal is a running embedded server.

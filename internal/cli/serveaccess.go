@@ -3,10 +3,7 @@ package cli
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
-	"os"
-	"strings"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
@@ -17,14 +14,14 @@ import (
 	"github.com/ztpflow/ztpflow/internal/tokens"
 )
 
-const approvalKeyVariable = "ZTPFLOW_APPROVAL_KEY"
-
 // accessFlags say who may use a server, and how.
 type accessFlags struct {
-	tokenFile, audience string
-	hubTokens           bool
-	certFile, keyFile   string
-	requireApproval     bool
+	tokenFile, audience       string
+	hubTokens                 bool
+	certFile, keyFile         string
+	requireApproval           bool
+	anyLocalUser              bool
+	allowPlain, allowPlainGit bool
 	// approvalKeys come from the environment.
 	approvalKeys approval.Keys
 }
@@ -35,7 +32,11 @@ func (a *accessFlags) add(f *pflag.FlagSet) {
 	f.StringVar(&a.audience, "hub-token-audience", "", "accept only the hub's tokens for this `audience`")
 	f.StringVar(&a.certFile, "tls-cert", "", "PEM `FILE` with the certificate of the API and the webhook")
 	f.StringVar(&a.keyFile, "tls-key", "", "PEM `FILE` with its private key")
-	f.BoolVar(&a.requireApproval, "require-approval", false, "take a destructive command only with an approval from the API")
+	f.BoolVar(&a.requireApproval, requireApprovalFlag, false,
+		"take a destructive command only with an approval from the API (default: on with authentication)")
+	f.BoolVar(&a.anyLocalUser, "allow-any-local-user", false, "open what has no authentication to every user of this machine")
+	f.BoolVar(&a.allowPlain, allowPlainFlag, false, "take tokens with no TLS beyond loopback, as behind a proxy that has TLS")
+	f.BoolVar(&a.allowPlainGit, allowPlainGitFlag, false, "send credentials to a Git host over plain http beyond loopback")
 }
 
 func (a *accessFlags) authenticates() bool { return a.tokenFile != "" || a.hubTokens }
@@ -46,7 +47,14 @@ func (s *serveFlags) checkAccess() error {
 			return err
 		}
 	}
-	return s.access.chooseKeys(s.temporal.outside())
+	if s.parts.worker && !s.access.allowPlainGit {
+		for _, repo := range s.repos {
+			if err := checkPlainGit(repo); err != nil {
+				return err
+			}
+		}
+	}
+	return s.chooseApprovals()
 }
 
 func (a *accessFlags) checkAPI(listen string) error {
@@ -60,24 +68,11 @@ func (a *accessFlags) checkAPI(listen string) error {
 		return usageErrorf("--hub-token-audience needs --hub-tokens")
 	case (a.certFile == "") != (a.keyFile == ""):
 		return usageErrorf("--tls-cert and --tls-key go together; give both")
+	case a.certFile == "" && !access.Loopback(listen) && !a.allowPlain:
+		return usageErrorf("--listen %s: tokens would travel in the clear; give --tls-cert and --tls-key or, behind a proxy that has TLS, --%s",
+			listen, allowPlainFlag)
 	}
 	return cmp.Or(checkFile("--token-file", a.tokenFile), checkFile("--tls-cert", a.certFile), checkFile("--tls-key", a.keyFile))
-}
-
-func (a *accessFlags) chooseKeys(outsideTemporal bool) error {
-	a.approvalKeys = strings.Fields(os.Getenv(approvalKeyVariable))
-	switch {
-	case len(a.approvalKeys) > 0:
-	case !outsideTemporal:
-		// The API and the worker are this process, and an approval need not outlive it.
-		a.approvalKeys = approval.Keys{rand.Text() + rand.Text()}
-	case a.requireApproval:
-		return usageErrorf("--require-approval needs %s, the same for the API and every worker; make one with 'openssl rand -hex 32'", approvalKeyVariable)
-	}
-	if err := a.approvalKeys.Check(); err != nil {
-		return usageErrorf("%s: %w", approvalKeyVariable, err)
-	}
-	return nil
 }
 
 type authenticator = func(ctx context.Context, token string) (contract.Caller, error)
@@ -106,11 +101,9 @@ func (s *serveFlags) authenticator(log *zap.Logger) (authenticator, error) {
 	if len(sources) == 0 {
 		return nil, nil
 	}
-	if s.access.certFile == "" && !access.Loopback(s.listen) {
-		log.Warn("tokens travel in the clear; give --tls-cert and --tls-key, unless a proxy with TLS stands before this address")
-	}
 	if len(s.access.approvalKeys) == 0 {
-		log.Warn("workflows will mark every caller's name as self-declared; give the API and the workers the same " + approvalKeyVariable)
+		log.Warn("workflows will mark every caller's name as self-declared, and a browser's session holds only in this process; " +
+			"give every API process and worker the same " + approvalKeyVariable)
 	}
 	return firstToKnow(sources), nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -34,8 +35,12 @@ func TestSettingsOfAccessAreCheckedTogether(t *testing.T) {
 	}{
 		{"--listen :8080", "", "give --token-file or --hub-tokens", 0},
 		{"--listen :8080 --tls-cert serve.go --tls-key serve.go", "", "loopback only", 0},
-		{"--listen :8080 --hub-tokens", "", "", 1},
-		{"--listen :8080 --token-file serve.go" + outside, "", "", 0},
+		{"--listen :8080 --hub-tokens", "", "tokens would travel in the clear", 0},
+		{"--listen :8080 --hub-tokens --allow-plain-http", "", "", 1},
+		{"--listen :8080 --hub-tokens --tls-cert serve.go --tls-key serve.go", "", "", 1},
+		{"--token-file serve.go" + outside, "", "or give them all --require-approval=false", 0},
+		{"--token-file serve.go --require-approval=false" + outside, "", "", 0},
+		{"--token-file serve.go --observe" + outside, "", "", 0},
 		{"--require-approval", long, "only for callers whom it knows", 0},
 		{"--require-approval --hub-tokens" + outside, "", "needs ZTPFLOW_APPROVAL_KEY", 0},
 		{"--require-approval --hub-tokens" + outside, long + "\r\n" + long + "2\n", "", 2},
@@ -54,6 +59,68 @@ func TestSettingsOfAccessAreCheckedTogether(t *testing.T) {
 		require.NoError(t, err, c.flags)
 		require.Len(t, flags.access.approvalKeys, c.wantKeys, c.flags)
 	}
+}
+
+func TestApprovalsAreRequiredWhereverAuthenticationShows(t *testing.T) {
+	key, worker, api := strings.Repeat("k", 32), serverParts{worker: true}, serverParts{api: true}
+	for _, c := range []struct {
+		parts      serverParts
+		flags, key string
+		want       bool
+	}{
+		{wholeServer, "", "", false},
+		{wholeServer, "", key, false},
+		{wholeServer, "--hub-tokens", key, true},
+		{wholeServer, "--hub-tokens --require-approval=false", key, false},
+		{api, "--token-file serve.go", key, true},
+		{worker, "", "", false},
+		{worker, "", key, true},
+		{worker, "--require-approval=false", key, false},
+	} {
+		t.Setenv(approvalKeyVariable, c.key)
+		flags, err := settingsOf(t, c.parts, strings.Fields("--repo . --data-dir unused --temporal-address 127.0.0.1:1 "+c.flags)...)
+		require.NoError(t, err)
+		require.Equal(t, c.want, flags.access.requireApproval, "%+v", c)
+	}
+}
+
+func TestGitCredentialsStayOffTheNetwork(t *testing.T) {
+	t.Setenv("ZTPFLOW_COMMIT_STATUS_TOKEN", "hunter2")
+	for _, c := range []struct {
+		flags, token string
+		refused      bool
+	}{
+		{"--repo http://git.invalid/ran/fleet.git", "", false},
+		{"--repo http://git.invalid/ran/fleet.git", "hunter2", true},
+		{"--repo HTTP://git.invalid/ran/fleet.git", "hunter2", true},
+		{"--repo http://hunter2@git.invalid/ran/fleet.git", "", true},
+		{"--repo http://localhost:hunter2@git.invalid/ran/fleet.git", "", true},
+		{"--repo http://git.invalid/ran/fleet.git?token=hunter2", "", true},
+		{"--repo http://git.invalid/ran/fleet.git --commit-status gitea", "", true},
+		{"--repo https://git.invalid/ran/fleet.git --commit-status gitea --commit-status-api http://git.invalid/api", "", true},
+		{"--repo https://git.invalid/ran/fleet.git --commit-status gitea", "hunter2", false},
+		{"--repo http://kari:hunter2@127.0.0.1:3000/ran/fleet.git --commit-status gitea", "hunter2", false},
+	} {
+		t.Setenv("ZTPFLOW_GIT_TOKEN", c.token)
+		if _, err := checkedFlags(t, strings.Fields(c.flags)...); c.refused {
+			require.ErrorContains(t, err, "in the clear", c.flags)
+			require.NotContains(t, err.Error(), "hunter2")
+		} else {
+			require.NoError(t, err, c.flags)
+		}
+		_, err := checkedFlags(t, strings.Fields(c.flags+" --git-allow-plain-http")...)
+		require.NoError(t, err, c.flags)
+	}
+}
+
+func TestAClientSendsItsTokenInTheClearOnlyWhenAllowed(t *testing.T) {
+	remote := &url.URL{Scheme: "http", Host: "ztpflow.invalid:8080"}
+	require.ErrorContains(t, checkPlainServer(remote, false), "--allow-plain-http")
+	require.NoError(t, checkPlainServer(remote, true))
+	require.NoError(t, checkPlainServer(&url.URL{Scheme: "https", Host: remote.Host}, false))
+	require.NoError(t, checkPlainServer(&url.URL{Scheme: "http", Host: "[::1]:8080"}, false))
+	t.Setenv("ZTPFLOW_ALLOW_PLAIN_HTTP", "true")
+	require.NoError(t, checkPlainServer(remote, false))
 }
 
 func TestOneSourceOfTokensServesWhileTheOtherFails(t *testing.T) {

@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"net"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
+
+	"github.com/ztpflow/ztpflow/internal/localuser"
 )
 
 const shutdownGrace = 3 * time.Second
@@ -35,6 +38,9 @@ func listenHTTP(ctx context.Context, flags *serveFlags, log *zap.Logger, api, we
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	h := &httpServers{failed: make(chan error, 2), tls: secured, cancel: cancel}
+	if !flags.access.authenticates() && !flags.access.anyLocalUser {
+		api = ownUserOnly(api)
+	}
 	h.api, err = h.listen(ctx, flags.listen, "--listen", api, log)
 	h.webhook = h.api
 	if err == nil && flags.webhookListen != "" {
@@ -56,7 +62,7 @@ func (h *httpServers) listen(ctx context.Context, address, flag string, handler 
 		listener = tls.NewListener(listener, h.tls)
 	}
 	server := &http.Server{
-		Handler: h.untilReady(handler), ErrorLog: zap.NewStdLog(log),
+		Handler: h.untilReady(handler), ErrorLog: zap.NewStdLog(log), ConnContext: localuser.ConnContext,
 		ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: time.Minute, MaxHeaderBytes: 64 << 10,
 		// Stopping then ends a long wait for a sync, which would hold the shutdown up.
 		BaseContext: func(net.Listener) context.Context { return ctx },
@@ -81,10 +87,29 @@ func (h *httpServers) untilReady(next http.Handler) http.Handler {
 			next.ServeHTTP(w, r)
 			return
 		}
-		w.Header().Set("Content-Type", "application/json")
-		w.WriteHeader(http.StatusServiceUnavailable)
-		_ = printJSONLine(w, apiError{Message: "the server is starting or stopping; try again in a moment, and see its log if this lasts"})
+		writeAPIError(w, http.StatusServiceUnavailable, "the server is starting or stopping; try again in a moment, and see its log if this lasts")
 	})
+}
+
+// ownUserOnly takes the place of authentication. Probes need no right, and the webhook has a proof of its own.
+func ownUserOnly(next http.Handler) http.Handler {
+	const remedy = "; run as that user, or have the server started with --token-file or --hub-tokens"
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !slices.Contains([]string{"/healthz", "/readyz", "/webhooks/git"}, r.URL.EscapedPath()) {
+			if err := localuser.CheckRequest(r); err != nil {
+				w.Header().Set("Connection", "close")
+				writeAPIError(w, http.StatusForbidden, err.Error()+remedy)
+				return
+			}
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func writeAPIError(w http.ResponseWriter, status int, message string) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = printJSONLine(w, apiError{Message: message}) // A failed write means that the caller has gone.
 }
 
 // stop lets the requests in flight finish, and tells those that outstay the grace to try again.

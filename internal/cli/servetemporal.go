@@ -36,13 +36,13 @@ func (p *process) connectTemporal(ctx context.Context) (err error) {
 		return err
 	}
 	p.onStop(p.temporal.Close)
-	ctx, cancel := context.WithTimeout(ctx, attributesPatience)
+	bounded, cancel := context.WithTimeout(ctx, attributesPatience)
 	defer cancel()
-	if err := attributes.Ensure(ctx, p.temporal, options.Namespace); err != nil {
+	if err := attributes.Ensure(bounded, p.temporal, options.Namespace); err != nil {
 		return err
 	}
 	p.log.Info("connected to Temporal", zap.String("address", options.HostPort), zap.String("namespace", options.Namespace))
-	return nil
+	return p.agreeOnApprovals(ctx)
 }
 
 func (p *process) startEmbedded(ctx context.Context) (address string, err error) {
@@ -52,7 +52,8 @@ func (p *process) startEmbedded(ctx context.Context) (address string, err error)
 	}
 	flags := p.flags.temporal
 	server, err := start(ctx, TemporalOptions{
-		DataDir: p.flags.dataDir, Namespace: flags.namespace, Port: flags.port, UIPort: flags.uiPort, Log: p.log,
+		DataDir: p.flags.dataDir, Namespace: flags.namespace, Port: flags.port, UIPort: flags.uiPort,
+		AnyLocalUser: p.flags.access.anyLocalUser, Log: p.log,
 	})
 	if err != nil {
 		return "", err

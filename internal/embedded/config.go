@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"go.temporal.io/server/common/authorization"
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/dynamicconfig"
@@ -35,7 +34,6 @@ func serverOptions(store *store, port int, log *logger) []temporal.ServerOption 
 		temporal.WithStaticHosts(hosts),
 		temporal.WithLogger(log),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
-		temporal.WithAuthorizer(authorization.NewNoopAuthorizer()),
 		temporal.WithDynamicConfigClient(settings()),
 	}
 }

@@ -1,5 +1,5 @@
 // Package embedded runs a Temporal server and its UI in this process, on a SQLite file.
-// Both listen on loopback only, and neither calls out.
+// Both listen on loopback only, serve only this process's user, and never call out.
 package embedded
 
 import (
@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/common/testing/freeport"
 	"go.temporal.io/server/temporal"
@@ -19,6 +20,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/status"
 )
 
 const (
@@ -34,7 +36,9 @@ type Options struct {
 	Port int
 	// UIPort at 0 turns the UI off.
 	UIPort int
-	Log    *zap.Logger
+	// AnyLocalUser opens both ports to the other users of the machine.
+	AnyLocalUser bool
+	Log          *zap.Logger
 }
 
 // Server is a running Temporal server.
@@ -79,7 +83,12 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		return err
 	}
 	log := newLogger(options.Log)
-	server, err := temporal.NewServer(serverOptions(store, port, log)...)
+	internal, err := newInternalTLS()
+	if err != nil {
+		return fmt.Errorf("cannot make a key for Temporal's internal ports: %w", err)
+	}
+	server, err := temporal.NewServer(append(serverOptions(store, port, log),
+		temporal.WithAuthorizer(authorizer(options.AnyLocalUser)), temporal.WithTLSConfigFactory(internal))...)
 	if err != nil {
 		return store.unusable(err)
 	}
@@ -90,7 +99,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err := awaitNamespace(ctx, s.address, options.Namespace); err != nil || ui == nil {
 		return err
 	}
-	stopUI, err := serveUI(ui, s.address, options.Namespace)
+	stopUI, err := serveUI(ui, s.address, options)
 	if err != nil {
 		return fmt.Errorf("cannot start Temporal's UI: %w", err)
 	}
@@ -144,7 +153,10 @@ func awaitNamespace(ctx context.Context, address, namespace string) error {
 	}
 	defer func() { _ = conn.Close() }()
 	request := &workflowservice.DescribeNamespaceRequest{Namespace: namespace}
-	if _, err := workflowservice.NewWorkflowServiceClient(conn).DescribeNamespace(ctx, request, grpc.WaitForReady(true)); err != nil {
+	_, err = workflowservice.NewWorkflowServiceClient(conn).DescribeNamespace(ctx, request, grpc.WaitForReady(true))
+	if denied, ok := errors.AsType[*serviceerror.PermissionDenied](serviceerror.FromStatus(status.Convert(err))); ok {
+		return fmt.Errorf("the embedded Temporal does not know its own user on this system: %s", denied.Reason)
+	} else if err != nil {
 		return fmt.Errorf("the embedded Temporal does not answer: %w; run with --log-level debug to see why", err)
 	}
 	return nil

@@ -3,6 +3,8 @@ package embedded
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -20,6 +22,7 @@ import (
 	"go.temporal.io/server/common/testing/freeport"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
+	"modernc.org/sqlite"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/attributes"
@@ -168,6 +171,29 @@ func TestNewDatabaseLeavesNoDraftAndNoOldLog(t *testing.T) {
 		names = append(names, entry.Name())
 	}
 	require.ElementsMatch(t, []string{formatFile, lockFile, databaseFile, "notes.txt"}, names)
+}
+
+func TestEveryCommitWaitsForTheDisk(t *testing.T) {
+	const full = 2
+	dir, modes := t.TempDir(), make(chan driver.Value, 100)
+	sqlite.RegisterConnectionHook(func(conn sqlite.ExecQuerierContext, dsn string) error {
+		if !strings.Contains(dsn, dir) || !strings.Contains(dsn, "journal_mode%3Dwal") {
+			return nil
+		}
+		rows, err := conn.QueryContext(context.Background(), "PRAGMA synchronous", nil)
+		if err != nil {
+			return err
+		}
+		row := []driver.Value{nil}
+		err = errors.Join(rows.Next(row), rows.Close())
+		modes <- row[0]
+		return err
+	})
+	start(t, Options{DataDir: dir})
+	require.NotEmpty(t, modes)
+	for range len(modes) {
+		require.GreaterOrEqual(t, <-modes, int64(full))
+	}
 }
 
 func TestVersionCheckIsOff(t *testing.T) {

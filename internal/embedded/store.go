@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/gofrs/flock"
@@ -134,13 +135,27 @@ func (s *store) publish(name string, write func(draft string) error) error {
 	if err := errors.Join(write(draft.Name()), draft.Sync(), draft.Close()); err != nil {
 		return s.unwritable(err)
 	}
-	if err := os.Rename(draft.Name(), s.path(name)); err != nil {
+	if err := errors.Join(os.Rename(draft.Name(), s.path(name)), syncDir(s.dir)); err != nil {
 		return s.unwritable(err)
 	}
 	return nil
 }
 
-func (s *store) database() *config.SQL { return sqlConfig(s.path(databaseFile), "wal", "normal") }
+// syncDir makes a new name outlast a power loss.
+func syncDir(path string) error {
+	dir, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	// Some file systems cannot sync a directory.
+	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil
+	}
+	return errors.Join(err, dir.Close())
+}
+
+// database waits for the disk at every commit. Otherwise a power loss could undo a command that was acknowledged.
+func (s *store) database() *config.SQL { return sqlConfig(s.path(databaseFile), "wal", "full") }
 
 func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 	return &config.SQL{
@@ -151,6 +166,8 @@ func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 			"mode": "rw", "journal_mode": journalMode, "synchronous": synchronous, "busy_timeout": "10000",
 			// A checkpoint waits for the disk while it holds the only connection. These are 16 MiB each.
 			"wal_autocheckpoint": "4000", "cache_size": "-16384",
+			// On macOS a plain fsync stops at the drive's cache.
+			"fullfsync": "on",
 			// Each statement that fires a trigger keeps a journal of its own.
 			"temp_store": "memory",
 		},

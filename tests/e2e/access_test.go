@@ -20,7 +20,7 @@ import (
 func TestOnlyAnApprovedDeprovisionIsHonoured(t *testing.T) {
 	t.Parallel()
 	need.Program(t, "temporal")
-	options := h.Options{Secure: true, Flags: []string{"--require-approval"}, Env: []string{"ZTPFLOW_APPROVAL_KEY=" + strings.Repeat(h.Password, 4)}}
+	options := h.Options{Secure: true, Env: []string{"ZTPFLOW_APPROVAL_KEY=" + strings.Repeat(h.Password, 4)}}
 	if h.Stock(t) {
 		options.Flags = append(options.Flags, "--hub-tokens")
 	}

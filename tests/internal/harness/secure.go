@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -27,13 +28,24 @@ func trusting() *tls.Config {
 // Token returns the token of "the-ROLE" on a Secure stack. It holds Password, so a leak of it is noticed.
 func Token(role contract.Role) string { return "token-" + Password + "-" + string(role) }
 
-func (s *Stack) secure(t testing.TB, address string) {
-	require.NoError(t, errAPICert)
+func tokenLines() string {
 	var lines []string
 	for _, role := range contract.Roles() {
 		lines = append(lines, fmt.Sprintf("the-%s %[1]s %s", role, Token(role)))
 	}
-	writeFile(t, s.path("api.tokens"), strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
+}
+
+// TokenFile returns the path of a file for --token-file, with each role's Token.
+func TokenFile(t testing.TB) string {
+	path := filepath.Join(t.TempDir(), "tokens")
+	writeFile(t, path, tokenLines())
+	return path
+}
+
+func (s *Stack) secure(t testing.TB, address string) {
+	require.NoError(t, errAPICert)
+	writeFile(t, s.path("api.tokens"), tokenLines())
 	writeFile(t, s.path(certFile), string(apiCert))
 	writeFile(t, s.path("api.key"), string(apiKey))
 	s.URL, s.token = "https://"+address, Token(contract.RoleDeprovision)
@@ -44,4 +56,9 @@ func (s *Stack) secure(t testing.TB, address string) {
 func (s *Stack) RunAs(t testing.TB, token string, args ...string) Result {
 	t.Helper()
 	return Run(t, append(s.clientEnv(), "ZTPFLOW_TOKEN="+token), Binary(t, "ztpflow"), args...)
+}
+
+// WorkerFlags name the stack's repository and hub to one more worker, and say nothing of access.
+func (s *Stack) WorkerFlags() []string {
+	return []string{"--repo", s.Repo.remote, "--kubeconfig", s.path("ztpflow.kubeconfig")}
 }
