@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -20,6 +21,7 @@ const maxToken = 16 << 10
 type guard struct {
 	// authenticate is nil on a server with no authentication.
 	authenticate func(ctx context.Context, token string) (contract.Caller, error)
+	sessions     sessions
 	log          *zap.Logger
 }
 
@@ -47,7 +49,7 @@ func (g guard) api(role contract.Role, next http.Handler) http.Handler {
 			writeError(w, http.StatusForbidden, err.Error())
 			return
 		}
-		caller, denied := g.admit(r, tokenOf(r), role)
+		caller, denied := g.admit(r, g.tokenOf(r), role)
 		if denied != nil {
 			denied.write(w)
 			return
@@ -66,7 +68,10 @@ func (g guard) pages(next http.Handler) http.Handler {
 			writeError(w, http.StatusForbidden, err.Error())
 			return
 		}
-		switch caller, denied := g.admit(r, tokenOf(r), contract.RoleView); {
+		if _, err := r.Cookie(oldTokenCookie); err == nil {
+			removeCookie(w, r, oldTokenCookie)
+		}
+		switch caller, denied := g.admit(r, g.tokenOf(r), contract.RoleView); {
 		case denied == nil:
 			next.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
 		case g.authenticate == nil:
@@ -82,7 +87,7 @@ func followsLink(r *http.Request) bool {
 }
 
 // tokenOf takes the cookie only from a request that no other site can have caused, or that changes nothing.
-func tokenOf(r *http.Request) string {
+func (g guard) tokenOf(r *http.Request) string {
 	if header := r.Header.Get("Authorization"); header != "" {
 		if scheme, token, _ := strings.Cut(header, " "); strings.EqualFold(scheme, "Bearer") {
 			return strings.TrimSpace(token)
@@ -90,8 +95,8 @@ func tokenOf(r *http.Request) string {
 	}
 	// CheckOrigin passes a request with neither header, as curl sends it.
 	shownSameOrigin := r.Header.Get("Sec-Fetch-Site") == "same-origin" || r.Header.Get("Origin") != ""
-	if cookie, err := r.Cookie(tokenCookie); err == nil && (reads(r) || shownSameOrigin) {
-		return cookie.Value
+	if cookie, err := r.Cookie(sessionCookie); err == nil && (reads(r) || shownSameOrigin) {
+		return g.sessions.token(cookie.Value, time.Now())
 	}
 	return ""
 }

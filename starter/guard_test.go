@@ -174,11 +174,13 @@ func TestABrowserSignsInAndReturnsToItsPage(t *testing.T) {
 
 	welcome := signIn(api, " token-of-operate\n", "/sites/oslo?q=1", sameOrigin, "Origin: https://ztpflow.example.com")
 	require.Equal(t, "/sites/oslo?q=1", welcome.Header().Get("Location"))
-	require.Equal(t, "ztpflow_token=token-of-operate; Path=/; HttpOnly; Secure; SameSite=Lax", welcome.Header().Get("Set-Cookie"))
+	session, attributes, _ := strings.Cut(welcome.Header().Get("Set-Cookie"), "; ")
+	require.Equal(t, "Path=/; HttpOnly; Secure; SameSite=Lax", attributes)
+	require.NotContains(t, session, "token-of")
 
-	_, page := exchange(t, api, "GET /sites/oslo", nil, "Cookie: ztpflow_token=token-of-operate")
+	_, page := exchange(t, api, "GET /sites/oslo", nil, "Cookie: "+session)
 	require.Equal(t, `"/sites/oslo for the-operate"`, page)
-	require.Contains(t, send(api, "POST /signout", "", sameOrigin).Header().Get("Set-Cookie"), "ztpflow_token=; Path=/; Max-Age=0")
+	require.Contains(t, send(api, "POST /signout", "", sameOrigin).Header().Get("Set-Cookie"), "ztpflow_session=; Path=/; Max-Age=0")
 }
 
 func TestSigningInLeadsToNoOtherSite(t *testing.T) {
@@ -193,6 +195,7 @@ func TestSigningInLeadsToNoOtherSite(t *testing.T) {
 
 func TestTheCookieServesOnlyOurOwnPagesAndPlainLinks(t *testing.T) {
 	const pause = "POST /api/v1/sites/oslo/pause"
+	session, _, _ := strings.Cut(signIn((&fakeTemporal{}).guardedAPI(), "token-of-operate", "/").Header().Get("Set-Cookie"), ";")
 	link := []string{crossSite, "Sec-Fetch-Mode: navigate", "Sec-Fetch-Dest: document"}
 	for _, c := range []struct {
 		target  string
@@ -213,7 +216,7 @@ func TestTheCookieServesOnlyOurOwnPagesAndPlainLinks(t *testing.T) {
 		{"POST /sites/oslo", []string{sameOrigin}, 404},
 		{"GET /api/v2/sites", []string{sameOrigin}, 404},
 	} {
-		status, _ := exchange(t, (&fakeTemporal{}).guardedAPI(), c.target, nil, append(c.headers, "Cookie: ztpflow_token=token-of-operate")...)
+		status, _ := exchange(t, (&fakeTemporal{}).guardedAPI(), c.target, nil, append(c.headers, "Cookie: "+session)...)
 		require.Equal(t, c.want, status, "%s with %v", c.target, c.headers)
 	}
 }

@@ -28,6 +28,7 @@ type HandlerOptions struct {
 	// loopback, and refuses requests that name any other host.
 	Authenticate func(ctx context.Context, token string) (contract.Caller, error)
 	// ApprovalKeys are those of the workers. With the first, the API vouches for authenticated callers.
+	// They also seal browsers' sessions, which without them hold only for this handler.
 	ApprovalKeys []string
 	// Pages, if set, answers the GET requests outside /api that no route takes. It needs the role view.
 	Pages http.Handler
@@ -70,7 +71,7 @@ func openMux(client *Client, options HandlerOptions) *http.ServeMux {
 
 // guarded adds the given routes, the pages and the metrics to a mux of open routes, behind access control.
 func guarded(mux *http.ServeMux, client *Client, routes []route, options HandlerOptions) http.Handler {
-	g := guard{options.Authenticate, options.log()}
+	g := guard{options.Authenticate, newSessions(options.ApprovalKeys), options.log()}
 	for _, route := range routes {
 		mux.Handle(route.pattern, g.api(route.role, route.handler(client)))
 	}

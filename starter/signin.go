@@ -6,18 +6,20 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/access"
 )
 
 const (
-	signInPath  = "/signin"
-	signOutPath = "/signout"
-	// tokenCookie holds the token itself, so replicas share no sessions, and a revoked token ends them all.
-	tokenCookie = "ztpflow_token"
-	// maxCookie leaves room for the name in the 4,096 bytes that browsers keep.
-	maxCookie = 4000
+	signInPath    = "/signin"
+	signOutPath   = "/signout"
+	sessionCookie = "ztpflow_session"
+	// oldTokenCookie is where earlier releases kept the token itself.
+	oldTokenCookie = "ztpflow_token"
+	// maxSessionToken, once sealed, fits the 4,096 bytes that browsers keep of a cookie.
+	maxSessionToken = 3000
 )
 
 var signInPage = template.Must(template.New("").Parse(`<!doctype html>
@@ -67,16 +69,15 @@ func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
 	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	token, next := strings.TrimSpace(r.PostFormValue("token")), localPath(r.PostFormValue("next"))
-	cookie := cookieFor(r, token)
 	_, denied := g.admit(r, token, contract.RoleView)
-	if denied == nil && (len(token) > maxCookie || cookie.Valid() != nil) {
-		denied = &denial{http.StatusBadRequest, `a browser cannot keep this token; use one of at most 4,000 characters, with no ; " or \`}
+	if denied == nil && len(token) > maxSessionToken {
+		denied = &denial{http.StatusBadRequest, "this token is too long for a browser's session; use one of at most 3,000 characters"}
 	}
 	if denied != nil {
 		writeSignIn(w, denied, next)
 		return
 	}
-	http.SetCookie(w, cookie)
+	http.SetCookie(w, cookieFor(r, sessionCookie, g.sessions.begin(token, time.Now())))
 	// http.Redirect would clean the path, and could make another site's address of it.
 	w.Header().Set("Location", next)
 	w.WriteHeader(http.StatusSeeOther)
@@ -87,16 +88,20 @@ func signOut(w http.ResponseWriter, r *http.Request) {
 		writeError(w, http.StatusForbidden, err.Error())
 		return
 	}
-	cookie := cookieFor(r, "")
-	cookie.MaxAge = -1
-	http.SetCookie(w, cookie)
+	removeCookie(w, r, sessionCookie)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }
 
+func removeCookie(w http.ResponseWriter, r *http.Request, name string) {
+	cookie := cookieFor(r, name, "")
+	cookie.MaxAge = -1
+	http.SetCookie(w, cookie)
+}
+
 // cookieFor is Lax, since a Strict cookie would not come along with a link in an alert.
-func cookieFor(r *http.Request, token string) *http.Cookie {
+func cookieFor(r *http.Request, name, value string) *http.Cookie {
 	return &http.Cookie{
-		Name: tokenCookie, Value: token, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		Name: name, Value: value, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
 		// Behind a proxy only the browser knows that it speaks TLS.
 		Secure: r.TLS != nil || strings.HasPrefix(r.Header.Get("Origin"), "https://"),
 	}
