@@ -36,6 +36,7 @@ spec:
             - --listen=:8443
             - --webhook-listen=:8444
             - --hub-tokens
+            - --require-approval
             - --tls-cert=/etc/ztpflow/tls/tls.crt
             - --tls-key=/etc/ztpflow/tls/tls.key
           envFrom:

@@ -35,6 +35,7 @@ spec:
             - --config=/etc/ztpflow/config/ztpflow.yaml
             - --health-listen=:8082
             - --data-dir=/data
+            - --require-approval
           envFrom:
             # ZTPFLOW_APPROVAL_KEY, ZTPFLOW_GIT_TOKEN and TEMPORAL_API_KEY.
             - secretRef: {name: ztpflow}

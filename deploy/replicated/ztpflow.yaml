@@ -3,4 +3,3 @@ repo: https://git.example.com/ran/fleet.git
 path: [sites, policies]
 temporal-address: temporal-frontend.temporal.svc:7233
 temporal-namespace: ztpflow
-require-approval: true

@@ -1,4 +1,4 @@
-# One pod, with Temporal in process on a volume.
+# One pod, with Temporal in process on a volume. Apply ../rights/namespace.yaml and volume.yaml first.
 # docs/deploying.md shows an overlay that names your image and settings.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization

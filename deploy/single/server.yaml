@@ -1,13 +1,3 @@
-apiVersion: v1
-kind: PersistentVolumeClaim
-metadata:
-  name: ztpflow
-spec:
-  accessModes: [ReadWriteOnce]
-  resources:
-    requests:
-      storage: 20Gi
----
 apiVersion: apps/v1
 kind: Deployment
 metadata:
@@ -42,6 +32,7 @@ spec:
             - --listen=:8443
             - --webhook-listen=:8444
             - --hub-tokens
+            - --require-approval
             - --tls-cert=/etc/ztpflow/tls/tls.crt
             - --tls-key=/etc/ztpflow/tls/tls.key
           envFrom:

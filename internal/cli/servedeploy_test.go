@@ -11,6 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 	appsv1 "k8s.io/api/apps/v1"
 	rbacv1 "k8s.io/api/rbac/v1"
+	"sigs.k8s.io/kustomize/api/krusty"
+	"sigs.k8s.io/kustomize/kyaml/filesys"
 	"sigs.k8s.io/yaml"
 )
 
@@ -42,8 +44,24 @@ func TestEveryPodOfDeployHasValidSettings(t *testing.T) {
 		for _, deployment := range manifestsOf[appsv1.Deployment](t, "Deployment", base+"/*.yaml") {
 			args := strings.Fields(mounts.Replace(strings.Join(deployment.Spec.Template.Spec.Containers[0].Args, " ")))
 			require.Contains(t, partsOf, args[0])
-			_, err := settingsOf(t, partsOf[args[0]], args[1:]...)
+			flags, err := settingsOf(t, partsOf[args[0]], args[1:]...)
 			require.NoError(t, err, deployment.Name)
+			// An overlay replaces the configuration file, so the setting must not be in there.
+			require.True(t, flags.observe || slices.Contains(args, "--require-approval"), deployment.Name)
+		}
+	}
+}
+
+func TestDeletingABaseLeavesTheLedgersAndTheDatabase(t *testing.T) {
+	bases, err := filepath.Glob("../../deploy/*/kustomization.yaml")
+	require.NoError(t, err)
+	require.NotEmpty(t, bases)
+	for _, base := range bases {
+		built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(filesys.MakeFsOnDisk(), filepath.Dir(base))
+		require.NoError(t, err)
+		for _, object := range built.Resources() {
+			require.NotEqual(t, "PersistentVolumeClaim", object.GetKind(), base)
+			require.NotEqual(t, "Namespace ztpflow", object.GetKind()+" "+object.GetName(), base)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -25,6 +26,11 @@ func TestEveryBasePassesADryRunOnTheServer(t *testing.T) {
 			Apply(t.Context(), object.GetName(), object, metav1.ApplyOptions{FieldManager: "dry-run", Force: true, DryRun: []string{metav1.DryRunAll}})
 		require.NoError(t, err, "%s %s", object.GetKind(), object.GetName())
 	}
+	volume, err := os.ReadFile(filepath.Join(need.Root(t), "deploy", "single", "volume.yaml"))
+	require.NoError(t, err)
+	claim := &unstructured.Unstructured{}
+	require.NoError(t, yaml.Unmarshal(volume, claim))
+	dryRun(claim)
 	for base, want := range map[string]int{"single": 1, "replicated": 2, "observe": 1} {
 		pods := 0
 		built := h.Run(t, nil, kustomize, "build", filepath.Join(need.Root(t), "deploy", base)).OK(t).Stdout
