@@ -48,11 +48,16 @@ func Open(dir, name string, remote source.Remote, paths []string, reference *Ref
 	return &Repo{name: name, paths: paths, mirror: mirror, reference: reference}, nil
 }
 
-// Fetch updates the mirror, and returns the branch's head. It fails if the head lacks a signature that it needs.
+// Fetch updates the mirror, and returns the branch's head. With signers it fails with
+// signers.ErrUntrusted unless the head is signed, and follows the last one.
 func (r *Repo) Fetch(ctx context.Context) (string, error) {
+	last, err := r.mustFollow(ctx)
+	if err != nil {
+		return "", err
+	}
 	head, err := r.mirror.Fetch(ctx)
 	if err == nil {
-		err = r.advance(head)
+		err = r.advance(head, last)
 	}
 	if err != nil {
 		return "", err
@@ -61,8 +66,11 @@ func (r *Repo) Fetch(ctx context.Context) (string, error) {
 }
 
 // advance makes a commit the newest, if it may be synced.
-func (r *Repo) advance(commit string) error {
+func (r *Repo) advance(commit, last string) error {
 	if err := r.checkSignature(commit); err != nil {
+		return err
+	}
+	if err := r.checkForward(last, commit); err != nil {
 		return err
 	}
 	r.mu.Lock()
@@ -87,7 +95,7 @@ func (r *Repo) tree(ctx context.Context, commit string) (source.Tree, error) {
 	}
 	if _, err := r.Fetch(ctx); errors.Is(err, signers.ErrUntrusted) {
 		// The commit that another worker pinned is then the newest that counts, if it is signed itself.
-		_ = r.advance(commit)
+		_ = r.advance(commit, "")
 	} else if err != nil {
 		return nil, err
 	}

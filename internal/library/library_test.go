@@ -189,6 +189,12 @@ func TestATrailerCountsOnlyOnTheCommitThatRemovesTheSite(t *testing.T) {
 			}
 			h.commit(message, "a", deleted)
 		}, refused: "at most 10"},
+		"too many in one sync": {commits: func(h *history) {
+			h.commit(closing, "a", deleted)
+			for i := range maxTrailers {
+				h.commit(fmt.Sprint("Close\n\nDeprovision: site-", i))
+			}
+		}, refused: "at most 10"},
 		"in the body": {commits: func(h *history) { h.commit(closing+"\n\nThat is how it is done.", "a", deleted) }},
 		"force-pushed": {commits: func(h *history) {
 			h.git("commit", "-q", "--amend", "-m", "Rewritten")

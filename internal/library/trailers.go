@@ -14,7 +14,7 @@ import (
 
 const (
 	trailerKey = "Deprovision"
-	// maxTrailers keeps one commit from confirming the loss of a fleet.
+	// maxTrailers keeps one sync from confirming the loss of a fleet.
 	maxTrailers = 10
 )
 
@@ -38,11 +38,17 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 	} else if err != nil {
 		return found, err
 	}
+	named := map[string]bool{}
 	for _, commit := range commits {
-		names := slices.Compact(slices.Sorted(slices.Values(commit.Trailers(trailerKey))))
-		for _, name := range names {
-			site, why := contract.Site(name), fmt.Sprintf("a commit may confirm at most %d sites, and this one names %d", maxTrailers, len(names))
-			if len(names) <= maxTrailers {
+		for _, name := range commit.Trailers(trailerKey) {
+			named[name] = true
+		}
+	}
+	tooMany := fmt.Sprintf("one sync may confirm at most %d sites, and its commits name %d", maxTrailers, len(named))
+	for _, commit := range commits {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.Trailers(trailerKey)))) {
+			site, why := contract.Site(name), tooMany
+			if len(named) <= maxTrailers {
 				if why, err = r.objection(ctx, commit, site, plan); err != nil {
 					return found, err
 				}

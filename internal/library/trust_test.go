@@ -1,6 +1,7 @@
 package library
 
 import (
+	"context"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/signers"
+	"github.com/ztpflow/ztpflow/internal/source"
 	"github.com/ztpflow/ztpflow/tests/need"
 )
 
@@ -78,6 +80,7 @@ func TestOnlyAHeadThatAListedKeySignedIsSynced(t *testing.T) {
 			require.NoError(t, os.WriteFile(forged, []byte(output(t, "git", "-C", h.dir, "cat-file", "commit", "HEAD")+"more\n"), 0o600))
 			h.git("reset", "-q", "--soft", strings.TrimSpace(output(t, "git", "-C", h.dir, "hash-object", "-w", "-t", "commit", forged)))
 			h.refusesHead(name + " signature does not hold")
+			h.git("reset", "-q", "--soft", h.base)
 
 			h.signing("false")
 			h.commit("Unsigned")
@@ -124,6 +127,49 @@ func TestAnotherWorkerServesASignedCommitBelowAnUnsignedHead(t *testing.T) {
 	unit, err := h.repo.Resolve(t.Context(), contract.Site("oslo"), h.plan.Revisions[contract.Site("oslo")])
 	require.NoError(t, err)
 	require.NotNil(t, unit)
+}
+
+func TestWithSignersTheBranchOnlyMovesForward(t *testing.T) {
+	h := newHistory(t)
+	key := h.signWithSSH()
+	h.trust(key)
+	h.push("oslo", site("oslo"))
+	older := h.base
+	h.push("bergen", site("bergen"))
+	newer := h.base
+	h.git("reset", "-q", "--hard", older)
+	h.refusesHead("Replaces: " + newer)
+
+	last := newer
+	anotherWorker := func() {
+		h.open()
+		h.trust(key)
+		h.repo.trust.LastHead = func(context.Context) (string, error) { return last, nil }
+	}
+	anotherWorker()
+	h.refusesHead("force-pushed")
+	_, err := h.repo.Newest(t.Context(), newer)
+	require.ErrorIs(t, err, source.ErrUnknownCommit)
+	require.Empty(t, h.repo.head, "looking for a pinned commit must not take the older one for the newest")
+
+	h.commit("Another line of history\n\nReplaces: " + older)
+	h.refusesHead("force-pushed")
+	h.signing("false")
+	h.commit("Unsigned\n\nReplaces: " + newer)
+	h.refusesHead("it has no signature")
+	h.signing("true")
+	h.commit("Drop bergen\n\nReplaces: " + newer)
+	oslo := h.plan.Revisions[contract.Site("oslo")]
+	h.sync()
+	last = h.base
+
+	h.commit("Later")
+	anotherWorker()
+	unit, err := h.repo.Resolve(t.Context(), contract.Site("oslo"), oslo)
+	require.NoError(t, err)
+	require.NotNil(t, unit, "its commit was dropped, and the head has the same definition")
+	h.git("reset", "-q", "--hard", newer)
+	h.refusesHead("force-pushed")
 }
 
 func TestATrailerNeedsASignatureOfItsOwn(t *testing.T) {

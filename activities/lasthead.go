@@ -1,0 +1,23 @@
+package activities
+
+import (
+	"context"
+	"fmt"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// LastHead returns a function for library.Trust.LastHead. It reads the memo of the repository's
+// workflow, which outlives a worker and its mirror, and is the same for all workers.
+func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
+	return func(ctx context.Context) (head string, err error) {
+		described, err := temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
+		if err != nil && !IsNotFound(err) {
+			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
+		}
+		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), MemoHead, &head)
+		return head, nil
+	}
+}
