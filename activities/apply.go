@@ -134,7 +134,7 @@ func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Ap
 	return hub.Apply{
 		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Partial: revision.Partial, Synced: revision.At,
 		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: library.InGit(newest), LabelsInGit: library.LabelsInGit(newest),
-		WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
+		EnforcingInGit: library.EnforcingInGit(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced,
 		Mending: hub.Mending{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err

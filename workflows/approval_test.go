@@ -196,6 +196,11 @@ func TestEveryDestructiveCommandNeedsItsApproval(t *testing.T) {
 			switch name {
 			case contract.CommandRemoveNode:
 				request.Confirm = "w1"
+			case contract.CommandAccept:
+				w.push(harmful)
+				request = w.acceptance()
+			case contract.CommandReprovision:
+				w.command(contract.CommandDeprovision, w.approved(contract.CommandDeprovision, w.confirmation()))
 			case contract.CommandForce:
 				w.stuck, request.Finalizers = contract.Detaching, []string{"example.com/hold"}
 				w.command(contract.CommandDeprovision, w.approved(contract.CommandDeprovision, w.confirmation()))

@@ -131,7 +131,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 	keeps := library.Keeps(c.checkout)
 	changes, err := c.hub.Apply(ctx, hub.Apply{
 		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
-		InGit: library.InGit(c.checkout), LabelsInGit: library.LabelsInGit(c.checkout),
+		InGit: library.InGit(c.checkout), LabelsInGit: library.LabelsInGit(c.checkout), EnforcingInGit: library.EnforcingInGit(c.checkout),
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 			return repo != c.repo || keeps(owner, object)
 		},

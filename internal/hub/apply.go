@@ -40,6 +40,8 @@ type Apply struct {
 	Keeps func(repo string, other contract.UnitID, object contract.ObjectRef) bool
 	// LabelsInGit returns the labels that Git gives a site's cluster.
 	LabelsInGit func(site string) map[string]string
+	// EnforcingInGit returns the plans of the units in Git that have an always-enforcing policy.
+	EnforcingInGit func() []PolicyPlan
 	// InGit reports whether Git defines another unit.
 	InGit func(other contract.UnitID) bool
 	// DryRun has the hub check every write, and store none.

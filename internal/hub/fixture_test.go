@@ -182,7 +182,7 @@ func (f *fixture) request(manifests ...string) Apply {
 	return Apply{
 		Owner: f.owner, Repo: "fleet", Objects: f.objects(manifests...),
 		Keeps: func(string, contract.UnitID, contract.ObjectRef) bool { return true }, InGit: func(contract.UnitID) bool { return true },
-		LabelsInGit: func(string) map[string]string { return nil },
+		LabelsInGit: func(string) map[string]string { return nil }, EnforcingInGit: func() []PolicyPlan { return nil },
 	}
 }
 

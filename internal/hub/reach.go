@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -60,6 +58,13 @@ func (i *impact) add(policy contract.ObjectRef, site string) {
 	i.policies, i.sites[site] = appendNew(i.policies, policy.Namespace+"/"+policy.Name), true
 }
 
+func (i *impact) merge(other impact) {
+	if i.sites == nil {
+		i.sites = map[string]bool{}
+	}
+	maps.Copy(i.sites, other.sites)
+}
+
 func (i *impact) pausedIn(f *fleet) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.sites)), func(site string) bool { return !f.paused[site] })
 }
@@ -93,32 +98,37 @@ func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object
 	if err != nil || len(pairs) == 0 {
 		return err == nil, err
 	}
-	policies, err := policiesTouched(ctx, pairs, before, after)
+	edits, err := editsOf(ctx, slices.Collect(maps.Keys(pairs)), before, after)
+	if err != nil || len(edits) == 0 {
+		return err == nil, err
+	}
+	f, err := a.hub.Cache.fleet(ctx)
 	if err != nil {
 		return false, err
 	}
-	var f *fleet
 	var reached, pruned impact
-	for _, at := range policies {
-		edit := policyEdit{pair: pairs[at]}
-		if edit.was, err = before.placingOf(ctx, at); err == nil {
-			edit.is, err = after.placingOf(ctx, at)
+	for _, edit := range edits {
+		if p := pairs[edit.at]; p.live != nil {
+			edit.edited, edit.shrinks = !sameContent(p.live, p.desired), dropsPrunedObjects(p.live, p.desired)
 		}
-		if err == nil && f == nil && (edit.was.acts() || edit.is.acts()) {
-			f, err = a.hub.Cache.fleet(ctx)
-		}
-		if err != nil {
-			return false, err
-		}
-		if edit.was.acts() || edit.is.acts() {
-			edit.judge(f, a.futureLabels, func(site string) { reached.add(at, site) }, func(site string) { pruned.add(at, site) })
-		}
+		edit.judge(f, a.futureLabels, &reached, &pruned)
 	}
 	safe := len(pruned.sites) == 0 || a.accepted("%s", pruned.describe(f, "this change would delete objects"))
-	if len(reached.sites) > a.MaxEnforced || len(reached.pausedIn(f)) > 0 {
-		safe = a.accepted("%s", reached.describe(f, "this change would act")) && safe
+	switch {
+	case a.exceeds(f, reached):
+		return a.accepted("%s", reached.describe(f, "this change would act")) && safe, nil
+	case len(reached.sites) == 0 || a.Accepted != nil:
+		return safe, nil
 	}
-	return safe, nil
+	many, err := a.reachesManyWithOthers(ctx, f, reached)
+	if many {
+		safe = a.accepted("%s, and on more than %d with the other changes in Git", reached.describe(f, "this change would act"), a.MaxEnforced)
+	}
+	return safe && err == nil, err
+}
+
+func (a *applier) exceeds(f *fleet, reached impact) bool {
+	return len(reached.sites) > a.MaxEnforced || len(reached.pausedIn(f)) > 0
 }
 
 // policyViews returns the hub before and after the objects are written, and those of them that are the unit's to write.
@@ -149,101 +159,4 @@ func (a *applier) policyViews(ctx context.Context, objects []render.Object) (bef
 		after.put(p.at, is)
 	}
 	return before, after, pairs, nil
-}
-
-func policiesTouched(ctx context.Context, pairs map[contract.ObjectRef]pair, views ...*policyView) ([]contract.ObjectRef, error) {
-	touched := map[contract.ObjectRef]bool{}
-	for at := range pairs {
-		for _, view := range views {
-			policies, err := view.policiesOf(ctx, at)
-			if err != nil {
-				return nil, err
-			}
-			for _, policy := range policies {
-				touched[policy] = true
-			}
-		}
-	}
-	return slices.SortedFunc(maps.Keys(touched), func(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) }), nil
-}
-
-// policyEdit is one policy before and after an apply. The pair is zero for a policy of another unit.
-type policyEdit struct {
-	pair
-	was, is placing
-}
-
-// judge reports each cluster that the edit acts on, and each from which it deletes objects.
-func (e policyEdit) judge(f *fleet, future func(*Record) map[string]string, reaches, prunes func(site string)) {
-	begins := e.is.acts() && !e.was.acts()
-	edited := e.is.acts() && e.desired != nil && e.live != nil && !sameContent(e.live, e.desired)
-	reshaped := len(e.was.overridden) > 0 && len(e.is.overridden) > 0 && e.was.rest() != e.is.rest()
-	pruning := e.was.acts() && (e.was.policy.prunes || e.is.policy != nil && e.is.policy.prunes)
-	shrinks := pruning && e.desired != nil && dropsPrunedObjects(e.live, e.desired)
-	for _, c := range f.clusters {
-		had, has := e.was.enforcesOn(c, c.Labels, f.exclusive), e.is.enforcesOn(c, c.Labels, f.exclusive)
-		switch {
-		case has && (!had || edited || reshaped):
-			reaches(c.Name)
-		case !had && (begins || edited) && (e.is.incomplete || e.is.enforcesOn(c, future(c), f.exclusive)):
-			reaches(c.Name)
-		case had && edited || begins && e.is.policy.alwaysEnforces && e.was.placedOn(c, f.exclusive):
-			// The hub may copy the new policy before it has seen the narrower placement.
-			reaches(c.Name)
-		}
-		if pruning && had && (!e.is.placedOn(c, f.exclusive) || shrinks || reshaped) {
-			prunes(c.Name)
-		}
-	}
-}
-
-// sameContent goes by the hashes too, since comparing misses a field that has left a template.
-func sameContent(live, desired *unstructured.Unstructured) bool {
-	content := ContentOf(desired)
-	return (live.GetAnnotations()[annotationContent] == content || ContentOf(live) == content) &&
-		!slices.ContainsFunc([]string{"policy-templates", "dependencies"}, func(field string) bool {
-			have, want := valueAt(live.Object, "spec", field), valueAt(desired.Object, "spec", field)
-			return !covers(have, want) || len(mapsAt(live.Object, "spec", field)) != len(mapsAt(desired.Object, "spec", field))
-		})
-}
-
-func templateEnforces(template map[string]any) bool {
-	return strings.EqualFold(stringAt(template, "spec", "remediationAction"), "enforce")
-}
-
-func templatePrunes(template map[string]any) bool {
-	return strings.HasPrefix(stringAt(template, "spec", "pruneObjectBehavior"), "Delete")
-}
-
-// dropsPrunedObjects reports whether a template that prunes goes, is renamed, or stops naming an object.
-func dropsPrunedObjects(live, desired *unstructured.Unstructured) bool {
-	next := map[string]map[string]any{}
-	for _, template := range templatesOf(desired) {
-		next[stringAt(template, "metadata", "name")] = template
-	}
-	return slices.ContainsFunc(templatesOf(live), func(was map[string]any) bool {
-		is := next[stringAt(was, "metadata", "name")]
-		if is == nil {
-			return templatePrunes(was)
-		}
-		kept := objectsOf(is)
-		return templatePrunes(is) && slices.ContainsFunc(objectsOf(was), func(object string) bool { return !slices.Contains(kept, object) })
-	})
-}
-
-// objectsOf identifies the objects of a template. What only a cluster can work out stands for itself.
-func objectsOf(template map[string]any) (objects []string) {
-	if raw := stringAt(template, "spec", "object-templates-raw"); raw != "" {
-		objects = append(objects, raw)
-	}
-	for _, entry := range mapsAt(template, "spec", "object-templates") {
-		definition, _ := entry["objectDefinition"].(map[string]any)
-		object := render.Object{Unstructured: &unstructured.Unstructured{Object: definition}}.Ref()
-		name := group(object.ObjectKind) + " " + object.String() + hashOf(entry["objectSelector"])
-		if object.Namespace == "" {
-			name += hashOf(valueAt(template, "spec", "namespaceSelector"))
-		}
-		objects = append(objects, name)
-	}
-	return objects
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -98,7 +97,7 @@ func (v *policyView) enforcing(ctx context.Context) (policies []contract.ObjectR
 			policies = append(policies, more...)
 		}
 	}
-	slices.SortFunc(policies, func(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) })
+	slices.SortFunc(policies, byRef)
 	return slices.Compact(policies), nil
 }
 

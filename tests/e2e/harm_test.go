@@ -50,11 +50,7 @@ func TestPatchThatCutsASiteOffOrPowersItDownIsHeld(t *testing.T) {
 	e.Ready(t, site)
 	host := site.Hosts()[0].Name
 
-	e.Repo.Write(t, h.Files{site.Name + "/kustomization.yaml": site.Files()[site.Name+"/kustomization.yaml"] + `patches:
-  - {target: {kind: ManagedCluster}, patch: '[{op: replace, path: /spec/hubAcceptsClient, value: false}]'}
-  - {target: {kind: BareMetalHost}, patch: '[{op: replace, path: /spec/online, value: false}]'}
-`})
-	synced := pushAndSync(t, e)
+	synced := pushAndSync(t, e, h.Site{Name: site.Name, CutOff: true})
 
 	require.Equal(t, true, e.Hub.Get(t, "ManagedCluster", "", site.Name).Field("spec", "hubAcceptsClient"))
 	require.Equal(t, true, e.Hub.Get(t, "BareMetalHost", site.Name, host).Field("spec", "online"))
@@ -129,6 +125,16 @@ func TestPolicyThatAlwaysEnforcesIsHeldBeyondTenSitesOrOnAPausedOne(t *testing.T
 	set.Policies[0].Value = "later"
 	require.Contains(t, pushAndSync(t, e, set).Stdout, "11 installed sites")
 	require.NotContains(t, root().String(), "later")
+
+	var perSite []h.Part
+	for _, site := range sites {
+		perSite = append(perSite, h.Set{Name: site.Name, Namespace: set.NS(), Site: site.Name, Policies: []h.Policy{{Name: "own", Enforce: true}}})
+	}
+	require.Contains(t, pushAndSync(t, e, perSite...).Stdout, "more than 10 with the other changes in Git")
+	require.Len(t, e.Hub.List(t, "Policy", set.NS()), 1)
+	for _, site := range sites {
+		e.Repo.Remove(t, h.Set{Name: site.Name}.Folder())
+	}
 
 	e.Run(t, "site", "pause", sites[0].Name).OK(t)
 	e.Hub.Await(t, "ConfigMap", "ztpflow", "site."+sites[0].Name, holds("paused"))

@@ -15,7 +15,8 @@ import (
 
 // checkHub takes the hub's word, and not ztpflow's, for how each site ended.
 func (s *soak) checkHub(t *testing.T) {
-	s.Repo.Sync(t).OK(t)
+	// The accidents are still in Git.
+	s.Repo.Sync(t).Exits(t, 1)
 	for _, site := range s.sites {
 		if site.fate.confirmed() {
 			assert.Nil(t, s.Hub.Find(t, "Namespace", "", site.Name), site.Name)

@@ -31,6 +31,8 @@ type soak struct {
 	h.Env
 	random *rand.Rand
 	sites  []*site
+	// endangered is true once the accidents that concern the whole fleet are in Git.
+	endangered bool
 }
 
 func TestSoak(t *testing.T) {
@@ -61,6 +63,7 @@ func TestSoak(t *testing.T) {
 	})
 
 	s.checkHub(t)
+	s.checkAccidents(t)
 	s.checkRequests(t)
 	counts := map[fate]int{}
 	for _, site := range s.sites {
@@ -87,6 +90,8 @@ func (s *soak) commit(t *testing.T, round int) (arrivals int) {
 		case round == site.arrives:
 			arrivals++
 			s.Repo.Add(t, site)
+		case round == site.turns && site.fate.isAccident():
+			s.befall(t, site)
 		case round == site.turns && site.fate.leavesGit():
 			// A site that no sync has seen would leave nothing to check.
 			s.Hub.Await(t, "ManagedCluster", "", site.Name)
@@ -97,6 +102,7 @@ func (s *soak) commit(t *testing.T, round int) (arrivals int) {
 			s.Repo.Add(t, site)
 		}
 	}
+	s.endangerFleet(t)
 	s.Repo.Push(t, fmt.Sprint("Round ", round))
 	return arrivals
 }

@@ -43,6 +43,8 @@ type Site struct {
 	Labels   map[string]string
 	// BMCsOf and MACsOf name another site, whose machines' addresses this one has in place of its own.
 	BMCsOf, MACsOf string
+	// CutOff patches the site's objects with hubAcceptsClient: false and online: false. It needs the format SiteConfig.
+	CutOff bool
 	// NoSecrets leaves the pull secret and the BMC secret out of Git.
 	NoSecrets bool
 	// Extra is more YAML for the site's plain objects.
@@ -60,6 +62,12 @@ func (s Site) Files() Files {
 	kustomization := Kustomization([]string{"site.yaml"}, []string{"objects.yaml"})
 	if s.Format != SiteConfig {
 		kustomization = Kustomization(nil, []string{"objects.yaml", "site.yaml"})
+	}
+	if s.CutOff {
+		kustomization += `patches:
+  - {target: {kind: ManagedCluster}, patch: '[{"op": "replace", "path": "/spec/hubAcceptsClient", "value": false}]'}
+  - {target: {kind: BareMetalHost}, patch: '[{"op": "replace", "path": "/spec/online", "value": false}]'}
+`
 	}
 	return Files{s.Name + "/kustomization.yaml": kustomization, s.File(): s.Definition(), s.Name + "/objects.yaml": s.Objects()}
 }

@@ -1,0 +1,125 @@
+package hub
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
+)
+
+// policyEdit is one policy that always enforces before an apply, or after it.
+type policyEdit struct {
+	at      contract.ObjectRef
+	was, is placing
+	// edited is true if its content changes, and shrinks if that drops an object which it would prune.
+	edited, shrinks bool
+}
+
+// editsOf returns the always-enforcing policies whose placing any of the objects has a part in.
+func editsOf(ctx context.Context, objects []contract.ObjectRef, before, after *policyView) (edits []policyEdit, err error) {
+	touched := map[contract.ObjectRef]bool{}
+	for _, at := range objects {
+		for _, view := range []*policyView{before, after} {
+			policies, err := view.policiesOf(ctx, at)
+			if err != nil {
+				return nil, err
+			}
+			for _, policy := range policies {
+				touched[policy] = true
+			}
+		}
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(touched), byRef) {
+		edit := policyEdit{at: at}
+		if edit.was, err = before.placingOf(ctx, at); err != nil {
+			return nil, err
+		}
+		if edit.is, err = after.placingOf(ctx, at); err != nil {
+			return nil, err
+		}
+		if edit.was.acts() || edit.is.acts() {
+			edits = append(edits, edit)
+		}
+	}
+	return edits, nil
+}
+
+func byRef(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) }
+
+// judge adds each cluster that the edit acts on to reached, and each from which it deletes objects to pruned.
+func (e policyEdit) judge(f *fleet, future func(*Record) map[string]string, reached, pruned *impact) {
+	begins, edited := e.is.acts() && !e.was.acts(), e.is.acts() && e.edited
+	reshaped := len(e.was.overridden) > 0 && len(e.is.overridden) > 0 && e.was.rest() != e.is.rest()
+	pruning := e.was.acts() && (e.was.policy.prunes || e.is.policy != nil && e.is.policy.prunes)
+	for _, c := range f.clusters {
+		had, has := e.was.enforcesOn(c, c.Labels, f.exclusive), e.is.enforcesOn(c, c.Labels, f.exclusive)
+		switch {
+		case has && (!had || edited || reshaped):
+			reached.add(e.at, c.Name)
+		case !had && (begins || edited) && (e.is.incomplete || e.is.enforcesOn(c, future(c), f.exclusive)):
+			reached.add(e.at, c.Name)
+		case had && edited || begins && e.is.policy.alwaysEnforces && e.was.placedOn(c, f.exclusive):
+			// The hub may copy the new policy before it has seen the narrower placement.
+			reached.add(e.at, c.Name)
+		}
+		if pruning && had && (!e.is.placedOn(c, f.exclusive) || e.shrinks || reshaped) {
+			pruned.add(e.at, c.Name)
+		}
+	}
+}
+
+// sameContent goes by the hashes too, since comparing misses a field that has left a template.
+func sameContent(live, desired *unstructured.Unstructured) bool {
+	content := ContentOf(desired)
+	return (live.GetAnnotations()[annotationContent] == content || ContentOf(live) == content) &&
+		!slices.ContainsFunc([]string{"policy-templates", "dependencies"}, func(field string) bool {
+			have, want := valueAt(live.Object, "spec", field), valueAt(desired.Object, "spec", field)
+			return !covers(have, want) || len(mapsAt(live.Object, "spec", field)) != len(mapsAt(desired.Object, "spec", field))
+		})
+}
+
+func templateEnforces(template map[string]any) bool {
+	return strings.EqualFold(stringAt(template, "spec", "remediationAction"), "enforce")
+}
+
+func templatePrunes(template map[string]any) bool {
+	return strings.HasPrefix(stringAt(template, "spec", "pruneObjectBehavior"), "Delete")
+}
+
+// dropsPrunedObjects reports whether a template that prunes goes, is renamed, or stops naming an object.
+func dropsPrunedObjects(live, desired *unstructured.Unstructured) bool {
+	next := map[string]map[string]any{}
+	for _, template := range templatesOf(desired) {
+		next[stringAt(template, "metadata", "name")] = template
+	}
+	return slices.ContainsFunc(templatesOf(live), func(was map[string]any) bool {
+		is := next[stringAt(was, "metadata", "name")]
+		if is == nil {
+			return templatePrunes(was)
+		}
+		kept := objectsOf(is)
+		return templatePrunes(is) && slices.ContainsFunc(objectsOf(was), func(object string) bool { return !slices.Contains(kept, object) })
+	})
+}
+
+// objectsOf identifies the objects of a template. What only a cluster can work out stands for itself.
+func objectsOf(template map[string]any) (objects []string) {
+	if raw := stringAt(template, "spec", "object-templates-raw"); raw != "" {
+		objects = append(objects, raw)
+	}
+	for _, entry := range mapsAt(template, "spec", "object-templates") {
+		definition, _ := entry["objectDefinition"].(map[string]any)
+		object := render.Object{Unstructured: &unstructured.Unstructured{Object: definition}}.Ref()
+		name := group(object.ObjectKind) + " " + object.String() + hashOf(entry["objectSelector"])
+		if object.Namespace == "" {
+			name += hashOf(valueAt(template, "spec", "namespaceSelector"))
+		}
+		objects = append(objects, name)
+	}
+	return objects
+}
