@@ -20,8 +20,9 @@ func newApproveCommand() *cobra.Command {
 		Short: "Get an approval of a destructive command, to send as a Temporal signal",
 		Long: `Get an approval of a destructive command, to send as a Temporal signal.
 
-COMMAND is deprovision, reinstall, remove-node or force. UNIT is a site's name, or a workflow id
-such as policyset/ztp-common/common. This prints the signal's payload, and changes nothing.
+COMMAND is one of ` + strings.Join(destructiveCommands(contract.KindSite), ", ") + `.
+UNIT is a site's name, or a workflow id such as policyset/ztp-common/common.
+This prints the signal's payload, and changes nothing.
 The approval is good once, for ten minutes, for that command on that unit.`,
 		Example: `  temporal workflow signal -w site/oslo-12 --name deprovision \
     --input "$(ztpflow approve deprovision oslo-12 --confirm oslo-12 --reason 'lease ended')"`,
@@ -31,6 +32,7 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	cmd.Flags().StringVar(&command.Confirm, "confirm", "", "the unit's `NAME` again or, for remove-node, the node's")
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
 	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeat it for more")
+	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeat it for more")
 	mode := choiceFlag(cmd, "mode", "", "", "for deprovision, how far it goes", string(contract.ModeDelete), string(contract.ModeRelease), string(contract.ModePrune))
 	api, format := serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -53,6 +55,10 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	return cmd
 }
 
+func destructiveCommands(kind contract.Kind) []string {
+	return slices.DeleteFunc(kind.Commands(), func(name string) bool { return !contract.Destructive(name) })
+}
+
 // approvable returns the kind and the name of the unit, if it takes such a command.
 func approvable(verb, unit string, command contract.Command) (k unitKind, name string, err error) {
 	id := contract.Site(unit)
@@ -62,14 +68,16 @@ func approvable(verb, unit string, command contract.Command) (k unitKind, name s
 		}
 	}
 	k = unitKindOf(id.Kind)
-	verbs := slices.DeleteFunc(id.Kind.Commands(), func(name string) bool { return !contract.Destructive(name) })
+	verbs := destructiveCommands(id.Kind)
 	switch {
 	case !slices.Contains(verbs, verb):
 		err = usageErrorf("%q is not a destructive command of a %s; use one of %s", verb, k.noun, strings.Join(verbs, ", "))
 	case command.Confirm == "":
-		err = usageErrorf("--confirm is missing; repeat the name of what would go")
+		err = usageErrorf("--confirm is missing; repeat the name of the unit, or of the node to remove")
 	case command.Mode != "" && verb != contract.CommandDeprovision:
 		err = usageErrorf("--mode is only for %s", contract.CommandDeprovision)
+	case len(command.Replaces) > 0 && verb != contract.CommandAccept:
+		err = usageErrorf("--replaces is only for %s", contract.CommandAccept)
 	case (len(command.Finalizers) > 0) != (verb == contract.CommandForce):
 		err = usageErrorf("%s needs --finalizer, and no other command takes it", contract.CommandForce)
 	}
