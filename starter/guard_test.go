@@ -51,7 +51,8 @@ func neededRole(pattern string) contract.Role {
 	switch verb := pattern[strings.LastIndex(pattern, "/")+1:]; {
 	case strings.HasPrefix(pattern, "GET "), verb == "preview", verb == "check", verb == "plan":
 		return contract.RoleView
-	case strings.HasPrefix(verb, "approve-"), verb == "deprovision", verb == "reprovision", verb == "reinstall", verb == "remove-node", verb == "force", verb == "accept":
+	case strings.HasPrefix(verb, "approve-"), verb == "deprovision", verb == "reprovision", verb == "reinstall",
+		verb == "remove-node", verb == "force", verb == "accept", verb == "rebind":
 		return contract.RoleDeprovision
 	default:
 		return contract.RoleOperate
