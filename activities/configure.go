@@ -25,6 +25,8 @@ type PolicyWait struct {
 	// Only names the policies of a rollout. With none, the site is new and takes all its waves.
 	Only  []string  `json:"only,omitempty"`
 	Known hub.Waves `json:"known"`
+	// Operation is set with Only.
+	Operation *contract.OperationRef `json:"operation,omitempty"`
 }
 
 // PolicyStep is how a site's policies stand.
@@ -40,6 +42,9 @@ type PolicyStep struct {
 func (u *Units) AwaitPolicies(ctx context.Context, wait PolicyWait) (PolicyStep, error) {
 	progress := startPulse(ctx, contract.Progress{})
 	defer progress.stop()
+	if err := u.checkOperation(ctx, wait.Unit.Name, wait.Operation); err != nil {
+		return PolicyStep{}, err
+	}
 	u.Watcher.Drop(wait.Unit)
 	changed, unsubscribe := u.Hub.Cache.Subscribe(wait.Unit)
 	defer unsubscribe()

@@ -13,11 +13,16 @@ import (
 type Marking struct {
 	hub.Owner
 	Marks contract.ClusterMarks `json:"marks"`
+	// Operation is set for the marks at an operation's start.
+	Operation *contract.OperationRef `json:"operation,omitempty"`
 }
 
 // MarkCluster changes the labels and annotations of the site's ManagedCluster.
 func (u *Units) MarkCluster(ctx context.Context, marking Marking) (struct{}, error) {
 	defer keepAlive(ctx)()
+	if err := u.checkOperation(ctx, marking.Unit.Name, marking.Operation); err != nil {
+		return struct{}{}, err
+	}
 	return struct{}{}, sorted(u.Hub.MarkCluster(ctx, marking.Owner, marking.Marks))
 }
 

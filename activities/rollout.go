@@ -41,7 +41,14 @@ type RosterOrder struct {
 // DrawUpRoster chooses a rollout's sites, and stores them on the hub.
 func (r *Rollouts) DrawUpRoster(ctx context.Context, order RosterOrder) (RosterRef, error) {
 	defer keepAlive(ctx)()
+	// The roster of a later rollout of this name must stay.
+	if known, err := r.checkRollout(ctx, order.Request.Name, order.ID, 0); err != nil || known.Ending != "" {
+		return RosterRef{}, err
+	}
 	roster, err := r.choose(ctx, order.Request)
+	if err == nil {
+		_, err = r.Hub.StoreRolloutCheckpoint(ctx, rollout.Checkpoint{Rollout: order.Request.Name, ID: order.ID})
+	}
 	if err != nil {
 		return RosterRef{}, err
 	}
@@ -90,12 +97,18 @@ func (r *Rollouts) roster(ctx context.Context, ref RosterRef) (rollout.Roster, e
 // Picking asks which of a roster's sites may start.
 type Picking struct {
 	Roster RosterRef `json:"roster"`
+	// Serial is that of the rollout's last checkpoint.
+	Serial int `json:"serial,omitempty"`
 	rollout.Question
 }
 
 // PickSites only answers. The workflow writes the answer down before any site hears of it.
 func (r *Rollouts) PickSites(ctx context.Context, picking Picking) (rollout.Answer, error) {
 	defer keepAlive(ctx)()
+	known, err := r.checkRollout(ctx, picking.Roster.Rollout, picking.Roster.ID, picking.Serial)
+	if err != nil || known.Ending != "" || known.Serial > picking.Serial {
+		return rollout.Answer{}, err
+	}
 	roster, err := r.roster(ctx, picking.Roster)
 	if err != nil {
 		return rollout.Answer{}, err
@@ -107,6 +120,8 @@ func (r *Rollouts) PickSites(ctx context.Context, picking Picking) (rollout.Answ
 type Orders struct {
 	Steps contract.OperationSteps `json:"steps"`
 	Sites []Order                 `json:"sites"`
+	// Serial is that of the rollout's last checkpoint.
+	Serial int `json:"serial,omitempty"`
 }
 
 // Order is one site's operation, without its steps.
@@ -118,11 +133,19 @@ type Order struct {
 // TellSites sends each site its operation, and returns the ids of those that have no workflow.
 func (r *Rollouts) TellSites(ctx context.Context, orders Orders) (missing []string, err error) {
 	defer keepAlive(ctx)()
+	// A cancellation must reach the sites while the hub is down.
+	var known rollout.Checkpoint
+	if len(orders.Sites) > 0 && !orders.Sites[0].Cancel {
+		op := contract.OperationRef{Rollout: orders.Sites[0].Rollout, ID: orders.Sites[0].ID}
+		if known, err = r.checkRollout(ctx, op.Rollout, op.RosterID(), orders.Serial); err != nil {
+			return nil, err
+		}
+	}
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for _, order := range orders.Sites {
-		order.OperationSteps = orders.Steps
+		order.OperationSteps, order.Cancel = orders.Steps, order.Cancel || known.Ending != ""
 		group.Go(func() error {
 			err := r.Temporal.SignalWorkflow(ctx, contract.Site(order.Site).String(), "", contract.SignalOperation, order.Operation)
 			if IsNotFound(err) {

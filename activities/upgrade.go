@@ -29,7 +29,9 @@ const (
 type Upgrades struct {
 	// Kubeconfig returns a site's admin kubeconfig.
 	Kubeconfig func(ctx context.Context, site string) ([]byte, error)
-	Log        *zap.Logger
+	// Check, if set, can forbid a change that takes an upgrade forward.
+	Check func(context.Context, UpgradeChange) error
+	Log   *zap.Logger
 }
 
 // UpgradeChange names an upgrade, and what one of its changes to the cluster is about.
@@ -40,6 +42,10 @@ type UpgradeChange struct {
 	Target  string                  `json:"target"`
 	// Subscription is set for a change to an OLM operator.
 	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
+	// Pauses counts the pauses that the upgrade knows of.
+	Pauses int `json:"pauses,omitempty"`
+	// Operation is set for a rollout's upgrade, until the cluster has started on it.
+	Operation *contract.OperationRef `json:"operation,omitempty"`
 }
 
 // UpgradeSuspects names the stalled operators of a site.
@@ -167,14 +173,24 @@ func (u *Upgrades) change(ctx context.Context, c UpgradeChange, what string, do 
 	return nil
 }
 
+// advance is change for all but those that take something back.
+func (u *Upgrades) advance(ctx context.Context, c UpgradeChange, what string, do func(*spoke.Client) error) error {
+	if u.Check != nil {
+		if err := u.Check(ctx, c); err != nil {
+			return err
+		}
+	}
+	return u.change(ctx, c, what, do)
+}
+
 // UpgradeSetChannel sets the request's update channel.
 func (u *Upgrades) UpgradeSetChannel(ctx context.Context, c UpgradeChange) error {
-	return u.change(ctx, c, "update channel set", func(s *spoke.Client) error { return s.SetChannel(ctx, c.Request.Channel) })
+	return u.advance(ctx, c, "update channel set", func(s *spoke.Client) error { return s.SetChannel(ctx, c.Request.Channel) })
 }
 
 // UpgradeHoldPools pauses every pool but master.
 func (u *Upgrades) UpgradeHoldPools(ctx context.Context, c UpgradeChange) error {
-	return u.change(ctx, c, "pools paused", func(s *spoke.Client) error { return s.HoldPools(ctx, c.ID) })
+	return u.advance(ctx, c, "pools paused", func(s *spoke.Client) error { return s.HoldPools(ctx, c.ID) })
 }
 
 // UpgradeReleasePools unpauses the pools that an upgrade paused.
@@ -184,7 +200,7 @@ func (u *Upgrades) UpgradeReleasePools(ctx context.Context, c UpgradeChange) err
 
 // UpgradeRequestUpdate asks the cluster for the target version.
 func (u *Upgrades) UpgradeRequestUpdate(ctx context.Context, c UpgradeChange) error {
-	return u.change(ctx, c, "update requested", func(s *spoke.Client) error { return s.RequestUpdate(ctx, c.Request, c.Target) })
+	return u.advance(ctx, c, "update requested", func(s *spoke.Client) error { return s.RequestUpdate(ctx, c.Request, c.Target) })
 }
 
 // UpgradeWithdraw takes the request back, and reports whether the cluster had started on it.
@@ -198,12 +214,12 @@ func (u *Upgrades) UpgradeWithdraw(ctx context.Context, c UpgradeChange) (starte
 
 // UpgradeSubscribe moves a Subscription to its channel.
 func (u *Upgrades) UpgradeSubscribe(ctx context.Context, c UpgradeChange) error {
-	return u.change(ctx, c, "subscription channel set", func(s *spoke.Client) error { return s.Subscribe(ctx, *c.Subscription) })
+	return u.advance(ctx, c, "subscription channel set", func(s *spoke.Client) error { return s.Subscribe(ctx, *c.Subscription) })
 }
 
 // UpgradeApprove approves a Subscription's plan, if it leads towards the expected CSV.
 func (u *Upgrades) UpgradeApprove(ctx context.Context, c UpgradeChange) (plan string, err error) {
-	err = u.change(ctx, c, "install plan reviewed", func(s *spoke.Client) (err error) {
+	err = u.advance(ctx, c, "install plan reviewed", func(s *spoke.Client) (err error) {
 		plan, err = s.ApproveTowards(ctx, *c.Subscription)
 		return err
 	})

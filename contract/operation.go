@@ -1,6 +1,9 @@
 package contract
 
-import "time"
+import (
+	"strings"
+	"time"
+)
 
 // The signals between a rollout and its sites.
 const (
@@ -21,6 +24,18 @@ type Operation struct {
 	Deadline time.Time `json:"deadline"`
 	// Cancel ends the operation, as far as it can be taken back.
 	Cancel bool `json:"cancel,omitempty"`
+}
+
+// OperationRef names an Operation.
+type OperationRef struct {
+	Rollout string `json:"rollout"`
+	ID      string `json:"id"`
+}
+
+// RosterID tells the operation's rollout from the others of its name.
+func (o OperationRef) RosterID() string {
+	id, _, _ := strings.Cut(o.ID, "-")
+	return id
 }
 
 // OperationSteps are those of a RolloutRequest.

@@ -49,6 +49,8 @@ type UpgradeInput struct {
 	ID      string         `json:"id"`
 	Site    string         `json:"site"`
 	Request UpgradeRequest `json:"request"`
+	// Operation is set if the upgrade is a rollout's.
+	Operation *OperationRef `json:"operation,omitempty"`
 	// State is what one run hands to the next. Leave it empty.
 	State json.RawMessage `json:"state,omitempty"`
 }

@@ -42,6 +42,8 @@ type rolloutState struct {
 	// Expires is the end of the request's Timeout.
 	Expires time.Time `json:"expires,omitzero"`
 
+	Checkpoints checkpoints `json:"checkpoints,omitzero"`
+
 	// Picked is the last answer, without its starts. NextPick is when to ask again, and zero for not at all.
 	Picked   rollout.Answer `json:"picked,omitzero"`
 	PickedAt time.Time      `json:"pickedAt,omitzero"`
@@ -81,7 +83,7 @@ func Rollout(root workflow.Context, input contract.RolloutInput) (contract.Rollo
 			return contract.RolloutStatus{}, r.handOver(ctx)
 		}
 		r.news = false
-		err := inOrder(ctx, r.drawUpRoster, r.tellSites, r.awaitBlockers, r.pickSites, r.awaitReason)
+		err := inOrder(ctx, r.tellSites, r.checkpoint, r.drawUpRoster, r.awaitBlockers, r.pickSites, r.awaitReason)
 		if err != nil && !errors.Is(err, errAgain) {
 			return r.status(), err
 		}
@@ -140,7 +142,7 @@ func (r *roller) drawUpRoster(ctx workflow.Context) error {
 	if r.Roster.Sites > 0 {
 		return nil
 	}
-	order := activities.RosterOrder{ID: fmt.Sprint(r.Status.Started.UnixMilli()), Request: r.request}
+	order := activities.RosterOrder{ID: r.id(), Request: r.request}
 	if err := call(ctx, r, "Choose the sites", workflow.ExecuteActivity(asWork(ctx, "Choose the sites"), rollouts.DrawUpRoster, order), &r.Roster); err != nil {
 		return err
 	}

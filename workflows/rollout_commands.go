@@ -14,6 +14,7 @@ import (
 func (r *roller) openInbox(ctx workflow.Context) error {
 	r.inbox.refuse = func(name string, err error) { r.Status.Refusal = refusalOf(name, err, r.clock()) }
 	listen(ctx, &r.inbox, contract.SignalOperationReport, "Sent by ztpflow: how one site stands.", r.takeReport)
+	listen(ctx, &r.inbox, activities.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this rollout.", r.catchUp)
 	listenForRefusals(ctx, &r.inbox)
 	for _, c := range r.commands() {
 		check, record := c.check, c.record
@@ -83,7 +84,7 @@ func (r *roller) commands() []command[contract.RolloutCommand] {
 			check: unless(func() bool { return r.Status.Failed == 0 }, "the rollout is %s, and no site has failed"),
 			record: func(contract.RolloutCommand, string) {
 				r.Board.RetryFailed()
-				r.Halted = ""
+				r.Halted, r.Checkpoints.Restored = "", r.Checkpoints.Restored && r.Paused
 			},
 		},
 		{
@@ -104,7 +105,7 @@ func (r *roller) resume() {
 	if r.Halted != "" {
 		r.Accepted = r.Status.Failed + r.Status.Stalled
 	}
-	r.Paused, r.Halted = false, ""
+	r.Paused, r.Halted, r.Checkpoints.Restored = false, "", false
 }
 
 func prefixed(prefix, text string) string {

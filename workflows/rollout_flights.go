@@ -71,14 +71,17 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 	const summary = "Pick the sites that may start"
 	var answer rollout.Answer
 	r.NextPick, r.PickedAt = time.Time{}, now
-	future := workflow.ExecuteActivity(asWork(ctx, summary), rollouts.PickSites, activities.Picking{Roster: r.Roster, Question: question})
+	picking := activities.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}
+	future := workflow.ExecuteActivity(asWork(ctx, summary), rollouts.PickSites, picking)
 	if err := call(ctx, r, summary, future, &answer); err != nil {
 		r.NextPick = now
 		return err
 	}
 	// A command or a failure may have come while the question was out.
 	for _, start := range answer.Starts[:min(len(answer.Starts), r.free())] {
-		r.launch(start)
+		if r.Board.Marks.Result(start.Site) == contract.SitePending {
+			r.launch(start)
+		}
 	}
 	answer.Starts = nil
 	r.Picked, r.NextPick = answer, earliest(r.NextPick, answer.NextOpening)
@@ -124,7 +127,7 @@ func (r *roller) siteTimeout() time.Duration {
 // tellSites sends the operations that are new or cancelled, and repeats those of silent sites.
 func (r *roller) tellSites(ctx workflow.Context) error {
 	now, cancel := r.offset(r.clock()), r.Ending != ""
-	orders := activities.Orders{Steps: contract.OperationSteps{
+	orders := activities.Orders{Serial: r.Checkpoints.Serial, Steps: contract.OperationSteps{
 		Upgrade: r.request.Upgrade, Policies: r.request.Policies, OnStart: r.request.OnStart, OnSuccess: r.request.OnSuccess,
 	}}
 	told := map[int]bool{}
@@ -173,7 +176,10 @@ func (r *roller) takeReport(report contract.OperationReport) {
 		return
 	}
 	f := r.Flights[i]
-	r.Board.Record(f.Site, f.Name, report)
+	// A result that is known from the hub outlasts the cancellation of a restored operation.
+	if !r.Board.Marks.Finished(f.Site) {
+		r.Board.Record(f.Site, f.Name, report)
+	}
 	switch r.news = true; report.Result {
 	case contract.SiteRunning, contract.SiteStalled:
 		return

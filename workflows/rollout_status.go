@@ -19,7 +19,7 @@ func (r *roller) end(outcome contract.RolloutPhase, why string) {
 	if r.Ending != "" {
 		return
 	}
-	r.Ending, r.Why, r.news = outcome, why, true
+	r.Ending, r.Why, r.news, r.Checkpoints.Restored = outcome, why, true, false
 	for i := range r.Flights {
 		r.Flights[i].Tell = 0
 	}
@@ -45,6 +45,17 @@ func (r *roller) review() {
 		r.reviewFailures(tally)
 	}
 	phase, message := r.phase(tally)
+	if r.Checkpoints.Restored {
+		message += restoredNote
+	}
+	// An outcome is shown only once no backup can undo it.
+	if phase.Ended() && r.checkpointDue() {
+		if message += "; recording that on the hub"; phase != contract.RolloutCompleted {
+			phase = contract.RolloutAborting
+		} else {
+			phase = contract.RolloutRolling
+		}
+	}
 	if phase != r.Status.Phase {
 		r.Status.Since = r.clock()
 		r.pickSoon()

@@ -31,6 +31,9 @@ type fleet struct {
 	blocker string
 	// failing is how many more activities fail after having had their effect.
 	failing int
+	// checkpoint is the one on the hub.
+	checkpoint rollout.Checkpoint
+	hubDown    bool
 
 	// limit is the most sites that may be under way, and retries the retry-failed commands so far.
 	limit, retries int
@@ -107,6 +110,14 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 			return nil, refused(err)
 		}
 		result = activities.RosterRef{Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries}
+	case "CheckpointRollout":
+		if f.hubDown {
+			return nil, temporal.NewApplicationError("the hub does not answer", "")
+		}
+		if next := decoded[rollout.Checkpoint](input); next.Serial > f.checkpoint.Serial {
+			f.checkpoint = next
+		}
+		result = f.checkpoint
 	case "FindBlocker":
 		result = f.blocker
 	case "PickSites":

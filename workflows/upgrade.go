@@ -33,12 +33,18 @@ type upgradeState struct {
 	// Diagnosed are the operators of the last diagnosis.
 	Diagnosed   []string  `json:"diagnosed,omitempty"`
 	DiagnosedAt time.Time `json:"diagnosedAt,omitzero"`
+	// Pauses counts the pauses, and PausesStored those that the hub knows of.
+	Pauses       int `json:"pauses,omitempty"`
+	PausesStored int `json:"pausesStored,omitempty"`
+	// Restored is the end that the hub knows of, if this run is from an older backup.
+	Restored *upgrade.Checkpoint `json:"restored,omitempty"`
 }
 
 // upgrader is one run of an upgrade.
 type upgrader struct {
 	upgradeState
 	request   contract.UpgradeRequest
+	operation *contract.OperationRef
 	deadlines upgrade.Deadlines
 	// root is cancelled with the workflow. Steps run apart from it, so that they can clean up.
 	root  workflow.Context
@@ -69,7 +75,7 @@ var errUpgradeHandOver = errors.New("the history is long")
 func Upgrade(root workflow.Context, input contract.UpgradeInput) (contract.UpgradeStatus, error) {
 	ctx, cancel := workflow.NewDisconnectedContext(root)
 	defer cancel()
-	u := &upgrader{root: root, request: input.Request, deadlines: upgrade.Deadlines(input.Request.Deadlines)}
+	u := &upgrader{root: root, request: input.Request, operation: input.Operation, deadlines: upgrade.Deadlines(input.Request.Deadlines)}
 	if err := u.setup(ctx, input); err != nil {
 		return contract.UpgradeStatus{}, err
 	}
@@ -133,8 +139,13 @@ func (u *upgrader) finish(ctx workflow.Context, end upgradeEnd) {
 	u.watching.stop()
 	u.diagnosis.stop()
 	u.Status.Paused, u.Clocks = false, nil
+	// This comes first, since the clean-up may wait long for the cluster.
+	recorded := u.checkpointEnd(ctx, end)
 	if end.outcome == contract.UpgradeAborted || end.outcome == contract.UpgradeSuperseded {
 		end.message = u.cleanUp(ctx, end)
+	}
+	if !recorded && !u.insistOnCheckpoint(ctx, end) {
+		end.message += "; the hub could not record this, so a restored backup of Temporal would go on with the upgrade"
 	}
 	u.enter(ctx, end.outcome)
 	u.show(ctx, nil)

@@ -86,7 +86,10 @@ func (u *upgrader) attempt(ctx workflow.Context, what string, activity, result a
 	}
 	input := activities.UpgradeChange{
 		ID: u.Status.ID, Site: u.Status.Site, Request: u.request,
-		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription,
+		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription, Pauses: u.Pauses,
+	}
+	if u.Begun == "" {
+		input.Operation = u.operation
 	}
 	err := workflow.ExecuteActivity(upgradeAsShortWork(ctx, u.told()+what), activity, input).Get(ctx, result)
 	if err != nil {

@@ -8,6 +8,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
+	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 )
 
@@ -16,6 +17,7 @@ const upgradeMaxSkips = 2 * contract.MaxListed
 
 func (u *upgrader) offerCommands(ctx workflow.Context) error {
 	u.inbox.refuse = func(name string, err error) { u.Status.Refusal = refusalOf(name, err, workflow.Now(ctx)) }
+	listen(ctx, &u.inbox, activities.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this upgrade.", u.catchUp)
 	listenForRefusals(ctx, &u.inbox)
 	for _, c := range u.commands(ctx) {
 		check, record := c.check, c.record
@@ -45,7 +47,7 @@ func (u *upgrader) commands(ctx workflow.Context) []command[contract.UpgradeComm
 	return []command[contract.UpgradeCommand]{{
 		name: contract.CommandPause, description: "Make no further change to the cluster. An update that has started goes on.",
 		timely: func() bool { return !u.Status.Paused },
-		record: func(contract.UpgradeCommand, string) { u.Status.Paused = true },
+		record: func(contract.UpgradeCommand, string) { u.Status.Paused, u.Pauses = true, u.Pauses+1 },
 	}, {
 		name: contract.CommandResume, description: "Go on after a pause.",
 		timely: func() bool { return u.Status.Paused },

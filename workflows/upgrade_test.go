@@ -76,7 +76,7 @@ func TestUpgradeIsRefusedWithEveryFindingAndChangesNothing(t *testing.T) {
 	w.upgrade(`{"to":"4.19.3","channel":"fast-4.19"}`, func() {
 		w.after(time.Minute)
 		w.is(contract.UpgradeRefused, "upgradeable: storage has Upgradeable=False: alpha versions", "operators: dns is not healthy")
-		require.Equal(t, []string{"UpgradeWatch"}, w.calls)
+		require.Equal(t, []string{"UpgradeWatch", "CheckpointUpgrade"}, w.calls)
 	})
 }
 

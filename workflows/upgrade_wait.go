@@ -83,10 +83,13 @@ func (u *upgrader) await(ctx workflow.Context, outstanding func(upgrade.Reading)
 // interruption takes the signals, and returns whatever must stop the step in hand.
 func (u *upgrader) interruption(ctx workflow.Context) error {
 	u.inbox.drain()
+	u.checkpointPause(ctx)
 	if u.root.Err() != nil && u.Status.Abort == nil {
 		u.Status.Abort = &contract.UpgradeOrder{UpgradeCommand: contract.UpgradeCommand{By: "a cancellation in Temporal"}, At: workflow.Now(ctx)}
 	}
 	switch {
+	case u.Restored != nil:
+		return upgradeEnd{u.Restored.Outcome, u.Restored.Message + restoredNote}
 	case u.Status.Abort != nil:
 		return upgradeEnd{contract.UpgradeAborted, "aborted by " + u.Status.Abort.By}
 	case historyIsLong(ctx):
@@ -122,6 +125,9 @@ func (u *upgrader) watch(ctx workflow.Context) {
 // rest blocks until something happens, a wait passes its deadline, or the given time, if there is one.
 func (u *upgrader) rest(ctx workflow.Context, until time.Time) error {
 	now := workflow.Now(ctx)
+	if u.pauseUnrecorded() {
+		until = earliest(until, now.Add(lastRetry))
+	}
 	for _, w := range u.Status.Waits {
 		if w.Deadline.After(now) && (until.IsZero() || w.Deadline.Before(until)) {
 			until = w.Deadline

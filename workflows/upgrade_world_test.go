@@ -43,6 +43,9 @@ type upgradeWorld struct {
 	tamper func(upgrade.Query, *upgrade.Reading)
 	// lost names an activity that does its work once and then fails.
 	lost string
+	// checkpoint is the one on the hub.
+	checkpoint upgrade.Checkpoint
+	hubDown    bool
 
 	endings                   []contract.UpgradeEnded
 	events, longestRun        int
@@ -123,6 +126,12 @@ func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []b
 	switch name {
 	case "UpgradeWatch":
 		return w.watch(ctx, decoded[upgrade.Query](input))
+	case "CheckpointUpgrade":
+		if w.hubDown {
+			return nil, temporal.NewApplicationError("the hub does not answer", "")
+		}
+		w.checkpoint = decoded[upgrade.Checkpoint](input)
+		return nil, nil
 	case "UpgradeDiagnose":
 		return []contract.UpgradeDiagnosis{w.client.Diagnose(context.Background(), decoded[activities.UpgradeSuspects](input).Operators[0])}, nil
 	}

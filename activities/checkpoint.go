@@ -1,0 +1,140 @@
+package activities
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.uber.org/zap"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/upgrade"
+)
+
+// SignalCheckpoint carries its checkpoint on the hub to a rollout or an upgrade. A workflow that
+// is behind it has been restored from a backup, and catches up. Sending one again is harmless.
+const SignalCheckpoint = "checkpoint"
+
+// signalIfRunning passes over a workflow that has ended.
+func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name string, payload any) error {
+	if err := e.Temporal.SignalWorkflow(ctx, workflowID, "", name, payload); !IsNotFound(err) {
+		return err
+	}
+	return nil
+}
+
+// CheckpointRollout writes a rollout's checkpoint, and returns the one that the hub then has.
+func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint rollout.Checkpoint) (rollout.Checkpoint, error) {
+	defer keepAlive(ctx)()
+	return r.Hub.StoreRolloutCheckpoint(ctx, checkpoint)
+}
+
+// checkRollout reads a rollout's checkpoint, and tells the workflow if that is ahead of its serial.
+// The signal arrives before the result of the activity that sends it.
+func (e *Environment) checkRollout(ctx context.Context, name, id string, serial int) (rollout.Checkpoint, error) {
+	checkpoint, err := e.Hub.RolloutCheckpoint(ctx, name, id)
+	if err == nil && (checkpoint.Ending != "" || checkpoint.Serial > serial) {
+		err = e.signalIfRunning(ctx, contract.RolloutWorkflowID(name), SignalCheckpoint, checkpoint)
+	}
+	return checkpoint, err
+}
+
+// cancelIfEnded cancels a site's operation, which may be nil, if its rollout has ended. It returns why.
+func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contract.OperationRef) (why string, err error) {
+	if op == nil {
+		return "", nil
+	}
+	checkpoint, err := e.Hub.RolloutCheckpoint(ctx, op.Rollout, op.RosterID())
+	if err != nil || checkpoint.Ending == "" {
+		return "", err
+	}
+	cancel := contract.Operation{ID: op.ID, Rollout: op.Rollout, Cancel: true}
+	return fmt.Sprintf("rollout %s is %s: %s", op.Rollout, checkpoint.Ending, checkpoint.Why), errors.Join(
+		e.signalIfRunning(ctx, contract.RolloutWorkflowID(op.Rollout), SignalCheckpoint, checkpoint),
+		e.signalIfRunning(ctx, contract.Site(site).String(), contract.SignalOperation, cancel),
+	)
+}
+
+// checkOperation fails if a step is for a rollout that has ended.
+func (e *Environment) checkOperation(ctx context.Context, site string, op *contract.OperationRef) error {
+	why, err := e.cancelIfEnded(ctx, site, op)
+	if err == nil && why != "" {
+		return errors.New(why)
+	}
+	return err
+}
+
+// UpgradeCheckpointing is the checkpoint of a site's upgrade.
+type UpgradeCheckpointing struct {
+	Site string `json:"site"`
+	upgrade.Checkpoint
+}
+
+// CheckpointUpgrade writes an upgrade's checkpoint.
+func (u *Units) CheckpointUpgrade(ctx context.Context, c UpgradeCheckpointing) error {
+	return u.Hub.StoreUpgradeCheckpoint(ctx, c.Site, c.Checkpoint)
+}
+
+// CheckUpgrade returns the function for Upgrades.Check. An exported method would be registered as an activity.
+func CheckUpgrade(e *Environment) func(context.Context, UpgradeChange) error { return e.checkUpgrade }
+
+// checkUpgrade fails if the hub knows that an upgrade must make no further change, and tells the upgrade.
+func (e *Environment) checkUpgrade(ctx context.Context, c UpgradeChange) error {
+	checkpoint, err := e.Hub.UpgradeCheckpoint(ctx, c.Site, c.ID)
+	if err == nil && checkpoint.Outcome == "" {
+		var why string
+		if why, err = e.cancelIfEnded(ctx, c.Site, c.Operation); why != "" {
+			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "rollout " + c.Operation.Rollout + " has ended"}
+			return errors.Join(errors.New(why), err, e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), contract.CommandAbort, abort))
+		}
+	}
+	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses <= c.Pauses {
+		return err
+	}
+	return errors.Join(errors.New("the hub shows that the upgrade was stopped"),
+		e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), SignalCheckpoint, checkpoint))
+}
+
+// auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step
+// that would check. It reports whether it must be repeated.
+func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.UnitID]Running) (again bool) {
+	checkpoints, err := e.Hub.RolloutCheckpoints(ctx)
+	for i := 0; err == nil && i < len(checkpoints); i++ {
+		err = e.auditRollout(ctx, checkpoints[i])
+	}
+	for id, unit := range fleet {
+		if err == nil && unit.Upgrade != "" {
+			err = e.auditUpgrade(ctx, id.Name, unit.Upgrade)
+		}
+	}
+	if err != nil {
+		e.Log.Warn("the audit cannot compare rollouts and upgrades with the hub, and will be repeated", zap.Error(err))
+	}
+	return err != nil
+}
+
+func (e *Environment) auditRollout(ctx context.Context, checkpoint rollout.Checkpoint) error {
+	id := contract.RolloutWorkflowID(checkpoint.Rollout)
+	described, err := e.Temporal.DescribeWorkflowExecution(ctx, id, "")
+	switch status := described.GetWorkflowExecutionInfo().GetStatus(); {
+	case IsNotFound(err):
+		return nil
+	case status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
+		return e.signalIfRunning(ctx, id, SignalCheckpoint, checkpoint)
+	case status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && checkpoint.Ending == "":
+		checkpoint.Serial++
+		checkpoint.Ending, checkpoint.Why = contract.RolloutAborted, "its workflow was terminated"
+		_, err = e.Hub.StoreRolloutCheckpoint(ctx, checkpoint)
+	}
+	return err
+}
+
+func (e *Environment) auditUpgrade(ctx context.Context, site, id string) error {
+	checkpoint, err := e.Hub.UpgradeCheckpoint(ctx, site, id)
+	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses == 0 {
+		return err
+	}
+	return e.signalIfRunning(ctx, contract.UpgradeWorkflowID(site), SignalCheckpoint, checkpoint)
+}

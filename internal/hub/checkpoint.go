@@ -1,0 +1,100 @@
+package hub
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/upgrade"
+)
+
+const (
+	checkpointKey = "checkpoint.json"
+	// labelCheckpoint has one of the two values below.
+	labelCheckpoint   = "ztpflow.io/checkpoint"
+	checkpointRollout = "rollout"
+	checkpointUpgrade = "upgrade"
+)
+
+func checkpointRef(of, name string) contract.ObjectRef {
+	return ref(kindConfigMap, ledgerNamespace, safeName("checkpoint."+of+"."+name, name))
+}
+
+// readCheckpoint gives the zero value if there is none. It also returns the ConfigMap, or nil.
+func readCheckpoint[C any](ctx context.Context, h *Hub, at contract.ObjectRef) (checkpoint C, stored *unstructured.Unstructured, err error) {
+	if stored, err = h.fetch(ctx, at); stored == nil {
+		return checkpoint, nil, err
+	}
+	if err := json.Unmarshal([]byte(stringAt(stored.Object, "data", checkpointKey)), &checkpoint); err != nil {
+		return checkpoint, nil, fmt.Errorf("%s cannot be read (%w); restore it, or delete it", at, err)
+	}
+	return checkpoint, stored, nil
+}
+
+// storeCheckpoint writes next if it follows what is stored.
+func storeCheckpoint[C any](ctx context.Context, h *Hub, of, name string, next C, follows func(stored C) bool) error {
+	text, err := json.Marshal(next)
+	if err != nil {
+		return err
+	}
+	at := checkpointRef(of, name)
+	return retryRaces(func() error {
+		last, stored, err := readCheckpoint[C](ctx, h, at)
+		if err != nil || !follows(last) {
+			return err
+		}
+		_, err = h.store(ctx, at, stored, labelCheckpoint, of, checkpointKey, string(text))
+		return err
+	})
+}
+
+// RolloutCheckpoint reads, live, what the hub knows of the rollout with that name and id.
+func (h *Hub) RolloutCheckpoint(ctx context.Context, name, id string) (rollout.Checkpoint, error) {
+	checkpoint, _, err := readCheckpoint[rollout.Checkpoint](ctx, h, checkpointRef(checkpointRollout, name))
+	checkpoint.Rollout = name
+	return checkpoint.For(id), err
+}
+
+// RolloutCheckpoints lists the checkpoint of each rollout's name.
+func (h *Hub) RolloutCheckpoints(ctx context.Context) (checkpoints []rollout.Checkpoint, err error) {
+	err = h.each(ctx, kindConfigMap, ledgerNamespace, labelCheckpoint+"="+checkpointRollout, func(object *unstructured.Unstructured) {
+		// One that cannot be read holds its own rollout, which says so.
+		var checkpoint rollout.Checkpoint
+		if json.Unmarshal([]byte(stringAt(object.Object, "data", checkpointKey)), &checkpoint) == nil {
+			checkpoints = append(checkpoints, checkpoint)
+		}
+	})
+	return checkpoints, err
+}
+
+// StoreRolloutCheckpoint writes a checkpoint unless the hub knows more, and returns what it then knows.
+func (h *Hub) StoreRolloutCheckpoint(ctx context.Context, next rollout.Checkpoint) (known rollout.Checkpoint, err error) {
+	err = storeCheckpoint(ctx, h, checkpointRollout, next.Rollout, next, func(stored rollout.Checkpoint) bool {
+		known = stored.For(next.ID)
+		later := known.Serial < next.Serial || stored.ID != next.ID
+		if !later || known.Ending != "" && (next.Ending == "" || stored.ID != next.ID) {
+			return false
+		}
+		known = next
+		return true
+	})
+	return known, err
+}
+
+// UpgradeCheckpoint reads, live, what the hub knows of a site's upgrade with that id.
+func (h *Hub) UpgradeCheckpoint(ctx context.Context, site, id string) (upgrade.Checkpoint, error) {
+	checkpoint, _, err := readCheckpoint[upgrade.Checkpoint](ctx, h, checkpointRef(checkpointUpgrade, site))
+	return checkpoint.For(id), err
+}
+
+// StoreUpgradeCheckpoint writes a checkpoint, unless the hub knows that the upgrade has ended.
+func (h *Hub) StoreUpgradeCheckpoint(ctx context.Context, site string, next upgrade.Checkpoint) error {
+	return storeCheckpoint(ctx, h, checkpointUpgrade, site, next, func(stored upgrade.Checkpoint) bool {
+		known := stored.For(next.ID)
+		return known.Outcome == "" && (next.Outcome != "" || next.Pauses > known.Pauses)
+	})
+}
