@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
@@ -21,7 +22,10 @@ func newRenderCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "render DIR",
 		Short: "Print the objects that a folder defines",
-		Long: `Print the objects that a folder defines, Secrets included. It needs no hub.
+		Long: `Print the objects that a folder defines. It needs no hub.
+
+The values of Secrets are hidden, also in policies and extra manifests, and a hub refuses an object
+from which any were taken. With --show-secrets the output is what the server would apply.
 
 With any error it prints no object, lists every problem, and exits with status 1.`,
 		Example: `  ztpflow render sites --reference ./reference
@@ -30,6 +34,7 @@ With any error it prints no object, lists every problem, and exits with status 1
 	}
 	load := checkoutFlags(cmd)
 	format := outputFlag(cmd, formatYAML, formatJSON)
+	showSecrets := cmd.Flags().Bool("show-secrets", false, "print the values of Secrets")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		loaded, err := load(args[0], offlineRepo)
 		if err != nil {
@@ -42,9 +47,24 @@ With any error it prints no object, lists every problem, and exits with status 1
 		if len(contract.Errors(problems)) > 0 {
 			return errReported
 		}
+		if !*showSecrets {
+			hideSecrets(cmd.ErrOrStderr(), objects)
+		}
 		return printManifests(cmd.OutOrStdout(), objects, *format)
 	}
 	return cmd
+}
+
+func hideSecrets(notes io.Writer, objects []render.Object) {
+	hidden := 0
+	for _, o := range objects {
+		if hub.HideSecrets(o.Unstructured) {
+			hidden++
+		}
+	}
+	if hidden > 0 {
+		printf(notes, "Secret values are hidden in %s, which a hub would refuse; --show-secrets prints them.\n", countOf(hidden, "object"))
+	}
 }
 
 // offlineRepo names the repository where no server does.
@@ -52,6 +72,7 @@ const offlineRepo = "default"
 
 // checkoutFlags adds --path and --reference, and returns the function that loads a folder by them.
 func checkoutFlags(cmd *cobra.Command) func(dir, repo string) (*catalog.Catalog, error) {
+	abandonOnSignal(cmd)
 	var checkout catalog.Checkout
 	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; may be repeated (default: DIR itself)")
 	cmd.Flags().StringVar(&checkout.Reference, "reference", "", "directory that holds extra-manifest and source-crs")

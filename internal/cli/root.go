@@ -101,7 +101,7 @@ func prepare(cmd *cobra.Command, started *bool) {
 	if action := cmd.RunE; action != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
-			return action(cmd, args)
+			return runAction(cmd, func() error { return action(cmd, args) })
 		}
 	}
 	for _, sub := range cmd.Commands() {

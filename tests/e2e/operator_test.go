@@ -23,7 +23,7 @@ func TestHubWithTheSiteConfigOperatorGetsTheClusterInstanceItself(t *testing.T) 
 	e.Await(t, site.ID(), contract.Blocked, h.Says("SiteConfig operator"))
 	e.Hub.Get(t, kind, site.Name, site.Name)
 
-	e.Hub.Apply(t, e.Run(t, "render", e.Repo.Dir).OK(t).Stdout)
+	e.Hub.Apply(t, e.Run(t, "render", e.Repo.Dir, "--show-secrets").OK(t).Stdout)
 	e.Await(t, site.ID(), contract.Ready)
 	site.Labels = map[string]string{"rack": "7"}
 	e.Repo.Land(t, site)
