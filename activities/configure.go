@@ -136,7 +136,7 @@ func (j *policyJudge) expect(ctx context.Context, cluster *hub.Record, live bool
 		return err
 	}
 	commit, err := j.pinnedHead(ctx, j.Repo, live)
-	if err != nil || commit == j.commit && cluster.ResourceVersion == j.clusterVersion {
+	if err != nil || commit == j.commit && cluster.ResourceVersion == j.clusterVersion && !contract.AnyProvisional(j.unknown) {
 		return err
 	}
 	newest, err := repo.Catalog(ctx, commit)

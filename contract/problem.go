@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -17,6 +18,8 @@ type Problem struct {
 	Fix string `json:"fix,omitempty"`
 	// Warning marks a problem that stops nothing.
 	Warning bool `json:"warning,omitempty"`
+	// Provisional marks an error that the same files may not give on a later try. It stays in the process that found it.
+	Provisional bool `json:"-"`
 }
 
 // String returns "file:line: field: cause; fix", without the parts that are unknown.
@@ -37,6 +40,11 @@ func (p Problem) String() string {
 		b.WriteString("; " + p.Fix)
 	}
 	return b.String()
+}
+
+// AnyProvisional reports whether a later try may end one of the problems.
+func AnyProvisional(problems []Problem) bool {
+	return slices.ContainsFunc(problems, func(p Problem) bool { return p.Provisional })
 }
 
 // Errors returns the problems that are not warnings.

@@ -54,8 +54,8 @@ func (in input) origin() origin {
 
 // built is the result of a batch.
 type built struct {
-	outputs []output
-	bytes   int
+	outputs       []output
+	bytes, weight int
 }
 
 func (b *built) size() int { return entrySize + b.bytes }
@@ -162,15 +162,25 @@ func (l *load) runBatch(b *batch) {
 	var problems []contract.Problem
 	key := parseKey{parseBatch, b.places, digestOf(b.digest, b.layer.parent.digestAbove(), strconv.FormatBool(b.layer.scope.component))}
 	result, err := cached(l, key, func() (result *built, err error) {
-		if result, problems = l.buildBatch(b); len(problems) > 0 {
+		if l.overgrown[b.layer.file] {
+			problems = []contract.Problem{tooMuchGrowth(b.layer.file)}
+		} else {
+			result, problems = l.buildBatch(b)
+		}
+		if len(problems) > 0 {
 			return nil, errNotKept
 		}
 		return result, nil
 	})
-	if err != nil {
+	if err == nil && l.grown+b.growth(result) > maxGrowth {
+		l.overgrown[b.layer.file], l.workingSet = true, l.workingSet-result.size()
+		problems = []contract.Problem{tooMuchGrowth(b.layer.file)}
+	}
+	if len(problems) > 0 {
 		l.failBatch(b, b.inputs, problems)
 		return
 	}
+	l.grown += b.growth(result)
 	for _, out := range result.outputs {
 		in := input{layer: b.layer, object: &placedObject{origin: origin{b.layer.scope, b.layer.file, b.layer.file}}}
 		if l.reached[b.layer.file] = true; out.input >= 0 {
@@ -230,6 +240,7 @@ func (l *load) buildBatch(b *batch) (result *built, problems []contract.Problem)
 		doc.Line = doc.Root.Line
 		f := &file{}
 		f.add(doc.Document, position)
+		result.weight += f.weight
 		result.outputs, result.bytes = append(result.outputs, output{doc.input, f}), result.bytes+entrySize+doc.Top().Size()
 	}
 	return result, problems

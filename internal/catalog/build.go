@@ -12,7 +12,6 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 )
 
 // inputKey is a field that follows an object through a build, whatever becomes of its name.
@@ -27,6 +26,8 @@ type builder struct {
 	below   map[*layer][]*layer
 	// whole is the layer at and below which all is built, generators included. It may be nil.
 	whole *layer
+	// key gathers all that the build reads.
+	key []string
 }
 
 // result is a document that a build gave. Its input is -1 if a generator made it.
@@ -61,7 +62,8 @@ func (c *Catalog) build(y *layer, whole bool, inputs []input) ([]result, []contr
 	for ; top.parent != nil; top = top.parent {
 		b.below[top.parent] = []*layer{top}
 	}
-	docs, err := kustomize.Documents(b.view, b.write(top, false))
+	dir := b.write(top, false)
+	docs, err := c.budget.Documents(render.Build{Tree: b.view, Dir: dir, Key: digestOf(b.key...), File: y.file})
 	if err != nil {
 		return nil, []contract.Problem{buildProblem(err, render.Place{File: y.file})}
 	}
@@ -141,6 +143,7 @@ func (b *builder) write(y *layer, whole bool) string {
 		objects = own.String()
 	}
 	b.view.writeObjects(dir, objects)
+	b.key = append(b.key, dir, y.digest, strconv.FormatBool(whole), digestOf(objects))
 	for _, below := range y.children {
 		if below.spoiled == nil && (whole || below.scope.component || slices.Contains(b.below[y], below)) {
 			up := strings.Repeat("../", strings.Count(dir, "/")+1)

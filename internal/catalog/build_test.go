@@ -70,7 +70,7 @@ func TestPiecewiseBuildsEqualTheLibrarys(t *testing.T) {
 				top += "\nresources: [../base]"
 			}
 			repo := base.with("top/"+kust, top)
-			whole, err := kustomize.Documents(repo.tree(t), "top")
+			whole, err := new(kustomize.Budget).Documents(render.Build{Tree: repo.tree(t), Dir: "top"})
 			require.NoError(t, err)
 			c := repo.sound(t, "top")
 			var want, got []render.Map

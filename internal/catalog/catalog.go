@@ -6,8 +6,10 @@ package catalog
 import (
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/source"
 )
 
@@ -33,12 +35,24 @@ type Catalog struct {
 	dependencies
 
 	policies func() *policyIndex
+	budget   kustomize.Budget
+	loaded   time.Time
 }
 
 func newCatalog(loader *Loader, repo string, tree source.Tree, paths []string) *Catalog {
 	c := &Catalog{loader: loader, repo: repo, tree: tree, paths: paths, faultsAt: map[location][]*fault{}, dependencies: newDependencies()}
+	c.loaded = time.Now()
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c
+}
+
+// provisionalLife is how long a catalog stands with an error that may pass.
+const provisionalLife = time.Minute
+
+// Expired reports whether the tree should be loaded again, because a build has failed in a way
+// that may pass. That costs little: a build that has passed a limit is not repeated for an hour.
+func (c *Catalog) Expired() bool {
+	return c.budget.Provisional() && time.Since(c.loaded) > provisionalLife
 }
 
 // Units returns every unit, in the order of their ids.

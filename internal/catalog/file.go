@@ -24,10 +24,11 @@ type file struct {
 	problems    []contract.Problem
 	// remains is what can still be told of a file with an error.
 	remains *remains
-	bytes   int
+	// bytes is the file's length, and weight roughly what its content takes with every alias expanded.
+	bytes, weight int
 }
 
-func (f *file) size() int { return entrySize + 4*f.bytes }
+func (f *file) size() int { return entrySize + max(4*f.bytes, f.weight) }
 
 // definition is a site or a policy set.
 type definition struct {
@@ -98,10 +99,13 @@ func (f *file) add(doc render.Document, position int) {
 	}
 	defined, problems := formats.Parse(doc)
 	f.problems = append(f.problems, problems...)
+	// Most of a document's size is the overhead of its nodes, which a definition does not keep.
+	f.weight += doc.Top().Size() / 4
 	for _, d := range defined {
 		def := &definition{Definition: d, kind: doc.Kind, documentName: doc.Name, document: position, line: doc.Line}
 		if role == formats.Instance {
 			def.instance = instanceJSON(doc)
+			f.weight += len(def.instance)
 		}
 		f.definitions = append(f.definitions, def)
 	}
@@ -136,7 +140,8 @@ func (f *file) addObject(doc render.Document) {
 	default:
 		object, problems := doc.Object()
 		if f.problems = append(f.problems, problems...); len(contract.Errors(problems)) == 0 {
-			f.objects = append(f.objects, newPlain(object))
+			p := newPlain(object)
+			f.objects, f.weight = append(f.objects, p), f.weight+len(p.content)
 		}
 	}
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // generated is a ConfigMap or a Secret from a generator that adds no hash to its name. It is
@@ -75,7 +74,7 @@ func (l *load) builds(object *placedObject) bool {
 	}
 	var problems []contract.Problem
 	_, err := cached(l, parseKey{parseGenerated, object.file, object.digest}, func() (*built, error) {
-		if _, problems = object.generator.build(l.tree); len(problems) > 0 {
+		if _, problems = l.generate(object.plain); len(problems) > 0 {
 			return nil, errNotKept
 		}
 		return &built{}, nil
@@ -87,11 +86,12 @@ func (l *load) builds(object *placedObject) bool {
 	return err == nil
 }
 
-func (g *generated) build(tree source.Tree) (render.Object, []contract.Problem) {
-	view := newView(tree)
+// generate builds an object that has a generator.
+func (c *Catalog) generate(p *plain) (render.Object, []contract.Problem) {
+	g, view := p.generator, newView(c.tree)
 	dir := view.mount(path.Dir(g.at.File))
 	view.write(dir, g.kustomization)
-	docs, err := kustomize.Documents(view, dir)
+	docs, err := c.budget.Documents(render.Build{Tree: view, Dir: dir, Key: p.digest, File: g.at.File + "#" + g.String()})
 	if err != nil {
 		return render.Object{}, []contract.Problem{buildProblem(err, g.at)}
 	}
@@ -107,7 +107,7 @@ func buildProblem(err error, at render.Place) contract.Problem {
 	p := kustomize.ProblemOf(err)
 	p.Cause = mountPattern.ReplaceAllString(p.Cause, "")
 	if p.File = mountPattern.ReplaceAllString(p.File, ""); p.File == "" || path.Base(p.File) == kustomize.FileNames[0] || strings.HasSuffix(p.File, objectsFile) {
-		return problemAt(at, p.Cause, p.Fix)
+		p.File, p.Line, p.Field = at.File, at.Line, at.Field
 	}
 	return p
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"cmp"
+	"fmt"
 	"path"
 	"regexp"
 	"slices"
@@ -41,10 +42,19 @@ func (l *load) addLayer(s *scope, k *kustomization) (problems []contract.Problem
 	if c := k.changes; c != nil {
 		y.fields, y.reach = c.fields, c.reach
 		parts := []string{c.digest}
+		size := 0
 		for _, p := range c.patches {
 			resolved, failed := l.resolvePatch(s.dir, p)
 			y.patches, problems = append(y.patches, resolved...), append(problems, failed...)
+			for _, part := range resolved {
+				size += patchWeight + len(part.Patch)
+			}
+			if size > render.MaxFileSize {
+				cause := fmt.Sprintf("with this patch those of the kustomization pass the limit of %d MiB", render.MaxFileSize>>20)
+				return append(problems, problemAt(p.at, cause, "move some to other kustomizations"))
+			}
 		}
+		l.weigh(k.file, patchWeight*len(y.patches))
 		for _, p := range y.patches {
 			if parts = append(parts, jsonOf(p)); p.Options["allowNameChange"] || renames.MatchString(p.Patch) {
 				y.reach = max(y.reach, reachNames)
@@ -70,6 +80,10 @@ func (l *load) addLayer(s *scope, k *kustomization) (problems []contract.Problem
 
 // hashPluginFiles covers the files that the transformers in a file name. The build reports any error.
 func (l *load) hashPluginFiles(dir, name string) (hashes []string) {
+	if known, ok := l.pluginHashes[[2]string{dir, name}]; ok {
+		return known
+	}
+	defer func() { l.pluginHashes[[2]string{dir, name}] = hashes }()
 	data, _ := l.tree.ReadFile(name)
 	docs, _ := render.Parse(name, data)
 	for _, doc := range docs {

@@ -76,12 +76,19 @@ type load struct {
 	visited map[visit]bool
 	extent
 	workingSet int
-	hashes     map[hashKey]string
-	linked     map[string]bool
+	// weight and grown count towards maxWeight and maxGrowth. overgrown holds the kustomizations that passed the latter.
+	weight, grown int
+	overgrown     map[string]bool
+	pluginHashes  map[[2]string][]string
+	hashes        map[hashKey]string
+	linked        map[string]bool
 }
 
 func newLoad(c *Catalog) *load {
-	return &load{Catalog: c, withheld: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{}}
+	return &load{
+		Catalog: c, withheld: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{},
+		overgrown: map[string]bool{}, pluginHashes: map[[2]string][]string{},
+	}
 }
 
 // Load reads the folders that paths match, or the top folder if there are no paths. It never
@@ -207,7 +214,7 @@ func warningAt(at render.Place, cause, fix string) contract.Problem {
 }
 
 func (c *Catalog) inputs(base string) render.Inputs {
-	in := render.Inputs{Repo: c.tree, Base: base, Cache: c.loader.renders}
+	in := render.Inputs{Repo: c.tree, Base: base, Cache: c.loader.renders, Builder: &c.budget}
 	if c.loader.reference != nil {
 		in.Reference = c.loader.reference
 	}

@@ -79,7 +79,7 @@ func (p *plain) place() render.Place { return render.Place{File: p.file, Line: p
 // object returns a fresh copy of a plain object.
 func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
 	if p.generator != nil {
-		return p.generator.build(c.tree)
+		return c.generate(p)
 	}
 	return decode(p.content, p.place())
 }

@@ -117,7 +117,11 @@ func (r *revision) replaceFile(name string, was *file) bool {
 		return false
 	}
 	f, err := parseHashed(r.load, parseKey{parseFile, name, hash}, parseManifests)
-	return err == nil && len(f.problems) == 0 &&
+	// Only a whole load knows the weight of all files, so a file that grows much is left to it.
+	if err == nil {
+		r.weight += max(0, f.weight-was.weight)
+	}
+	return err == nil && len(f.problems) == 0 && r.weight <= maxRevisedWeight &&
 		slices.EqualFunc(was.definitions, f.definitions, r.replaceDefinition) && slices.EqualFunc(was.objects, f.objects, r.replaceObject)
 }
 

@@ -64,8 +64,16 @@ func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems 
 		generated[identityOf(o.Ref())] = o
 	}
 	var plain []render.Object
+	size := 0
 	for _, p := range u.objects {
 		object, failed := u.catalog.object(p.plain)
+		if len(failed) == 0 {
+			size += sizeOf(object.Object)
+		}
+		if size > u.sizeLimit() {
+			problems = append(problems, u.tooLarge(p))
+			break
+		}
 		twin, clash := generated[p.identity]
 		switch {
 		case len(failed) > 0:

@@ -30,6 +30,9 @@ const (
 type extent struct {
 	steps, layerVisits int
 	layerFiles         map[string]bool
+	// heaviest is the file that adds most to the load's weight.
+	heaviest       string
+	heaviestWeight int
 }
 
 // excess names the limit that was passed, if any.
@@ -80,6 +83,7 @@ type visit struct {
 
 func (l *load) walkTop(t *top) {
 	definitions, plain, layers := len(l.definitions), len(l.plain), len(l.layers)
+	weight, workingSet := l.weight, l.workingSet
 	l.extent = extent{layerFiles: map[string]bool{}}
 	l.reached[t.folder] = true
 	s := &scope{top: t, listed: t.folder}
@@ -89,14 +93,29 @@ func (l *load) walkTop(t *top) {
 		return
 	}
 	l.walk(s, listing{})
+	if !l.exhausted() {
+		return
+	}
+	problem := l.tooHeavy()
 	if l.excess() != "" {
-		l.definitions, l.plain, l.layers = l.definitions[:definitions], l.plain[:plain], l.layers[:layers]
-		l.failFolder(s, contract.Problem{
+		problem = contract.Problem{
 			File: t.folder, Cause: "the kustomizations expand to more than the limit of " + l.excess(),
 			Fix: "check for overlays that include each other's bases, or split the folder into several paths",
-		})
+		}
 	}
+	for _, d := range l.definitions[definitions:] {
+		delete(l.listed, d.file)
+	}
+	for _, o := range l.plain[plain:] {
+		delete(l.listed, o.file)
+	}
+	l.definitions, l.plain = slices.Delete(l.definitions, definitions, len(l.definitions)), slices.Delete(l.plain, plain, len(l.plain))
+	l.layers, l.weight, l.workingSet = slices.Delete(l.layers, layers, len(l.layers)), weight, workingSet
+	l.failFolder(s, problem)
 }
+
+// exhausted reports whether the path in hand has passed a limit.
+func (l *load) exhausted() bool { return l.weight > maxWeight || l.excess() != "" }
 
 // walk reads a folder, which by lists.
 func (l *load) walk(s *scope, by listing) {
@@ -141,7 +160,7 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 	l.addGenerated(s, k)
 	faults := len(l.faults)
 	for _, entry := range k.entries {
-		if l.steps++; l.excess() != "" {
+		if l.steps++; l.exhausted() {
 			return
 		}
 		if len(l.faults)-faults > maxMissing {
@@ -234,6 +253,8 @@ func (l *load) readOwnFiles(s *scope) {
 	for _, e := range entries {
 		at := render.Place{File: path.Join(s.dir, e.Name())}
 		switch {
+		case l.exhausted():
+			return
 		case e.IsDir() || strings.HasPrefix(e.Name(), "."):
 		case isYAML(e.Name()):
 			found = true

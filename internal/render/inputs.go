@@ -28,6 +28,23 @@ type Inputs struct {
 	Lookup func(contract.ObjectRef) (Object, bool)
 	// Cache may be nil.
 	Cache *Cache
+	// Builder runs kustomize within what the commit may spend. With none, the render has a budget of its own.
+	Builder Builder
+}
+
+// Builder runs the kustomize library.
+type Builder interface {
+	Documents(Build) ([]Document, error)
+}
+
+// Build is one run of the kustomize library, on the kustomization in a directory.
+type Build struct {
+	Tree fs.FS
+	Dir  string
+	// Key identifies all that the build reads.
+	Key string
+	// File is the user's file that asks for the build.
+	File string
 }
 
 // Path is a file or a directory in the repository or in the reference.

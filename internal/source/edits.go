@@ -21,9 +21,16 @@ func Edits(before, after Tree) (files []string, only bool) {
 type comparison struct {
 	from, to store
 	edited   []string
+	compared int
 }
 
+// maxCompared bounds a comparison. Git stores a repeated folder once, so a small commit can hold billions of files.
+const maxCompared = 100_000
+
 func (c *comparison) onlyEdits(was, is node) bool {
+	if c.compared++; c.compared > maxCompared {
+		return false
+	}
 	if was.name != is.name || was.kind != is.kind || is.kind != kindFile && is.kind != kindFolder {
 		return false
 	}

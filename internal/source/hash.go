@@ -3,9 +3,13 @@ package source
 import (
 	"crypto/sha256"
 	"encoding/hex"
+	"fmt"
 	"path"
 	"strings"
 )
+
+// maxLinksBelow bounds the links in a folder. Git stores a repeated folder once, so a small commit can hold billions.
+const maxLinksBelow = 100_000
 
 func (t *tree) Hash(name string) (string, error) {
 	n, err := t.find("hash", name)
@@ -81,6 +85,9 @@ func linksBelow(s store, folder node) ([]string, error) {
 		}
 		for _, link := range below {
 			links = append(links, e.name+"/"+link)
+		}
+		if len(links) > maxLinksBelow {
+			return nil, fmt.Errorf("it holds more than the limit of %d symbolic links", maxLinksBelow)
 		}
 	}
 	return links, nil

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"sigs.k8s.io/kustomize/kyaml/filesys"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -22,10 +20,8 @@ const root = "/.tree"
 // FileNames are the names that a kustomization's file may have.
 var FileNames = []string{"kustomization.yaml", "kustomization.yml", "Kustomization"}
 
-// guard is the file system that the library sees. It vets each file before the library does.
+// guard holds the files that the library sees. It vets each file before the library does.
 type guard struct {
-	// FileSystem is an empty one in memory, for the methods that a build has no use for.
-	filesys.FileSystem
 	tree fs.FS
 	// verbatim holds the files that generators take byte for byte, and lines those that they
 	// take as text. A file in manifests, or in neither, is YAML.
@@ -39,8 +35,7 @@ type guard struct {
 
 func newGuard(tree fs.FS) *guard {
 	return &guard{
-		FileSystem: filesys.MakeFsInMemory(), tree: tree,
-		verbatim: map[string]bool{}, lines: map[string]bool{}, manifests: map[string]bool{},
+		tree: tree, verbatim: map[string]bool{}, lines: map[string]bool{}, manifests: map[string]bool{},
 	}
 }
 
@@ -70,31 +65,35 @@ func (g *guard) stat(name string) (string, fs.FileInfo, error) {
 	return name, info, err
 }
 
-func (g *guard) Exists(name string) bool {
-	_, _, err := g.stat(name)
-	return err == nil
+// answer serves a child's question about a path.
+func (g *guard) answer(asked request) (a answer) {
+	var err error
+	if asked.Read {
+		a.Data, err = g.readVetted(asked.Path)
+	} else {
+		a.Dir, a.File, err = g.split(asked.Path)
+	}
+	if a.OwnSchema = g.ownSchema; err != nil {
+		a.Error = err.Error()
+	}
+	return a
 }
 
-func (g *guard) IsDir(name string) bool {
-	_, info, err := g.stat(name)
-	return err == nil && info.IsDir()
-}
-
-func (g *guard) CleanedAbs(name string) (filesys.ConfirmedDir, string, error) {
+func (g *guard) split(name string) (dir, file string, err error) {
 	name, info, err := g.stat(name)
 	switch {
 	case err != nil:
 		return "", "", err
 	case info.IsDir():
-		return filesys.ConfirmedDir(path.Join(root, name)), "", nil
+		return path.Join(root, name), "", nil
 	default:
-		return filesys.ConfirmedDir(path.Join(root, path.Dir(name))), path.Base(name), nil
+		return path.Join(root, path.Dir(name)), path.Base(name), nil
 	}
 }
 
 var secretKind = regexp.MustCompile(`(?i)kind["']?\s*:\s*["']?Secret|secretGenerator`)
 
-func (g *guard) ReadFile(name string) ([]byte, error) {
+func (g *guard) readVetted(name string) ([]byte, error) {
 	name, err := g.inTree(name)
 	if err != nil {
 		return nil, err

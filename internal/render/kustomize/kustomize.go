@@ -1,18 +1,16 @@
 // Package kustomize runs the kustomize library on a read-only tree. The library itself would
-// fetch URLs, run git and keep a schema between builds: here it does none of that.
+// fetch URLs, run git and keep a schema between builds: here it does none of that. It runs in
+// a child process, within limits on time and memory.
 package kustomize
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path"
 	"regexp"
-	"sync"
 	"testing/fstest"
-
-	"sigs.k8s.io/kustomize/api/krusty"
-	"sigs.k8s.io/kustomize/kyaml/openapi"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -21,8 +19,8 @@ import (
 // MaxReads is the most files that one build may read, each time counted.
 const MaxReads = 20_000
 
-// library serialises builds, since the library's OpenAPI schema is a global.
-var library sync.Mutex
+// maxOutput bounds the bytes of what one build gives.
+const maxOutput = 2 * render.MaxUnitSize
 
 // Error is why a build failed. It has a file and a line where those are known.
 type Error struct{ contract.Problem }
@@ -48,52 +46,65 @@ func InMemory(files map[string][]byte) fs.FS {
 
 // Documents returns what the kustomization in a directory builds, in build order. The lines
 // of the documents are in no file.
-func Documents(tree fs.FS, dir string) ([]render.Document, error) {
-	files := newGuard(tree)
-	texts, err := run(files, dir)
-	if files.refusal != nil {
-		return nil, files.refusal
+func (b *Budget) Documents(build render.Build) ([]render.Document, error) {
+	if err := b.admit(build); err != nil {
+		return nil, err
 	}
+	texts, err := b.run(build)
 	if err != nil {
-		return nil, files.explain(err)
+		return nil, err
 	}
 	var docs []render.Document
+	size := 0
 	for _, text := range texts {
-		parsed, problems := render.Parse(dir, []byte(text))
+		parsed, problems := render.Parse(build.Dir, []byte(text))
 		if len(problems) > 0 {
 			return nil, &Error{contract.Problem{Cause: "in what kustomize builds: " + problems[0].Cause, Fix: problems[0].Fix}}
+		}
+		for _, doc := range parsed {
+			if size += doc.Top().Size(); size > maxOutput {
+				return nil, b.condemn(build, tooLarge())
+			}
 		}
 		docs = append(docs, parsed...)
 	}
 	return docs, nil
 }
 
-func run(files *guard, dir string) (texts []string, err error) {
-	library.Lock()
-	defer library.Unlock()
-	defer func() {
-		// The library panics on a bad schema, and on some bad patches.
-		fault := recover()
-		if fault != nil {
-			err = fmt.Errorf("%v", fault)
-		}
-		// Loading the built-in schema is slow, so it stays unless this build put another in.
-		if fault != nil || files.ownSchema {
-			openapi.ResetOpenAPI()
-		}
-	}()
-	built, err := krusty.MakeKustomizer(krusty.MakeDefaultOptions()).Run(files, path.Join(root, dir))
-	if err != nil {
+func (b *Budget) run(build render.Build) ([]string, error) {
+	defer children.reserve()()
+	// A build that it has waited for may have passed a limit.
+	if err := b.admit(build); err != nil {
 		return nil, err
 	}
-	for _, resource := range built.Resources() {
-		text, err := resource.RNode.String()
-		if err != nil {
-			return nil, err
+	limit := b.limit()
+	j := job{Dir: path.Join(root, build.Dir), Time: limit.time, Memory: limit.memory, Parent: os.Getpid()}
+	for attempt := 1; ; attempt++ {
+		files := newGuard(build.Tree)
+		r, err := children.run(j, files)
+		b.charge(build.File, r.Took)
+		exit, exited := errors.AsType[exitError](err)
+		switch {
+		case exited && exit.ExitCode() == exitTime:
+			return nil, b.condemn(build, tooSlow(limit))
+		case exited && exit.ExitCode() == exitMemory:
+			return nil, b.condemn(build, tooMuchMemory(limit))
+		case files.refusal != nil:
+			return nil, files.refusal
+		case r.TooLarge:
+			return nil, b.condemn(build, tooLarge())
+		case r.Error != "":
+			return nil, files.explain(errors.New(r.Error))
+		case err == nil:
+			return r.Texts, nil
+		case attempt > maxChildren:
+			// Each idle child may have been killed, so the last attempt had a new one.
+			return nil, b.close(build.File, contract.Problem{
+				Cause: "kustomize could not finish: " + render.Explain(err),
+				Fix:   fmt.Sprintf("check that ztpflow may start a process, and that %d MiB of memory are free", limit.memory>>20),
+			})
 		}
-		texts = append(texts, text)
 	}
-	return texts, nil
 }
 
 // harmlessPhrase matches the parts of the library's messages that can hold no value.

@@ -28,7 +28,7 @@ const (
 )
 
 func build(f files) ([]render.Map, error) {
-	docs, err := Documents(rendertest.NewTree(f), "app")
+	docs, err := new(Budget).Documents(render.Build{Tree: rendertest.NewTree(f), Dir: "app", Key: fmt.Sprint(f)})
 	var manifests []render.Map
 	for _, doc := range docs {
 		manifests = append(manifests, doc.Manifest())
@@ -93,7 +93,7 @@ func TestAKustomizationThatIsALinkIsVettedToo(t *testing.T) {
 	require.NoError(t, os.Symlink("other", filepath.Join(dir, "kustomization.yaml")))
 	tree, err := source.Dir(dir)
 	require.NoError(t, err)
-	_, err = Documents(tree, ".")
+	_, err = new(Budget).Documents(render.Build{Tree: tree, Dir: "."})
 	require.ErrorContains(t, err, "remote bases")
 }
 

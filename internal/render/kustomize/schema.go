@@ -5,20 +5,12 @@ import (
 	"strconv"
 	"strings"
 
-	"sigs.k8s.io/kustomize/kyaml/openapi"
-
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
-// schema checks a kustomization's OpenAPI file, and prepares the library for it.
+// schema checks a kustomization's OpenAPI file.
 func (v *vetter) schema(f render.Field) {
-	if !v.ownSchema {
-		v.ownSchema = true
-		// The library adds a schema to whatever it has loaded. With nothing loaded, the built-in
-		// kinds would lose their own.
-		openapi.ResetOpenAPI()
-		openapi.Schema()
-	}
+	v.ownSchema = true
 	path := f.Get("path")
 	if path.Text() == "" {
 		return

@@ -146,7 +146,7 @@ func (v *vetter) plugins(f render.Field) {
 // kustomization can read files only below itself, so only its bases and components add any.
 func Reads(tree fs.FS, dir string) []string {
 	dirs, seen := []string{dir}, map[string]bool{}
-	for i := 0; i < len(dirs) && i < MaxReads; i++ {
+	for i := 0; i < len(dirs) && len(dirs) < MaxReads; i++ {
 		resolved, err := render.Resolve(tree, dirs[i])
 		if err != nil || seen[resolved] {
 			continue

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 )
@@ -134,15 +135,15 @@ func (b *builder) build(dir render.Path, m *manifest) ([]render.Document, bool) 
 		hash, _ := b.in.Repo.Hash(name)
 		key = append(key, name, hash)
 	}
-	return b.kustomized(strings.Join(key, "\x00"), m.at, "cannot build "+render.Quote(m.Path), func() ([]render.Document, error) {
-		return kustomize.Documents(b.in.Repo, dir.Name())
-	})
+	build := render.Build{Tree: b.in.Repo, Dir: dir.Name(), Key: strings.Join(key, "\x00")}
+	return b.kustomized(build, m.at, "cannot build "+render.Quote(m.Path))
 }
 
 // kustomized runs a build unless the cache has its result. what says what failed, if it does.
-func (b *builder) kustomized(key string, at render.Place, what string, build func() ([]render.Document, error)) ([]render.Document, bool) {
-	docs, err := render.Memo(b.in.Cache, key, func() ([]render.Document, int, error) {
-		docs, err := build()
+func (b *builder) kustomized(build render.Build, at render.Place, what string) ([]render.Document, bool) {
+	build.File = at.File
+	docs, err := render.Memo(b.in.Cache, build.Key, func() ([]render.Document, int, error) {
+		docs, err := b.in.Builder.Documents(build)
 		size := 0
 		for _, doc := range docs {
 			size += doc.Top().Size()
@@ -153,7 +154,9 @@ func (b *builder) kustomized(key string, at render.Place, what string, build fun
 		p := kustomize.ProblemOf(err)
 		fix := p.Fix
 		p.Fix = ""
-		b.report.Error(at, what+": "+p.String(), fix)
+		b.report.Add(contract.Problem{
+			File: at.File, Line: at.Line, Field: at.Field, Cause: what + ": " + p.String(), Fix: fix, Provisional: p.Provisional,
+		})
 	}
 	return docs, err == nil
 }

@@ -61,12 +61,12 @@ func (b *builder) patch(m *manifest, docs []render.Document, fromFile bool, sche
 		schema = nil
 	}
 	files, key, err := patchFiles(objects, patches, schema)
-	return b.kustomized(key, m.patchesAt[0], "cannot patch "+render.Quote(m.Path), func() ([]render.Document, error) {
-		if err != nil {
-			return nil, err
-		}
-		return kustomize.Documents(kustomize.InMemory(files), ".")
-	})
+	what := "cannot patch " + render.Quote(m.Path)
+	if err != nil {
+		b.report.Error(m.patchesAt[0], what+": "+render.Explain(err), "")
+		return nil, false
+	}
+	return b.kustomized(render.Build{Tree: kustomize.InMemory(files), Dir: ".", Key: key}, m.patchesAt[0], what)
 }
 
 // identify makes each patch name its object, and tells whether it could.

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 )
 
 // builder holds the state of one render.
@@ -17,6 +18,9 @@ type builder struct {
 
 // Render implements render.Format.
 func (d *definition) Render(in render.Inputs, report *render.Report) []render.Object {
+	if in.Builder == nil {
+		in.Builder = &kustomize.Budget{}
+	}
 	b := &builder{definition: d, in: in, report: report}
 	var objects []render.Object
 	for i := range d.Policies {

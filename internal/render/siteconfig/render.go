@@ -112,6 +112,8 @@ func (d *definition) Render(in render.Inputs, report *render.Report) []render.Ob
 		}
 		content, t := b.instantiate(builtin, n)
 		b.finish(content, t, n)
+		// Each node's objects get a copy of the cluster's crAnnotations.
+		b.budget.Spend(render.SizeOf(render.MapAt(content, "metadata", "annotations")), at, report)
 		if render.TextAt(content, "metadata", "name") == "" {
 			report.Error(at, "the "+t.kind+" would have no name", "give the node a hostName")
 		}

@@ -1,0 +1,142 @@
+package kustomize
+
+import (
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/memo"
+	"github.com/ztpflow/ztpflow/internal/render"
+)
+
+// The limits on builds. Time is processor time, so a busy machine gives the same result as an idle one.
+const (
+	// MaxTime bounds one build, and the slow builds for one file of a commit together.
+	MaxTime = 30 * time.Second
+	// MaxMemory bounds the process of one build, in bytes.
+	MaxMemory = 1 << 30
+	// freeTime is the part of each build that no budget counts, so that no fleet is too large.
+	freeTime = 2 * time.Second
+	// filesPerBudget is how many files of one commit may use up their MaxTime.
+	filesPerBudget = 10
+	// verdictLife is how long a build that passed a limit is not tried again. A slow machine may have been at fault.
+	verdictLife = time.Hour
+	maxVerdicts = 1000
+)
+
+// limits are smaller in tests.
+type limits struct {
+	time, free time.Duration
+	memory     int
+}
+
+// verdict is a limit that a build has passed.
+type verdict struct {
+	contract.Problem
+	at time.Time
+}
+
+// verdicts are kept by Build.Key, which makes them true of any commit.
+var verdicts = memo.New[string, verdict](maxVerdicts)
+
+// Budget is what the builds of one commit have spent. It keeps a bad patch that many objects share
+// from costing its time once for each of them. The zero value is ready, and safe for concurrent use.
+type Budget struct {
+	limits limits
+
+	mu    sync.Mutex
+	total time.Duration
+	spent map[string]time.Duration
+	// closed says why nothing more is built for a file, and first names the first such file.
+	closed map[string]contract.Problem
+	first  string
+	failed bool
+}
+
+// Provisional reports whether a build has failed in a way that a later try may not.
+func (b *Budget) Provisional() bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.failed
+}
+
+func (b *Budget) limit() limits {
+	if b.limits == (limits{}) {
+		return limits{MaxTime, freeTime, MaxMemory}
+	}
+	return b.limits
+}
+
+// admit returns why a build must not run, or nil.
+func (b *Budget) admit(build render.Build) error {
+	if known, ok := verdicts.Get(build.Key); ok && time.Since(known.at) < verdictLife {
+		return b.close(build.File, known.Problem)
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	p, closed := b.closed[build.File]
+	if !closed && b.total < filesPerBudget*b.limit().time {
+		return nil
+	}
+	if !closed {
+		p = contract.Problem{Cause: "kustomize was not run, since too many builds of this commit are too costly", Fix: "correct " + b.first + " first"}
+	}
+	b.failed, p.Provisional = true, true
+	return &Error{p}
+}
+
+// charge counts a build that has ended by itself.
+func (b *Budget) charge(file string, took time.Duration) {
+	limit := b.limit()
+	if took <= limit.free {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.spend(file, took-limit.free); b.spent[file] >= limit.time {
+		b.closed[file] = tooSlow(limit)
+	}
+}
+
+func (b *Budget) spend(file string, took time.Duration) {
+	if b.spent == nil {
+		b.spent, b.closed, b.first = map[string]time.Duration{}, map[string]contract.Problem{}, file
+	}
+	if b.spent[file], b.total = b.spent[file]+took, b.total+took; b.spent[file] > b.spent[b.first] {
+		b.first = file
+	}
+}
+
+// condemn records that a build has passed a limit, and returns that as its error.
+func (b *Budget) condemn(build render.Build, p contract.Problem) error {
+	verdicts.Put(build.Key, verdict{p, time.Now()}, 1)
+	return b.close(build.File, p)
+}
+
+// close ends the builds for a file, and returns why.
+func (b *Budget) close(file string, p contract.Problem) error {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.failed, p.Provisional = true, true
+	b.spend(file, max(0, b.limit().time-b.spent[file]))
+	b.closed[file] = p
+	return &Error{p}
+}
+
+func tooSlow(limit limits) contract.Problem {
+	return contract.Problem{
+		Cause: fmt.Sprintf("kustomize needs more than the limit of %s of processor time", limit.time),
+		Fix:   "split the folder, or move each patch to the folder of the objects that it is for",
+	}
+}
+
+const growthFix = "look for a patch or a replacement that copies an object into itself, or split the folder"
+
+func tooMuchMemory(limit limits) contract.Problem {
+	return contract.Problem{Cause: fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.memory>>20), Fix: growthFix}
+}
+
+func tooLarge() contract.Problem {
+	return contract.Problem{Cause: fmt.Sprintf("what kustomize builds is larger than the limit of %d MiB", maxOutput>>20), Fix: growthFix}
+}
