@@ -38,16 +38,20 @@ func (a *applier) applySet(ctx context.Context) error {
 	return a.removeOrName(ctx, harmless, held)
 }
 
-// applyAll applies objects in order, but for the policies and their placement while those wait for an acceptance.
+// applyAll applies objects in order, but for the policies, their placement and their inputs while those wait for an acceptance.
 func (a *applier) applyAll(ctx context.Context, objects []render.Object) error {
-	safe, err := a.mayChangePolicies(ctx, objects)
+	var safe bool
+	inputs, err := a.changedInputs(ctx, objects)
+	if err == nil {
+		safe, err = a.mayChangePolicies(ctx, objects, inputs)
+	}
 	if apierrors.IsForbidden(err) {
 		a.Waiting, a.Refused = appendNew(a.Waiting, "the hub refuses to show what the policies would act on: "+err.Error()), true
 	} else if err != nil {
 		return err
 	}
 	for _, object := range objects {
-		if !safe && slices.Contains(policyKinds, object.Ref().ObjectKind) {
+		if at := object.Ref(); !safe && (slices.Contains(policyKinds, at.ObjectKind) || slices.Contains(inputs.objects, at)) {
 			a.Unsettled = true
 			a.record(object.Ref(), Skipped)
 		} else if err := a.apply(ctx, object); err != nil {

@@ -93,12 +93,12 @@ func someOf(names []string) string {
 
 // mayChangePolicies reports whether the unit's policies and their placement may be written as they
 // are in objects. It is all or none, since any part of them could act differently from the whole.
-func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object) (bool, error) {
+func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object, inputs templateInputs) (bool, error) {
 	before, after, pairs, err := a.policyViews(ctx, objects)
-	if err != nil || len(pairs) == 0 {
-		return err == nil, err
+	if err != nil {
+		return false, err
 	}
-	edits, err := editsOf(ctx, slices.Collect(maps.Keys(pairs)), before, after)
+	edits, err := editsOf(ctx, slices.AppendSeq(slices.Clone(inputs.readers), maps.Keys(pairs)), before, after)
 	if err != nil || len(edits) == 0 {
 		return err == nil, err
 	}
@@ -111,6 +111,7 @@ func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object
 		if p := pairs[edit.at]; p.live != nil {
 			edit.edited, edit.shrinks = !sameContent(p.live, p.desired), dropsPrunedObjects(p.live, p.desired)
 		}
+		edit.edited = edit.edited || slices.Contains(inputs.readers, edit.at)
 		edit.judge(f, a.futureLabels, &reached, &pruned)
 	}
 	safe := len(pruned.sites) == 0 || a.accepted("%s", pruned.describe(f, "this change would delete objects"))

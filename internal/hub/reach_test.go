@@ -105,6 +105,24 @@ func TestAChangeToAnAlwaysEnforcingPolicyIsHeldByWhatItDoesToTheFleet(t *testing
 	}
 }
 
+func TestAValueThatAnAlwaysEnforcingPolicyReadsIsHeldLikeAnEditOfIt(t *testing.T) {
+	f := newFleet(t)
+	policies := f.limited(edited(enforcedYAML, "tier: few", "tier: many", "extra: 1", `extra: '{{hub fromConfigMap "" "values" "vlan" hub}}'`))
+	f.accept(policies)
+	for _, object := range policies.Objects {
+		f.awaitCached(object.Ref())
+	}
+	f.owner = f.enrol(contract.Resources("fleet", f.name))
+	const values = `{apiVersion: v1, kind: ConfigMap, metadata: {name: values, namespace: NAME}, data: {vlan: a}}
+---
+{apiVersion: v1, kind: ConfigMap, metadata: {name: unread, namespace: NAME}, data: {vlan: a}}`
+	f.run(f.limited(values))
+	require.Empty(t, f.run(f.limited(edited(values, "vlan: a", "vlan: a, more: b"))).Waiting)
+
+	require.Contains(t, f.run(f.limited(edited(values, "vlan: a", "vlan: b"))).Waiting[0], "would act on 3 installed sites")
+	require.Equal(t, []string{"PATCH configmaps/unread"}, f.takeWrites())
+}
+
 func TestOnePausedSiteIsEnoughToHoldAnAlwaysEnforcingPolicy(t *testing.T) {
 	f := newFleet(t)
 	site := f.enrol(contract.Site(f.name + "-0"))
