@@ -90,6 +90,7 @@ func (u *Units) apply(ctx context.Context, request ApplyRequest) (Applied, error
 	apply, rendered, err := u.prepare(ctx, request)
 	applied := Applied{Problems: rendered.Problems, Watch: hub.Watch{Unit: request.Unit, Operator: rendered.Operator}}
 	if err != nil || len(rendered.Problems) > 0 {
+		applied.Refused = contract.AnyProvisional(rendered.Problems)
 		// The fault may be the hub's: a template or an image set that is yet to arrive.
 		for _, absent := range rendered.Absent {
 			applied.Watch.Needs = append(applied.Watch.Needs, hub.Need{Object: absent})

@@ -49,7 +49,8 @@ func (s site) walkPolicies(ctx workflow.Context, walk policyWalk) error {
 		if err := s.enforceCurrent(ctx, known); err != nil {
 			return err
 		}
-		next, err := wait(ctx, s.unit, message, units.AwaitPolicies, activities.PolicyWait{Claim: s.claim(), Only: walk.only, Known: known})
+		request := activities.PolicyWait{Claim: s.claim(), Only: walk.only, Known: known, Operation: s.Operations.operationRef()}
+		next, err := wait(ctx, s.unit, message, units.AwaitPolicies, request)
 		if err != nil {
 			return err
 		}
@@ -87,7 +88,8 @@ func (s site) enforce(ctx workflow.Context, policy hub.PolicyRef) error {
 		summary = "Withdraw enforcement"
 	}
 	reached.Enforced = nil
-	enforced, err := errand(ctx, s.unit, summary, units.Enforce, activities.Enforcement{Owner: s.owner(), Policy: policy})
+	request := activities.Enforcement{Owner: s.owner(), Policy: policy, Operation: s.Operations.operationRef()}
+	enforced, err := errand(ctx, s.unit, summary, units.Enforce, request)
 	if err == nil {
 		reached.Enforced = &enforced
 	}

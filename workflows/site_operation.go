@@ -217,7 +217,8 @@ func (s site) markCluster(ctx workflow.Context, marks contract.ClusterMarks) err
 	if marks.Empty() {
 		return nil
 	}
-	_, err := work(ctx, s.unit, "Change the ManagedCluster's labels", units.MarkCluster, activities.Marking{Owner: s.owner(), Marks: marks})
+	request := activities.Marking{Owner: s.owner(), Marks: marks, Operation: s.Operations.operationRef()}
+	_, err := work(ctx, s.unit, "Change the ManagedCluster's labels", units.MarkCluster, request)
 	return err
 }
 

@@ -110,6 +110,7 @@ func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, f
 		// What the last good revision left is still on the hub.
 		applied.Watch.Policies, applied.Watch.Footprint = l.Watch.Policies, l.Watch.Footprint
 		l.Watch, l.Current = applied.Watch, false
+		l.Refused = l.Refused || applied.Refused // The render may succeed on a later try.
 		return applied, nil
 	}
 	if !again {
