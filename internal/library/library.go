@@ -106,13 +106,22 @@ func (r *Repo) tree(ctx context.Context, commit string) (source.Tree, error) {
 func (r *Repo) Catalog(ctx context.Context, commit string) (*catalog.Catalog, error) {
 	loader := r.reference.loader()
 	if entry := r.remember(commit, loader, nil); entry != nil {
-		return entry.catalog(), nil
+		if known := entry.catalog(); !known.Expired() {
+			return known, nil
+		}
+		r.forget(entry)
 	}
 	tree, err := r.tree(ctx, commit)
 	if err != nil {
 		return nil, err
 	}
 	return r.remember(commit, loader, tree).catalog(), nil
+}
+
+func (r *Repo) forget(entry *loaded) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.recent = slices.DeleteFunc(r.recent, func(l *loaded) bool { return l == entry })
 }
 
 // remember returns the commit's entry as the most recent. It makes one only if given the tree.
