@@ -11,6 +11,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	git "github.com/go-git/go-git/v5"
 	"github.com/go-git/go-git/v5/config"
@@ -20,6 +21,7 @@ import (
 	gitssh "github.com/go-git/go-git/v5/plumbing/transport/ssh"
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/memory"
+	"golang.org/x/crypto/ssh/agent"
 )
 
 // fetchTarget keeps a fetch's objects on disk, and all else in memory: go-git rewrites a
@@ -43,7 +45,7 @@ func (o origin) reference() plumbing.ReferenceName {
 }
 
 // download writes what lies between last and the remote's head to storage, and returns that head.
-func (o origin) download(ctx context.Context, storage *filesystem.Storage, last plumbing.Hash) (plumbing.Hash, error) {
+func (o origin) download(ctx context.Context, storage *filesystem.Storage, last plumbing.Hash, limit time.Duration) (plumbing.Hash, error) {
 	if o.endpoint.Protocol == "file" {
 		return o.copyLocal(ctx, storage, last)
 	}
@@ -54,10 +56,13 @@ func (o origin) download(ctx context.Context, storage *filesystem.Storage, last 
 	}
 	// Without the plus, a force-push would be refused in silence.
 	options := &git.FetchOptions{RefSpecs: []config.RefSpec{config.RefSpec("+" + o.reference() + ":" + local)}, Tags: git.NoTags}
-	if err := o.authenticate(options); err != nil {
-		return plumbing.ZeroHash, err
-	}
-	err := git.NewRemote(target, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{o.URL}}).FetchContext(ctx, options)
+	err := o.watched(ctx, limit, func(ctx context.Context, through transport.ProxyOptions) error {
+		if err := o.authenticate(ctx, options); err != nil {
+			return err
+		}
+		options.ProxyOptions = through
+		return git.NewRemote(target, &config.RemoteConfig{Name: git.DefaultRemoteName, URLs: []string{o.URL}}).FetchContext(ctx, options)
+	})
 	if err != nil && !errors.Is(err, git.NoErrAlreadyUpToDate) {
 		return plumbing.ZeroHash, err
 	}
@@ -68,9 +73,10 @@ func (o origin) download(ctx context.Context, storage *filesystem.Storage, last 
 	return head.Hash(), nil
 }
 
-func (o origin) authenticate(options *git.FetchOptions) (err error) {
+// authenticate holds a connection to the SSH agent until the context ends.
+func (o origin) authenticate(ctx context.Context, options *git.FetchOptions) (err error) {
 	if o.endpoint.Protocol == "ssh" {
-		options.Auth, err = o.sshAuth()
+		options.Auth, err = o.sshAuth(ctx)
 		return err
 	}
 	if o.Token != "" {
@@ -88,25 +94,29 @@ func (o origin) authenticate(options *git.FetchOptions) (err error) {
 	return nil
 }
 
-func (o origin) sshAuth() (transport.AuthMethod, error) {
-	var hosts gitssh.HostKeyCallbackHelper
+func (o origin) sshAuth(ctx context.Context) (transport.AuthMethod, error) {
+	var files []string
 	if o.KnownHostsFile != "" {
-		known, err := gitssh.NewKnownHostsDb(o.KnownHostsFile)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the known hosts in %s: %w", o.KnownHostsFile, err)
-		}
+		files = append(files, o.KnownHostsFile)
+	}
+	known, err := gitssh.NewKnownHostsDb(files...)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the known hosts in %s: %w", cmp.Or(o.KnownHostsFile, "~/.ssh/known_hosts"), err)
+	}
+	hosts := gitssh.HostKeyCallbackHelper{
+		HostKeyCallback: known.HostKeyCallback(),
 		// Left to choose, the server may offer a type of key that the file does not list.
-		hosts.HostKeyAlgorithms = known.HostKeyAlgorithms(net.JoinHostPort(o.endpoint.Host, strconv.Itoa(cmp.Or(o.endpoint.Port, 22))))
-		hosts.HostKeyCallback = known.HostKeyCallback()
+		HostKeyAlgorithms: known.HostKeyAlgorithms(net.JoinHostPort(o.endpoint.Host, strconv.Itoa(cmp.Or(o.endpoint.Port, 22)))),
 	}
 	user := cmp.Or(o.endpoint.User, o.Username, "git")
 	if o.SSHKeyFile == "" {
-		agent, err := gitssh.NewSSHAgentAuth(user)
+		// go-git would never close its own connection to the agent.
+		conn, err := new(net.Dialer).DialContext(ctx, "unix", os.Getenv("SSH_AUTH_SOCK"))
 		if err != nil {
-			return nil, fmt.Errorf("no SSH key file is set, and no agent answers: %w", err)
+			return nil, fmt.Errorf("no SSH key file is set, and no agent answers at SSH_AUTH_SOCK: %w", err)
 		}
-		agent.HostKeyCallbackHelper = hosts
-		return agent, nil
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		return &gitssh.PublicKeysCallback{User: user, Callback: agent.NewClient(conn).Signers, HostKeyCallbackHelper: hosts}, nil
 	}
 	key, err := gitssh.NewPublicKeysFromFile(user, o.SSHKeyFile, "")
 	if err != nil {
@@ -134,7 +144,7 @@ func (o origin) explain(err error) error {
 	if text = strings.Join(strings.Fields(text), " "); len(text) > maxLength {
 		text = strings.ToValidUTF8(text[:maxLength], "") + "..."
 	}
-	return fmt.Errorf("cannot fetch %s: %s", o.shown, text)
+	return fetchError{fmt.Sprintf("cannot fetch %s: %s", o.shown, text), kindsOf(err)}
 }
 
 func (o origin) describe(err error) string {
@@ -145,6 +155,8 @@ func (o origin) describe(err error) string {
 			return "its default branch has no commit; push one, or name a branch"
 		}
 		return fmt.Sprintf("it has no branch %q", o.Branch)
+	case isDiskFull(err):
+		return "the disk is full (" + text + "); free space in the data directory"
 	case errors.Is(err, transport.ErrEmptyRemoteRepository):
 		return "it has no commit yet"
 	case errors.Is(err, git.ErrRepositoryNotExists):

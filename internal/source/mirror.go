@@ -12,8 +12,8 @@ import (
 	"github.com/go-git/go-git/v5/plumbing/object"
 )
 
-// fetchTimeout ends a fetch whose caller set no earlier deadline.
-const fetchTimeout = 15 * time.Minute
+// fetchTimeout ends a fetch that keeps moving, if its caller set no earlier deadline.
+const fetchTimeout = time.Hour
 
 // ErrUnknownCommit means that the mirror does not hold a commit: it was not fetched yet, or
 // a force-push took it away.
@@ -28,6 +28,8 @@ type Mirror struct {
 	objects *objects
 	// fetching is a lock that a context can give up on.
 	fetching chan struct{}
+	// silence is how long the server may send nothing.
+	silence time.Duration
 }
 
 // Open returns the mirror of r in dir, which it creates, or empties if it is corrupt. It does
@@ -37,7 +39,7 @@ func Open(dir string, r Remote) (*Mirror, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Mirror{dir: dir, origin: from, objects: newObjects(dir), fetching: make(chan struct{}, 1)}
+	m := &Mirror{dir: dir, origin: from, objects: newObjects(dir), fetching: make(chan struct{}, 1), silence: longestSilence}
 	if err := os.MkdirAll(m.packDir(), 0o700); err != nil {
 		return nil, fmt.Errorf("cannot create the Git mirror: %w", err)
 	}
@@ -113,11 +115,15 @@ func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (plumbing.Has
 		}()
 		storage := openStorage(m.dir)
 		defer func() { _ = storage.Close() }()
-		head, err := m.origin.download(ctx, storage, last)
+		head, err := m.origin.download(ctx, storage, last, m.silence)
 		done <- result{head, err}
 	}()
 	select {
 	case r := <-done:
+		if r.err != nil {
+			// Each attempt would otherwise leave a part of a pack, and may have failed for want of room.
+			_ = m.removeLeftovers(0)
+		}
 		if r.err != nil && ctx.Err() == nil && m.verifyIndexes() != nil {
 			m.objects.damaged.Store(true)
 			return r.head, errDamaged
