@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
@@ -17,6 +18,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // Environment is what the activities work with.
@@ -29,6 +31,8 @@ type Environment struct {
 	Reference *library.Reference
 	Deadlines Deadlines
 	Watcher   Watcher
+	// CheckHub asks the hub now, and returns its outage or nil.
+	CheckHub func(context.Context) *contract.Outage
 	// ReportDrift leaves what others change on the hub as it is.
 	ReportDrift bool
 	// MaxEnforced is that of hub.Apply.
@@ -44,6 +48,18 @@ type Environment struct {
 type Repo struct {
 	*library.Repo
 	Poll time.Duration
+	// Fetched is told how each fetch went.
+	Fetched func(ctx context.Context, began time.Time, err error)
+}
+
+// Fetch updates the mirror. After a server that hangs it is not tried again at once, so that the status names that.
+func (r Repo) Fetch(ctx context.Context) (head string, err error) {
+	began := time.Now()
+	head, err = r.Repo.Fetch(ctx)
+	if r.Fetched(ctx, began, err); errors.Is(err, source.ErrSilent) && activity.IsActivity(ctx) {
+		return "", temporal.NewNonRetryableApplicationError(err.Error(), "Silent", nil)
+	}
+	return head, err
 }
 
 // Deadlines are the times after which a wait is marked stalled. They travel in results, so that

@@ -37,6 +37,7 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *library.Plan, due 
 	if again = err != nil; again {
 		r.Log.Warn("the audit cannot read the hub, and will be repeated", zap.String("repo", repo), zap.Error(err))
 	}
+	again = again || r.auditCheckpoints(ctx, fleet)
 	for _, ledger := range ledgers {
 		unit, running := fleet[ledger.Unit]
 		if !running && !ledger.Finished {

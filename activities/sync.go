@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -64,10 +65,24 @@ func (r *Repos) Sync(ctx context.Context, request contract.SyncRequest) (contrac
 			result.Error = fmt.Sprintf("the branch is at %.10s and does not hold revision %s; push it first", status.Commit, contract.Clip(request.Revision))
 		}
 	}
-	if result.Error != "" || !request.Wait {
+	if r.checkHub(ctx, &result); result.Error != "" || !request.Wait {
 		return result, nil
 	}
-	return result, r.awaitUnits(ctx, repo, &result)
+	if err := r.awaitUnits(ctx, repo, &result); err != nil {
+		return result, err
+	}
+	// A unit that the hub has failed meanwhile counts as one that waits.
+	if result.NotTakenCount > 0 {
+		r.checkHub(ctx, &result)
+	}
+	return result, nil
+}
+
+// checkHub keeps a sync from succeeding while nothing of it can reach the hub.
+func (r *Repos) checkHub(ctx context.Context, result *contract.SyncResult) {
+	if outage := r.CheckHub(ctx); outage != nil {
+		result.Outages, result.Error = []contract.Outage{*outage}, cmp.Or(result.Error, outage.String())
+	}
 }
 
 // look returns the repository's status after a sync that began no earlier than this call.

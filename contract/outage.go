@@ -17,6 +17,9 @@ const (
 	PartTemporal Part = "temporal"
 )
 
+// HeaderOutages is set on the API's lists of units during an outage, since an empty list cannot show one. It has the keys.
+const HeaderOutages = "Ztpflow-Outages"
+
 // Outage is a part that does not work now.
 type Outage struct {
 	Part Part `json:"part"`

@@ -23,6 +23,8 @@ type RepoStatus struct {
 	Problems []Problem `json:"problems,omitempty"`
 	Units    int       `json:"units"`
 	Served   int64     `json:"served"`
+	// Outages are those that bear on the repository now. The API adds them.
+	Outages []Outage `json:"outages,omitempty"`
 }
 
 // SyncRequest asks for a sync, and for its result.
@@ -39,12 +41,14 @@ type SyncResult struct {
 	Repo   string `json:"repo"`
 	Commit string `json:"commit"`
 	Units  int    `json:"units"`
-	// Error says why nothing was synced: Git is out of reach, or the branch lacks the revision.
+	// Error says why nothing was synced: Git or the hub is out of reach, or the branch lacks the revision.
 	Error    string    `json:"error,omitempty"`
 	Problems []Problem `json:"problems,omitempty"`
 	// NotTaken are the units that did not take the commit whole. It is filled only by a wait.
 	NotTaken      []NotTaken `json:"notTaken,omitempty"`
 	NotTakenCount int        `json:"notTakenCount,omitempty"`
+	// Outages are those that bear on the repository now.
+	Outages []Outage `json:"outages,omitempty"`
 }
 
 // NotTaken is a unit's reason for not taking a commit.

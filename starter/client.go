@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/health"
 )
 
 // The kinds of error that a Client returns. Test for them with errors.Is.
@@ -24,6 +25,8 @@ var (
 	ErrRefused = errors.New("refused")
 	// ErrInvalid means that a request is malformed.
 	ErrInvalid = errors.New("invalid request")
+	// ErrOutage means that no workflow can answer now. The error's text names the outage. A command may still take effect.
+	ErrOutage = errors.New("outage")
 )
 
 // kindError has a message of its own, and matches one of the kinds of error.
@@ -41,13 +44,15 @@ func errorf(kind error, format string, args ...any) error {
 
 // Client reads and commands ztpflow's workflows. It is safe for concurrent use.
 type Client struct {
-	temporal client.Client
+	temporal *connection
 	// keys are set only in the API's own client.
 	keys approval.Keys
 }
 
 // NewClient returns a client that works in the namespace of the given Temporal client.
-func NewClient(temporal client.Client) *Client { return &Client{temporal: temporal} }
+func NewClient(temporal client.Client) *Client {
+	return &Client{temporal: &connection{temporal, health.NewReader(temporal, nil).Outages}}
+}
 
 // queryStatus asks a workflow for its status.
 func queryStatus[T any](ctx context.Context, c *Client, workflowID string) (T, error) {

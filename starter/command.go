@@ -31,7 +31,11 @@ func (c *Client) Command(ctx context.Context, unit contract.UnitID, name string,
 	if command.By == "" {
 		command.By = access.Self()
 	}
-	return update[contract.Status](ctx, c, unit, name, command)
+	status, err := update[contract.Status](ctx, c, unit, name, command)
+	if err == nil {
+		status.Outages = bearingOn(status.Repo, c.Outages(ctx))
+	}
+	return status, err
 }
 
 // update gives a workflow a command, and vouches for it if the API knows who asks.
@@ -41,11 +45,17 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 	if err != nil {
 		return reply, err
 	}
-	handle, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-		WorkflowID: to.String(), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
+	reply, err = unlessHalted(ctx, c.temporal, func(ctx context.Context) (reply Reply, err error) {
+		handle, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
+			WorkflowID: to.String(), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
+		})
+		if err == nil {
+			err = handle.Get(ctx, &reply)
+		}
+		return reply, err
 	})
-	if err == nil {
-		err = handle.Get(ctx, &reply)
+	if errors.Is(err, ErrOutage) {
+		return reply, fmt.Errorf("%s got no answer, and may still take effect: %w", name, err)
 	}
 	if err = translate(err, to.String()); errors.Is(err, ErrRefused) {
 		return reply, c.recordRefusal(ctx, to, name, err)
@@ -93,13 +103,15 @@ func execute[Result, Request any](ctx context.Context, c *Client, idPrefix, work
 	}
 	run, err := c.temporal.ExecuteWorkflow(ctx, options, workflowType, request)
 	if err == nil {
-		err = run.Get(ctx, &result)
+		_, err = unlessHalted(ctx, c.temporal, func(ctx context.Context) (struct{}, error) { return struct{}{}, run.Get(ctx, &result) })
 	}
-	if err != nil && gone(ctx) {
+	if err != nil && (gone(ctx) || errors.Is(err, ErrOutage)) {
 		cleanup, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 		defer cancel()
 		// If this fails, the workflow never started, or its timeout ends it.
 		_ = c.temporal.CancelWorkflow(cleanup, options.ID, "")
+	}
+	if err != nil && gone(ctx) {
 		<-ctx.Done()
 		return result, ctx.Err()
 	}

@@ -27,14 +27,24 @@ type Observer struct{ comparisons Comparisons }
 // NewObserver returns an observer of the comparisons.
 func NewObserver(comparisons Comparisons) *Observer { return &Observer{comparisons} }
 
+// Outages returns the parts that are out now, if the comparisons know of any.
+func (o *Observer) Outages(context.Context) []contract.Outage {
+	outages := []contract.Outage{}
+	if probed, ok := o.comparisons.(interface{ Outages() []contract.Outage }); ok {
+		outages = append(outages, probed.Outages()...)
+	}
+	return outages
+}
+
 // List returns the matching units, sorted by kind and name.
-func (o *Observer) List(_ context.Context, filter Filter) ([]contract.Summary, error) {
+func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
 	if _, err := filter.query(); err != nil {
 		return nil, err
 	}
-	list := []contract.Summary{}
+	list, outages := []contract.Summary{}, o.Outages(ctx)
 	for _, unit := range o.comparisons.Units() {
 		if (filter.Kind == "" || filter.Kind == unit.Kind) && (filter.Phase == "" || strings.EqualFold(string(filter.Phase), string(unit.Phase))) {
+			unit.Outages = bearingOn(unit.Repo, outages)
 			list = append(list, unit.Summary)
 		}
 	}
@@ -42,19 +52,23 @@ func (o *Observer) List(_ context.Context, filter Filter) ([]contract.Summary, e
 }
 
 // Get returns how one unit compares with the hub.
-func (o *Observer) Get(_ context.Context, unit contract.UnitID) (contract.Status, error) {
+func (o *Observer) Get(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	units := o.comparisons.Units()
 	if i := slices.IndexFunc(units, func(s contract.Status) bool { return s.UnitID == unit }); i >= 0 {
-		return units[i], nil
+		status := units[i]
+		status.Outages = bearingOn(status.Repo, o.Outages(ctx))
+		return status, nil
 	}
 	return contract.Status{}, errorf(ErrNotFound, "%.200s is neither in Git nor on the hub", unit)
 }
 
 // Repo returns what the last comparison read of a repository.
-func (o *Observer) Repo(_ context.Context, name string) (contract.RepoStatus, error) {
+func (o *Observer) Repo(ctx context.Context, name string) (contract.RepoStatus, error) {
 	repos := o.comparisons.Repos()
 	if i := slices.IndexFunc(repos, func(r contract.RepoStatus) bool { return r.Name == name }); i >= 0 {
-		return repos[i], nil
+		status := repos[i]
+		status.Outages = bearingOn(name, o.Outages(ctx))
+		return status, nil
 	}
 	return contract.RepoStatus{}, errorf(ErrNotFound, "the server follows no repository named %.60q", name)
 }
@@ -64,6 +78,9 @@ func (o *Observer) Sync(ctx context.Context, request contract.SyncRequest) (cont
 	o.comparisons.Refresh(ctx)
 	repo, err := o.Repo(ctx, request.Repo)
 	result := contract.SyncResult{Repo: repo.Name, Commit: repo.Commit, Units: repo.Units, Error: repo.Error, Problems: repo.Problems}
+	if repo.Error != "" {
+		result.Outages = repo.Outages
+	}
 	if err != nil || ctx.Err() != nil {
 		return result, cmp.Or(err, ctx.Err())
 	}
@@ -84,6 +101,7 @@ func NewObserverHandler(o *Observer, options HandlerOptions) http.Handler {
 	repos := repoSet(options.Repos)
 	served := []route{
 		whoAmI(),
+		get("/api/v1/outages", "", func(_ *Client, r *http.Request) ([]contract.Outage, error) { return o.Outages(r.Context()), nil }),
 		get("/api/v1/repos", "", func(*Client, *http.Request) ([]contract.RepoStatus, error) { return o.comparisons.Repos(), nil }),
 		get("/api/v1/repos/{name}", "", func(_ *Client, r *http.Request) (contract.RepoStatus, error) {
 			return o.Repo(r.Context(), r.PathValue("name"))

@@ -7,6 +7,29 @@ info:
 security:
   - token: []
 paths:
+  /api/v1/hub:
+    get:
+      operationId: getHub
+      summary: Say which hub the fleet is bound to, and which hubs its workers refuse.
+      x-role: view
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HubStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/hub/rebind:
+    post:
+      operationId: postHubRebind
+      summary: Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.
+      x-role: deprovision
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RebindRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/HubStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/openapi.json:
     get:
       operationId: getOpenapiJson
@@ -16,6 +39,17 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {type: object}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/outages:
+    get:
+      operationId: getOutages
+      summary: List the parts that are out, each with since when. It needs no worker.
+      x-role: view
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Outage'}}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/policysets:
@@ -1198,6 +1232,47 @@ components:
         omitted:
           description: Omitted counts the events that have made room for newer ones.
           type: integer
+    HubBinding:
+      description: HubBinding is the hub that a Temporal namespace serves.
+      type: object
+      required: [server, uid, since]
+      properties:
+        by:
+          description: By and Reason are those of a rebind.
+          type: string
+        reason:
+          type: string
+        server:
+          description: Server is the address of its API. It may change, and is only for people.
+          type: string
+        since:
+          type: string
+          format: date-time
+        uid:
+          description: UID is that of its namespace kube-system.
+          type: string
+    HubIdentity:
+      description: HubIdentity tells one hub from another.
+      type: object
+      required: [server, uid]
+      properties:
+        server:
+          description: Server is the address of its API. It may change, and is only for people.
+          type: string
+        uid:
+          description: UID is that of its namespace kube-system.
+          type: string
+    HubStatus:
+      description: HubStatus says which hub is served, and which are refused.
+      type: object
+      properties:
+        bound:
+          $ref: '#/components/schemas/HubBinding'
+          description: Bound is missing until a worker has accepted a hub.
+        refused:
+          description: Refused are the other hubs that running workers' kubeconfigs lead to.
+          type: array
+          items: {$ref: '#/components/schemas/HubIdentity'}
     Kind:
       description: 'Kind is what a workflow stands for. It is the first part of the workflow''s id, and the value of the search attribute ZtpKind. Its values: "rollout", "site", "policyset", "resources", "repo", "upgrade".'
       type: string
@@ -1348,6 +1423,18 @@ components:
         warning:
           description: Warning marks a problem that stops nothing.
           type: boolean
+    RebindRequest:
+      description: RebindRequest moves a fleet to a hub that was restored from its own.
+      type: object
+      properties:
+        by:
+          description: By counts only on a server with no authentication.
+          type: string
+        confirm:
+          description: Confirm is the UID of one of HubStatus.Refused.
+          type: string
+        reason:
+          type: string
     Refusal:
       description: Refusal records a command that was not carried out. A signal has no other way to answer.
       type: object
@@ -1379,6 +1466,10 @@ components:
           type: string
         name:
           type: string
+        outages:
+          description: Outages are those that bear on the repository now. The API adds them.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
         problems:
           description: Problems are the files that cannot be read, the trailers that did not count, and warnings about what is passed over, up to MaxListed.
           type: array
@@ -1823,7 +1914,7 @@ components:
         commit:
           type: string
         error:
-          description: 'Error says why nothing was synced: Git is out of reach, or the branch lacks the revision.'
+          description: 'Error says why nothing was synced: Git or the hub is out of reach, or the branch lacks the revision.'
           type: string
         notTaken:
           description: NotTaken are the units that did not take the commit whole. It is filled only by a wait.
@@ -1831,6 +1922,10 @@ components:
           items: {$ref: '#/components/schemas/NotTaken'}
         notTakenCount:
           type: integer
+        outages:
+          description: Outages are those that bear on the repository now.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
         problems:
           type: array
           items: {$ref: '#/components/schemas/Problem'}

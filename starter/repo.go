@@ -31,7 +31,17 @@ func (c *Client) Sync(ctx context.Context, request contract.SyncRequest) (contra
 	if err := c.checkRepo(ctx, request.Repo); err != nil {
 		return contract.SyncResult{}, err
 	}
-	return execute[contract.SyncResult](ctx, c, "sync/"+request.Repo+"/", contract.WorkflowSync, request)
+	result, err := execute[contract.SyncResult](ctx, c, "sync/"+request.Repo+"/", contract.WorkflowSync, request)
+	if err != nil {
+		return result, err
+	}
+	for _, outage := range bearingOn(request.Repo, c.Outages(ctx)) {
+		// The sync has just tried the hub, Temporal and Git itself, and knows better than an earlier report.
+		if outage.Part != contract.PartHub && outage.Part != contract.PartTemporal && (outage.Repo == "" || result.Error != "") {
+			result.Outages = append(result.Outages, outage)
+		}
+	}
+	return result, nil
 }
 
 // Repo asks a repository's workflow for its status.
@@ -39,7 +49,11 @@ func (c *Client) Repo(ctx context.Context, repo string) (contract.RepoStatus, er
 	if err := checkName(repo); err != nil {
 		return contract.RepoStatus{}, err
 	}
-	return queryStatus[contract.RepoStatus](ctx, c, contract.RepoWorkflowID(repo))
+	status, err := queryStatus[contract.RepoStatus](ctx, c, contract.RepoWorkflowID(repo))
+	if err == nil {
+		status.Outages = bearingOn(repo, c.Outages(ctx))
+	}
+	return status, err
 }
 
 // checkRepo fails unless the repository's workflow is running. It needs no worker.

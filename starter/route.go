@@ -57,6 +57,7 @@ func get[Reply any](path, summary string, answer func(*Client, *http.Request) (R
 		answer: func(c *Client, w http.ResponseWriter, r *http.Request) error {
 			reply, err := answer(c, r)
 			if err == nil {
+				c.noteOutages(w, r, reflect.TypeFor[Reply]())
 				writeJSON(w, http.StatusOK, reply)
 			}
 			return err
@@ -157,6 +158,8 @@ func explain(err error) (status int, message string) {
 		return http.StatusNotFound, err.Error()
 	case errors.Is(err, ErrRefused):
 		return http.StatusConflict, err.Error()
+	case errors.Is(err, ErrOutage):
+		return http.StatusServiceUnavailable, err.Error()
 	case errors.Is(err, errTooLarge):
 		return http.StatusRequestEntityTooLarge, err.Error()
 	case errors.Is(err, context.DeadlineExceeded), errors.As(err, new(*serviceerror.DeadlineExceeded)),

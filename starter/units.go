@@ -9,11 +9,13 @@ import (
 	"hash/crc32"
 	"slices"
 	"strings"
+	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/converter"
@@ -46,6 +48,9 @@ func (f Filter) query() (string, error) {
 	if f.Phase == "" {
 		return query, nil
 	}
+	if strings.EqualFold(string(f.Phase), string(contract.Pending)) {
+		return fmt.Sprintf("%s AND (%s = '%s' OR %[2]s IS NULL)", query, contract.AttrPhase, contract.Pending), nil
+	}
 	for _, phase := range contract.Phases() {
 		if strings.EqualFold(string(phase), string(f.Phase)) {
 			return fmt.Sprintf("%s AND %s = '%s'", query, contract.AttrPhase, phase), nil
@@ -59,12 +64,12 @@ func (f Filter) query() (string, error) {
 func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
 	var units []contract.Summary
 	for next := ""; ; {
-		page, err := c.ListPage(ctx, filter, pageSize, next)
+		page, err := c.listPage(ctx, filter, pageSize, next)
 		if err != nil {
 			return nil, err
 		}
 		if units, next = append(units, page.Units...), page.Next; next == "" {
-			return sortedOnce(units), nil
+			return c.marked(ctx, sortedOnce(units)), nil
 		}
 	}
 }
@@ -73,6 +78,23 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, e
 // fleet. from is empty, or the Next of an earlier page. Pages go from the newest workflow run to
 // the oldest, and each is sorted by name.
 func (c *Client) ListPage(ctx context.Context, filter Filter, limit int, from string) (contract.Page, error) {
+	page, err := c.listPage(ctx, filter, limit, from)
+	if err == nil {
+		page.Units = c.marked(ctx, page.Units)
+	}
+	return page, err
+}
+
+// marked adds the outages, which no workflow knows of.
+func (c *Client) marked(ctx context.Context, units []contract.Summary) []contract.Summary {
+	outages := c.Outages(ctx)
+	for i := range units {
+		units[i].Outages = bearingOn(units[i].Repo, outages)
+	}
+	return units
+}
+
+func (c *Client) listPage(ctx context.Context, filter Filter, limit int, from string) (contract.Page, error) {
 	query, err := filter.query()
 	if err != nil {
 		return contract.Page{}, err
@@ -89,16 +111,27 @@ func (c *Client) ListPage(ctx context.Context, filter Filter, limit int, from st
 	if err != nil {
 		return contract.Page{}, err
 	}
-	var units []contract.Summary
-	for _, run := range listed.GetExecutions() {
+	units, err := summaries(listed.GetExecutions())
+	return contract.Page{Units: sortedOnce(units), Next: pageName(listed.GetNextPageToken())}, err
+}
+
+func summaries(runs []*workflow.WorkflowExecutionInfo) (units []contract.Summary, err error) {
+	for _, run := range runs {
+		var unit contract.Summary
+		id := run.GetExecution().GetWorkflowId()
 		if memo := run.GetMemo().GetFields()[contract.MemoStatus]; memo != nil {
-			units = append(units, contract.Summary{})
-			if err := converter.GetDefaultDataConverter().FromPayload(memo, &units[len(units)-1]); err != nil {
-				return contract.Page{}, fmt.Errorf("cannot read the memo of %s: %w", run.GetExecution().GetWorkflowId(), err)
+			if err := converter.GetDefaultDataConverter().FromPayload(memo, &unit); err != nil {
+				return nil, fmt.Errorf("cannot read the memo of %s: %w", id, err)
 			}
+		} else if unit.UnitID, err = contract.ParseUnitID(id); err == nil {
+			// A unit has no memo until its first step has ended, which needs a worker and the hub.
+			unit.Phase, unit.Since, unit.Message = contract.Pending, run.GetStartTime().AsTime(), "waiting to read its ledger on the hub"
+		} else {
+			continue
 		}
+		units = append(units, unit)
 	}
-	return contract.Page{Units: sortedOnce(units), Next: pageName(listed.GetNextPageToken())}, nil
+	return units, nil
 }
 
 // pageName adds a checksum, since Temporal takes a damaged token for a fault of its own.
@@ -117,11 +150,49 @@ func sortedOnce(units []contract.Summary) []contract.Summary {
 	return append([]contract.Summary{}, slices.CompactFunc(units, func(a, b contract.Summary) bool { return a.UnitID == b.UnitID })...)
 }
 
-// Get asks a unit for its status, and adds the latest progress of what it waits for.
+// Get asks a unit for its status, and adds the latest progress of what it waits for. If no
+// worker answers, it returns only the Summary that the unit last published, with an outage that halts.
 func (c *Client) Get(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	if err := checkUnit(unit); err != nil {
 		return contract.Status{}, err
 	}
+	began := time.Now().UTC()
+	status, err := c.ask(ctx, unit)
+	silent := ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*serviceerror.DeadlineExceeded)))
+	if silent || errors.Is(err, ErrOutage) {
+		status.Summary, err = c.lastPublished(ctx, unit, err)
+	}
+	if err != nil {
+		return status, err
+	}
+	status.Outages = bearingOn(status.Repo, c.Outages(ctx))
+	// A query gives up before a worker that has just died is missed.
+	if silent && !slices.ContainsFunc(status.Outages, func(o contract.Outage) bool { return o.Halts }) {
+		status.Outages = append(status.Outages, contract.Outage{Part: contract.PartWorker, Since: began, Halts: true,
+			Message: "no worker has answered for this unit, so this is only what it last published; check that one is running"})
+	}
+	return status, nil
+}
+
+var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
+
+// lastPublished reads the visibility store, which answers even while Temporal cannot write. Failing that, it returns the outage.
+func (c *Client) lastPublished(ctx context.Context, unit contract.UnitID, outage error) (contract.Summary, error) {
+	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
+	defer cancel()
+	runs, err := c.listRuns(ctx, fmt.Sprintf("WorkflowId = '%s' AND ExecutionStatus != 'ContinuedAsNew'", quoting.Replace(unit.String())))
+	if err != nil || len(runs) == 0 {
+		return contract.Summary{}, outage
+	}
+	units, err := summaries(runs[:1])
+	if err != nil || len(units) == 0 || units[0].UnitID != unit ||
+		runs[0].GetStatus() != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && units[0].Phase != contract.Deprovisioned {
+		return contract.Summary{}, outage
+	}
+	return units[0], nil
+}
+
+func (c *Client) ask(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	status, err := queryStatus[contract.Status](ctx, c, unit.String())
 	if err != nil {
 		return contract.Status{}, err

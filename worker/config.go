@@ -7,6 +7,9 @@ import (
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
+
+	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // Config is what a worker needs.
@@ -15,11 +18,17 @@ type Config struct {
 	// Namespace is the Temporal namespace of that client.
 	Namespace string
 	Hub       *rest.Config
+	// ReloadHub, if set, is called every second or so while the hub is used. What it returns takes the place of Hub.
+	ReloadHub func() (*rest.Config, error)
 	Repos     []Repo
 	// ReferenceDir holds extra-manifest and source-crs. It may be empty.
 	ReferenceDir string
 	// DataDir holds the Git mirrors.
 	DataDir string
+	// EmbeddedTemporal is true if Temporal's database is in DataDir too.
+	EmbeddedTemporal bool
+	// Beside, if set, is started whenever the worker begins to take work, and stopped when it ceases to.
+	Beside func() (stop func(), err error)
 	// TALM says who enforces a new site's policies.
 	TALM TALM
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
@@ -59,6 +68,20 @@ type Repo struct {
 	// CommitStatus is the kind of Git host that the command tells of each commit's outcome, and
 	// CommitStatusAPI the repository's address there. A Worker alone tells nobody.
 	CommitStatus, CommitStatusAPI string
+}
+
+func (c Config) kubeconfig() (*hub.Kubeconfig, error) {
+	if c.ReloadHub != nil {
+		return hub.FollowKubeconfig(c.ReloadHub)
+	}
+	return hub.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
+}
+
+func (r Repo) remote() source.Remote {
+	return source.Remote{
+		URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
+		CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
+	}
 }
 
 // TALM says whether the Topology Aware Lifecycle Manager configures new sites in our place.

@@ -13,11 +13,11 @@ import (
 
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
-	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/diff"
+	"github.com/ztpflow/ztpflow/internal/hub"
 )
 
 // reobserveInterval is how old a comparison gets while Git does not change. Each reads every object.
@@ -26,7 +26,8 @@ const reobserveInterval = 30 * time.Minute
 // Observer compares repositories with a hub, and changes nothing. It runs no workflow, and its
 // connection to the hub cannot send a write.
 type Observer struct {
-	env *activities.Environment
+	env    *activities.Environment
+	probes *probes
 	// looking lets one comparison run at a time.
 	looking sync.Mutex
 	last    atomic.Pointer[observed]
@@ -43,13 +44,20 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 	if config.Hub == nil || config.DataDir == "" || len(config.Repos) == 0 {
 		return nil, errors.New("an observer needs a hub, a data directory and a repository")
 	}
-	config.Hub = rest.CopyConfig(config.Hub)
-	config.Hub.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
-	env, err := newEnvironment(ctx, config)
+	kubeconfig, err := config.kubeconfig()
 	if err != nil {
 		return nil, err
 	}
-	o, first, poll := &Observer{env: env}, &observed{}, reobserveInterval
+	// An observer stores nothing, so any hub will do.
+	link := hub.NewLink(kubeconfig, func(context.Context, contract.HubIdentity, *hub.Hub) error { return nil })
+	config.Hub = link.Config()
+	config.Hub.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	checks := newProbes(config, link)
+	env, err := newEnvironment(ctx, config, checks)
+	if err != nil {
+		return nil, err
+	}
+	o, first, poll := &Observer{env: env, probes: checks}, &observed{}, reobserveInterval
 	for _, name := range slices.Sorted(maps.Keys(env.Repos)) {
 		first.repos = append(first.repos, contract.RepoStatus{Name: name})
 		if interval := env.Repos[name].Poll; interval > 0 {
@@ -57,6 +65,8 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 		}
 	}
 	o.last.Store(first)
+	go o.probes.run(ctx)
+	go o.probes.keepCheckingHub(ctx, func(context.Context) {})
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { o.look(ctx, reobserveInterval) }, poll)
 	return o, nil
 }
@@ -76,8 +86,14 @@ func (o *Observer) Units() []contract.Status { return o.last.Load().units }
 // Repos returns what the last comparison was of, sorted by name.
 func (o *Observer) Repos() []contract.RepoStatus { return o.last.Load().repos }
 
+// Outages returns those of the hub, of Git and of the disk.
+func (o *Observer) Outages() []contract.Outage { return o.probes.Outages() }
+
 // Refresh fetches and compares now.
-func (o *Observer) Refresh(ctx context.Context) { o.look(ctx, 0) }
+func (o *Observer) Refresh(ctx context.Context) {
+	o.probes.CheckHub(ctx)
+	o.look(ctx, 0)
+}
 
 // Has reports whether a repository's last compared commit is the revision, or comes after it.
 func (o *Observer) Has(ctx context.Context, repo contract.RepoStatus, revision string) (bool, error) {

@@ -4,61 +4,43 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"path/filepath"
+	"slices"
 	"sync"
-	"time"
+	"sync/atomic"
 
-	"github.com/gofrs/flock"
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.temporal.io/sdk/interceptor"
-	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
-	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ztpflow/ztpflow/activities"
-	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/health"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
-	"github.com/ztpflow/ztpflow/internal/source"
-	"github.com/ztpflow/ztpflow/workflows"
 )
-
-const (
-	// workflowCache is small because nearly every workflow is parked, and a cached one holds a goroutine.
-	workflowCache = 512
-	maxWork       = 32
-	maxWaits      = 10000
-	// heartbeatThrottle is how late a percentage may be.
-	heartbeatThrottle = time.Second
-	repoCheckInterval = time.Minute
-	// stopGrace is how long a step that is under way may take to finish when the worker stops.
-	stopGrace = 10 * time.Second
-)
-
-// The first Temporal worker of a process fixes the cache's size for all, and an embedded server starts its own before ours.
-func init() { worker.SetStickyWorkflowCacheSize(workflowCache) }
 
 // Worker runs ztpflow's workflows and activities, and wakes parked units when the hub changes.
+// It takes no work while its kubeconfig leads to another hub than the one that its namespace serves.
 type Worker struct {
-	cancel     context.CancelFunc
-	pollers    []worker.Worker
+	config  Config
+	name    string
+	link    *hub.Link
+	binding *binding
+	probes  *probes
+
+	// session is nil while the worker takes no work. served is the UID of the hub that it has reached, if any.
+	session atomic.Pointer[session]
+	served  string
+
 	background sync.WaitGroup
-	mirrors    *flock.Flock
+	// undo holds what Stop does, in the order of starting.
+	undo []func()
 }
 
-// Start starts a worker, and the workflow of each repository. It runs until Stop.
+// Start starts a worker, and the workflow of each repository. It runs until Stop. A hub that does
+// not answer, or is the wrong one, is no error: the worker reports it as an outage.
 func Start(ctx context.Context, config Config) (*Worker, error) {
 	if config.Temporal == nil || config.Hub == nil || config.DataDir == "" {
 		return nil, errors.New("a worker needs a Temporal client, a hub and a data directory")
 	}
-	mirrors, err := lockMirrors(config.DataDir)
-	if err != nil {
-		return nil, err
-	}
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	w := &Worker{cancel: cancel, mirrors: mirrors}
-	if err := w.start(ctx, life, config); err != nil {
+	config.Log = cmp.Or(config.Log, zap.NewNop())
+	w := &Worker{config: config, name: workerName(config.DataDir), binding: &binding{config: config}}
+	if err := w.start(ctx); err != nil {
 		w.Stop()
 		return nil, err
 	}
@@ -68,119 +50,80 @@ func Start(ctx context.Context, config Config) (*Worker, error) {
 // Stop ends the worker. It hands its waits back at once, and gives other steps time to finish.
 // Whatever is left is taken up by the next worker.
 func (w *Worker) Stop() {
-	var stopping sync.WaitGroup
-	for _, poller := range w.pollers {
-		stopping.Go(poller.Stop)
+	for _, undo := range slices.Backward(w.undo) {
+		undo()
 	}
-	stopping.Wait()
-	w.cancel()
-	w.background.Wait()
-	_ = w.mirrors.Unlock() // The end of the process frees it too.
+	w.undo = nil
 }
 
-func (w *Worker) start(ctx, life context.Context, config Config) error {
-	env, err := newEnvironment(life, config)
+func (w *Worker) start(ctx context.Context) error {
+	mirrors, err := lockMirrors(w.config.DataDir)
 	if err != nil {
 		return err
 	}
-	if config.MaxInstalls > 0 {
-		env.Hub.LimitInstalls(life, config.MaxInstalls)
+	w.undo = append(w.undo, func() { _ = mirrors.Unlock() }) // The end of the process frees it too.
+	kubeconfig, err := w.config.kubeconfig()
+	if err != nil {
+		return err
 	}
-	watcher := newWatcher(env)
-	env.Watcher = watcher
+	w.link = hub.NewLink(kubeconfig, w.binding.admit)
+	w.config.Hub, w.probes = w.link.Config(), newProbes(w.config, w.link)
+	stopHealth, err := health.Start(w.config.Temporal)
+	if err != nil {
+		return err
+	}
+	w.undo = append(w.undo, stopHealth, w.endSession)
+	board, err := health.ReadBoard(ctx, w.config.Temporal)
+	if err != nil {
+		return err
+	}
+	w.probes.resume(board)
+	if err := w.binding.refresh(ctx); err != nil {
+		return err
+	}
+	w.probes.CheckHub(ctx)
+	if err := w.steer(ctx); err != nil {
+		return err
+	}
+	w.post(ctx, w.Report())
 
-	approvals, err := workflows.Approvals(config.ApprovalKeys, config.RequireApproval)
-	if err != nil {
-		return err
-	}
-	work := worker.New(config.Temporal, contract.TaskQueue, worker.Options{
-		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
-		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,
-		Interceptors: []interceptor.WorkerInterceptor{approvals},
-		// On a busy host a second can pass with no deadlock.
-		DeadlockDetectionTimeout: 5 * time.Second,
-	})
-	waits := worker.New(config.Temporal, contract.WaitTaskQueue, worker.Options{
-		MaxConcurrentActivityExecutionSize: maxWaits, MaxHeartbeatThrottleInterval: heartbeatThrottle,
-		MaxConcurrentActivityTaskPollers: 4, DisableWorkflowWorker: true, WorkerStopTimeout: stopGrace,
-	})
-	workflows.Register(work)
-	upgrades := &activities.Upgrades{Kubeconfig: env.Hub.Kubeconfig, Log: env.Log}
-	rollouts := &activities.Rollouts{Environment: env, Upgrades: upgrades}
-	for _, poller := range []worker.Worker{work, waits} {
-		poller.RegisterActivity(&activities.Units{Environment: env})
-		poller.RegisterActivity(&activities.Repos{Environment: env})
-		poller.RegisterActivity(upgrades)
-		poller.RegisterActivity(rollouts)
-		if err := poller.Start(); err != nil {
-			return fmt.Errorf("start polling Temporal: %w", err)
-		}
-		w.pollers = append(w.pollers, poller)
-	}
-	for name := range env.Repos {
-		if err := activities.StartRepo(ctx, env, name); err != nil {
-			return err
-		}
-	}
-	w.background.Go(func() { watcher.run(life) })
-	w.background.Go(func() {
-		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
-	})
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	w.undo = append(w.undo, w.background.Wait, cancel)
+	w.background.Go(func() { w.probes.run(life) })
+	w.background.Go(func() { w.keepReporting(life) })
+	w.background.Go(func() { w.probes.keepCheckingHub(life, w.afterCheck) })
 	return nil
 }
 
-func newEnvironment(life context.Context, config Config) (*activities.Environment, error) {
-	target, err := hub.New(life, config.Hub)
-	if err != nil {
-		return nil, err
+func (w *Worker) afterCheck(ctx context.Context) {
+	if err := w.steer(ctx); err != nil && ctx.Err() == nil {
+		w.probes.Fail(probeSession, w.cannotWork(err), 0)
+	} else {
+		w.probes.Pass(probeSession)
 	}
-	reference, err := library.OpenReference(config.ReferenceDir)
-	if err != nil {
-		return nil, err
-	}
-	runsTALM, err := config.TALM.detector(target)
-	if err != nil {
-		return nil, err
-	}
-	env := &activities.Environment{
-		Hub: target, Temporal: config.Temporal, Namespace: config.Namespace, Reference: reference, RunsTALM: runsTALM, ReportDrift: config.ReportDrift,
-		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
-		Deadlines: activities.Deadlines{
-			Blocked:  cmp.Or(config.Deadlines.Blocked, 30*time.Minute),
-			Install:  cmp.Or(config.Deadlines.Install, 2*time.Hour),
-			Policy:   cmp.Or(config.Deadlines.Policy, time.Hour),
-			Teardown: cmp.Or(config.Deadlines.Teardown, 15*time.Minute),
-		},
-	}
-	for _, r := range config.Repos {
-		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {
-			return nil, fmt.Errorf("the repository name %q is empty or used twice", r.Name)
-		}
-		remote := source.Remote{
-			URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
-			CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
-		}
-		repo, err := library.Open(filepath.Join(config.DataDir, "git"), r.Name, remote, r.Paths, reference)
-		if err == nil {
-			err = repo.Restrict(library.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval})
-		}
-		if err != nil {
-			return nil, err
-		}
-		env.Repos[r.Name] = activities.Repo{Repo: repo, Poll: r.Poll}
-	}
-	return env, nil
+	// While Temporal does not answer nobody can rebind, and the reports' probe names that.
+	_ = w.binding.refresh(ctx)
 }
 
-// restartRepos brings back a repository's workflow that somebody cancelled or terminated.
-func restartRepos(ctx context.Context, env *activities.Environment) {
-	for name := range env.Repos {
-		described, err := env.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(name), "")
-		if activities.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
-			err = activities.StartRepo(ctx, env, name)
-		}
-		if err != nil && ctx.Err() == nil {
-			env.Log.Warn("cannot check the repository's workflow", zap.String("repo", name), zap.Error(err))
-		}
+// steer begins and ends sessions, so that work is taken only for the namespace's own hub.
+func (w *Worker) steer(ctx context.Context) error {
+	uid, allowed := w.binding.verdict(w.link.Server())
+	if !allowed || w.served != "" && uid != w.served {
+		w.endSession()
+	}
+	if !allowed {
+		return nil
+	}
+	if w.served = uid; w.session.Load() != nil {
+		return nil
+	}
+	started, err := startSession(ctx, w.config, w.probes)
+	w.session.Store(started)
+	return err
+}
+
+func (w *Worker) endSession() {
+	if ending := w.session.Swap(nil); ending != nil {
+		ending.stop()
 	}
 }

@@ -73,12 +73,41 @@ spec:
           annotations:
             summary: "No ztpflow process can be scraped"
             description: "Running sites are not affected. Installs, upgrades and rollouts wait until it is back."
+        # An outage has lasted a while before it is reported, so these wait only for one more scrape.
+        - alert: ZtpflowHubOutage
+          expr: max(ztpflow_outage{part="hub"}) == 1
+          for: 30s
+          labels: {severity: critical}
+          annotations:
+            summary: "The hub does not answer, refuses our token, or is not this fleet's"
+            description: "Every status is the last that was known. `ztpflow site list` has the cause, and since when."
+        - alert: ZtpflowGitOutage
+          expr: max by (repo) (ztpflow_outage{part="git"}) == 1
+          for: 30s
+          labels: {severity: warning}
+          annotations:
+            summary: "Repository {{ $labels.repo }} cannot be fetched"
+            description: "No push reaches the fleet. `ztpflow site list` has the cause, and since when."
+        - alert: ZtpflowDiskOutage
+          expr: max(ztpflow_outage{part="disk"}) == 1
+          for: 30s
+          labels: {severity: critical}
+          annotations:
+            summary: "A data directory is full, or cannot be written"
+            description: "`ztpflow site list` names it. Once it has room, ztpflow goes on by itself."
+        - alert: ZtpflowWorkerOutage
+          expr: max(ztpflow_outage{part="worker"}) == 1
+          for: 30s
+          labels: {severity: critical}
+          annotations:
+            summary: "No worker reports, or one takes no work"
+            description: "`ztpflow site list` says which, and since when."
         - alert: ZtpflowTemporalUnreachable
-          expr: max(ztpflow_fleet_up) == 0
+          expr: max(ztpflow_fleet_up) == 0 or min(ztpflow_outage{part="temporal"}) == 1
           for: 5m
           labels: {severity: critical}
           annotations:
-            summary: "No ztpflow process can list the fleet in Temporal"
+            summary: "No ztpflow process can use Temporal"
             description: "The counts of units are the last that were known. Run `ztpflow doctor`."
         - alert: ZtpflowNoWorker
           expr: max by (repo) (ztpflow_repo_up) == 0

@@ -7,6 +7,12 @@ tests:
       - {series: 'ztpflow_build_info{pod="a"}', values: 1+0x90}
       - {series: 'ztpflow_fleet_up{pod="a"}', values: 1+0x90}
       - {series: 'ztpflow_fleet_up{pod="b"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="hub"}', values: 0+0x10 1+0x10 0+0x70}
+      - {series: 'ztpflow_outage{pod="a", part="git", repo="r"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="disk"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="worker"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="temporal"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="b", part="temporal"}', values: 1+0x90}
       - {series: 'ztpflow_repo_up{pod="a", repo="r"}', values: 1+0x90}
       - {series: 'ztpflow_repo_up{pod="b", repo="r"}', values: 0+0x90}
       - {series: 'ztpflow_repo_last_sync_timestamp_seconds{pod="a", repo="r"}', values: 0+60x90}
@@ -31,6 +37,12 @@ tests:
     interval: 1m
     input_series:
       - {series: 'ztpflow_fleet_up{pod="a"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="hub"}', values: 1+0x90}
+      - {series: 'ztpflow_outage{pod="b", part="hub"}', values: 1+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="git", repo="r"}', values: 1+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="disk"}', values: 0+0x90}
+      - {series: 'ztpflow_outage{pod="b", part="disk", repo="r"}', values: 1+0x90}
+      - {series: 'ztpflow_outage{pod="a", part="worker"}', values: 1+0x90}
       - {series: 'ztpflow_repo_up{pod="a", repo="r"}', values: 0+0x90}
       - {series: 'ztpflow_repo_last_sync_timestamp_seconds{pod="a", repo="r"}', values: 60+0x90}
       - {series: 'ztpflow_repo_sync_failing{pod="a", repo="r"}', values: 1+0x90}
@@ -63,6 +75,10 @@ tests:
           - {labels: '{alertname="ZtpflowDown"}', value: 1}
           - {labels: '{alertname="ZtpflowTemporalUnreachable"}', value: 1}
           - {labels: '{alertname="ZtpflowNoWorker"}', value: 1}
+          - {labels: '{alertname="ZtpflowHubOutage"}', value: 1}
+          - {labels: '{alertname="ZtpflowGitOutage"}', value: 1}
+          - {labels: '{alertname="ZtpflowDiskOutage"}', value: 1}
+          - {labels: '{alertname="ZtpflowWorkerOutage"}', value: 1}
           - {labels: '{alertname="ZtpflowHubErrors"}', value: 1}
           - {labels: '{alertname="ZtpflowHubForbids"}', value: 1}
           - {labels: '{alertname="ZtpflowWorkflowTasksFailing"}', value: 1}
@@ -75,3 +91,15 @@ tests:
             exp_annotations:
               summary: "Installs that have failed in repository r: 2"
               description: "`ztpflow site list --phase Failed` has the hub's reason for each."
+
+  - name: a Temporal that lists and cannot write is unreachable
+    interval: 1m
+    input_series:
+      - {series: 'ztpflow_build_info{pod="a"}', values: 1+0x10}
+      - {series: 'ztpflow_fleet_up{pod="a"}', values: 1+0x10}
+      - {series: 'ztpflow_outage{pod="a", part="temporal"}', values: 1+0x10}
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertstate="firing"})
+        eval_time: 10m
+        exp_samples:
+          - {labels: '{alertname="ZtpflowTemporalUnreachable"}', value: 1}

@@ -40,7 +40,7 @@ type group struct {
 	Items []item `json:"items"`
 }
 
-// item is a unit, an upgrade or a rollout.
+// item is a unit, an upgrade, a rollout or an outage.
 type item struct {
 	contract.UnitID
 	Repo    string    `json:"repo,omitempty"`
@@ -75,6 +75,12 @@ func (n news) text(source string) string {
 	headings := map[event]string{eventFailed: "failed", eventStalled: "stalled", eventPendingDeprovision: "gone from Git, with nothing deleted"}
 	var lines []string
 	for _, g := range n {
+		if heading, ok := map[event]string{eventOutage: "outage", eventOutageEnded: "outage ended"}[g.Event]; ok {
+			for _, item := range g.Items {
+				lines = append(lines, fmt.Sprintf("%s: %s (%s): %s", source, heading, item.Name, item.Message))
+			}
+			continue
+		}
 		lines = append(lines, fmt.Sprintf("%s: %d %s", source, g.Count, headings[g.Event]))
 		for _, item := range g.Items[:min(len(g.Items), shown)] {
 			lines = append(lines, "• "+oneLine(item.String()+": "+item.Message, 2*maxMessage))

@@ -3,7 +3,11 @@ package cli
 import (
 	"context"
 	"io"
+	"net"
+	"os"
+	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -76,12 +80,21 @@ func (s *serveFlags) forDoctor(as string) doctor.Settings {
 			CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
 		}})
 	}
+	options := s.temporal.options
+	options.Namespace, options.Logger = s.temporal.namespace, sdkLog{log: zap.NewNop()}
+	dial := func(ctx context.Context) (client.Client, error) { return dialOnce(ctx, options) }
 	if s.temporal.outside() {
-		options := s.temporal.options
-		options.Namespace, options.Logger = s.temporal.namespace, sdkLog{log: zap.NewNop()}
-		settings.Temporal = func(ctx context.Context) (client.Client, error) { return dialOnce(ctx, options) }
+		settings.Temporal = dial
+	} else if s.temporal.port != 0 && holdsDataDir(s.dataDir) {
+		options.HostPort, settings.Embedded = net.JoinHostPort("127.0.0.1", strconv.Itoa(s.temporal.port)), dial
 	}
 	return settings
+}
+
+// holdsDataDir reports whether a server has run there. If not, whatever answers on Temporal's port is another's.
+func holdsDataDir(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, "git.lock"))
+	return err == nil
 }
 
 func printFindingsOfDoctor(w io.Writer, findings []doctor.Finding) {

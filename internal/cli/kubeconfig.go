@@ -6,7 +6,15 @@ import (
 
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/ztpflow/ztpflow/internal/hub"
 )
+
+// followedHubConfig is hubConfig for a server, which takes up a changed kubeconfig without a restart.
+func followedHubConfig(path string) (*rest.Config, error) {
+	kubeconfig, err := hub.FollowKubeconfig(func() (*rest.Config, error) { return hubConfig(path) })
+	return kubeconfig.Config(), err
+}
 
 // hubConfig reads the given kubeconfig. Without one it tries KUBECONFIG, ~/.kube/config and the
 // pod's service account, in that order.

@@ -15,9 +15,11 @@ import (
 	"os"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/access"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -27,6 +29,9 @@ const defaultServer = "http://127.0.0.1:8080"
 // remote is the HTTP API of a running server.
 type remote struct {
 	server, caFile string
+	allowPlain     bool
+	// outage is set once an answer has said that there is one.
+	outage atomic.Bool
 
 	once   sync.Once
 	client *http.Client
@@ -38,6 +43,8 @@ func serverFlag(cmd *cobra.Command) *remote {
 	r := &remote{}
 	cmd.Flags().StringVar(&r.server, "server", "", "`URL` of the server (default $ZTPFLOW_SERVER, or "+defaultServer+")")
 	cmd.Flags().StringVar(&r.caFile, "ca-file", "", "PEM `FILE` with the authority of the server's certificate (default $ZTPFLOW_CA_FILE)")
+	cmd.Flags().BoolVar(&r.allowPlain, allowPlainFlag, false,
+		"send $ZTPFLOW_TOKEN to an http server beyond loopback (default $ZTPFLOW_ALLOW_PLAIN_HTTP)")
 	return r
 }
 
@@ -96,12 +103,15 @@ func call[T any](ctx context.Context, r *remote, method, path string, body []byt
 		request.Header.Set("Content-Type", "application/json")
 	}
 	if token := strings.TrimSpace(os.Getenv("ZTPFLOW_TOKEN")); token != "" {
+		if err := checkPlainServer(base, r.allowPlain); err != nil {
+			return result, err
+		}
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	if r.once.Do(r.connect); r.broken != nil {
 		return result, r.broken
 	}
-	status, data, err := exchange(r.client, request)
+	status, data, err := r.exchange(request)
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return result, fmt.Errorf("cannot trust the server at %s: %w; check the host's name, and give its authority with --ca-file or ZTPFLOW_CA_FILE", base.Redacted(), untrusted.Err)
 	} else if errors.Is(err, http.ErrSchemeMismatch) {
@@ -139,12 +149,15 @@ func (r *remote) connect() {
 	r.client.Transport = transport
 }
 
-func exchange(client *http.Client, request *http.Request) (status int, body []byte, err error) {
-	response, err := client.Do(request)
+func (r *remote) exchange(request *http.Request) (status int, body []byte, err error) {
+	response, err := r.client.Do(request)
 	if err != nil {
 		return 0, nil, errors.Unwrap(err)
 	}
 	defer func() { _ = response.Body.Close() }()
+	if response.Header.Get(contract.HeaderOutages) != "" {
+		r.outage.Store(true)
+	}
 	body, err = io.ReadAll(response.Body)
 	return response.StatusCode, body, err
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/metrics"
-	"github.com/ztpflow/ztpflow/starter"
 	"github.com/ztpflow/ztpflow/worker"
 )
 
@@ -36,9 +35,6 @@ func addCommitStatusFlags(f *pflag.FlagSet, r *worker.Repo) {
 
 func (s *serveFlags) checkAnnounce() (err error) {
 	a := &s.announce
-	if !s.parts.worker {
-		return nil
-	}
 	if !sourcePattern.MatchString(a.config.Source) {
 		return usageErrorf("--report-as %.70q: use up to 63 letters, digits, dots and hyphens", a.config.Source)
 	}
@@ -52,6 +48,10 @@ func (s *serveFlags) checkAnnounce() (err error) {
 		if a.config.Webhook, err = announce.NewWebhook(address, secretFrom("ZTPFLOW_NOTIFY_SECRET"), a.caFile); err != nil {
 			return usageErrorf("ZTPFLOW_NOTIFY_URL: %w", err)
 		}
+	}
+	// An API tells only of outages, since one may be that there is no worker.
+	if !s.parts.worker {
+		return nil
 	}
 	a.config.Hosts = map[string]*announce.GitHost{}
 	for _, repo := range s.repos {
@@ -94,23 +94,17 @@ func (s *serveFlags) addGitHost(repo worker.Repo) error {
 func (p *process) startMetrics(context.Context) error {
 	p.metrics = metrics.New()
 	p.health.mux.Handle("GET /metrics", p.metrics.Handler())
-	if p.hub != nil {
-		p.metrics.MeasureHub(p.hub)
-	}
 	return nil
 }
 
 func (p *process) measureFleet(ctx context.Context) error {
-	p.metrics.MeasureFleet(ctx, starter.NewClient(p.temporal), p.flags.repoNames(), p.log)
+	p.metrics.MeasureFleet(ctx, p.fleet, p.flags.repoNames(), p.log)
+	p.metrics.MeasureOutages(ctx, p.fleet.Outages, p.flags.repoNames())
 	return nil
 }
 
-func (p *process) startAnnouncing(context.Context) error {
+func (p *process) announceConfig() announce.Config {
 	config := p.flags.announce.config
 	config.Temporal, config.Deliveries, config.Log = p.temporal, p.metrics.Deliveries, p.log
-	stop, err := announce.Start(config)
-	if err == nil {
-		p.onStop(stop)
-	}
-	return err
+	return config
 }

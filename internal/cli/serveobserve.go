@@ -32,6 +32,7 @@ func (p *process) startObserver(ctx context.Context) error {
 	probes.Handle("GET /healthz", p.health.mux)
 	probes.Handle("GET /readyz", p.health.mux)
 	observer := starter.NewObserver(comparisons)
+	p.metrics.MeasureOutages(ctx, observer.Outages, options.Repos)
 	options.Pages = web.New(web.Observing(observer), web.Options{Repos: options.Repos, Log: p.log})
 	return p.listen(ctx, starter.NewObserverHandler(observer, options), probes)
 }

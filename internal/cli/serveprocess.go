@@ -10,11 +10,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/metrics"
 	"github.com/ztpflow/ztpflow/internal/web"
 	"github.com/ztpflow/ztpflow/starter"
@@ -29,8 +31,11 @@ type process struct {
 	// hub is nil in a process that has no use for it.
 	hub      *rest.Config
 	temporal client.Client
-	health   *healthServer
-	metrics  *metrics.Metrics
+	fleet    *starter.Client
+	// worker is nil until one runs.
+	worker  atomic.Pointer[worker.Worker]
+	health  *healthServer
+	metrics *metrics.Metrics
 	// web is nil without the API.
 	web *httpServers
 
@@ -48,7 +53,7 @@ func serve(ctx context.Context, flags *serveFlags, log *zap.Logger, out io.Write
 	if flags.observe {
 		steps = append(steps, p.startObserver)
 	} else {
-		steps = append(steps, p.connectTemporal, p.measureFleet, p.startAPI, p.startWorker, p.startAnnouncing)
+		steps = append(steps, p.connectTemporal, p.connectFleet, p.measureFleet, p.startAPI, p.startWorker, p.announceOutages)
 	}
 	for _, step := range steps {
 		if err := step(ctx); err != nil {
@@ -98,6 +103,14 @@ func (p *process) readHubConfig(context.Context) (err error) {
 	return err
 }
 
+func (p *process) reloadHubConfig() (*rest.Config, error) {
+	config, err := hubConfig(p.flags.kubeconfig)
+	if err == nil {
+		p.metrics.MeasureHub(config)
+	}
+	return config, err
+}
+
 func (p *process) startAPI(ctx context.Context) error {
 	if !p.flags.parts.api {
 		return nil
@@ -106,7 +119,7 @@ func (p *process) startAPI(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	client := starter.NewClient(p.temporal)
+	client := p.fleet
 	options.Pages = web.New(client, web.Options{Repos: options.Repos, TemporalUI: p.flags.temporal.uiURL, Namespace: p.flags.temporal.namespace, Log: p.log})
 	return p.listen(ctx, starter.NewHandler(client, options), starter.NewWebhookHandler(client, options))
 }
@@ -141,26 +154,30 @@ func (p *process) startWorker(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	p.worker.Store(running)
 	p.onStop(running.Stop)
 	return nil
 }
 
 func (p *process) workerConfig() worker.Config {
 	return worker.Config{
-		Temporal:        p.temporal,
-		Namespace:       p.flags.temporal.namespace,
-		Hub:             p.hub,
-		Repos:           p.flags.repos,
-		ReferenceDir:    p.flags.reference,
-		DataDir:         p.flags.dataDir,
-		TALM:            worker.TALM(*p.flags.talm),
-		MaxInstalls:     int(p.flags.maxInstalls),
-		MaxEnforced:     int(*p.flags.maxEnforced),
-		ReportDrift:     *p.flags.drift == "report",
-		Deadlines:       p.flags.deadlines,
-		ApprovalKeys:    p.flags.access.approvalKeys,
-		RequireApproval: p.flags.access.requireApproval,
-		Log:             p.log,
+		Temporal:         p.temporal,
+		Namespace:        p.flags.temporal.namespace,
+		Hub:              p.hub,
+		ReloadHub:        p.reloadHubConfig,
+		EmbeddedTemporal: !p.flags.observe && !p.flags.temporal.outside(),
+		Beside:           func() (func(), error) { return announce.Start(p.announceConfig()) },
+		Repos:            p.flags.repos,
+		ReferenceDir:     p.flags.reference,
+		DataDir:          p.flags.dataDir,
+		TALM:             worker.TALM(*p.flags.talm),
+		MaxInstalls:      int(p.flags.maxInstalls),
+		MaxEnforced:      int(*p.flags.maxEnforced),
+		ReportDrift:      *p.flags.drift == "report",
+		Deadlines:        p.flags.deadlines,
+		ApprovalKeys:     p.flags.access.approvalKeys,
+		RequireApproval:  p.flags.access.requireApproval,
+		Log:              p.log,
 	}
 }
 

@@ -20,8 +20,9 @@ func newSyncCommand() *cobra.Command {
 		Short: "Look at Git now",
 		Long: `Look at Git now, and tell the units that changed.
 
-It fails if Git cannot be read, or if the branch lacks --revision. With --wait it returns once
-every unit has taken the commit or has said why not, and also fails if the commit is at fault.
+It fails if Git cannot be read, if the branch lacks --revision, and during an outage of the hub, a
+disk or the workers. With --wait it returns once every unit has taken the commit or has said why
+not, and also fails if the commit is at fault.
 It does not wait for installs: use 'ztpflow site watch' for that.`,
 		Example: `  git push && ztpflow sync --wait --revision "$(git rev-parse HEAD)"`,
 		Args:    positional(),
@@ -54,6 +55,7 @@ It does not wait for installs: use 'ztpflow site watch' for that.`,
 		} else if result.Error == "" {
 			printSync(cmd.OutOrStdout(), result)
 		}
+		printOutages(cmd.ErrOrStderr(), result.Outages)
 		return judgeSync(result, request.Wait)
 	}
 	return cmd
@@ -61,7 +63,11 @@ It does not wait for installs: use 'ztpflow site watch' for that.`,
 
 func judgeSync(result contract.SyncResult, wait bool) error {
 	invalid := slices.ContainsFunc(result.NotTaken, func(unit contract.NotTaken) bool { return unit.Invalid })
+	// A worker that takes no work is no reason to fail, since another has just done this.
+	out := slices.IndexFunc(result.Outages, func(o contract.Outage) bool { return o.Part != contract.PartWorker })
 	switch {
+	case out >= 0 && (result.Error == "" || result.Error == result.Outages[out].String()):
+		return fmt.Errorf("commit %s takes full effect only when the outage is over", shortCommit(result.Commit))
 	case result.Error != "":
 		return fmt.Errorf("nothing was synced: %s", result.Error)
 	case wait && (invalid || len(contract.Errors(result.Problems)) > 0):

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -46,16 +47,33 @@ func (k unitKind) listCommand() *cobra.Command {
 		case err != nil:
 			return err
 		case *format == formatJSON:
-			return printJSON(cmd.OutOrStdout(), units)
+			err = printJSON(cmd.OutOrStdout(), units)
 		case len(units) == 0:
 			printf(cmd.ErrOrStderr(), "%s\n", empty)
 		default:
 			err = writeTable(cmd.OutOrStdout(), k.listRows(units))
 		}
-		warnOfRepos(cmd.Context(), cmd.ErrOrStderr(), api)
+		var outages []contract.Outage
+		if api.outage.Load() || slices.ContainsFunc(units, func(unit contract.Summary) bool { return len(unit.Outages) > 0 }) {
+			outages, _ = get[[]contract.Outage](cmd.Context(), api, "/outages") // Failing that, the units still have their marks.
+		}
+		printOutages(cmd.ErrOrStderr(), outages)
+		if *format != formatJSON && !slices.ContainsFunc(outages, func(o contract.Outage) bool { return o.Halts }) {
+			warnOfRepos(cmd.Context(), cmd.ErrOrStderr(), api)
+		}
 		return err
 	}
 	return cmd
+}
+
+func printOutages(w io.Writer, outages []contract.Outage) {
+	for _, outage := range outages {
+		printf(w, "outage: %s\n", clean(describeOutage(outage)))
+	}
+}
+
+func describeOutage(o contract.Outage) string {
+	return "since " + timeAndAge(o.Since) + ", " + o.Message
 }
 
 func (k unitKind) listPage(cmd *cobra.Command, api *remote, query url.Values) ([]contract.Summary, error) {
@@ -84,6 +102,8 @@ func warnOfRepos(ctx context.Context, w io.Writer, api *remote) {
 	}
 	for _, repo := range repos {
 		switch problems := contract.Errors(repo.Problems); {
+		case slices.ContainsFunc(repo.Outages, func(o contract.Outage) bool { return o.Repo != "" }):
+			// That has been said.
 		case repo.Error != "":
 			printf(w, "warning: repository %s cannot be synced: %s\n", clean(repo.Name), clean(repo.Error))
 		case len(problems) > 0:
@@ -103,6 +123,7 @@ func phaseWithConditions(unit contract.Summary) string {
 		holds bool
 		word  string
 	}{
+		{contract.Unverified(unit.Outages), "unverified"},
 		{unit.Paused, "paused"}, {unit.Stalled, "stalled"}, {unit.Stale, "stale"}, {unit.Unavailable, "unavailable"},
 		{unit.HeldBack > 0, fmt.Sprintf("%d held", unit.HeldBack)},
 		{unit.Drifted > 0 && unit.Phase != contract.Observed, "drifted"},

@@ -11,6 +11,9 @@ func statusRows(s contract.Status) [][]string {
 	var rows labelled
 	rows.add("Name", s.Name)
 	rows.add("Phase", phaseWithConditions(s.Summary))
+	for _, outage := range s.Outages {
+		rows.add("Outage", describeOutage(outage))
+	}
 	rows.add("Since", timeAndAge(s.Since))
 	rows.add("Message", s.Message)
 	rows.add("Waiting since", timeAndAge(s.WaitingSince))

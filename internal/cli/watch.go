@@ -40,9 +40,9 @@ It ends with status 0 at Ready or Deprovisioned, and with 1 at Failed.`,
 	return cmd
 }
 
-// settled is false for a busy unit, whose phase still belongs to an earlier revision.
+// settled is false for a busy unit, whose phase still belongs to an earlier revision, and while an outage hides its state.
 func settled(s contract.Status) bool {
-	return !s.Busy && (s.Phase == contract.Ready || s.Phase == contract.Deprovisioned || s.Phase == contract.Failed)
+	return !s.Busy && !contract.Unverified(s.Outages) && (s.Phase == contract.Ready || s.Phase == contract.Deprovisioned || s.Phase == contract.Failed)
 }
 
 // watch follows one unit.

@@ -56,7 +56,11 @@ func (d *display) show(status contract.Status) error {
 	if status.Percent != nil && d.columns == nil {
 		line += fmt.Sprintf(" %d%%", *status.Percent)
 	}
-	if line = clean(line + ": " + status.Message); line != d.lastLine {
+	line += ": " + status.Message
+	for _, outage := range status.Outages {
+		line += "; outage: " + outage.String()
+	}
+	if line = clean(line); line != d.lastLine {
 		d.lastLine = line
 		if _, err := fmt.Fprintf(d.out, "%s  %s\n", time.Now().Format(time.TimeOnly), line); err != nil {
 			return err

@@ -80,7 +80,9 @@ type Settings struct {
 	// Observes is true for a server that only reads the hub, and has no Temporal.
 	Observes bool
 	// Temporal connects to an outside server. It is nil for the embedded one.
-	Temporal  func(context.Context) (client.Client, error)
+	Temporal func(context.Context) (client.Client, error)
+	// Embedded connects to the embedded server of a ztpflow that is running. It may be nil.
+	Embedded  func(context.Context) (client.Client, error)
 	Namespace string
 	// Ports are those of the embedded server, by the flag that sets each.
 	Ports map[string]int
@@ -95,7 +97,8 @@ func Examine(ctx context.Context, s Settings) []Finding {
 	aside.Go(func() { temporal = examineTemporal(ctx, s) })
 	target, hub := reachHub(ctx, s)
 	fleet := readFleet(ctx, s, target)
-	findings := slices.Concat(fleet.findings, []Finding{hub}, target.examine(ctx, fleet.kinds, s), []Finding{examineDataDir(s.DataDir)})
+	findings := slices.Concat(fleet.findings, []Finding{hub}, examineBinding(ctx, s, target), target.examine(ctx, fleet.kinds, s),
+		[]Finding{examineDataDir(s.DataDir)})
 	aside.Wait()
 	return append(findings, temporal...)
 }

@@ -39,6 +39,7 @@ var usualKinds = []contract.ObjectKind{
 
 // target is a hub that answers.
 type target struct {
+	address   string
 	hub       *hub.Hub
 	discovery *discovery.DiscoveryClient
 	reviews   authorization.SelfSubjectAccessReviewInterface
@@ -66,7 +67,7 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 }
 
 func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
-	config, t = rest.CopyConfig(config), &target{}
+	config, t = rest.CopyConfig(config), &target{address: source.Redact(config.Host)}
 	if t.hub, err = hub.New(ctx, config); err != nil {
 		return nil, err
 	}

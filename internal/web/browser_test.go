@@ -58,16 +58,17 @@ func TestEveryPageFitsItsWindowAndLoadsNothingFromElsewhere(t *testing.T) {
 func TestTheFleetPageLeadsWithWhatNeedsAPersonByCause(t *testing.T) {
 	tab := browser.Open(t)
 	tab.Go(sampleFleet(3500).serve(t))
-	require.Equal(t, "12 of 3,500 sites need a person", tab.Text("h1"))
+	require.Equal(t, "15 of 3,500 sites need a person", tab.Text("h1"))
 	require.Equal(t, []string{
 		"BareMetalHost ‹host› has a registration error: cannot reach the BMC at ‹address›",
 		"Upgrade " + storageStall,
 		"ClusterImageSet openshift-4.19.4 does not exist",
 		"Gone from Git, and nothing has been deleted",
 		`spec.clusters[0].nodes[0].bootMACAddress: "b4:96:91" is not a MAC address`,
+		"A change in Git is held back",
 	}, tab.Texts("#attention .cause"))
 	require.Contains(t, tab.Text("#attention"), "sites/hamar-040.yaml:31")
-	require.Regexp(t, `^Last sync default at 7c41e09a \d+ min ago 3,503 units$`, tab.Text("#sync"))
+	require.Regexp(t, `^Last sync default at 7c41e09a \d+ min ago 3,503 units Git answers$`, tab.Text("#sync"))
 	require.Equal(t, []string{"4.19.3", "4.18.9", "4.18.4", "4.17.21"}, tab.Texts("#versions a"))
 	require.Equal(t, 3500, browser.Eval[int](tab, "document.querySelectorAll('#map a').length"))
 
@@ -169,6 +170,12 @@ func TestAnOpenPageFollowsTheFleetAndKeepsTheFocus(t *testing.T) {
 	down.Store(false)
 	tab.AwaitText("#live", "Live")
 	require.Empty(t, tab.Text("#offline"))
+
+	fleet.change(func() { fleet.outages = []contract.Outage{{Part: contract.PartHub, Message: "the hub says <b>no</b>"}} })
+	tab.AwaitText("#live", "Outage")
+	require.Contains(t, tab.Text("main .outage"), "The hub says <b>no</b>.")
+	fleet.change(func() { fleet.outages = nil })
+	tab.AwaitText("#live", "Live")
 }
 
 func TestDeprovisioningShowsWhatWillGoAndNeedsTheNameTyped(t *testing.T) {

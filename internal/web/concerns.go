@@ -116,7 +116,7 @@ func (cs concerns) addUnit(unit *line) *concern {
 		member.URL = pageOf(contract.KindUpgrade, unit.Name)
 	}
 	// These are conditions, of which a list does not say when they began.
-	if unit.State != stateStale && unit.State != stateDiffers && unit.State != stateOffline {
+	if unit.State != stateStale && unit.State != stateDiffers && unit.State != stateOffline && unit.State != stateHeld {
 		like.Since = unit.Since
 	}
 	return cs.add(like, member)
@@ -128,6 +128,11 @@ func causeOf(unit *line) string {
 		return "gone from Git, and nothing has been deleted"
 	case stateStale:
 		return "the definition in Git cannot be used"
+	case stateHeld:
+		if unit.HeldBack > 0 {
+			return "a change in Git is held back"
+		}
+		return "it differs on the hub, and was not mended"
 	case stateDiffers:
 		return cmp.Or(map[contract.Observation]string{contract.Differs: "differs between Git and the hub"}[unit.Observation], string(unit.Observation), unit.Message)
 	default:
@@ -183,5 +188,5 @@ func (o *overview) Folded() []*concern { return o.Shown()[len(o.Open()):] }
 
 // Complete reports whether everything that could need a person was read.
 func (o *overview) Complete() bool {
-	return len(o.Gaps) == 0 && !slices.ContainsFunc(o.Repos, func(r repoReading) bool { return r.Err != nil })
+	return len(o.Gaps)+len(o.Outages) == 0 && !slices.ContainsFunc(o.Repos, func(r repoReading) bool { return r.Err != nil })
 }

@@ -34,6 +34,7 @@ type fakeFleet struct {
 	preview  contract.Preview
 	upgrades map[string]contract.UpgradeStatus
 	rollouts map[string]contract.RolloutStatus
+	outages  []contract.Outage
 	// errs fail the calls that they name, and delay slows every one.
 	errs  map[string]error
 	delay time.Duration
@@ -46,6 +47,11 @@ func (f *fakeFleet) change(edit func()) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	edit()
+}
+
+func (f *fakeFleet) Outages(context.Context) (outages []contract.Outage) {
+	f.change(func() { outages = f.outages })
+	return outages
 }
 
 func (f *fakeFleet) site(name string) *contract.Status { return f.units[contract.Site(name)] }
@@ -170,7 +176,7 @@ func (f *fakeFleet) taken() (commands []contract.Command) {
 func (f *fakeFleet) handler(options starter.HandlerOptions) http.Handler {
 	options.Repos = []string{"default"}
 	options.Pages = New(f, Options{Repos: options.Repos, TemporalUI: "http://localhost:8233/"})
-	return starter.NewHandler(starter.NewClient(fakeTemporal{fleet: f}), options)
+	return starter.NewHandler(starter.NewClient(fakeTemporal{fleet: f}).WithOutages(f.Outages), options)
 }
 
 func serveHTTP(t testing.TB, handler http.Handler) string {

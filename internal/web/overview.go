@@ -31,7 +31,8 @@ type overview struct {
 	Rollouts []contract.RolloutStatus
 	Concerns []*concern
 	// Gaps say what could not be read.
-	Gaps []string
+	Gaps    []string
+	Outages []contract.Outage
 	// Needing counts the sites that need a person.
 	Needing  int
 	States   []stateCount
@@ -59,6 +60,16 @@ func (l *line) URL() string { return pageOf(l.Kind, l.Name) }
 type repoReading struct {
 	Name string
 	reading[contract.RepoStatus]
+}
+
+// Outage returns the one that keeps the repository from being fetched, or nil.
+func (r repoReading) Outage() *contract.Outage {
+	for _, outage := range r.Value.Outages {
+		if outage.Repo != "" {
+			return &outage
+		}
+	}
+	return nil
 }
 
 type stateCount struct {
@@ -100,6 +111,7 @@ func (p *pages) survey(ctx context.Context, fleet Fleet) (*overview, error) {
 	if rollouts.Err != nil && !rollouts.Absent() {
 		o.Gaps = append(o.Gaps, "The rollouts cannot be read: "+rollouts.Err.Error())
 	}
+	o.Outages = fleet.Outages(ctx)
 	o.Rollouts = slices.DeleteFunc(slices.Clone(rollouts.Value), func(r contract.RolloutStatus) bool { return r.Phase.Ended() })
 	o.addUnits(units, upgrades.Value, stalls)
 	o.tally()

@@ -18,6 +18,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/access"
 	"github.com/ztpflow/ztpflow/starter"
 )
@@ -49,6 +50,8 @@ type page struct {
 	Section string
 	// Warning says why the page may be behind.
 	Warning string
+	// Outages are on every page.
+	Outages []contract.Outage
 	// Still is set on a page that must not change while it is read.
 	Still bool
 	Main  template.HTML
@@ -111,6 +114,7 @@ func (p *pages) serve(build func(*http.Request) page) http.HandlerFunc {
 		ctx, cancel := context.WithTimeout(r.Context(), pageTimeout)
 		defer cancel()
 		built := build(r.WithContext(ctx))
+		built.Outages = p.outages(r.Context())
 		built.Caller = access.CallerOf(ctx).Name
 		var body bytes.Buffer
 		if err := errors.Join(built.err, templates().ExecuteTemplate(&body, "layout.html", built)); err != nil {

@@ -12,26 +12,27 @@ type state struct {
 }
 
 var (
-	stateFailed  = &state{"failed", "Failed", "Mend the cause. If the hub does not take the install up again, reinstall the site."}
-	stateOffline = &state{"unavailable", "Unavailable", "The hub does not hear from the cluster. Check the site's power and uplink."}
-	stateStalled = &state{"stalled", "Stalled", "Past its deadline. The wait goes on, and a late success counts."}
-	stateBlocked = &state{"blocked", "Blocked", "Provide what is missing, and it goes on by itself."}
-	stateRemoved = &state{"removed", "Pending deprovision", "Put it back in Git, or open it and confirm."}
-	stateStale   = &state{"stale", "Error in Git", "Mend the file. What it last defined stays in force."}
-	stateDiffers = &state{"differs", "Differs", "This server only observes. Each page lists the differences."}
-	stateHeld    = &state{Key: "held", Label: "Held or drifted"}
-	stateTracked = &state{Key: "tracked", Label: "Not adopted yet"}
-	statePaused  = &state{Key: "paused", Label: "Paused"}
-	stateWorking = &state{Key: "working", Label: "Under way"}
-	stateReady   = &state{Key: "ready", Label: "Ready"}
-	stateSame    = &state{Key: "identical", Label: "Identical"}
-	stateGone    = &state{Key: "gone", Label: "Deprovisioned"}
+	stateFailed     = &state{"failed", "Failed", "Mend the cause. If the hub does not take the install up again, reinstall the site."}
+	stateOffline    = &state{"unavailable", "Unavailable", "The hub does not hear from the cluster. Check the site's power and uplink."}
+	stateStalled    = &state{"stalled", "Stalled", "Past its deadline. The wait goes on, and a late success counts."}
+	stateBlocked    = &state{"blocked", "Blocked", "Provide what is missing, and it goes on by itself."}
+	stateRemoved    = &state{"removed", "Pending deprovision", "Put it back in Git, or open it and confirm."}
+	stateStale      = &state{"stale", "Error in Git", "Mend the file. What it last defined stays in force."}
+	stateDiffers    = &state{"differs", "Differs", "This server only observes. Each page lists the differences."}
+	stateHeld       = &state{"held", "Held or drifted", "Each page says what was not changed, and which command lets it through."}
+	stateTracked    = &state{Key: "tracked", Label: "Not adopted yet"}
+	statePaused     = &state{Key: "paused", Label: "Paused"}
+	stateWorking    = &state{Key: "working", Label: "Under way"}
+	stateUnverified = &state{Key: "unverified", Label: "Unverified"}
+	stateReady      = &state{Key: "ready", Label: "Ready"}
+	stateSame       = &state{Key: "identical", Label: "Identical"}
+	stateGone       = &state{Key: "gone", Label: "Deprovisioned"}
 )
 
 // states are in order of urgency.
 var states = []*state{
 	stateFailed, stateOffline, stateStalled, stateBlocked, stateRemoved, stateStale, stateDiffers,
-	stateHeld, stateTracked, statePaused, stateWorking, stateReady, stateSame, stateGone,
+	stateHeld, stateTracked, statePaused, stateWorking, stateUnverified, stateReady, stateSame, stateGone,
 }
 
 func (s *state) needsPerson() bool { return s.next != "" }
@@ -58,6 +59,8 @@ func stateOf(unit contract.Summary, upgrade contract.UpgradeSummary) *state {
 		return stateOffline
 	case unit.Stale:
 		return stateStale
+	case unit.Observation == contract.Identical && contract.Unverified(unit.Outages):
+		return stateUnverified
 	case unit.Observation == contract.Identical:
 		return stateSame
 	case unit.Phase == contract.Observed:
@@ -68,6 +71,8 @@ func stateOf(unit contract.Summary, upgrade contract.UpgradeSummary) *state {
 		return stateWorking
 	case unit.HeldBack > 0 || unit.Drifted > 0:
 		return stateHeld
+	case contract.Unverified(unit.Outages):
+		return stateUnverified
 	default:
 		return stateReady
 	}

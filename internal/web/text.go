@@ -97,6 +97,7 @@ func conditions(unit contract.Summary) []string {
 			words = append(words, word)
 		}
 	}
+	add(contract.Unverified(unit.Outages), "unverified")
 	add(unit.Stalled, "stalled")
 	add(unit.Unavailable, "unavailable")
 	add(unit.Paused, "paused")

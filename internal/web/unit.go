@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -89,11 +90,12 @@ func (v unitView) Commands() []string {
 	}
 	offer(v.Paused, contract.CommandResume, "")
 	offer(v.TrackedBy != "", contract.CommandAdopt, "")
+	offer(len(v.Unaccepted) > 0, contract.CommandAccept, " --confirm NAME"+strings.Repeat(" --replaces SITE", len(v.Replaces)))
 	offer(v.Phase == contract.Failed, contract.CommandReinstall, " --confirm NAME")
 	offer(len(v.RemovedNodes) > 0, contract.CommandRemoveNode, " --confirm NODE")
 	offer(v.Phase == contract.PendingDeprovision, contract.CommandDeprovision, " --dry-run")
 	offer(len(v.Dropped) > 0, contract.CommandDeprovision, " --mode prune --dry-run")
-	offer(v.Phase == contract.Deprovisioned, contract.CommandReprovision, "")
+	offer(v.Phase == contract.Deprovisioned, contract.CommandReprovision, " --confirm NAME")
 	return lines
 }
 

@@ -23,6 +23,7 @@ type Units interface {
 	List(ctx context.Context, filter starter.Filter) ([]contract.Summary, error)
 	Get(ctx context.Context, unit contract.UnitID) (contract.Status, error)
 	Repo(ctx context.Context, repo string) (contract.RepoStatus, error)
+	Outages(ctx context.Context) []contract.Outage
 }
 
 // Fleet is all that the pages read. A *starter.Client is one. Where a call returns
@@ -60,6 +61,7 @@ const (
 
 type pages struct {
 	Options
+	outages  func(context.Context) []contract.Outage
 	overview *shared[struct{}, *overview]
 	units    *shared[contract.UnitID, contract.Status]
 	repos    *shared[string, contract.RepoStatus]
@@ -77,8 +79,8 @@ type pages struct {
 func New(fleet Fleet, options Options) http.Handler {
 	options.Log, options.Namespace = cmp.Or(options.Log, zap.NewNop()), cmp.Or(options.Namespace, "default")
 	p := &pages{
-		Options: options,
-		units:   share(freshStatus, fleet.Get), repos: share(freshStatus, fleet.Repo),
+		Options: options, outages: fleet.Outages,
+		units: share(freshStatus, fleet.Get), repos: share(freshStatus, fleet.Repo),
 		history: share(freshRecord, fleet.History), policies: share(freshRecord, fleet.Policies),
 		upgrades: share(freshStatus, fleet.GetUpgrade), slowUpgrades: share(freshRecord, fleet.GetUpgrade),
 		rollouts:    share(freshStatus, fleet.GetRollout),

@@ -73,7 +73,8 @@ function report(trouble) {
   offline.hidden = !trouble;
   const text = trouble ? `${trouble} This page shows how things stood at ${lastAnswer.toISOString().slice(11, 19)} UTC.` : '';
   if (offline.textContent !== text) offline.textContent = text;
-  button.textContent = !running ? 'Paused' : trouble ? 'Offline' : 'Live';
+  const state = document.querySelector('main .outage') ? 'Outage' : document.getElementById('warning') ? 'Behind' : 'Live';
+  button.textContent = !running ? 'Paused' : trouble ? 'Offline' : state;
   button.className = button.textContent.toLowerCase();
 }
 

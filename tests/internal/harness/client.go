@@ -8,6 +8,7 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -156,7 +157,9 @@ func (s *Stack) Await(t testing.TB, unit contract.UnitID, phase contract.Phase, 
 			return Want(false, answer)
 		}
 		status = Decode[contract.Status](t, answer.Body)
-		return Want(status.Phase == phase && meets(status, conditions), answer.Body)
+		// What a unit last published has only some of the fields.
+		whole := !slices.ContainsFunc(status.Outages, func(o contract.Outage) bool { return o.Halts })
+		return Want(whole && status.Phase == phase && meets(status, conditions), answer.Body)
 	})
 	return status
 }

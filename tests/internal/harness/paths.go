@@ -1,4 +1,6 @@
 package harness
 
+import "cmp"
+
 // Kubeconfig returns the kubeconfig through which ztpflow reaches the hub, by way of the proxy.
-func (s *Stack) Kubeconfig() string { return s.path("ztpflow.kubeconfig") }
+func (s *Stack) Kubeconfig() string { return cmp.Or(s.kubeconfig, s.path("ztpflow.kubeconfig")) }

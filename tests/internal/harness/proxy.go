@@ -34,6 +34,8 @@ type Proxy struct {
 	rules    []*rule
 	// token, if set, takes the place of the one that the proxy was made with.
 	token string
+	// required, if set, is the token that ztpflow must send.
+	required string
 	// watches ends when the open watches are to be cut.
 	watches context.Context
 	cut     context.CancelFunc
@@ -89,6 +91,10 @@ func (p *Proxy) serve(w http.ResponseWriter, req *http.Request) {
 	p.mu.Lock()
 	p.requests = append(p.requests, &record)
 	rules, watches := slices.Clone(p.rules), p.watches
+	unauthorized := p.required != "" && req.Header.Get("Authorization") != "Bearer "+p.required
+	if p.required != "" {
+		req.Header.Del("Authorization")
+	}
 	if p.token != "" {
 		req.Header.Set("Authorization", "Bearer "+p.token)
 	}
@@ -99,6 +105,10 @@ func (p *Proxy) serve(w http.ResponseWriter, req *http.Request) {
 		defer p.mu.Unlock()
 		record.Status = status
 	}}
+	if unauthorized {
+		answer(w, http.StatusUnauthorized, wireStatus(apierrors.NewUnauthorized("Unauthorized")))
+		return
+	}
 	if slices.ContainsFunc(rules, func(r *rule) bool { return (*r)(w, request) }) {
 		return
 	}

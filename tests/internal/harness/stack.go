@@ -41,6 +41,8 @@ type Stack struct {
 	bare      bool
 	commands  []string
 	serveArgs []string
+	// kubeconfig is set if the servers have another than the usual one.
+	kubeconfig string
 	// observerToken has only the rights of deploy/observe. It is empty on the sandbox's own hub.
 	observerToken string
 	env           []string

@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/health"
+)
+
+// examineBinding compares the kubeconfig's hub with the one that the Temporal namespace serves.
+func examineBinding(ctx context.Context, s Settings, t *target) []Finding {
+	dial := s.Temporal
+	if dial == nil {
+		dial = s.Embedded
+	}
+	if s.Observes || t == nil || dial == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
+	defer cancel()
+	temporal, err := dial(ctx)
+	switch {
+	case err == nil:
+		defer temporal.Close()
+		return []Finding{judgeBinding(ctx, temporal, s.Namespace, t)}
+	case s.Temporal != nil:
+		return nil // The check of Temporal names that.
+	default:
+		return []Finding{{checkHub, Skipped, "only a running server can say whether this is the hub that its data belongs to",
+			"run this again once the server is up; it writes nothing to another hub"}}
+	}
+}
+
+func judgeBinding(ctx context.Context, temporal client.Client, namespace string, t *target) Finding {
+	uid, err := t.hub.UID(ctx)
+	if err != nil {
+		return Finding{checkHub, Failed, "cannot read which hub this is: " + err.Error(), "let this identity get the namespace kube-system"}
+	}
+	found := contract.HubIdentity{Server: t.address, UID: uid}
+	var board health.Board
+	bound, _, err := health.ReadBinding(ctx, temporal)
+	if err == nil {
+		board, err = health.ReadBoard(ctx, temporal)
+	}
+	refused := slices.ContainsFunc(board.Running(time.Now()), func(r health.Report) bool { return r.Refused != nil && r.Refused.UID == uid })
+	switch {
+	case err != nil:
+		return failure(checkHub, err, "let this identity describe the namespace's workflows")
+	case bound == nil && !refused:
+		return passed(checkHub, "the namespace %s is not bound to a hub yet; this one has the UID %s", namespace, uid)
+	case bound == nil || bound.UID != uid:
+		return failure(checkHub, &health.WrongHubError{Namespace: namespace, Found: found, Bound: bound}, "")
+	default:
+		return passed(checkHub, "it is the one that the namespace %s serves, with the UID %s", namespace, uid)
+	}
+}

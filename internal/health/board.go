@@ -1,0 +1,138 @@
+// Package health lets every process know which parts of a fleet are out, and which hub it is bound to.
+//
+// Each worker probes its hub, its repositories and its disk, and puts a report on a board: the
+// heartbeat detail of one activity that never ends. A heartbeat adds no event to any history, and
+// reading it needs no worker.
+package health
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+	temporalsdk "go.temporal.io/sdk/temporal"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+const (
+	// ReportInterval is the longest time between two reports of a worker.
+	ReportInterval = 5 * time.Second
+	// Silence is how long after its last report a worker counts as gone.
+	Silence = 25 * time.Second
+	// KeepReports is how long the report of a worker that is gone stays, for its successor to read.
+	KeepReports = 10 * time.Minute
+)
+
+// Report is what one worker has found.
+type Report struct {
+	// Worker is the same after a restart on the same host and data directory.
+	Worker  string            `json:"worker"`
+	At      time.Time         `json:"at"`
+	Outages []contract.Outage `json:"outages,omitempty"`
+	// Idle is true while the worker takes no work, because its hub is not known to be the right one.
+	Idle bool `json:"idle,omitempty"`
+	// Refused is the hub that it will not serve.
+	Refused *contract.HubIdentity `json:"refused,omitempty"`
+}
+
+// Board has the last report of each worker.
+type Board []Report
+
+// ReadBoard returns an empty board if no worker has reported.
+func ReadBoard(ctx context.Context, temporal client.Client) (board Board, err error) {
+	described, err := temporal.DescribeWorkflowExecution(ctx, boardID, "")
+	if isNotFound(err) {
+		return nil, nil
+	}
+	for _, activity := range described.GetPendingActivities() {
+		// The next report replaces a board that cannot be read.
+		_ = converter.GetDefaultDataConverter().FromPayloads(activity.GetHeartbeatDetails(), &board)
+	}
+	return board, err
+}
+
+// Post puts a report on the board. If two workers do so at once, one's previous report stays until its next.
+func Post(ctx context.Context, temporal client.Client, namespace string, report Report) error {
+	board, err := ReadBoard(ctx, temporal)
+	if err != nil {
+		return err
+	}
+	board = slices.DeleteFunc(board.with(report), func(r Report) bool { return report.At.Sub(r.At) > KeepReports })
+	for {
+		err := temporal.RecordActivityHeartbeatByID(ctx, namespace, boardID, "", boardActivity, board)
+		if !isNotFound(err) && !temporalsdk.IsCanceledError(err) {
+			return err
+		}
+		// The board is new, or somebody has ended its workflow.
+		if _, err := temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: boardID, TaskQueue: taskQueue}, workflowBoard); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(50 * time.Millisecond):
+		}
+	}
+}
+
+func isNotFound(err error) bool { return errors.As(err, new(*serviceerror.NotFound)) }
+
+func (b Board) with(report Report) Board {
+	return append(slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return r.Worker == report.Worker }), report)
+}
+
+// Running returns the reports of the workers that are not gone.
+func (b Board) Running(now time.Time) Board {
+	return slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return now.Sub(r.At) > Silence })
+}
+
+// Last returns the newest report, or a zero one.
+func (b Board) Last() Report {
+	if len(b) == 0 {
+		return Report{}
+	}
+	return slices.MaxFunc(b, func(a, b Report) int { return a.At.Compare(b.At) })
+}
+
+// outages says what the reports come to, sorted by key. An empty board counts from the given start.
+func (b Board) outages(start, now time.Time) []contract.Outage {
+	running := b.Running(now)
+	if len(running) == 0 {
+		since := cmp.Or(b.Last().At, start)
+		if now.Sub(since) <= Silence {
+			return nil
+		}
+		return []contract.Outage{{Part: contract.PartWorker, Since: since, Halts: true,
+			Message: "no worker has reported, so nothing advances; start 'ztpflow worker', or see its log and whether Temporal can write"}}
+	}
+	working := slices.ContainsFunc(running, func(r Report) bool { return !r.Idle })
+	found := map[string]contract.Outage{}
+	for _, report := range running {
+		for _, o := range report.Outages {
+			switch {
+			case !report.Idle:
+			case !working:
+				o.Halts = o.Halts || o.Part == contract.PartHub
+			case o.Part == contract.PartHub:
+				o.Part, o.Message = contract.PartWorker, "the worker "+report.Worker+" takes no work: "+o.Message
+			default:
+				continue
+			}
+			if other, ok := found[o.Key()]; !ok || o.Since.Before(other.Since) {
+				found[o.Key()] = o
+			}
+		}
+	}
+	return sorted(found)
+}
+
+func sorted(outages map[string]contract.Outage) []contract.Outage {
+	return slices.SortedFunc(maps.Values(outages), func(a, b contract.Outage) int { return cmp.Compare(a.Key(), b.Key()) })
+}

@@ -1,0 +1,95 @@
+package health
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"go.temporal.io/sdk/client"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+const (
+	// fresh is how long one reading of the board serves every caller.
+	fresh = 500 * time.Millisecond
+	// patience is how long callers wait for a reading, and readTimeout how long it may take.
+	patience    = 3 * time.Second
+	readTimeout = 10 * time.Second
+)
+
+// Reader says which outages there are. It reads only when asked, and is safe for concurrent use.
+type Reader struct {
+	read  func(context.Context) (Board, error)
+	own   func() (Report, bool)
+	start time.Time
+
+	mu     sync.Mutex
+	board  Board
+	readAt time.Time
+	// askedAt is when the first read began that has not been answered, or zero.
+	askedAt time.Time
+	// flight ends with the read that is under way, or with the patience for it. It is nil if there is none.
+	flight context.Context
+}
+
+// NewReader takes the report of this process's own worker, which is known even when Temporal cannot
+// store it. Without such a worker, own is nil or returns false.
+func NewReader(temporal client.Client, own func() (Report, bool)) *Reader {
+	if own == nil {
+		own = func() (Report, bool) { return Report{}, false }
+	}
+	return &Reader{read: func(ctx context.Context) (Board, error) { return ReadBoard(ctx, temporal) }, own: own, start: time.Now()}
+}
+
+// Outages returns the present ones, sorted by key. It waits for Temporal for a few seconds at most.
+func (r *Reader) Outages(ctx context.Context) []contract.Outage {
+	own, hasOwn := r.own()
+	if slices.ContainsFunc(own.Outages, func(o contract.Outage) bool { return o.Halts }) {
+		return Board{own}.outages(r.start, own.At)
+	}
+	if flight := r.refresh(); flight != nil {
+		select {
+		case <-flight.Done():
+		case <-ctx.Done():
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	switch {
+	case hasOwn:
+		return r.board.with(own).outages(r.start, own.At)
+	case !r.askedAt.IsZero() && min(time.Since(r.readAt), time.Since(r.start)) > Silence && ctx.Err() == nil:
+		return []contract.Outage{{Part: contract.PartTemporal, Since: r.askedAt,
+			Message: "Temporal does not answer, so the state of the workers and the hub is unknown; check Temporal and its database"}}
+	default:
+		return r.board.outages(r.start, r.readAt)
+	}
+}
+
+func (r *Reader) refresh() context.Context {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.flight != nil || time.Since(r.readAt) < fresh {
+		return r.flight
+	}
+	if r.askedAt.IsZero() {
+		r.askedAt = time.Now()
+	}
+	flight, land := context.WithTimeout(context.Background(), patience)
+	r.flight = flight
+	go func() {
+		defer land()
+		ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
+		defer cancel()
+		began := time.Now()
+		board, err := r.read(ctx)
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		if r.flight = nil; err == nil {
+			r.board, r.readAt, r.askedAt = board, began, time.Time{}
+		}
+	}()
+	return flight
+}

@@ -1,0 +1,178 @@
+package hub
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"path"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"k8s.io/client-go/rest"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// checkTimeout is how long a hub may take to say which it is.
+const checkTimeout = 10 * time.Second
+
+// Admit returns why a hub must not be used, or nil. It may read the hub that it is given.
+type Admit func(context.Context, contract.HubIdentity, *Hub) error
+
+// Link lets requests through only to a hub that has said which it is, and was admitted. It asks
+// again after a change to the kubeconfig, and after each new network connection. Once a check has
+// failed, requests fail with it and watches wait, until the owner's next Check succeeds.
+type Link struct {
+	kubeconfig *Kubeconfig
+	admit      Admit
+	// checking is a lock that a context can give up on.
+	checking chan struct{}
+
+	mu   sync.Mutex
+	last *check
+	// watched has each path that was ever watched, and whether the hub has since forbidden that.
+	watched map[string]bool
+}
+
+// check is what a connection led to, after that many dials.
+type check struct {
+	connection *connection
+	dials      int64
+	err        error
+	// outdated is closed by the next check.
+	outdated chan struct{}
+}
+
+// NewLink does not reach the hub.
+func NewLink(kubeconfig *Kubeconfig, admit Admit) *Link {
+	return &Link{
+		kubeconfig: kubeconfig, admit: admit, checking: make(chan struct{}, 1),
+		last: &check{outdated: make(chan struct{})}, watched: map[string]bool{},
+	}
+}
+
+// Config is for clients that are to go through the link.
+func (l *Link) Config() *rest.Config { return configOver(l) }
+
+// Server is the address that the kubeconfig has now.
+func (l *Link) Server() string { return l.kubeconfig.connection().address() }
+
+// Check asks the hub which it is. It also fails while a cache is behind because its watch is forbidden.
+func (l *Link) Check(ctx context.Context) error {
+	result, err := l.checkUnless(ctx, func(*check) bool { return false })
+	if err != nil {
+		return err
+	}
+	if result.err != nil {
+		return result.err
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var forbidden []string
+	for _, watch := range slices.Sorted(maps.Keys(l.watched)) {
+		if l.watched[watch] {
+			forbidden = append(forbidden, path.Base(watch))
+		}
+	}
+	if len(forbidden) > 0 {
+		return fmt.Errorf("the hub %s no longer lets us watch %s; run 'ztpflow doctor' for the rights that are missing",
+			result.connection.address(), strings.Join(forbidden, ", "))
+	}
+	return nil
+}
+
+func (l *Link) latest() *check {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.last
+}
+
+// checkUnless makes a check unless the latest will do. It fails only if the context ends.
+func (l *Link) checkUnless(ctx context.Context, willDo func(*check) bool) (*check, error) {
+	if last := l.latest(); willDo(last) {
+		return last, nil
+	}
+	select {
+	case l.checking <- struct{}{}:
+		defer func() { <-l.checking }()
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if last := l.latest(); willDo(last) {
+		return last, nil
+	}
+	c := l.kubeconfig.connection()
+	next := &check{connection: c, dials: c.dials.Load(), outdated: make(chan struct{})}
+	if next.err = l.identify(ctx, c); ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	close(l.last.outdated)
+	l.last = next
+	return next, nil
+}
+
+func (l *Link) identify(ctx context.Context, c *connection) error {
+	direct, err := New(ctx, configOver(c))
+	if err != nil {
+		return err
+	}
+	asking, cancel := context.WithTimeout(ctx, checkTimeout)
+	defer cancel()
+	uid, err := direct.UID(asking)
+	if err != nil {
+		return unreachable(c.address(), err)
+	}
+	return l.admit(ctx, contract.HubIdentity{Server: c.address(), UID: uid}, direct)
+}
+
+// RoundTrip implements http.RoundTripper.
+func (l *Link) RoundTrip(request *http.Request) (*http.Response, error) {
+	watch := request.URL.Query().Get("watch") == "true"
+	c, err := l.admitted(request.Context(), watch)
+	if err != nil {
+		if request.Body != nil {
+			_ = request.Body.Close() // Nothing has read it.
+		}
+		return nil, err
+	}
+	response, err := c.RoundTrip(request)
+	if err == nil && watch {
+		l.noteWatch(request.URL.Path, response.StatusCode)
+	}
+	return response, err
+}
+
+// admitted returns a connection that leads to the right hub. A watch waits for one, since an
+// informer that gets an error rests for up to a minute, and would stay behind after the outage.
+func (l *Link) admitted(ctx context.Context, wait bool) (*connection, error) {
+	for {
+		c := l.kubeconfig.connection()
+		dials := c.dials.Load()
+		result, err := l.checkUnless(ctx, func(last *check) bool { return last.connection == c && (last.err != nil || last.dials >= dials) })
+		if err != nil {
+			return nil, err
+		}
+		if result.err == nil || !wait {
+			return result.connection, result.err
+		}
+		select {
+		case <-result.outdated:
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+}
+
+// noteWatch passes over a kind that could never be watched, which its own unit names.
+func (l *Link) noteWatch(path string, status int) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if _, known := l.watched[path]; known || status == http.StatusOK {
+		l.watched[path] = status == http.StatusForbidden
+	}
+}

@@ -1,0 +1,127 @@
+package starter
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"reflect"
+	"slices"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// haltCheck is how often a call that has no answer yet looks for an outage that explains it.
+const haltCheck = time.Second
+
+func init() {
+	add(get("/api/v1/outages", "List the parts that are out, each with since when. It needs no worker.",
+		func(c *Client, r *http.Request) ([]contract.Outage, error) { return c.Outages(r.Context()), nil }))
+}
+
+// Outages returns the parts that are out now. It needs no worker, and waits a few seconds at most.
+func (c *Client) Outages(ctx context.Context) []contract.Outage {
+	return append([]contract.Outage{}, c.temporal.outages(ctx)...)
+}
+
+// WithOutages returns a client that asks the given function for the outages, in place of Temporal.
+func (c *Client) WithOutages(outages func(context.Context) []contract.Outage) *Client {
+	copied := *c
+	copied.temporal = &connection{c.temporal.Client, outages}
+	return &copied
+}
+
+// noteOutages sets the header of a list of units. An observer has no client.
+func (c *Client) noteOutages(w http.ResponseWriter, r *http.Request, reply reflect.Type) {
+	if c != nil && (reply == reflect.TypeFor[[]contract.Summary]() || reply == reflect.TypeFor[contract.Page]()) {
+		for _, outage := range c.Outages(r.Context()) {
+			w.Header().Add(contract.HeaderOutages, outage.Key())
+		}
+	}
+}
+
+// bearingOn leaves out the outages of other repositories.
+func bearingOn(repo string, outages []contract.Outage) []contract.Outage {
+	var bearing []contract.Outage
+	for _, outage := range outages {
+		if outage.Repo == "" || outage.Repo == repo {
+			bearing = append(bearing, outage)
+		}
+	}
+	return bearing
+}
+
+// connection is a Temporal client whose calls give up during an outage that halts the workflows.
+type connection struct {
+	client.Client
+	outages func(context.Context) []contract.Outage
+}
+
+func (c *connection) QueryWorkflow(ctx context.Context, id, run, query string, args ...any) (converter.EncodedValue, error) {
+	return unlessHalted(ctx, c, func(ctx context.Context) (converter.EncodedValue, error) {
+		return c.Client.QueryWorkflow(ctx, id, run, query, args...)
+	})
+}
+
+type description = *workflowservice.DescribeWorkflowExecutionResponse
+
+func (c *connection) DescribeWorkflowExecution(ctx context.Context, id, run string) (description, error) {
+	return unlessHalted(ctx, c, func(ctx context.Context) (description, error) {
+		return c.Client.DescribeWorkflowExecution(ctx, id, run)
+	})
+}
+
+func (c *connection) ExecuteWorkflow(ctx context.Context, o client.StartWorkflowOptions, name any, args ...any) (client.WorkflowRun, error) {
+	return unlessHalted(ctx, c, func(ctx context.Context) (client.WorkflowRun, error) {
+		return c.Client.ExecuteWorkflow(ctx, o, name, args...)
+	})
+}
+
+// unlessHalted always makes the call, since a disk that counts as full may still take an abort.
+// If that fails or waits during an outage that halts the workflows, the error names the outage.
+func unlessHalted[T any](ctx context.Context, c *connection, call func(context.Context) (T, error)) (T, error) {
+	calling, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	go func() {
+		for ticks := time.Tick(haltCheck); calling.Err() == nil; {
+			select {
+			case <-calling.Done():
+			case <-ticks:
+				if err := c.halted(calling); err != nil {
+					cancel(err)
+				}
+			}
+		}
+	}()
+	value, err := call(calling)
+	if err == nil || isAnswer(err) {
+		return value, err
+	}
+	if cause := context.Cause(calling); errors.Is(cause, ErrOutage) {
+		return value, cause
+	}
+	if halt := c.halted(ctx); halt != nil {
+		return value, halt
+	}
+	return value, err
+}
+
+// isAnswer reports whether an error is what a workflow, or Temporal, has to say of the request itself.
+func isAnswer(err error) bool {
+	err = translate(err, "")
+	return errors.Is(err, ErrNotFound) || errors.Is(err, ErrRefused) || errors.Is(err, ErrOutage) ||
+		errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted))
+}
+
+func (c *connection) halted(ctx context.Context) error {
+	outages := c.outages(ctx)
+	if i := slices.IndexFunc(outages, func(o contract.Outage) bool { return o.Halts }); i >= 0 {
+		return errorf(ErrOutage, "%s", outages[i])
+	}
+	return nil
+}

@@ -1,0 +1,183 @@
+package worker
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"path/filepath"
+	"sync"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/interceptor"
+	"go.temporal.io/sdk/worker"
+	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/ztpflow/ztpflow/activities"
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/workflows"
+)
+
+const (
+	// workflowCache is small because nearly every workflow is parked, and a cached one holds a goroutine.
+	workflowCache = 512
+	maxWork       = 32
+	maxWaits      = 10000
+	// heartbeatThrottle is how late a percentage may be.
+	heartbeatThrottle = time.Second
+	repoCheckInterval = time.Minute
+	// stopGrace is how long a step that is under way may take to finish when the worker stops.
+	stopGrace = 10 * time.Second
+)
+
+// The first Temporal worker of a process fixes the cache's size for all, and an embedded server starts its own before ours.
+func init() { worker.SetStickyWorkflowCacheSize(workflowCache) }
+
+// session takes work from Temporal for one hub. What it has cached of that hub ends with it.
+type session struct {
+	cancel     context.CancelFunc
+	pollers    []worker.Worker
+	background sync.WaitGroup
+	stopBeside func()
+}
+
+func startSession(ctx context.Context, config Config, checks *probes) (*session, error) {
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	s := &session{cancel: cancel, stopBeside: func() {}}
+	if err := s.start(ctx, life, config, checks); err != nil {
+		s.stop()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *session) stop() {
+	var stopping sync.WaitGroup
+	stopping.Go(s.stopBeside)
+	for _, poller := range s.pollers {
+		stopping.Go(poller.Stop)
+	}
+	stopping.Wait()
+	s.cancel()
+	s.background.Wait()
+}
+
+func (s *session) start(ctx, life context.Context, config Config, checks *probes) error {
+	env, err := newEnvironment(life, config, checks)
+	if err != nil {
+		return err
+	}
+	if config.MaxInstalls > 0 {
+		env.Hub.LimitInstalls(life, config.MaxInstalls)
+	}
+	watcher := newWatcher(env)
+	env.Watcher = watcher
+
+	approvals, err := workflows.Approvals(config.ApprovalKeys, config.RequireApproval)
+	if err != nil {
+		return err
+	}
+	work := worker.New(config.Temporal, contract.TaskQueue, worker.Options{
+		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
+		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,
+		Interceptors: []interceptor.WorkerInterceptor{approvals},
+		// On a busy host a second can pass with no deadlock.
+		DeadlockDetectionTimeout: 5 * time.Second,
+	})
+	waits := worker.New(config.Temporal, contract.WaitTaskQueue, worker.Options{
+		MaxConcurrentActivityExecutionSize: maxWaits, MaxHeartbeatThrottleInterval: heartbeatThrottle,
+		MaxConcurrentActivityTaskPollers: 4, DisableWorkflowWorker: true, WorkerStopTimeout: stopGrace,
+	})
+	workflows.Register(work)
+	upgrades := &activities.Upgrades{Kubeconfig: env.Hub.Kubeconfig, Check: activities.CheckUpgrade(env), Log: env.Log}
+	rollouts := &activities.Rollouts{Environment: env, Upgrades: upgrades}
+	for _, poller := range []worker.Worker{work, waits} {
+		poller.RegisterActivity(&activities.Units{Environment: env})
+		poller.RegisterActivity(&activities.Repos{Environment: env})
+		poller.RegisterActivity(upgrades)
+		poller.RegisterActivity(rollouts)
+		if err := poller.Start(); err != nil {
+			return fmt.Errorf("start polling Temporal: %w", err)
+		}
+		s.pollers = append(s.pollers, poller)
+	}
+	for name := range env.Repos {
+		if err := activities.StartRepo(ctx, env, name); err != nil {
+			return err
+		}
+	}
+	s.background.Go(func() { watcher.run(life) })
+	s.background.Go(func() {
+		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
+	})
+	if config.Beside == nil {
+		return nil
+	}
+	stop, err := config.Beside()
+	if err == nil {
+		s.stopBeside = stop
+	}
+	return err
+}
+
+func newEnvironment(life context.Context, config Config, checks *probes) (*activities.Environment, error) {
+	target, err := hub.New(life, config.Hub)
+	if err != nil {
+		return nil, err
+	}
+	reference, err := library.OpenReference(config.ReferenceDir)
+	if err != nil {
+		return nil, err
+	}
+	runsTALM, err := config.TALM.detector(target)
+	if err != nil {
+		return nil, err
+	}
+	env := &activities.Environment{
+		Hub: target, Temporal: config.Temporal, Namespace: config.Namespace, Reference: reference, RunsTALM: runsTALM, ReportDrift: config.ReportDrift,
+		CheckHub:    checks.CheckHub,
+		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
+		Deadlines: activities.Deadlines{
+			Blocked:  cmp.Or(config.Deadlines.Blocked, 30*time.Minute),
+			Install:  cmp.Or(config.Deadlines.Install, 2*time.Hour),
+			Policy:   cmp.Or(config.Deadlines.Policy, time.Hour),
+			Teardown: cmp.Or(config.Deadlines.Teardown, 15*time.Minute),
+		},
+	}
+	for _, r := range config.Repos {
+		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {
+			return nil, fmt.Errorf("the repository name %q is empty or used twice", r.Name)
+		}
+		repo, err := library.Open(filepath.Join(config.DataDir, "git"), r.Name, r.remote(), r.Paths, reference)
+		if err == nil {
+			trust := library.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval}
+			if config.Temporal != nil {
+				trust.LastHead = activities.LastHead(config.Temporal, r.Name)
+			}
+			err = repo.Restrict(trust)
+		}
+		if err != nil {
+			return nil, err
+		}
+		env.Repos[r.Name] = activities.Repo{Repo: repo, Poll: r.Poll, Fetched: func(ctx context.Context, began time.Time, err error) {
+			checks.fetched(ctx, r.Name, repo, began, err)
+		}}
+	}
+	return env, nil
+}
+
+// restartRepos brings back a repository's workflow that somebody cancelled or terminated.
+func restartRepos(ctx context.Context, env *activities.Environment) {
+	for name := range env.Repos {
+		described, err := env.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(name), "")
+		if activities.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+			err = activities.StartRepo(ctx, env, name)
+		}
+		if err != nil && ctx.Err() == nil {
+			env.Log.Warn("cannot check the repository's workflow", zap.String("repo", name), zap.Error(err))
+		}
+	}
+}
