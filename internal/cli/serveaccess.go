@@ -88,7 +88,7 @@ func (s *serveFlags) authenticator(log *zap.Logger) (authenticator, error) {
 		sources = append(sources, file.Authenticate)
 	}
 	if s.access.hubTokens {
-		config, err := hubConfig(s.kubeconfig)
+		config, err := followedHubConfig(s.kubeconfig)
 		if err != nil {
 			return nil, err
 		}
