@@ -42,7 +42,7 @@ func TestACommitThatKustomizeCannotBuildStopsOnlyItsFolder(t *testing.T) {
 	if h.Stock(t) {
 		t.Skip("the hub plays no part in it, and the sandbox's run has it")
 	}
-	t.Parallel()
+	// It is not parallel: on a shared core the builds' processor time would outlast the harness's patience.
 	e := h.Start(t, h.Options{})
 	swollen, other := h.Site{Name: "swollen"}, h.Site{Name: "other"}
 	check := untouched(t, e, swollen)
