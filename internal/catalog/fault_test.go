@@ -57,3 +57,12 @@ func TestABrokenSitesSecretsDoNotPassToResources(t *testing.T) {
 	c := lab.with("sites/oslo.yaml", site("oslo")+"\t{").load(t)
 	require.Equal(t, []string{"Namespace ztp", "Secret shared/pull"}, names(rendered(t, c, "resources/lab")))
 }
+
+func TestASiteTypedInFullWidthLettersIsBrokenAndNotGone(t *testing.T) {
+	before := files{"oslo.yaml": site("oslo")}
+	oslo := before.sound(t).Units()[0]
+	for usual, wide := range map[string]string{"SiteConfig": "ＳｉｔｅＣｏｎｆｉｇ", "ran.openshift.io/": "ｒａｎ.ｏｐｅｎｓｈｉｆｔ.ｉｏ/"} {
+		after := before.with("oslo.yaml", strings.Replace(site("oslo"), usual, wide, 1))
+		require.NotEmpty(t, after.load(t).Hiding(oslo), wide)
+	}
+}

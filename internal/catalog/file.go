@@ -8,6 +8,7 @@ import (
 	"sync/atomic"
 
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -157,13 +158,14 @@ var formatGroups = map[string]string{
 // mistypedFormat finds a definition with a slip in its kind or group. As a plain object it
 // would make its unit look removed.
 func mistypedFormat(doc render.Document) (contract.Problem, bool) {
-	group := groupOf(doc.APIVersion)
+	// Some keyboards type full-width letters.
+	group, written := groupOf(norm.NFKC.String(doc.APIVersion)), norm.NFKC.String(doc.Kind)
 	for kind, want := range formatGroups {
 		switch {
 		case doc.Kind == kind && (group == "" || group == want || render.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
 			return problemAt(doc.Top().Get("apiVersion").Place, render.Quote(doc.APIVersion)+" is not an API of "+kind, "use a version of the group "+want), true
-		case group == want && doc.Kind != "" && render.Suggest(doc.Kind, []string{kind}, "") != "":
-			return problemAt(doc.Top().Get("kind").Place, "there is no kind "+render.Quote(doc.Kind), render.Suggest(doc.Kind, []string{kind}, "")), true
+		case group == want && written != "" && render.Suggest(written, []string{kind}, "") != "":
+			return problemAt(doc.Top().Get("kind").Place, "there is no kind "+render.Quote(doc.Kind), render.Suggest(written, []string{kind}, "")), true
 		}
 	}
 	return contract.Problem{}, false

@@ -4,10 +4,12 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 )
 
 // swollen is a small file whose aliases make an object of 25 MiB.
@@ -63,4 +65,28 @@ func TestWhatKustomizeAddsHasALimit(t *testing.T) {
 	require.Regexp(t, `^a/kustomization.yaml: .*limit of 1 MiB`, c.Unreadable()[0].String())
 	_, goesOn := c.Unit(contract.Resources("lab", "b"))
 	require.True(t, goesOn)
+}
+
+func TestARenderPastALimitNamesItsFileAndIsNotFinal(t *testing.T) {
+	doubling := "patches:\n- target: {kind: Namespace}\n  patch: |\n"
+	for i := range 30 {
+		doubling += fmt.Sprintf("    - {op: copy, from: /metadata, path: /metadata/copy%d}\n", i)
+	}
+	const generator = "{apiVersion: policy.open-cluster-management.io/v1, kind: PolicyGenerator, metadata: {name: g}, " +
+		"policyDefaults: {namespace: lab}, policies: [{name: p, manifests: [{path: app}]}]}"
+	for file, repo := range map[string]files{
+		kust:     {kust: "generators: [oslo.yaml]\n" + doubling, "oslo.yaml": site("oslo")},
+		"g.yaml": {kust: "generators: [g.yaml]", "g.yaml": generator, "app/" + kust: "resources: [ns.yaml]\n" + doubling, "app/ns.yaml": sourceCR("n")},
+	} {
+		c := repo.sound(t)
+		c.budget.Limits = kustomize.Limits{Time: time.Hour, Memory: 100 << 20}
+		c.loaded = c.loaded.Add(-provisionalLife)
+		require.False(t, c.Expired())
+
+		objects, problems := c.Units()[0].Render(RenderOptions{})
+		require.Empty(t, objects)
+		require.Regexp(t, "^"+file+":.*limit of 100 MiB", contract.Errors(problems)[0].String())
+		require.True(t, contract.AnyProvisional(problems))
+		require.True(t, c.Expired())
+	}
 }

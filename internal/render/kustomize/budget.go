@@ -25,10 +25,10 @@ const (
 	maxVerdicts = 1000
 )
 
-// limits are smaller in tests.
-type limits struct {
-	time, free time.Duration
-	memory     int
+// Limits stand in for MaxTime, freeTime and MaxMemory.
+type Limits struct {
+	Time, Free time.Duration
+	Memory     int
 }
 
 // verdict is a limit that a build has passed.
@@ -43,7 +43,8 @@ var verdicts = memo.New[string, verdict](maxVerdicts)
 // Budget is what the builds of one commit have spent. It keeps a bad patch that many objects share
 // from costing its time once for each of them. The zero value is ready, and safe for concurrent use.
 type Budget struct {
-	limits limits
+	// Limits are the usual ones unless set.
+	Limits Limits
 
 	mu    sync.Mutex
 	total time.Duration
@@ -61,11 +62,11 @@ func (b *Budget) Provisional() bool {
 	return b.failed
 }
 
-func (b *Budget) limit() limits {
-	if b.limits == (limits{}) {
-		return limits{MaxTime, freeTime, MaxMemory}
+func (b *Budget) limit() Limits {
+	if b.Limits == (Limits{}) {
+		return Limits{MaxTime, freeTime, MaxMemory}
 	}
-	return b.limits
+	return b.Limits
 }
 
 // admit returns why a build must not run, or nil.
@@ -76,7 +77,7 @@ func (b *Budget) admit(build render.Build) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	p, closed := b.closed[build.File]
-	if !closed && b.total < filesPerBudget*b.limit().time {
+	if !closed && b.total < filesPerBudget*b.limit().Time {
 		return nil
 	}
 	if !closed {
@@ -89,12 +90,12 @@ func (b *Budget) admit(build render.Build) error {
 // charge counts a build that has ended by itself.
 func (b *Budget) charge(file string, took time.Duration) {
 	limit := b.limit()
-	if took <= limit.free {
+	if took <= limit.Free {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.spend(file, took-limit.free); b.spent[file] >= limit.time {
+	if b.spend(file, took-limit.Free); b.spent[file] >= limit.Time {
 		b.closed[file] = tooSlow(limit)
 	}
 }
@@ -119,22 +120,22 @@ func (b *Budget) close(file string, p contract.Problem) error {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.failed, p.Provisional = true, true
-	b.spend(file, max(0, b.limit().time-b.spent[file]))
+	b.spend(file, max(0, b.limit().Time-b.spent[file]))
 	b.closed[file] = p
 	return &Error{p}
 }
 
-func tooSlow(limit limits) contract.Problem {
+func tooSlow(limit Limits) contract.Problem {
 	return contract.Problem{
-		Cause: fmt.Sprintf("kustomize needs more than the limit of %s of processor time", limit.time),
+		Cause: fmt.Sprintf("kustomize needs more than the limit of %s of processor time", limit.Time),
 		Fix:   "split the folder, or move each patch to the folder of the objects that it is for",
 	}
 }
 
 const growthFix = "look for a patch or a replacement that copies an object into itself, or split the folder"
 
-func tooMuchMemory(limit limits) contract.Problem {
-	return contract.Problem{Cause: fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.memory>>20), Fix: growthFix}
+func tooMuchMemory(limit Limits) contract.Problem {
+	return contract.Problem{Cause: fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.Memory>>20), Fix: growthFix}
 }
 
 func tooLarge() contract.Problem {

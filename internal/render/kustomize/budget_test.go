@@ -56,12 +56,12 @@ func try(t *testing.T, b *Budget, file string, f files) (ran bool, err error) {
 func TestABuildPastALimitIsStoppedAndNotRepeated(t *testing.T) {
 	for want, c := range map[string]struct {
 		files  files
-		limits limits
+		limits Limits
 	}{
-		"128 MiB of memory":       {doubling(30), limits{time: time.Hour, free: time.Hour, memory: 128 << 20}},
-		"300ms of processor time": {slow(), limits{time: 300 * time.Millisecond, memory: MaxMemory}},
+		"128 MiB of memory":       {doubling(30), Limits{Time: time.Hour, Free: time.Hour, Memory: 128 << 20}},
+		"300ms of processor time": {slow(), Limits{Time: 300 * time.Millisecond, Memory: MaxMemory}},
 	} {
-		b := &Budget{limits: c.limits}
+		b := &Budget{Limits: c.limits}
 		_, err := try(t, b, "bad", c.files)
 		require.ErrorContains(t, err, want)
 		require.True(t, ProblemOf(err).Provisional && b.Provisional())
@@ -80,7 +80,7 @@ func TestABuildPastALimitIsStoppedAndNotRepeated(t *testing.T) {
 }
 
 func TestAnOldVerdictIsTriedAgain(t *testing.T) {
-	verdicts.Put("old", verdict{tooSlow(limits{}), time.Now().Add(-verdictLife)}, 1)
+	verdicts.Put("old", verdict{tooSlow(Limits{}), time.Now().Add(-verdictLife)}, 1)
 	_, err := new(Budget).Documents(render.Build{Tree: rendertest.NewTree(doubling(1)), Dir: "app", Key: "old"})
 	require.NoError(t, err)
 }

@@ -78,7 +78,7 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 		return nil, err
 	}
 	limit := b.limit()
-	j := job{Dir: path.Join(root, build.Dir), Time: limit.time, Memory: limit.memory, Parent: os.Getpid()}
+	j := job{Dir: path.Join(root, build.Dir), Time: limit.Time, Memory: limit.Memory, Parent: os.Getpid()}
 	for attempt := 1; ; attempt++ {
 		files := newGuard(build.Tree)
 		r, err := children.run(j, files)
@@ -101,7 +101,7 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 			// Each idle child may have been killed, so the last attempt had a new one.
 			return nil, b.close(build.File, contract.Problem{
 				Cause: "kustomize could not finish: " + render.Explain(err),
-				Fix:   fmt.Sprintf("check that ztpflow may start a process, and that %d MiB of memory are free", limit.memory>>20),
+				Fix:   fmt.Sprintf("check that ztpflow may start a process, and that %d MiB of memory are free", limit.Memory>>20),
 			})
 		}
 	}
