@@ -102,15 +102,17 @@ type credentials struct {
 	token       string
 	terms       approval.Terms
 	destructive bool
+	// resets is set for a command that a reset must not repeat.
+	resets *resets
 }
 
 // credentialsOf learns what a destructive command would hit from the unit's reply, which is its status.
 func credentialsOf[T, Reply any](ctx workflow.Context, rules approvalRules, name string, payload T, token string, reply func() Reply) credentials {
 	if request, ofUnit := any(payload).(contract.Command); ofUnit && contract.Destructive(name) {
 		status, _ := any(reply()).(contract.Status)
-		return credentials{rules, token, approval.ForDestructive(status, name, request), true} //workflowcheck:ignore it sorts the keys
+		return credentials{rules, token, approval.ForDestructive(status, name, request), true, nil} //workflowcheck:ignore it sorts the keys
 	}
-	return credentials{rules, token, approval.For(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload), false} //workflowcheck:ignore it sorts the keys
+	return credentials{rules, token, approval.For(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload), false, nil} //workflowcheck:ignore it sorts the keys
 }
 
 // judge returns an empty grant for a command that may go ahead with nothing to vouch for it.
@@ -130,14 +132,19 @@ func (c credentials) judge(ctx workflow.Context) (approval.Grant, error) {
 
 // redeem is judge for a command that is being carried out. History keeps the verdict, and never the key.
 func (c credentials) redeem(ctx workflow.Context) (by string, err error) {
-	if c.token == "" && !c.destructive {
+	if c.token == "" && c.resets == nil {
 		return "", nil
 	}
 	type verdict struct {
 		Grant   approval.Grant `json:"grant,omitzero"`
 		Refusal string         `json:"refusal,omitempty"`
+		// Reset is the id of the run, if a reset may have brought the command.
+		Reset string `json:"reset,omitempty"`
 	}
 	v, err := once(ctx, "Check the approval", func() verdict {
+		if c.resets != nil && c.resets.suspect(ctx) != "" {
+			return verdict{Reset: c.resets.suspect(ctx)}
+		}
 		grant, err := c.judge(ctx)
 		if err != nil {
 			return verdict{Refusal: err.Error()}
@@ -147,6 +154,9 @@ func (c credentials) redeem(ctx workflow.Context) (by string, err error) {
 	switch {
 	case err != nil:
 		return "", err
+	case v.Reset != "":
+		c.resets.notice(ctx, v.Reset)
+		return "", errReset
 	case v.Refusal != "":
 		return "", errors.New(v.Refusal)
 	case c.destructive && v.Grant.ID != "":
@@ -205,14 +215,18 @@ func (r *roller) noteStarter(ctx workflow.Context, token string) error {
 	return err
 }
 
-// withoutUnapprovedTrailer drops a revision's trailer where approvals are required. The sync
-// has refused a real one already, but anyone can type a revision signal.
+// withoutUnapprovedTrailer drops a revision's trailer where approvals are required, since anyone can
+// type a revision signal, and in a run that has been reset.
 func (u *unit) withoutUnapprovedTrailer(ctx workflow.Context, r contract.Revision) contract.Revision {
 	if r.Trailer == nil {
 		return r
 	}
-	if required, err := once(ctx, "Check whether a trailer counts", func() bool { return rulesOf(ctx).required }); required || err != nil {
-		u.refuse(contract.CommandDeprovision, fmt.Errorf("the trailer of commit %.10s does not count: %s", r.Trailer.Commit, approval.NoTrailers))
+	if void, err := once(ctx, "Check whether a trailer counts", func() bool { return rulesOf(ctx).required || wasReset(ctx) }); void || err != nil {
+		why := approval.NoTrailers
+		if !rulesOf(ctx).required {
+			why = "the workflow has been reset; confirm it with `ztpflow site deprovision`"
+		}
+		u.refuse(contract.CommandDeprovision, fmt.Errorf("the trailer of commit %.10s does not count: %s", r.Trailer.Commit, why))
 		r.Trailer = nil
 	}
 	return r

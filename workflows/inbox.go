@@ -29,6 +29,7 @@ type inbox struct {
 	boxes []mailbox
 	// refuse shows why a signal was not carried out.
 	refuse func(name string, err error)
+	resets resets
 }
 
 type mailbox struct {
@@ -91,6 +92,8 @@ type command[T any] struct {
 	example string
 	// check says why the command is refused. It changes nothing.
 	check func(T) error
+	// harmful is true for a command that is not destructive, and that a reset must not repeat either.
+	harmful bool
 	// checkUnconfirmed, if set, is the check of a history from before the command was destructive.
 	checkUnconfirmed func(T) error
 	// record notes the command, for the main loop to act on.
@@ -115,17 +118,22 @@ func offer[T, Reply any](ctx workflow.Context, in *inbox, c command[T], reply fu
 	carryOut := func(ctx workflow.Context, raw converter.RawValue, via string) error {
 		arrivals++
 		// Each arrival has a version of its own, so that an old one in this run excuses no new one.
-		c, unconfirmed := c, c.checkUnconfirmed != nil &&
+		c, old := c, (c.harmful || c.checkUnconfirmed != nil) &&
 			workflow.GetVersion(ctx, fmt.Sprint("confirm-", c.name, "-", arrivals), workflow.DefaultVersion, 1) == workflow.DefaultVersion
-		if unconfirmed {
+		if old && c.checkUnconfirmed != nil {
 			c.check = c.checkUnconfirmed
 		}
 		payload, shown, err := read(ctx, raw, c)
 		if err != nil {
 			return err
 		}
-		shown.destructive = shown.destructive && !unconfirmed
+		if shown.destructive = shown.destructive && !old; shown.destructive || c.harmful && !old {
+			shown.resets = &in.resets
+		}
 		by, err := shown.redeem(ctx)
+		if errors.Is(err, errReset) {
+			in.refuse(c.name, err)
+		}
 		if err == nil {
 			attribute(&payload, by)
 			c.record(payload, via)
@@ -134,7 +142,8 @@ func offer[T, Reply any](ctx workflow.Context, in *inbox, c command[T], reply fu
 	}
 	channel := workflow.GetSignalChannelWithOptions(ctx, c.name, workflow.SignalChannelOptions{Description: c.description})
 	in.boxes = append(in.boxes, mailbox{channel: channel, timely: c.timely, take: func(raw converter.RawValue) {
-		if err := carryOut(ctx, raw, viaSignal); err != nil {
+		// The refusal that names a reset is the one to show.
+		if err := carryOut(ctx, raw, viaSignal); err != nil && !in.resets.refusing(ctx) {
 			in.refuse(c.name, err)
 		}
 	}})

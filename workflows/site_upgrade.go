@@ -26,7 +26,7 @@ func (s site) offerUpgrades(ctx workflow.Context) error {
 	})
 	const example = `{"to":"4.19.3"}`
 	return offer(ctx, &s.inbox, command[contract.UpgradeRequest]{
-		name: contract.CommandUpgrade, description: "Upgrade OpenShift. Needs " + markdown(example), example: example,
+		name: contract.CommandUpgrade, description: "Upgrade OpenShift. Needs " + markdown(example), example: example, harmful: true,
 		check:  func(request contract.UpgradeRequest) error { return cmp.Or(request.Validate(), s.checkUpgradable()) },
 		record: func(request contract.UpgradeRequest, _ string) { s.acceptUpgrade(request) },
 	}, s.status)

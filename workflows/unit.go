@@ -1,6 +1,7 @@
 package workflows
 
 import (
+	"cmp"
 	"errors"
 	"time"
 
@@ -182,9 +183,10 @@ func (u *unit) enrol(ctx workflow.Context) error {
 	if u.Status.Phase == contract.Pending {
 		u.enter(contract.Pending, "reading its ledger on the hub")
 	}
-	ledger, err := errand(ctx, u, "Read the ledger on the hub", units.Enrol, u.claim())
+	found, err := errand(ctx, u, "Read the ledger on the hub", units.Enrol, u.claim())
 	if err == nil {
-		u.follow(ledger)
+		u.follow(found.Ledger)
+		u.Status.Upgrade = cmp.Or(u.Status.Upgrade, found.Upgrade)
 	}
 	return err
 }

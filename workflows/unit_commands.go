@@ -2,6 +2,7 @@ package workflows
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"go.temporal.io/sdk/workflow"
@@ -103,6 +104,10 @@ func (u *unit) commands() []command[contract.Command] {
 
 func (u *unit) refuse(name string, err error) {
 	u.Status.Refusal = refusalOf(name, err, u.clock())
+	if errors.Is(err, errReset) {
+		u.doubt()
+		u.news = true
+	}
 }
 
 // checkFields refuses a field that the command would ignore, since its sender expects something of it.

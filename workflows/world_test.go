@@ -186,7 +186,7 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		if w.ledger.Incarnation == "" {
 			w.reincarnate()
 		}
-		return new(w.ledger), nil
+		return activities.Enrolment{Ledger: new(w.ledger)}, nil
 	case "Entomb":
 		if confirmed := decoded[activities.Burial](input).Confirmation; confirmed.Incarnation == w.ledger.Incarnation &&
 			(w.ledger.Tombstone == nil || confirmed.Mode.Overrides(w.ledger.Tombstone.Mode)) {

@@ -1,14 +1,9 @@
 package e2e
 
 import (
-	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/api/common/v1"
-	"go.temporal.io/api/enums/v1"
-	"go.temporal.io/api/history/v1"
-	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
@@ -19,22 +14,14 @@ func TestResetToBeforeADeprovisionDeletesNothingOfTheNextInstall(t *testing.T) {
 	site := h.Site{Name: "rewound"}
 	id := site.ID().String()
 	e.Ready(t, site)
-	events := e.History(t, id)
-	slices.Reverse(events)
-	lastTask := events[slices.IndexFunc(events, func(e *history.HistoryEvent) bool {
-		return e.GetEventType() == enums.EVENT_TYPE_WORKFLOW_TASK_COMPLETED
-	})]
+	reset := resetPoint(t, e, site.ID())
 	require.NoError(t, e.Temporal(t).SignalWorkflow(t.Context(), id, "", contract.CommandDeprovision, contract.Command{Confirm: site.Name}))
 	e.Await(t, site.ID(), contract.Deprovisioned)
 	e.Run(t, "site", "reprovision", site.Name, "--confirm", site.Name).OK(t)
 	second := e.Await(t, site.ID(), contract.Ready).Incarnation
 
 	mark := e.Proxy.Mark()
-	_, err := e.Temporal(t).ResetWorkflowExecution(t.Context(), &workflowservice.ResetWorkflowExecutionRequest{
-		Namespace: e.TemporalNamespace, WorkflowExecution: &common.WorkflowExecution{WorkflowId: id},
-		WorkflowTaskFinishEventId: lastTask.GetEventId(), Reason: "a slip in the UI", RequestId: t.Name(),
-	})
-	require.NoError(t, err)
+	reset()
 
 	e.Await(t, site.ID(), contract.Ready, func(s contract.Status) bool {
 		return s.Incarnation == second && s.Refusal != nil && s.Refusal.Command == contract.CommandDeprovision

@@ -1,0 +1,41 @@
+package workflows
+
+import (
+	"errors"
+
+	"go.temporal.io/sdk/workflow"
+)
+
+var errReset = errors.New("the workflow has been reset, which sends earlier commands again, refused ones too; if you mean this one, send it again")
+
+// resets finds the commands that a reset brings. Temporal copies every later signal and update into the
+// new run's first task, and does not mark them. So the first task of a reset run that has a harmful
+// command takes none.
+type resets struct {
+	// run is the last reset run that was noticed, and task the length of the history at that moment.
+	run  string
+	task int
+}
+
+// wasReset is not deterministic, so only a side effect may act on it.
+func wasReset(ctx workflow.Context) bool {
+	info := workflow.GetInfo(ctx)
+	return info.OriginalRunID != "" && info.OriginalRunID != info.WorkflowExecution.RunID
+}
+
+// suspect returns the run's id if a command that arrives now may be a copy. It is for a side effect.
+func (r *resets) suspect(ctx workflow.Context) string {
+	if run := workflow.GetInfo(ctx).WorkflowExecution.RunID; wasReset(ctx) && (r.run != run || r.refusing(ctx)) {
+		return run
+	}
+	return ""
+}
+
+func (r *resets) notice(ctx workflow.Context, run string) {
+	r.run, r.task = run, workflow.GetInfo(ctx).GetCurrentHistoryLength()
+}
+
+// refusing reports whether this task has refused a command for the reset.
+func (r *resets) refusing(ctx workflow.Context) bool {
+	return r.run != "" && r.task == workflow.GetInfo(ctx).GetCurrentHistoryLength()
+}
