@@ -70,8 +70,10 @@ type applier struct {
 	noSite string
 	// lastPolicy is the last Policy written, as the hub returned it.
 	lastPolicy *Record
-	// fresh are the machines that this apply has claimed.
-	fresh []machine.Machine
+	// pruning are the held objects whose deletion is confirmed.
+	pruning []*Record
+	// fresh are the machines that this apply has claimed, and hostless those of an installed site whose hosts are missing.
+	fresh, hostless []machine.Machine
 	// installHeld says why the unit gets no new host, and mayGetHosts is true once it is known that it may.
 	installHeld string
 	mayGetHosts bool

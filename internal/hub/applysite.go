@@ -141,8 +141,10 @@ func (a *applier) updateInstalled(ctx context.Context, install []render.Object, 
 				a.holdCreation(object, deployed)
 				// The reinstall that this advises must not be for another site's machine.
 				for _, wanted := range hostsOf(object.Unstructured) {
-					if _, err := a.isFree(ctx, object, wanted); err != nil {
+					if free, err := a.isFree(ctx, object, wanted); err != nil {
 						return err
+					} else if free {
+						a.hostless = append(a.hostless, wanted.Machine)
 					}
 				}
 				continue

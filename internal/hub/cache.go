@@ -26,12 +26,13 @@ const (
 	discoveryInterval = 2 * time.Second
 	syncTimeout       = 20 * time.Second
 
-	indexUnit      = "unit"
-	indexRoot      = "root"
-	indexMachine   = "machine"
-	indexDispute   = "dispute"
-	indexReference = "reference"
-	indexEnforcing = "enforcing"
+	indexUnit       = "unit"
+	indexRoot       = "root"
+	indexMachine    = "machine"
+	indexDispute    = "dispute"
+	indexReference  = "reference"
+	indexEnforcing  = "enforcing"
+	indexClusterSet = "cluster set"
 )
 
 // Cache holds one watch for each kind that has been asked for, however many sites there are.
@@ -221,6 +222,8 @@ func (c *Cache) newInformer(of scope, api api) cache.SharedIndexInformer {
 		}).Informer()
 	case of.kind == kindHost:
 		indexers[indexMachine] = indexByAll(machineKeys)
+	case of.kind == kindManagedCluster:
+		indexers[indexClusterSet] = indexBy(func(r *Record) string { return r.Labels[labelClusterSet] })
 	case slices.Contains(policyKinds, of.kind):
 		indexers[indexReference], indexers[indexEnforcing] = indexByAll(referenceKeys), indexBy(enforcingKey)
 	}

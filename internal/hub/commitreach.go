@@ -63,7 +63,7 @@ func (a *applier) pendingReach(ctx context.Context, f *fleet, plan PolicyPlan) (
 		if err != nil {
 			return reached, err
 		}
-		if after.put(record.Ref(), record); live == nil || live.placingTerms() != record.placingTerms() {
+		if after.put(record.Ref(), record); live == nil || live.placingTerms() != record.placingTerms() || live.content() != record.content() {
 			changed = append(changed, record.Ref())
 		}
 	}
@@ -77,9 +77,9 @@ func (a *applier) pendingReach(ctx context.Context, f *fleet, plan PolicyPlan) (
 	return reached, err
 }
 
-// placingTerms is equal for two versions of an object that enforce the same in the same places.
+// placingTerms is equal for two versions of an object that enforce in the same places.
 func (r *Record) placingTerms() string {
-	terms := fmt.Sprint(r.content(), r.alwaysEnforces, r.Spec.Disabled, r.refers(), r.SubFilter, r.BindingOverrides)
+	terms := fmt.Sprint(r.alwaysEnforces, r.Spec.Disabled, r.refers(), r.SubFilter, r.BindingOverrides)
 	if s := r.selection; s != nil {
 		terms += fmt.Sprint(s.names, s.sets, s.selectors, s.rest)
 	}

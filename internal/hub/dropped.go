@@ -45,7 +45,7 @@ func (a *applier) defines(live contract.ObjectRef) bool {
 // takeConfirmed lets the held objects go too, if they are exactly those that a prune was confirmed for.
 func (a *applier) takeConfirmed(harmless, held []*Record) (going, staying []*Record) {
 	if confirmed := contract.Listed(held); a.Prune != "" && a.Prune == identityOf(confirmed) && !a.Partial {
-		harmless, held = append(harmless, confirmed...), held[len(confirmed):]
+		harmless, held, a.pruning = append(harmless, confirmed...), held[len(confirmed):], confirmed
 		slices.SortStableFunc(harmless, inTeardownOrder)
 	}
 	return harmless, held

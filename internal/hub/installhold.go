@@ -49,7 +49,10 @@ func (a *applier) passesInstallHold(ctx context.Context) (bool, error) {
 		return true, nil
 	}
 	hold, err := a.hub.installHold(ctx)
-	if err != nil {
+	if apierrors.IsForbidden(err) {
+		a.Waiting, a.Refused = appendNew(a.Waiting, "cannot see whether the hub is passive or being restored: "+err.Error()), true
+		return false, nil
+	} else if err != nil {
 		return false, err
 	}
 	reason := a.ledger.InstallHeld
@@ -93,9 +96,6 @@ func (h *Hub) installHold(ctx context.Context) (installHold, error) {
 		}
 	})
 	switch {
-	case apierrors.IsForbidden(err):
-		hold.Accepted, hold.lasting = time.Time{}, true
-		hold.Reason = fmt.Sprintf("nothing shows that this hub is active, since ztpflow has no right to list %s", contract.ObjectRef{ObjectKind: kindRestore})
 	case err != nil && !isMissingAPI(err):
 		return hold, err
 	case newest != nil:

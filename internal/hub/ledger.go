@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -102,8 +103,9 @@ func (h *Hub) Entomb(ctx context.Context, id contract.UnitID, repo string, confi
 
 // Revive lifts the tombstone of a finished teardown, and starts a new incarnation.
 func (h *Hub) Revive(ctx context.Context, owner Owner, repo string) (*Ledger, error) {
+	// The install itself waits for a right that is missing, and names it.
 	hold, err := h.installHold(ctx)
-	if err != nil {
+	if err != nil && !apierrors.IsForbidden(err) {
 		return nil, err
 	}
 	return h.amend(ctx, owner, func(l *Ledger) (bool, error) {

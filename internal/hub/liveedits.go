@@ -20,7 +20,13 @@ type harmfulField struct {
 	only any
 }
 
-const annotationReboot = "reboot.metal3.io"
+const (
+	annotationReboot = "reboot.metal3.io"
+	cleaningDisabled = "disabled"
+
+	harmPowerOff = "would power the machine off"
+	harmWipe     = "would have the machine wiped when its host is deleted"
+)
 
 var (
 	pathBMC    = []string{"spec", "bmc", "address"}
@@ -31,9 +37,9 @@ var (
 var harmfulFields = map[contract.ObjectKind][]harmfulField{
 	kindManagedCluster: {{[]string{"spec", "hubAcceptsClient"}, "would cut the cluster off from the hub", true}},
 	kindHost: {
-		{[]string{"spec", "online"}, "would power the machine off", true},
+		{[]string{"spec", "online"}, harmPowerOff, true},
 		{[]string{"spec", "externallyProvisioned"}, "would let the hub provision the machine again", true},
-		{[]string{"spec", "automatedCleaningMode"}, "would have the machine wiped when its host is deleted", "disabled"},
+		{[]string{"spec", "automatedCleaningMode"}, harmWipe, cleaningDisabled},
 		{[]string{"spec", "image"}, "would let the hub provision the machine again", nil},
 		{pathBMC, "would point the host at another BMC", nil},
 	},
@@ -46,8 +52,9 @@ func (a *applier) guard(ctx context.Context, object render.Object, p pair) (bool
 	switch kind := p.at.ObjectKind; {
 	case err != nil:
 		return false, err
-	case kind == kindClusterInstance && free && a.running():
-		return a.guardInstance(ctx, p)
+	case kind == kindClusterInstance && a.running():
+		safe, err := a.guardInstance(ctx, p)
+		return free && safe, err
 	case p.live == nil || kind == kindClusterInstance:
 		return free, nil
 	case !free:
@@ -92,14 +99,22 @@ func harmfulAnnotations(p pair) (fields []harmfulField) {
 		return nil
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.desired.GetAnnotations())) {
-		path := []string{"metadata", "annotations", key}
-		if strings.HasPrefix(key, annotationReboot) {
-			fields = append(fields, harmfulField{path: path, harm: "would power the machine off"})
-		} else if key == annotationRemoveNode {
-			fields = append(fields, harmfulField{path: path, harm: "would have the machine wiped when its host is deleted"})
+		if harm := harmOfAnnotation(key); harm != "" {
+			fields = append(fields, harmfulField{path: []string{"metadata", "annotations", key}, harm: harm})
 		}
 	}
 	return fields
+}
+
+func harmOfAnnotation(key string) string {
+	switch {
+	case strings.HasPrefix(key, annotationReboot):
+		return harmPowerOff
+	case key == annotationRemoveNode:
+		return harmWipe
+	default:
+		return ""
+	}
 }
 
 // keep leaves a field as the hub has it.

@@ -57,7 +57,7 @@ func TestAClusterInstanceEditThatHasTheOperatorDeleteOrInstallIsHeld(t *testing.
 	const instance = `apiVersion: siteconfig.open-cluster-management.io/v1alpha1
 kind: ClusterInstance
 metadata: {name: NAME, namespace: NAME}
-spec: {baseDomain: a, nodes: [{hostName: node, bmcAddress: "redfish://NAME/1"}]}`
+spec: {baseDomain: a, nodes: [{hostName: node, bootMACAddress: "MAC:01", bmcAddress: "redfish://NAME/1"}]}`
 	f := newFixture(t, contract.KindSite)
 	f.serve(kindClusterInstance)
 	f.apply(namespaceYAML, instance)
@@ -69,10 +69,13 @@ spec: {baseDomain: a, nodes: [{hostName: node, bmcAddress: "redfish://NAME/1"}]}
 		return changes.Unaccepted
 	}
 	const prune = "pruneManifests: [{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost}]"
-	require.Contains(t, held("baseDomain: a", "baseDomain: a, "+prune)[0], "delete every BareMetalHost")
-	require.Contains(t, held("hostName: node", "hostName: node, "+prune)[0], "delete the BareMetalHost of node node")
+	require.Contains(t, held("baseDomain: a", "baseDomain: a, "+prune)[0], "delete each BareMetalHost of the cluster")
+	require.Contains(t, held("hostName: node", "hostName: node, "+prune)[0], "delete each BareMetalHost of node node")
+	require.Contains(t, held("hostName: node", `hostName: node, extraAnnotations: {BareMetalHost: {reboot.metal3.io: ""}}`)[0], "power the machine off")
 	require.Contains(t, held("//NAME", "//new.NAME")[0], "at another BMC")
 	require.Empty(t, held("baseDomain: a", "baseDomain: b"))
+	require.Contains(t, f.accept(f.request(namespaceYAML, edited(instance, "//NAME", "//new.NAME", "MAC:01", "MAC:02"))).Held[0], "is another machine")
+	require.Empty(t, f.takeObjectWrites())
 	f.remove(theHost)
 	require.Contains(t, held("baseDomain: a", "baseDomain: c")[0], "again, which could wipe")
 

@@ -16,8 +16,14 @@ func (a *applier) guardInstance(ctx context.Context, p pair) (bool, error) {
 	var before map[string]any
 	if p.live != nil {
 		before, _ = p.live.Object["spec"].(map[string]any)
-		if covers(before, spec) && !ourFields(p.live).at("spec").droppedBy(spec) && slices.Equal(pruned(before), pruned(spec)) {
+		if covers(before, spec) && !ourFields(p.live).at("spec").droppedBy(spec) && slices.Equal(ordersIn(before), ordersIn(spec)) {
 			return true, nil
+		}
+	}
+	for _, wanted := range hostsOf(p.desired) {
+		if slices.ContainsFunc(hostsOf(p.live), func(h host) bool { return h.at == wanted.at && h.MAC != "" && wanted.Beyond(h.Machine).MAC != "" }) {
+			a.hold("%s: another boot MAC for %s is another machine; revert it in Git, or install the site anew with `ztpflow site reinstall`", p.at, wanted.at)
+			return false, nil
 		}
 	}
 	harms, err := a.instanceHarms(ctx, p, before, spec)
@@ -29,11 +35,7 @@ func (a *applier) guardInstance(ctx context.Context, p pair) (bool, error) {
 }
 
 func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[string]any) (harms []string, err error) {
-	for _, what := range pruned(spec) {
-		if !slices.Contains(pruned(before), what) {
-			harms = append(harms, "pruneManifests would have the SiteConfig operator delete "+what)
-		}
-	}
+	harms = slices.DeleteFunc(ordersIn(spec), func(order string) bool { return slices.Contains(ordersIn(before), order) })
 	nodes := mapsAt(before, "nodes")
 	for _, node := range mapsAt(spec, "nodes") {
 		at := hostOfNode(p.at.Namespace, node)
@@ -46,6 +48,11 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 			harms = append(harms, fmt.Sprintf("the change of bmcAddress would point %s at another BMC", at))
 		case live == nil && (known || node["role"] != roleWorker) && !omitsHost(spec) && !omitsHost(node):
 			harms = append(harms, fmt.Sprintf("any edit has the SiteConfig operator create %s again, which could wipe a running machine", at))
+			a.Needs = appendNew(a.Needs, Need{Object: at})
+		}
+		if mode := stringAt(node, "automatedCleaningMode"); live != nil && mode != "" && mode != cleaningDisabled &&
+			stringAt(a.seen[at].Object, "spec", "automatedCleaningMode") == cleaningDisabled {
+			harms = append(harms, fmt.Sprintf("the automatedCleaningMode of %s %s", at, harmWipe))
 		}
 	}
 	cluster, err := a.currentRecord(ctx, ref(kindManagedCluster, "", p.at.Name))
@@ -56,17 +63,24 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 	return append(harms, relabelled...), err
 }
 
-// pruned names what the pruneManifests of a ClusterInstance's spec, and of its nodes, list.
-func pruned(spec map[string]any) (names []string) {
-	for _, manifest := range mapsAt(spec, "pruneManifests") {
-		names = append(names, "every "+stringAt(manifest, "kind")+" of the cluster")
-	}
-	for _, node := range mapsAt(spec, "nodes") {
-		for _, manifest := range mapsAt(node, "pruneManifests") {
-			names = append(names, "the "+stringAt(manifest, "kind")+" of node "+stringAt(node, "hostName"))
+// ordersIn says what the pruneManifests and the hosts' annotations of a ClusterInstance's spec would have the hub do.
+func ordersIn(spec map[string]any) (orders []string) {
+	add := func(part map[string]any, of string) {
+		for _, manifest := range mapsAt(part, "pruneManifests") {
+			orders = append(orders, fmt.Sprintf("pruneManifests would have the SiteConfig operator delete each %s of %s", stringAt(manifest, "kind"), of))
+		}
+		annotations, _, _ := unstructured.NestedStringMap(part, "extraAnnotations", kindHost.Kind)
+		for _, key := range slices.Sorted(maps.Keys(annotations)) {
+			if harm := harmOfAnnotation(key); harm != "" {
+				orders = append(orders, fmt.Sprintf("the annotation %s of %s %s", key, of, harm))
+			}
 		}
 	}
-	return names
+	add(spec, "the cluster")
+	for _, node := range mapsAt(spec, "nodes") {
+		add(node, "node "+stringAt(node, "hostName"))
+	}
+	return orders
 }
 
 // omitsHost reports whether a spec or a node tells the operator to render no host.

@@ -123,6 +123,7 @@ func (a *applier) settledClaims(before Claims) Claims {
 			after.Machines = union(after.Machines, []machine.Machine{h.Machine})
 		}
 	}
+	after.Machines = union(after.Machines, a.hostless)
 	for _, m := range before.Machines {
 		switch {
 		case slices.Contains(after.Machines, m) || slices.Contains(a.fresh, m) || !a.running():

@@ -23,6 +23,11 @@ func newcomer(other *fixture) *fixture {
 	return f
 }
 
+// forgetMachines makes the ledger one of format 1's first release.
+func (f *fixture) forgetMachines() {
+	require.NoError(f, f.hub.amendLiving(f.Context(), f.owner, func(l *Ledger) bool { l.Claims = Claims{}; return true }))
+}
+
 func (f *fixture) deprovision() {
 	f.entomb(contract.ModeDelete)
 	f.await(func() bool {
@@ -67,6 +72,7 @@ metadata: {name: worker, namespace: NAME, annotations: {bmac.agent-install.opens
 
 func TestAMachineWhoseHostWasDeletedByHandIsStillItsSites(t *testing.T) {
 	holder := installedSite(t)
+	holder.forgetMachines()
 	holder.remove(theHost)
 	holder.apply(siteYAML)
 	f := newcomer(holder)
@@ -76,8 +82,7 @@ func TestAMachineWhoseHostWasDeletedByHandIsStillItsSites(t *testing.T) {
 
 func TestAMachineLeftRunningTakesAnAcceptanceThatNamesItsLastSite(t *testing.T) {
 	holder := installedSite(t)
-	// An earlier release's ledger has no machines.
-	require.NoError(t, holder.hub.amendLiving(t.Context(), holder.owner, func(l *Ledger) bool { l.Claims = Claims{}; return true }))
+	holder.forgetMachines()
 	holder.deprovision()
 	f := newcomer(holder)
 	request := f.request(onMachineOf(holder))

@@ -77,16 +77,17 @@ func selectionOf(placement *unstructured.Unstructured) *selection {
 			s.selectors = append(s.selectors, compiled)
 		}
 	}
-	s.rest = shortHash(hashOf(spec.ClusterReplicas), hashOf(spec.NumberOfClusters), fmt.Sprint(claims, spec.ClusterConditions, spec.Tolerations))
+	s.rest = shortHash(hashOf(spec.ClusterReplicas), hashOf(spec.NumberOfClusters),
+		fmt.Sprint(claims, spec.ClusterConditions, spec.Tolerations, slices.Sorted(slices.Values(spec.ClusterSets))))
 	return s
 }
 
 // selects takes a cluster set that no cluster names in its label for one that may hold any, as "global" does.
-func (s *selection) selects(c *Record, with map[string]string, exclusive map[string]bool) bool {
+func (s *selection) selects(c *Record, with map[string]string, exclusive []string) bool {
 	if len(s.names) > 0 {
 		return slices.Contains(s.names, c.Name)
 	}
-	inSet := len(s.sets) == 0 || slices.ContainsFunc(s.sets, func(set string) bool { return !exclusive[set] || set == with[labelClusterSet] })
+	inSet := len(s.sets) == 0 || slices.ContainsFunc(s.sets, func(set string) bool { return !slices.Contains(exclusive, set) || set == with[labelClusterSet] })
 	return inSet && slices.ContainsFunc(s.selectors, func(selector labels.Selector) bool { return selector.Matches(labels.Set(with)) })
 }
 
@@ -243,12 +244,12 @@ func (v *policyView) placingOf(ctx context.Context, at contract.ObjectRef) (p pl
 // acts reports whether the policy always enforces anywhere, or may be about to.
 func (p placing) acts() bool { return len(p.overridden) > 0 || p.incomplete }
 
-func (p placing) placedOn(c *Record, exclusive map[string]bool) bool {
+func (p placing) placedOn(c *Record, exclusive []string) bool {
 	return slices.ContainsFunc(p.placed, func(s *selection) bool { return s.selects(c, c.Labels, exclusive) })
 }
 
 // enforcesOn reports whether the policy always enforces on a cluster with the given labels.
-func (p placing) enforcesOn(c *Record, with map[string]string, exclusive map[string]bool) bool {
+func (p placing) enforcesOn(c *Record, with map[string]string, exclusive []string) bool {
 	selects := func(s *selection) bool { return s.selects(c, with, exclusive) }
 	return slices.ContainsFunc(p.placed, selects) && slices.ContainsFunc(p.overridden, selects)
 }

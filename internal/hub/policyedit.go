@@ -58,16 +58,22 @@ func (e policyEdit) judge(f *fleet, future func(*Record) map[string]string, reac
 	pruning := e.was.acts() && (e.was.policy.prunes || e.is.policy != nil && e.is.policy.prunes)
 	for _, c := range f.clusters {
 		had, has := e.was.enforcesOn(c, c.Labels, f.exclusive), e.is.enforcesOn(c, c.Labels, f.exclusive)
+		var reaches bool
 		switch {
-		case has && (!had || edited || reshaped):
-			reached.add(e.at, c.Name)
-		case !had && (begins || edited) && (e.is.incomplete || e.is.enforcesOn(c, future(c), f.exclusive)):
-			reached.add(e.at, c.Name)
-		case had && edited || begins && e.is.policy.alwaysEnforces && e.was.placedOn(c, f.exclusive):
-			// The hub may copy the new policy before it has seen the narrower placement.
+		case had:
+			// The hub may copy an edit before it has seen a narrower placement.
+			reaches = edited || has && reshaped
+		case has || (begins || edited) && e.is.incomplete || begins && e.is.policy.alwaysEnforces && e.was.placedOn(c, f.exclusive):
+			reaches = true
+		case e.is.acts():
+			// The same commit may be relabelling the site.
+			labels := future(c)
+			reaches = e.is.enforcesOn(c, labels, f.exclusive) && !e.was.enforcesOn(c, labels, f.exclusive)
+		}
+		if reaches && f.counts(c) {
 			reached.add(e.at, c.Name)
 		}
-		if pruning && had && (!e.is.placedOn(c, f.exclusive) || e.shrinks || reshaped) {
+		if pruning && had && (!e.is.placedOn(c, f.exclusive) || e.shrinks || reshaped) && f.counts(c) {
 			pruned.add(e.at, c.Name)
 		}
 	}
@@ -77,10 +83,19 @@ func (e policyEdit) judge(f *fleet, future func(*Record) map[string]string, reac
 func sameContent(live, desired *unstructured.Unstructured) bool {
 	content := ContentOf(desired)
 	return (live.GetAnnotations()[annotationContent] == content || ContentOf(live) == content) &&
-		!slices.ContainsFunc([]string{"policy-templates", "dependencies"}, func(field string) bool {
-			have, want := valueAt(live.Object, "spec", field), valueAt(desired.Object, "spec", field)
-			return !covers(have, want) || len(mapsAt(live.Object, "spec", field)) != len(mapsAt(desired.Object, "spec", field))
-		})
+		covers(valueAt(live.Object, "spec", "policy-templates"), valueAt(desired.Object, "spec", "policy-templates")) &&
+		covers(dependenciesOf(live), dependenciesOf(desired))
+}
+
+// dependenciesOf lists what a policy, and each of its templates, waits for before it acts.
+func dependenciesOf(policy *unstructured.Unstructured) []any {
+	own, _ := valueAt(policy.Object, "spec", "dependencies").([]any)
+	all := []any{own}
+	for _, entry := range mapsAt(policy.Object, "spec", "policy-templates") {
+		extra, _ := entry["extraDependencies"].([]any)
+		all = append(all, extra)
+	}
+	return all
 }
 
 func templateEnforces(template map[string]any) bool {

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/client-go/tools/cache"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -14,35 +16,40 @@ import (
 // maxNamed is how many sites or policies a message lists.
 const maxNamed = 3
 
-// fleet is the clusters on which a policy would act at once: those that are installed, or paused.
+// fleet is the hub's clusters, as the cache shows them.
 type fleet struct {
 	clusters []*Record
-	paused   map[string]bool
+	ledgers  cache.Store
 	// exclusive are the cluster sets that some cluster names in its label.
-	exclusive map[string]bool
+	exclusive []string
 }
 
-func (c *Cache) fleet(ctx context.Context) (*fleet, error) {
-	clusters, err := c.all(ctx, scope{kind: kindManagedCluster})
-	if err != nil && !isMissingAPI(err) {
+func (c *Cache) fleet(ctx context.Context) (f *fleet, err error) {
+	f = &fleet{}
+	if f.ledgers, err = c.store(ctx, ledgers); err != nil {
 		return nil, err
 	}
-	store, err := c.store(ctx, ledgers)
-	if err != nil {
+	clusters, err := c.store(ctx, scope{kind: kindManagedCluster})
+	if isMissingAPI(err) {
+		return f, nil
+	} else if err != nil {
 		return nil, err
 	}
-	f := &fleet{paused: map[string]bool{}, exclusive: map[string]bool{}}
-	for _, cluster := range clusters {
-		ledger := &Ledger{}
-		if record := recordIn(store, ledgerNamespace, unitLabel(contract.Site(cluster.Name))); record != nil && record.ledger != nil {
-			ledger = record.ledger
-		}
-		f.exclusive[cluster.Labels[labelClusterSet]] = true
-		if ledger.Installed || ledger.Paused || cluster.Configured() || cluster.condition("ManagedClusterJoined").isTrue() {
-			f.clusters, f.paused[cluster.Name] = append(f.clusters, cluster), ledger.Paused
-		}
-	}
+	f.clusters, f.exclusive = asRecords(clusters.List()), clusters.ListIndexFuncValues(indexClusterSet)
 	return f, nil
+}
+
+func (f *fleet) ledgerOf(site string) *Ledger {
+	if record := recordIn(f.ledgers, ledgerNamespace, unitLabel(contract.Site(site))); record != nil && record.ledger != nil {
+		return record.ledger
+	}
+	return &Ledger{}
+}
+
+// counts reports whether a policy would act on a cluster at once that is installed, or paused.
+func (f *fleet) counts(cluster *Record) bool {
+	ledger := f.ledgerOf(cluster.Name)
+	return ledger.Installed || ledger.Paused || cluster.Configured() || cluster.condition("ManagedClusterJoined").isTrue()
 }
 
 // impact is what a change does to the fleet, with no rollout.
@@ -66,7 +73,7 @@ func (i *impact) merge(other impact) {
 }
 
 func (i *impact) pausedIn(f *fleet) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.sites)), func(site string) bool { return !f.paused[site] })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.sites)), func(site string) bool { return !f.ledgerOf(site).Paused })
 }
 
 func (i *impact) describe(f *fleet, what string) string {
@@ -94,11 +101,11 @@ func someOf(names []string) string {
 // mayChangePolicies reports whether the unit's policies and their placement may be written as they
 // are in objects. It is all or none, since any part of them could act differently from the whole.
 func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object, inputs templateInputs) (bool, error) {
-	before, after, pairs, err := a.policyViews(ctx, objects)
+	before, after, changed, err := a.policyViews(ctx, objects)
 	if err != nil {
 		return false, err
 	}
-	edits, err := editsOf(ctx, slices.AppendSeq(slices.Clone(inputs.readers), maps.Keys(pairs)), before, after)
+	edits, err := editsOf(ctx, slices.AppendSeq(slices.Clone(inputs.readers), maps.Keys(changed)), before, after)
 	if err != nil || len(edits) == 0 {
 		return err == nil, err
 	}
@@ -108,7 +115,7 @@ func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object
 	}
 	var reached, pruned impact
 	for _, edit := range edits {
-		if p := pairs[edit.at]; p.live != nil {
+		if p := changed[edit.at]; p.live != nil {
 			edit.edited, edit.shrinks = !sameContent(p.live, p.desired), dropsPrunedObjects(p.live, p.desired)
 		}
 		edit.edited = edit.edited || slices.Contains(inputs.readers, edit.at)
@@ -132,9 +139,16 @@ func (a *applier) exceeds(f *fleet, reached impact) bool {
 	return len(reached.sites) > a.MaxEnforced || len(reached.pausedIn(f)) > 0
 }
 
-// policyViews returns the hub before and after the objects are written, and those of them that are the unit's to write.
-func (a *applier) policyViews(ctx context.Context, objects []render.Object) (before, after *policyView, pairs map[contract.ObjectRef]pair, err error) {
-	before, after, pairs = newPolicyView(a.hub.Cache), newPolicyView(a.hub.Cache), map[contract.ObjectRef]pair{}
+// policyViews returns the hub before and after the objects are written, and those that the unit would change.
+func (a *applier) policyViews(
+	ctx context.Context, objects []render.Object,
+) (before, after *policyView, changed map[contract.ObjectRef]pair, err error) {
+	before, after, changed = newPolicyView(a.hub.Cache), newPolicyView(a.hub.Cache), map[contract.ObjectRef]pair{}
+	// What a confirmed prune deletes needs no second confirmation.
+	for _, record := range a.pruning {
+		before.put(record.Ref(), nil)
+		after.put(record.Ref(), nil)
+	}
 	for _, object := range objects {
 		kind := object.Ref().ObjectKind
 		if !slices.Contains(policyKinds, kind) {
@@ -155,9 +169,12 @@ func (a *applier) policyViews(ctx context.Context, objects []render.Object) (bef
 			was.owner = a.Unit
 		}
 		is := recordOf(kind, p.desired)
-		is.owner, pairs[p.at] = a.Unit, p
+		is.owner = a.Unit
+		if was == nil || was.placingTerms() != is.placingTerms() || kind == kindPolicy && !sameContent(p.live, p.desired) {
+			changed[p.at] = p
+		}
 		before.put(p.at, was)
 		after.put(p.at, is)
 	}
-	return before, after, pairs, nil
+	return before, after, changed, nil
 }

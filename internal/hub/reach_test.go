@@ -58,6 +58,9 @@ func TestAChangeToAnAlwaysEnforcingPolicyIsHeldByWhatItDoesToTheFleet(t *testing
 	inform := func(yaml string) string { return edited(yaml, "Action: enforce", "Action: inform") }
 	prunes := func(yaml string) string { return edited(yaml, "severity: low", "pruneObjectBehavior: DeleteAll") }
 	disabled := func(yaml string) string { return edited(yaml, "disabled: false", "disabled: true") }
+	inSet := func(yaml, set string) string {
+		return edited(yaml, "{predicates", "{clusterSets: ["+set+"], predicates")
+	}
 	const throughSet = "[{kind: PolicySet, name: s}]\n---\n{apiVersion: policy.open-cluster-management.io/v1beta1, kind: PolicySet, metadata: {name: s, namespace: NAME}, spec: {policies: [p]}}"
 	const acts3, deletes = "would act on 3 installed sites", "would delete objects on 1 installed site"
 	for name, c := range map[string]struct{ before, after, held string }{
@@ -77,6 +80,8 @@ func TestAChangeToAnAlwaysEnforcingPolicyIsHeldByWhatItDoesToTheFleet(t *testing
 		"widened by losing a label": {few, all, acts3},
 		"widened a little":          {many, all, ""},
 		"widened beyond labels":     {edited(many, "{predicates", "{numberOfClusters: 1, predicates"), many, acts3},
+		"moved from an empty set":   {inSet(many, "canary"), inSet(many, "global"), acts3},
+		"freed of a dependency":     {edited(many, "- objectDefinition:", "- extraDependencies: [{name: a}]\n      objectDefinition:"), many, acts3},
 		"narrowed":                  {all, few, ""},
 		"relabelled":                {many, edited(many, "name: p, namespace: NAME", "name: p, namespace: NAME, labels: {a: b}"), ""},
 		"pruning and narrowed":      {prunes(all), prunes(many), deletes},
@@ -162,8 +167,8 @@ func TestLabelsAreHeldThatWouldPruneASiteOrWidenAPolicyToMany(t *testing.T) {
 	place(edited(enforcedYAML, "severity: low", "pruneObjectBehavior: DeleteAll"))
 
 	crowd := inTier("few")
-	crowd.LabelsInGit = func(string) map[string]string { return map[string]string{"tier": "few"} }
-	require.Contains(t, site.run(crowd).Held[0], "would act on 4 installed sites")
+	crowd.LabelsInGit = allInTier("few")
+	require.Contains(t, site.run(crowd).Held[0], "on more than 2 further installed sites")
 	require.Nil(t, site.value(theCluster, "metadata", "labels", "tier"))
 	require.Empty(t, site.run(inTier("few")).Held)
 
@@ -172,4 +177,40 @@ func TestLabelsAreHeldThatWouldPruneASiteOrWidenAPolicyToMany(t *testing.T) {
 	require.Equal(t, "few", site.value(theCluster, "metadata", "labels", "tier"))
 	site.accept(inTier("many"))
 	require.Equal(t, "many", site.value(theCluster, "metadata", "labels", "tier"))
+}
+
+func allInTier(tier string) func(string) map[string]string {
+	return func(string) map[string]string { return map[string]string{"tier": tier} }
+}
+
+func TestAPlacementIsHeldByTheLabelsThatTheSameCommitGivesOrTakes(t *testing.T) {
+	f := newFleet(t)
+	f.run(f.limited(enforcedYAML))
+	request := f.limited(edited(enforcedYAML, "tier: few", "tier: new"))
+	request.LabelsInGit = allInTier("new")
+	require.Contains(t, f.run(request).Waiting[0], "would act on 3 installed sites")
+
+	site := installedSite(t)
+	site.awaitCached(theCluster)
+	cluster, err := site.hub.Cache.Get(t.Context(), site.at(theCluster))
+	require.NoError(t, err)
+	future := newApplier(site.hub, request).futureLabels(cluster)
+	require.NotContains(t, future, "rack", "Git has dropped it")
+	require.Contains(t, future, labelDone)
+}
+
+func TestAConfirmedPruneOfAnEnforcingPolicyNeedsNoAcceptance(t *testing.T) {
+	f := newFleet(t)
+	both := edited(enforcedYAML, "severity: low", "pruneObjectBehavior: DeleteAll", "name: p}]", "name: p}, {kind: Policy, name: kept}]")
+	request := f.limited(both, policyYAML("kept", ""))
+	f.run(request)
+	for _, object := range request.Objects {
+		f.awaitCached(object.Ref())
+	}
+	request.Objects = f.objects(edited(both, "{kind: Policy, name: p}, ", ""), policyYAML("kept", ""))[1:]
+	request.Prune = f.run(request).DroppedID
+	require.True(t, f.exists(thePolicy("p")))
+
+	require.Empty(t, f.run(request).Held)
+	require.False(t, f.exists(thePolicy("p")))
 }

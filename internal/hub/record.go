@@ -22,6 +22,8 @@ type Record struct {
 	tracked bool
 	// marked is true if the object has a unit's label, as it does even after a restore.
 	marked bool
+	// labelsFromGit are the keys of a ManagedCluster that go when Git drops them.
+	labelsFromGit []string
 	// alwaysEnforces and prunes are a Policy's, selection is a placement's, and ledger is what a ledger's ConfigMap holds.
 	alwaysEnforces, prunes bool
 	selection              *selection
@@ -177,7 +179,7 @@ func recordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 		Labels:            pick(labels, labelRootPolicy, labelAgentHost, labelTicket),
 	}}
 	if kind == kindManagedCluster {
-		record.Labels = labels
+		record.Labels, record.labelsFromGit = labels, labelsFromGit(object)
 	}
 	record.tracked = labels[labelArgoInstance]+labels[labelFluxName]+annotations[annotationArgoTracking] != ""
 	record.marked = labels[keyUnit] != ""

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -13,17 +15,15 @@ import (
 
 // guardLabels holds the labels of a running cluster where their change would do what a change to a policy may not.
 func (a *applier) guardLabels(ctx context.Context, p pair) error {
-	owned := ourFields(p.live).at(pathLabels...)
-	dropped := slices.DeleteFunc(slices.Collect(maps.Keys(owned.named())), func(key string) bool { return key == keyUnit || key == labelIncarnation })
 	cluster := recordOf(kindManagedCluster, p.live)
-	harms, err := a.relabellingHarms(ctx, cluster, withLabels(cluster.Labels, dropped, p.wanted().GetLabels()))
+	harms, err := a.relabellingHarms(ctx, cluster, withLabels(cluster.Labels, cluster.labelsFromGit, p.wanted().GetLabels()))
 	safe := true
 	for _, harm := range harms {
 		safe = a.accepted("%s: %s", p.at, harm) && safe
 	}
 	if !safe {
 		unstructured.RemoveNestedField(p.desired.Object, pathLabels...)
-		p.desired.SetLabels(pick(cluster.Labels, dropped...))
+		p.desired.SetLabels(pick(cluster.Labels, cluster.labelsFromGit...))
 	}
 	return err
 }
@@ -38,9 +38,23 @@ func withLabels(labels map[string]string, without []string, with map[string]stri
 	return changed
 }
 
-// futureLabels are those that a cluster will have once its site has taken the newest commit, but for any that it loses.
+// futureLabels are those that a cluster will have once its site has taken the newest commit.
 func (a *applier) futureLabels(cluster *Record) map[string]string {
-	return withLabels(cluster.Labels, nil, a.LabelsInGit(cluster.Name))
+	inGit := a.LabelsInGit(cluster.Name)
+	if inGit == nil {
+		return cluster.Labels
+	}
+	return withLabels(cluster.Labels, cluster.labelsFromGit, inGit)
+}
+
+// labelsFromGit returns the keys that we have applied, or that the SiteConfig operator has for us.
+func labelsFromGit(cluster metav1.Object) (keys []string) {
+	for _, entry := range cluster.GetManagedFields() {
+		if entry.Manager == FieldManager || strings.HasPrefix(entry.Manager, "siteconfig") {
+			keys = slices.AppendSeq(keys, maps.Keys(fieldsOf(&entry).at(pathLabels...).named()))
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return key == keyUnit || key == labelIncarnation })
 }
 
 // relabellingHarms names the policies that would prune the cluster, and those that Git extends to
@@ -69,15 +83,18 @@ func (a *applier) relabellingHarms(ctx context.Context, cluster *Record, labels 
 			harms = append(harms, fmt.Sprintf("the change of its labels takes %s off the cluster, which would delete that policy's objects there", at))
 		case has && !had:
 			reached.add(at, cluster.Name)
-			for _, c := range f.clusters {
-				if !f.paused[c.Name] && !p.enforcesOn(c, c.Labels, f.exclusive) && p.enforcesOn(c, a.futureLabels(c), f.exclusive) {
+			for i := 0; i < len(f.clusters) && len(reached.sites) <= a.MaxEnforced; i++ {
+				c := f.clusters[i]
+				gains := !p.enforcesOn(c, c.Labels, f.exclusive) && p.enforcesOn(c, a.futureLabels(c), f.exclusive)
+				if gains && f.counts(c) && !f.ledgerOf(c.Name).Paused {
 					reached.add(at, c.Name)
 				}
 			}
 		}
 	}
 	if len(reached.sites) > a.MaxEnforced {
-		harms = append(harms, reached.describe(f, "the labels in Git would act"))
+		harms = append(harms, fmt.Sprintf("the labels in Git would have %s always enforce on more than %d further installed sites at once",
+			someOf(reached.policies), a.MaxEnforced))
 	}
 	return harms, nil
 }

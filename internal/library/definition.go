@@ -3,14 +3,12 @@ package library
 import (
 	"context"
 	"slices"
-	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -67,50 +65,6 @@ func Keeps(newest *catalog.Catalog) func(contract.UnitID, contract.ObjectRef) bo
 			rendered[owner] = d
 		}
 		return d.broken || slices.ContainsFunc(d.objects, func(o render.Object) bool { return hub.SameObject(object, o.Ref()) })
-	}
-}
-
-// LabelsInGit returns the lookup of the labels that a catalog's documents give a site's cluster.
-func LabelsInGit(newest *catalog.Catalog) func(site string) map[string]string {
-	return func(site string) map[string]string {
-		unit, defined := newest.Unit(contract.Site(site))
-		if !defined {
-			return nil
-		}
-		definition, _ := unit.Definition()
-		return definition.Labels
-	}
-}
-
-// plans remembers, by digest, the plan of each set that has an always-enforcing policy, and nil for any other.
-// Its lock keeps the sets of one commit from each rendering all the others.
-var plans = struct {
-	sync.Mutex
-	*memo.Cache[string, *hub.PolicyPlan]
-}{Cache: memo.New[string, *hub.PolicyPlan](1)}
-
-// EnforcingInGit returns the lookup of a catalog's sets that have an always-enforcing policy.
-func EnforcingInGit(newest *catalog.Catalog) func() []hub.PolicyPlan {
-	return func() (enforcing []hub.PolicyPlan) {
-		plans.Lock()
-		defer plans.Unlock()
-		units := slices.DeleteFunc(newest.Units(), func(u *catalog.Unit) bool { return u.ID.Kind == contract.KindSite })
-		plans.Grow(2 * len(units))
-		for _, unit := range units {
-			key := unit.ID.String() + " " + unit.Digest
-			plan, known := plans.Get(key)
-			if !known {
-				objects, _ := unit.Render(catalog.RenderOptions{})
-				if made, enforces := hub.PlanOf(unit.ID, objects); enforces {
-					plan = &made
-				}
-				plans.Put(key, plan, 1)
-			}
-			if plan != nil {
-				enforcing = append(enforcing, *plan)
-			}
-		}
-		return enforcing
 	}
 }
 

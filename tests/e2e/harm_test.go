@@ -126,12 +126,25 @@ func TestPolicyThatAlwaysEnforcesIsHeldBeyondTenSitesOrOnAPausedOne(t *testing.T
 	require.Contains(t, pushAndSync(t, e, set).Stdout, "11 installed sites")
 	require.NotContains(t, root().String(), "later")
 
+	ring := h.Set{Name: "ring", Namespace: set.NS(), Group: "ring", Policies: []h.Policy{{Name: "a", Enforce: true}}}
+	e.Repo.Land(t, ring)
+	for _, site := range sites {
+		file := site.Name + "/kustomization.yaml"
+		e.Repo.Write(t, h.Files{file: site.Files()[file] +
+			`patches: [{target: {kind: ManagedCluster}, patch: '[{"op": "add", "path": "/metadata/labels/group", "value": "ring"}]'}]`})
+	}
+	require.Contains(t, pushAndSync(t, e).Stdout, "more than 10 further installed sites")
+	for _, site := range sites {
+		require.Equal(t, "du", e.Hub.Get(t, "ManagedCluster", "", site.Name).GetLabels()["group"])
+		e.Repo.Add(t, site)
+	}
+
 	var perSite []h.Part
 	for _, site := range sites {
 		perSite = append(perSite, h.Set{Name: site.Name, Namespace: set.NS(), Site: site.Name, Policies: []h.Policy{{Name: "own", Enforce: true}}})
 	}
 	require.Contains(t, pushAndSync(t, e, perSite...).Stdout, "more than 10 with the other changes in Git")
-	require.Len(t, e.Hub.List(t, "Policy", set.NS()), 1)
+	require.Len(t, e.Hub.List(t, "Policy", set.NS()), 2)
 	for _, site := range sites {
 		e.Repo.Remove(t, h.Set{Name: site.Name}.Folder())
 	}
