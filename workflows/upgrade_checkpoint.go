@@ -46,7 +46,8 @@ func (u *upgrader) insistOnCheckpoint(ctx workflow.Context, end upgradeEnd) bool
 func (u *upgrader) checkpoint(ctx workflow.Context, checkpoint upgrade.Checkpoint) error {
 	checkpoint.ID = u.Status.ID
 	input := activities.UpgradeCheckpointing{Site: u.Status.Site, Checkpoint: checkpoint}
-	return workflow.ExecuteActivity(upgradeAsShortWork(ctx, "Record on the hub how the upgrade stands"), units.CheckpointUpgrade, input).Get(ctx, nil)
+	ctx = upgradeAsShortWork(ctx, "Record on the hub how the upgrade stands")
+	return workflow.ExecuteActivity(ctx, units.CheckpointUpgrade, input).Get(ctx, nil)
 }
 
 // catchUp takes what the hub knows and the upgrade does not. It only ever stops the upgrade.

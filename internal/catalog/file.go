@@ -165,7 +165,8 @@ func mistypedFormat(doc render.Document) (contract.Problem, bool) {
 		case doc.Kind == kind && (group == "" || group == want || render.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
 			return problemAt(doc.Top().Get("apiVersion").Place, render.Quote(doc.APIVersion)+" is not an API of "+kind, "use a version of the group "+want), true
 		case group == want && written != "" && render.Suggest(written, []string{kind}, "") != "":
-			return problemAt(doc.Top().Get("kind").Place, "there is no kind "+render.Quote(doc.Kind), render.Suggest(written, []string{kind}, "")), true
+			fix := render.Suggest(written, []string{kind}, "")
+			return problemAt(doc.Top().Get("kind").Place, "there is no kind "+render.Quote(doc.Kind), fix), true
 		}
 	}
 	return contract.Problem{}, false

@@ -35,7 +35,7 @@ func (l *load) weigh(file string, weight int) {
 func (e *extent) tooHeavy() contract.Problem {
 	return contract.Problem{
 		File: e.heaviest, Fix: "use fewer YAML aliases, or split the repository",
-		Cause: fmt.Sprintf("with this folder the commit passes the limit of %d MiB of definitions and objects, and this is its largest file", maxWeight>>20),
+		Cause: fmt.Sprintf("this is the largest file of a folder with which the commit passes the limit of %d MiB", maxWeight>>20),
 	}
 }
 

@@ -75,8 +75,11 @@ func TestARenderPastALimitNamesItsFileAndIsNotFinal(t *testing.T) {
 	const generator = "{apiVersion: policy.open-cluster-management.io/v1, kind: PolicyGenerator, metadata: {name: g}, " +
 		"policyDefaults: {namespace: lab}, policies: [{name: p, manifests: [{path: app}]}]}"
 	for file, repo := range map[string]files{
-		kust:     {kust: "generators: [oslo.yaml]\n" + doubling, "oslo.yaml": site("oslo")},
-		"g.yaml": {kust: "generators: [g.yaml]", "g.yaml": generator, "app/" + kust: "resources: [ns.yaml]\n" + doubling, "app/ns.yaml": sourceCR("n")},
+		kust: {kust: "generators: [oslo.yaml]\n" + doubling, "oslo.yaml": site("oslo")},
+		"g.yaml": {
+			kust: "generators: [g.yaml]", "g.yaml": generator,
+			"app/" + kust: "resources: [ns.yaml]\n" + doubling, "app/ns.yaml": sourceCR("n"),
+		},
 	} {
 		c := repo.sound(t)
 		c.budget.Limits = kustomize.Limits{Time: time.Hour, Memory: 100 << 20}

@@ -11,13 +11,15 @@ import (
 )
 
 func TestRenderHidesSecretsUnlessAsked(t *testing.T) {
-	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: bmc, namespace: lab}, stringData: {password: hunter2}, data: {user: aHVudGVyMg==}}"
+	const secret = "{apiVersion: v1, kind: Secret, metadata: {name: bmc, namespace: lab}, " +
+		"stringData: {password: hunter2}, data: {user: aHVudGVyMg==}}"
 	dir := folderWith(t, map[string]string{
 		"a-secret.yaml": secret,
 		"b-policy.yaml": "{apiVersion: policy.open-cluster-management.io/v1, kind: Policy, metadata: {name: p, namespace: lab}, " +
 			"spec: {policy-templates: [{objectDefinition: " + secret + "}, {objectDefinition: {kind: Secret, data: '{{hub hunter2 hub}}'}}]}}",
-		"c-manifests.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, namespace: lab}, data: {s.yaml: '" + secret + "', other: shown}}",
-		"d-plain.yaml":     "{apiVersion: v1, kind: ConfigMap, metadata: {name: plain, namespace: lab}, data: {other: shown}}",
+		"c-manifests.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: extra, namespace: lab}, " +
+			"data: {s.yaml: '" + secret + "', other: shown}}",
+		"d-plain.yaml": "{apiVersion: v1, kind: ConfigMap, metadata: {name: plain, namespace: lab}, data: {other: shown}}",
 	})
 	for _, format := range []string{"yaml", "json"} {
 		status, stdout, stderr := runOffline(t, "render", dir, "-o", format)

@@ -25,8 +25,10 @@ func checkpointRef(of, name string) contract.ObjectRef {
 }
 
 // readCheckpoint gives the zero value if there is none. It also returns the ConfigMap, or nil.
-func readCheckpoint[C any](ctx context.Context, h *Hub, at contract.ObjectRef) (checkpoint C, stored *unstructured.Unstructured, err error) {
-	if stored, err = h.fetch(ctx, at); stored == nil {
+func readCheckpoint[C any](ctx context.Context, h *Hub, at contract.ObjectRef) (C, *unstructured.Unstructured, error) {
+	var checkpoint C
+	stored, err := h.fetch(ctx, at)
+	if stored == nil {
 		return checkpoint, nil, err
 	}
 	if err := json.Unmarshal([]byte(stringAt(stored.Object, "data", checkpointKey)), &checkpoint); err != nil {

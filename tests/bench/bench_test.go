@@ -45,7 +45,8 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 	r.Stop(b)
 	r.Repo.Add(b, part)
 	manifests := filepath.Join(b.TempDir(), "rendered.yaml")
-	require.NoError(b, os.WriteFile(manifests, []byte(r.Run(b, "render", r.Repo.Dir, "--show-secrets", "--reference", r.reference).OK(b).Stdout), 0o600))
+	rendered := r.Run(b, "render", r.Repo.Dir, "--show-secrets", "--reference", r.reference).OK(b)
+	require.NoError(b, os.WriteFile(manifests, []byte(rendered.Stdout), 0o600))
 	before := r.writes()
 	baseline := timed(func() {
 		args := []string{"--kubeconfig", r.Hub.Kubeconfig, "--cache-dir", b.TempDir(), "apply", "--server-side", "-f", manifests}

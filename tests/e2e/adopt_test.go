@@ -24,7 +24,8 @@ const applicationKind = "argoproj.io/v1alpha1/Application"
 // server's side with a tracking annotation, and the rest on the client's with a label.
 func applyAsArgoCD(t *testing.T, e h.Env) (objects []*unstructured.Unstructured) {
 	t.Helper()
-	rendered := e.Run(t, "render", e.Repo.Dir, "--show-secrets", "--reference", filepath.Join(need.Root(t), "examples", "reference"), "-o", "json").OK(t)
+	rendered := e.Run(t, "render", e.Repo.Dir, "--show-secrets",
+		"--reference", filepath.Join(need.Root(t), "examples", "reference"), "-o", "json").OK(t)
 	objects = h.Decode[[]*unstructured.Unstructured](t, rendered.Stdout)
 	slices.SortStableFunc(objects, func(a, b *unstructured.Unstructured) int { return strings.Compare(a.GetNamespace(), b.GetNamespace()) })
 	objects = slices.DeleteFunc(objects, func(o *unstructured.Unstructured) bool {

@@ -92,6 +92,20 @@ func TestASignalEndsALongRender(t *testing.T) {
 	}
 }
 
+func TestTheServerStopsInTheMiddleOfALongRender(t *testing.T) {
+	if runtime.GOOS != "linux" || h.Stock(t) {
+		t.Skip("it finds the build's process in /proc, and the hub plays no part in it")
+	}
+	t.Parallel()
+	e := h.Start(t, h.Options{Seed: func(r *h.Repo) {
+		r.Write(t, slowFolder())
+		r.Add(t)
+	}})
+	h.Await(t, "the build to start", func() error { return h.Want(statusOfChild(e.Servers[0].ID()) != "", "no child") })
+	e.Stop(t)
+	require.NotContains(t, e.Servers[0].Output(), "processor time", "it must not wait for the build")
+}
+
 // statusOfChild returns the status file of a child of the process, or "".
 func statusOfChild(parent int) string {
 	files, _ := filepath.Glob("/proc/[0-9]*/status")

@@ -81,7 +81,7 @@ func (b *Budget) admit(build render.Build) error {
 		return nil
 	}
 	if !closed {
-		p = contract.Problem{Cause: "kustomize was not run, since too many builds of this commit are too costly", Fix: "correct " + b.first + " first"}
+		p.Cause, p.Fix = "kustomize was not run, since too many builds of this commit are too costly", "correct "+b.first+" first"
 	}
 	b.failed, p.Provisional = true, true
 	return &Error{p}

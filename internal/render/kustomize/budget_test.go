@@ -19,7 +19,10 @@ func doubling(times int) files {
 	for i := range times {
 		fmt.Fprintf(&patch, "- {op: copy, from: /spec, path: /spec/copy%d}\n", i)
 	}
-	return files{"app/kustomization.yaml": "resources: [pool]\npatches: [{path: patch, target: {kind: Pool}}]", "app/pool": pool, "app/patch": patch.String()}
+	return files{
+		"app/kustomization.yaml": "resources: [pool]\npatches: [{path: patch, target: {kind: Pool}}]",
+		"app/pool":               pool, "app/patch": patch.String(),
+	}
 }
 
 // slow takes minutes, in little memory.
