@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -35,6 +36,12 @@ func (r *Repos) outcomeAfter(ctx context.Context, repo Repo, before contract.Rep
 	if err != nil || status.Commit != status.Head {
 		result.Error = status.Error
 		return result, err
+	}
+	// While the hub is out every unit only waits, which would pass for success.
+	for r.CheckHub(ctx) != nil {
+		if err := pause(ctx, nil, 2*time.Second); err != nil {
+			return result, err
+		}
 	}
 	result.Units, result.Problems = status.Units, status.Problems
 	err = r.awaitUnits(ctx, repo, &result)

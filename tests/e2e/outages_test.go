@@ -50,16 +50,25 @@ func TestAHubThatHangsIsNamedEverywhereAndAcrossARestart(t *testing.T) {
 
 func TestARefusedTokenIsNamedAndANewOneNeedsNoRestart(t *testing.T) {
 	t.Parallel()
-	e, webhook := startNotifying(t, h.Options{})
+	host := newListener(t)
+	host.down = false
+	e, webhook := startNotifying(t, h.Options{
+		Flags: []string{"--commit-status", "gitea", "--commit-status-api", host.URL}, Env: []string{"ZTPFLOW_COMMIT_STATUS_TOKEN=fake"},
+	})
 	live := h.Site{Name: "live"}
 	e.Ready(t, live)
 
 	e.Proxy.RequireToken("second")
+	commit := e.Repo.Push(t, "Change nothing")
+	e.Run(t, "sync").Exits(t, 1)
+	host.await(t, commit+" pending")
 	requireShown(t, e, webhook, live, awaitOutage(t, e, "hub", "refuses our token"), "refuses our token")
+	require.Empty(t, host.lines(commit+" success"))
 	tokenFile := filepath.Join(t.TempDir(), "token")
 	require.NoError(t, os.WriteFile(tokenFile, []byte("second"), 0o600))
 	e.EditUser(t, clientcmdapi.AuthInfo{TokenFile: tokenFile})
 	requireToldOnce(t, e, webhook, "hub")
+	host.await(t, commit+" success")
 
 	e.Proxy.RequireToken("third")
 	e.Repo.Sync(t).Exits(t, 1)

@@ -70,8 +70,9 @@ func requireShown(t *testing.T, e h.Env, webhook *listener, site h.Site, outage 
 		require.NotContains(t, page, "Nothing needs a person", path)
 	}
 	labels := fmt.Sprintf(`{part=%q,repo=%q}`, outage.Part, outage.Repo)
-	awaitSample(t, e, "ztpflow_outage"+labels+" 1")
-	require.Contains(t, e.Metrics(t)[0], fmt.Sprintf("ztpflow_outage_since_timestamp_seconds%s %v\n", labels, float64(outage.Since.UnixMilli())/1000))
+	metrics := e.Get(t, "/metrics").Body
+	require.Contains(t, metrics, "ztpflow_outage"+labels+" 1\n")
+	require.Contains(t, metrics, fmt.Sprintf("ztpflow_outage_since_timestamp_seconds%s %v\n", labels, float64(outage.Since.UnixMilli())/1000))
 	require.Contains(t, webhook.await(t, "Outage outage/"+outage.Key()), since)
 
 	synced := e.Repo.Sync(t).Exits(t, 1).Output()

@@ -17,6 +17,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
+	"github.com/ztpflow/ztpflow/internal/health"
 	"github.com/ztpflow/ztpflow/tests/internal/histories"
 	"github.com/ztpflow/ztpflow/workflows"
 )
@@ -36,6 +37,7 @@ func recorded(t *testing.T) map[string]*history.History {
 func register(r worker.WorkflowRegistry) {
 	workflows.Register(r)
 	announce.Register(r)
+	health.Register(r)
 }
 
 func replay(t *testing.T, h *history.History, register func(worker.WorkflowRegistry)) error {
