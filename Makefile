@@ -20,7 +20,7 @@ HISTORIES ?= tests/replay/testdata/$(shell date -u +%F)
 # Between them these end-to-end tests go through every workflow and every phase.
 RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilReprovisioned DryRunLists ReleaseLeaves \
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
-	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended
+	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo
 
 .DEFAULT_GOAL := help
 .PHONY: help build dist test test-unit test-e2e test-stock test-race soak record lint vet workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
@@ -73,7 +73,7 @@ vet: ## Run go vet
 	$(GO) vet -tags soak,record ./...
 
 workflowcheck: $(WORKFLOWCHECK) ## Check that the workflows are deterministic
-	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml -test=false ./workflows/... ./internal/announce/...
+	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml -test=false ./workflows/... ./internal/announce/... ./internal/health/...
 
 $(WORKFLOWCHECK):
 	GOBIN=$(@D) $(GO) install go.temporal.io/sdk/contrib/tools/workflowcheck@$(WORKFLOWCHECK_VERSION)

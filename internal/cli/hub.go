@@ -65,7 +65,7 @@ func printHub(w io.Writer, status contract.HubStatus) error {
 	if bound := status.Bound; bound == nil {
 		rows.add("Bound to", "no hub yet")
 	} else {
-		rows.add("Bound to", bound.HubIdentity.String())
+		rows.add("Bound to", bound.String())
 		rows.add("Since", timeAndAge(bound.Since))
 		rows.add("Rebound by", bound.By)
 		rows.add("Reason", bound.Reason)

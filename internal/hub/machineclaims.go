@@ -73,7 +73,7 @@ func (a *applier) takeOver(ctx context.Context, m machine.Machine, from contract
 	other, err := a.hub.amend(ctx, Owner{Unit: from}, func(l *Ledger) (bool, error) {
 		before := l.Claims
 		l.Claims = before.without(m)
-		return !l.Claims.equal(before), nil
+		return !before.equal(l.Claims), nil
 	})
 	if err != nil {
 		return err
@@ -175,7 +175,7 @@ func (h *Hub) freeMachine(ctx context.Context, owner Owner, host *Record) error 
 	return h.amendLiving(ctx, owner, func(l *Ledger) bool {
 		before := l.Claims
 		l.Claims = before.without(host.machine())
-		return !l.Claims.equal(before)
+		return !before.equal(l.Claims)
 	})
 }
 

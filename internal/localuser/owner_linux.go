@@ -90,6 +90,7 @@ func askKernel(request diagRequest) (answer diagAnswer, err error) {
 	return answer, err
 }
 
+//nolint:staticcheck // procfs advises netlink, and this is for where netlink is barred.
 func ownerByProc(local, peer netip.AddrPort) (uid uint32, err error) {
 	proc, err := procfs.NewDefaultFS()
 	if err != nil {

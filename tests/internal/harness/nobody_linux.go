@@ -45,6 +45,8 @@ func DialAsNobody(ctx context.Context, address string) (net.Conn, error) {
 }
 
 // Listeners returns the loopback address of every TCP port that the program listens on.
+//
+//nolint:staticcheck // procfs advises netlink for speed, which a test does not need.
 func (p Program) Listeners(t testing.TB) (addresses []string) {
 	t.Helper()
 	const listening = 10
