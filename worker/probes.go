@@ -69,11 +69,7 @@ func newProbes(config Config, link *hub.Link) *probes {
 
 // resume takes up the outages that were last reported, so that a restart neither ends one nor resets its time.
 func (p *probes) resume(board health.Board) {
-	last := board.Last()
-	if time.Since(last.At) > health.KeepReports {
-		return
-	}
-	for _, outage := range last.Outages {
+	for _, outage := range board.LastOutages() {
 		if outage.Part == contract.PartHub || outage.Part == contract.PartGit && p.unfetched[outage.Repo] != nil {
 			p.Fail(outage.Key(), outage, 0)
 		}

@@ -73,5 +73,6 @@ func withoutHalts(outages []contract.Outage) []contract.Outage {
 }
 
 func (w *Worker) cannotWork(err error) contract.Outage {
-	return contract.Outage{Part: contract.PartWorker, Since: time.Now(), Message: fmt.Sprintf("the worker %s cannot take up work: %v", w.name, err)}
+	return contract.Outage{Part: contract.PartWorker, Since: time.Now(),
+		Message: fmt.Sprintf("the worker %s cannot take up work: %v", w.name, err)}
 }

@@ -62,7 +62,9 @@ func StartOutages(config Config, outages func(context.Context) []contract.Outage
 	if config.Webhook == nil {
 		return func() {}
 	}
-	t := &outageTeller{outages: outages, announced: announced, send: newAnnouncer(config).notify, log: config.Log, known: map[string]knownOutage{}}
+	t := &outageTeller{
+		outages: outages, announced: announced, send: newAnnouncer(config).notify, log: config.Log, known: map[string]knownOutage{},
+	}
 	ctx, cancel := context.WithCancel(context.Background())
 	done := make(chan struct{})
 	go func() {

@@ -26,8 +26,8 @@ const (
 	ReportInterval = 5 * time.Second
 	// Silence is how long after its last report a worker counts as gone.
 	Silence = 25 * time.Second
-	// KeepReports is how long the report of a worker that is gone stays, for its successor to read.
-	KeepReports = 10 * time.Minute
+	// keepReports is how long the report of a worker that is gone stays, for its successor to read.
+	keepReports = 10 * time.Minute
 )
 
 // Report is what one worker has found.
@@ -64,7 +64,7 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 	if err != nil {
 		return err
 	}
-	board = slices.DeleteFunc(board.with(report), func(r Report) bool { return report.At.Sub(r.At) > KeepReports })
+	board = slices.DeleteFunc(board.with(report), func(r Report) bool { return report.At.Sub(r.At) > keepReports })
 	for {
 		err := temporal.RecordActivityHeartbeatByID(ctx, namespace, boardID, "", boardActivity, board)
 		if !isNotFound(err) && !temporalsdk.IsCanceledError(err) {
@@ -93,19 +93,30 @@ func (b Board) Running(now time.Time) Board {
 	return slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return now.Sub(r.At) > Silence })
 }
 
-// Last returns the newest report, or a zero one.
-func (b Board) Last() Report {
+// last returns the newest report, or a zero one.
+func (b Board) last() Report {
 	if len(b) == 0 {
 		return Report{}
 	}
 	return slices.MaxFunc(b, func(a, b Report) int { return a.At.Compare(b.At) })
 }
 
+// LastOutages returns those of the workers that ran last, the earliest first, unless that is long ago.
+func (b Board) LastOutages() (outages []contract.Outage) {
+	if last := b.last().At; time.Since(last) <= keepReports {
+		for _, report := range b.Running(last) {
+			outages = append(outages, report.Outages...)
+		}
+	}
+	slices.SortFunc(outages, func(a, b contract.Outage) int { return a.Since.Compare(b.Since) })
+	return outages
+}
+
 // outages says what the reports come to, sorted by key. An empty board counts from the given start.
 func (b Board) outages(start, now time.Time) []contract.Outage {
 	running := b.Running(now)
 	if len(running) == 0 {
-		since := cmp.Or(b.Last().At, start)
+		since := cmp.Or(b.last().At, start)
 		if now.Sub(since) <= Silence {
 			return nil
 		}

@@ -27,9 +27,11 @@ func TestWhatTheReportsComeTo(t *testing.T) {
 		"all is well":               {Board{{At: now}}, early, nil},
 		"no worker has started yet": {nil, now, nil},
 		"none ever did":             {nil, early, []contract.Outage{{Part: contract.PartWorker, Since: early, Halts: true}}},
-		"the last is gone":          {Board{{At: late}, {At: gone}}, now, []contract.Outage{{Part: contract.PartWorker, Since: gone, Halts: true}}},
-		"one that is gone":          {Board{{At: gone, Outages: hub(early)}, {At: now}}, early, nil},
-		"two see one outage":        {Board{{At: now, Outages: hub(late)}, {At: now, Outages: hub(early)}}, early, hub(early)},
+		"the last is gone": {
+			Board{{At: late}, {At: gone}}, now, []contract.Outage{{Part: contract.PartWorker, Since: gone, Halts: true}},
+		},
+		"one that is gone":   {Board{{At: gone, Outages: hub(early)}, {At: now}}, early, nil},
+		"two see one outage": {Board{{At: now, Outages: hub(late)}, {At: now, Outages: hub(early)}}, early, hub(early)},
 		"all refuse the hub": {
 			Board{{At: now, Idle: true, Outages: hub(late)}}, early, []contract.Outage{{Part: contract.PartHub, Since: late, Halts: true}},
 		},

@@ -11,12 +11,15 @@ import (
 
 var (
 	outageDesc      = prometheus.NewDesc("ztpflow_outage", "1 while the part is out.", []string{"part", "repo"}, nil)
-	outageSinceDesc = prometheus.NewDesc("ztpflow_outage_since_timestamp_seconds", "When the part's outage began, or 0.", []string{"part", "repo"}, nil)
+	outageSinceDesc = prometheus.NewDesc("ztpflow_outage_since_timestamp_seconds", "When the part's outage began, or 0.",
+		[]string{"part", "repo"}, nil)
 )
 
 // MeasureOutages adds the outages, with a zero for each part that works. Call it once.
 func (m *Metrics) MeasureOutages(ctx context.Context, outages func(context.Context) []contract.Outage, repos []string) {
-	working := []contract.Outage{{Part: contract.PartHub}, {Part: contract.PartDisk}, {Part: contract.PartWorker}, {Part: contract.PartTemporal}}
+	working := []contract.Outage{
+		{Part: contract.PartHub}, {Part: contract.PartDisk}, {Part: contract.PartWorker}, {Part: contract.PartTemporal},
+	}
 	for _, repo := range repos {
 		working = append(working, contract.Outage{Part: contract.PartGit, Repo: repo})
 	}
