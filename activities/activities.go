@@ -48,6 +48,8 @@ type Environment struct {
 type Repo struct {
 	*library.Repo
 	Poll time.Duration
+	// Probe asks the remote whether it answers, and takes note of that.
+	Probe func(context.Context) error
 	// Fetched is told how each fetch went.
 	Fetched func(ctx context.Context, began time.Time, err error)
 }

@@ -14,10 +14,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 const (
 	askInterval    = 100 * time.Millisecond
+	slowSync       = 3 * time.Second
 	unblockingTime = 30 * time.Second
 )
 
@@ -53,8 +55,11 @@ func (r *Repos) Sync(ctx context.Context, request contract.SyncRequest) (contrac
 		result.Error = err.Error()
 		return result, nil
 	}
-	status, err := r.look(ctx, request.Repo)
-	if err != nil {
+	status, err := r.lookUnlessSilent(ctx, request.Repo, repo)
+	if errors.Is(err, source.ErrSilent) {
+		result.Error = err.Error()
+		return result, nil
+	} else if err != nil {
 		return result, err
 	}
 	result.Commit, result.Units, result.Problems, result.Error = status.Commit, status.Units, status.Problems, status.Error
@@ -83,6 +88,22 @@ func (r *Repos) checkHub(ctx context.Context, result *contract.SyncResult) {
 	if outage := r.CheckHub(ctx); outage != nil {
 		result.Outages, result.Error = []contract.Outage{*outage}, cmp.Or(result.Error, outage.String())
 	}
+}
+
+// lookUnlessSilent spares the caller the fetches that are ahead of its own, each of which waits for a server that hangs.
+func (r *Repos) lookUnlessSilent(ctx context.Context, name string, repo Repo) (contract.RepoStatus, error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(slowSync, func() {
+		if err := repo.Probe(ctx); errors.Is(err, source.ErrSilent) {
+			cancel(err)
+		}
+	}).Stop()
+	status, err := r.look(ctx, name)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, source.ErrSilent) {
+		return status, cause
+	}
+	return status, err
 }
 
 // look returns the repository's status after a sync that began no earlier than this call.

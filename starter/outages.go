@@ -76,7 +76,9 @@ func (c *connection) DescribeWorkflowExecution(ctx context.Context, id, run stri
 	})
 }
 
-func (c *connection) ExecuteWorkflow(ctx context.Context, o client.StartWorkflowOptions, name any, args ...any) (client.WorkflowRun, error) {
+func (c *connection) ExecuteWorkflow(
+	ctx context.Context, o client.StartWorkflowOptions, name any, args ...any,
+) (client.WorkflowRun, error) {
 	return unlessHalted(ctx, c, func(ctx context.Context) (client.WorkflowRun, error) {
 		return c.Client.ExecuteWorkflow(ctx, o, name, args...)
 	})

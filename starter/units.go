@@ -158,7 +158,7 @@ func (c *Client) Get(ctx context.Context, unit contract.UnitID) (contract.Status
 	}
 	began := time.Now().UTC()
 	status, err := c.ask(ctx, unit)
-	silent := ctx.Err() == nil && (errors.Is(err, context.DeadlineExceeded) || errors.As(err, new(*serviceerror.DeadlineExceeded)))
+	silent := ctx.Err() == nil && isTimeout(err)
 	if silent || errors.Is(err, ErrOutage) {
 		status.Summary, err = c.lastPublished(ctx, unit, err)
 	}
@@ -172,6 +172,12 @@ func (c *Client) Get(ctx context.Context, unit contract.UnitID) (contract.Status
 			Message: "no worker has answered for this unit, so this is only what it last published; check that one is running"})
 	}
 	return status, nil
+}
+
+// isTimeout counts Canceled too, which is how gRPC reports a deadline that the server notices first.
+func isTimeout(err error) bool {
+	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, context.Canceled) ||
+		errors.As(err, new(*serviceerror.DeadlineExceeded)) || errors.As(err, new(*serviceerror.Canceled))
 }
 
 var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`)

@@ -139,8 +139,8 @@ func (p *probes) checkGit(ctx context.Context, repo Repo) {
 	if mirror := p.unfetched[repo.Name].Load(); mirror != nil {
 		_, err := mirror.Fetch(ctx)
 		p.fetched(ctx, repo.Name, mirror, began, err)
-	} else if err := source.Probe(ctx, repo.remote()); ctx.Err() == nil && p.unfetched[repo.Name].Load() == nil {
-		p.noteGit(repo.Name, began, err)
+	} else {
+		_ = p.askGit(ctx, repo) // It has taken note.
 	}
 	if wasOut && !p.isOut(repo.Name) && p.config.Temporal != nil {
 		ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
@@ -148,6 +148,15 @@ func (p *probes) checkGit(ctx context.Context, repo Repo) {
 		// After failures the next poll may be far off. If this is lost, that poll makes up for it.
 		_ = p.config.Temporal.SignalWorkflow(ctx, contract.RepoWorkflowID(repo.Name), "", contract.SignalSync, nil)
 	}
+}
+
+func (p *probes) askGit(ctx context.Context, repo Repo) error {
+	began := time.Now()
+	err := source.Probe(ctx, repo.remote())
+	if ctx.Err() == nil && p.unfetched[repo.Name].Load() == nil {
+		p.noteGit(repo.Name, began, err)
+	}
+	return err
 }
 
 func (p *probes) isOut(repo string) bool {

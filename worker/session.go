@@ -162,9 +162,11 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		if err != nil {
 			return nil, err
 		}
-		env.Repos[r.Name] = activities.Repo{Repo: repo, Poll: r.Poll, Fetched: func(ctx context.Context, began time.Time, err error) {
-			checks.fetched(ctx, r.Name, repo, began, err)
-		}}
+		env.Repos[r.Name] = activities.Repo{
+			Repo: repo, Poll: r.Poll,
+			Probe:   func(ctx context.Context) error { return checks.askGit(ctx, r) },
+			Fetched: func(ctx context.Context, began time.Time, err error) { checks.fetched(ctx, r.Name, repo, began, err) },
+		}
 	}
 	return env, nil
 }
