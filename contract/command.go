@@ -31,7 +31,9 @@ const (
 
 // Commands returns the names of the commands that a unit of the kind takes.
 func (k Kind) Commands() []string {
-	names := []string{CommandRetry, CommandPause, CommandResume, CommandDeprovision, CommandReprovision, CommandAdopt, CommandForce, CommandAccept}
+	names := []string{
+		CommandRetry, CommandPause, CommandResume, CommandDeprovision, CommandReprovision, CommandAdopt, CommandForce, CommandAccept,
+	}
 	if k == KindSite {
 		names = append(names, CommandReinstall, CommandRemoveNode)
 	}

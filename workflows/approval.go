@@ -221,7 +221,8 @@ func (u *unit) withoutUnapprovedTrailer(ctx workflow.Context, r contract.Revisio
 	if r.Trailer == nil {
 		return r
 	}
-	if void, err := once(ctx, "Check whether a trailer counts", func() bool { return rulesOf(ctx).required || wasReset(ctx) }); void || err != nil {
+	void, err := once(ctx, "Check whether a trailer counts", func() bool { return rulesOf(ctx).required || wasReset(ctx) })
+	if void || err != nil {
 		why := approval.NoTrailers
 		if !rulesOf(ctx).required {
 			why = "the workflow has been reset; confirm it with `ztpflow site deprovision`"

@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 )
 
-var errReset = errors.New("the workflow has been reset, which sends earlier commands again, refused ones too; if you mean this one, send it again")
+var errReset = errors.New("the workflow has been reset, which repeats earlier commands, refused ones too; if you mean this one, send it again")
 
 // resets finds the commands that a reset brings. Temporal copies every later signal and update into the
 // new run's first task, and does not mark them. So the first task of a reset run that has a harmful

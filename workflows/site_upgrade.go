@@ -67,7 +67,9 @@ func (s site) startUpgrade(ctx workflow.Context) error {
 	if s.Life.Site.Upgrade == nil {
 		return nil
 	}
-	input := contract.UpgradeInput{ID: s.Status.Upgrade, Site: s.Status.Name, Request: *s.Life.Site.Upgrade, Operation: s.Operations.operationRef()}
+	input := contract.UpgradeInput{
+		ID: s.Status.Upgrade, Site: s.Status.Name, Request: *s.Life.Site.Upgrade, Operation: s.Operations.operationRef(),
+	}
 	detached, _ := workflow.NewDisconnectedContext(ctx)
 	detached = workflow.WithChildOptions(detached, workflow.ChildWorkflowOptions{
 		WorkflowID:            contract.UpgradeWorkflowID(s.Status.Name),

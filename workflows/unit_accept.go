@@ -24,7 +24,7 @@ func (u *unit) checkAccept(c contract.Command) error {
 	case len(status.Unaccepted) == 0:
 		return fmt.Errorf("%s holds no change that waits to be accepted", status.Name)
 	case u.Revision.Digest != u.Good.Digest:
-		return fmt.Errorf("%s has a newer definition than the one that it holds; see its status, and send this again once it shows that", status.Name)
+		return fmt.Errorf("%s has a newer definition than the one that it holds; send this again once its status shows that", status.Name)
 	case slices.Equal(slices.Compact(slices.Sorted(slices.Values(c.Replaces))), status.Replaces):
 		return nil
 	case len(status.Replaces) == 0:

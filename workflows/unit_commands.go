@@ -98,7 +98,8 @@ func (u *unit) commands() []command[contract.Command] {
 			fmt.Sprintf(`{"confirm":%q,"finalizers":["example.com/cleanup"]}`, u.Status.Name), u.checkForce,
 			func(c contract.Command, _ string) { u.Life.Force, u.news = c.Finalizers, true }),
 		u.reprovisionCommand(),
-		confirmed(contract.CommandAccept, "Let the held changes through that could harm a live cluster.", u.confirmation(), u.checkAccept, u.accept),
+		confirmed(contract.CommandAccept, "Let the held changes through that could harm a live cluster.",
+			u.confirmation(), u.checkAccept, u.accept),
 	}
 }
 
@@ -236,7 +237,8 @@ func (u *unit) confirm(c contract.Command, via string) {
 }
 
 func (u *unit) reprovisionCommand() command[contract.Command] {
-	c := confirmed(contract.CommandReprovision, "Let Git provision a deprovisioned unit again, which wipes a site's machines.", u.confirmation(),
+	c := confirmed(contract.CommandReprovision, "Let Git provision a deprovisioned unit again, which wipes a site's machines.",
+		u.confirmation(),
 		func(c contract.Command) error { return cmp.Or(u.checkReprovision(c), u.checkName(c)) },
 		func(contract.Command, string) { u.reprovision() })
 	c.checkUnconfirmed = u.checkReprovision

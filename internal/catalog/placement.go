@@ -72,24 +72,9 @@ type policyFields struct {
 	Subjects     []named `json:"subjects"`
 	SubFilter    string  `json:"subFilter"`
 	Spec         struct {
-		Disabled bool     `json:"disabled"`
-		Policies []string `json:"policies"`
-
-		ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
-		Clusters        []named              `json:"clusters"`
-		ClusterReplicas *int64               `json:"clusterReplicas"`
-
-		ClusterSets      []string `json:"clusterSets"`
-		NumberOfClusters *int64   `json:"numberOfClusters"`
-		Predicates       []struct {
-			Required struct {
-				Labels metav1.LabelSelector `json:"labelSelector"`
-				Claims metav1.LabelSelector `json:"claimSelector"`
-				CEL    struct {
-					Expressions []string `json:"celExpressions"`
-				} `json:"celSelector"`
-			} `json:"requiredClusterSelector"`
-		} `json:"predicates"`
+		Disabled             bool     `json:"disabled"`
+		Policies             []string `json:"policies"`
+		render.PlacementSpec `json:",inline"`
 	} `json:"spec"`
 }
 

@@ -21,7 +21,8 @@ It holds for what Git says now. A later commit is held again if it could do harm
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r.wait = true
 		_, err := r.runSaying(cmd, args[0], func(accepted contract.Status) []string {
-			return append([]string{fmt.Sprintf("Accepted for %s %s, at commit %s:", k.noun, args[0], shortCommit(accepted.Commit))}, accepted.Unaccepted...)
+			heading := fmt.Sprintf("Accepted for %s %s, at commit %s:", k.noun, args[0], shortCommit(accepted.Commit))
+			return append([]string{heading}, accepted.Unaccepted...)
 		}, func(_, now contract.Status) bool { return !now.Busy })
 		return err
 	}

@@ -214,12 +214,11 @@ func (c *Cache) newInformer(of scope, api api) cache.SharedIndexInformer {
 			return r.owner.String()
 		}),
 	}
+	labelled := func(options *metav1.ListOptions) { options.LabelSelector = of.label }
 	switch {
 	case of == ledgers:
 		indexers[indexMachine], indexers[indexDispute] = indexByAll(machineKeys), indexByAll(disputeKeys)
-		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.resource, ledgerNamespace, 0, indexers, func(options *metav1.ListOptions) {
-			options.LabelSelector = of.label
-		}).Informer()
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.resource, ledgerNamespace, 0, indexers, labelled).Informer()
 	case of.kind == kindHost:
 		indexers[indexMachine] = indexByAll(machineKeys)
 	case of.kind == kindManagedCluster:
@@ -230,9 +229,7 @@ func (c *Cache) newInformer(of scope, api api) cache.SharedIndexInformer {
 	if slices.Contains(detailedKinds, of.kind) {
 		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.resource, "", 0, indexers, nil).Informer()
 	}
-	return metadatainformer.NewFilteredMetadataInformer(c.metadata, api.resource, "", 0, indexers, func(options *metav1.ListOptions) {
-		options.LabelSelector = of.label
-	}).Informer()
+	return metadatainformer.NewFilteredMetadataInformer(c.metadata, api.resource, "", 0, indexers, labelled).Informer()
 }
 
 func indexBy(key func(*Record) string) cache.IndexFunc {

@@ -63,7 +63,8 @@ func (a *applier) pendingReach(ctx context.Context, f *fleet, plan PolicyPlan) (
 		if err != nil {
 			return reached, err
 		}
-		if after.put(record.Ref(), record); live == nil || live.placingTerms() != record.placingTerms() || live.content() != record.content() {
+		after.put(record.Ref(), record)
+		if live == nil || live.placingTerms() != record.placingTerms() || live.content() != record.content() {
 			changed = append(changed, record.Ref())
 		}
 	}

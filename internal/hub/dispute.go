@@ -51,7 +51,8 @@ func (c *Cache) disputesWith(ctx context.Context, id contract.UnitID) (problems 
 		for _, d := range record.ledger.Disputes {
 			if d.Owner == id {
 				problems = append(problems, contract.Problem{Fix: oneDefinition, Cause: fmt.Sprintf(
-					"%s is defined differently by %s of repository %s (%s:%d), which is not written", d.Object, record.ledger.Unit, record.ledger.Repo, d.File, d.Line)})
+					"%s is defined differently by %s of repository %s (%s:%d), which is not written",
+					d.Object, record.ledger.Unit, record.ledger.Repo, d.File, d.Line)})
 			}
 		}
 	}

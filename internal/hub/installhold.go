@@ -123,7 +123,8 @@ func (h *Hub) storedInstallHold(ctx context.Context) (hold installHold, err erro
 	if hold.stored, err = h.fetch(ctx, installHoldRef); hold.stored == nil {
 		return hold, err
 	}
-	if err := json.Unmarshal([]byte(stringAt(hold.stored.Object, "data", installHoldKey)), &hold); err != nil || hold.Format > ledgerFormat {
+	text := stringAt(hold.stored.Object, "data", installHoldKey)
+	if err := json.Unmarshal([]byte(text), &hold); err != nil || hold.Format > ledgerFormat {
 		return hold, fmt.Errorf("%s is damaged, or from a newer ztpflow; restore it from a backup, or run that version", installHoldRef)
 	}
 	return hold, nil
@@ -144,7 +145,8 @@ func (h *Hub) beforeNewLedger(ctx context.Context, ledger *Ledger) error {
 		return err
 	}
 	history, _, err := h.readHistory(ctx, ledger.Unit)
-	if slices.ContainsFunc(history.Events, func(e contract.Event) bool { return e.Phase == contract.Configuring || e.Phase == contract.Ready }) {
+	installed := func(e contract.Event) bool { return e.Phase == contract.Configuring || e.Phase == contract.Ready }
+	if slices.ContainsFunc(history.Events, installed) {
 		ledger.InstallHeld = "the site's history shows that it was installed, and its ledger was lost"
 	}
 	return err
@@ -194,7 +196,8 @@ func (h *Hub) hasCachedLedger(ctx context.Context, repo string) (bool, error) {
 
 // traces returns an object that ztpflow has applied, and a cluster that another tool tracks. Either may be nil.
 func (h *Hub) traces(ctx context.Context) (marked, tracked *Record, err error) {
-	for _, kind := range []contract.ObjectKind{kindManagedCluster, kindClusterDeployment, kindClusterInstance, kindNamespace, kindImageSet, kindPolicy} {
+	kinds := []contract.ObjectKind{kindManagedCluster, kindClusterDeployment, kindClusterInstance, kindNamespace, kindImageSet, kindPolicy}
+	for _, kind := range kinds {
 		selector := keyUnit
 		if slices.Contains(vitalKinds, kind) {
 			selector = ""

@@ -77,12 +77,13 @@ func (a *applier) guardFields(p pair) {
 		return
 	}
 	wanted, owned := p.wanted(), ourFields(p.live)
+	frozen := frozenFields(p.at.ObjectKind, wanted, p.live)
 	for _, field := range slices.Concat(fields, harmfulAnnotations(p)) {
 		have, want := valueAt(p.live.Object, field.path...), valueAt(wanted.Object, field.path...)
 		switch {
 		case field.only != nil && have != field.only:
 		case covers(have, want) && (have != nil || want == nil) && !owned.at(field.path...).droppedBy(want):
-		case slices.ContainsFunc(frozenFields(p.at.ObjectKind, wanted, p.live), func(f frozenField) bool { return slices.Equal(f.path, field.path) }):
+		case slices.ContainsFunc(frozen, func(f frozenField) bool { return slices.Equal(f.path, field.path) }):
 			// The hub would refuse it, and holdBack says so.
 		case slices.Equal(field.path, pathBMC) && hostsOf(wanted)[0].Beyond(hostsOf(p.live)[0].Machine).MAC != "":
 			// That is another machine, and holdBack says that it takes a reinstall.

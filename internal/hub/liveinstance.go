@@ -21,8 +21,10 @@ func (a *applier) guardInstance(ctx context.Context, p pair) (bool, error) {
 		}
 	}
 	for _, wanted := range hostsOf(p.desired) {
-		if slices.ContainsFunc(hostsOf(p.live), func(h host) bool { return h.at == wanted.at && h.MAC != "" && wanted.Beyond(h.Machine).MAC != "" }) {
-			a.hold("%s: another boot MAC for %s is another machine; revert it in Git, or install the site anew with `ztpflow site reinstall`", p.at, wanted.at)
+		replaced := func(h host) bool { return h.at == wanted.at && h.MAC != "" && wanted.Beyond(h.Machine).MAC != "" }
+		if slices.ContainsFunc(hostsOf(p.live), replaced) {
+			a.hold("%s: another boot MAC for %s is another machine; revert it in Git, or install the site anew with `ztpflow site reinstall`",
+				p.at, wanted.at)
 			return false, nil
 		}
 	}
@@ -47,7 +49,8 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 		case live != nil && live.Spec.BMC.Address != stringAt(node, "bmcAddress") && stringAt(node, "bmcAddress") != "":
 			harms = append(harms, fmt.Sprintf("the change of bmcAddress would point %s at another BMC", at))
 		case live == nil && (known || node["role"] != roleWorker) && !omitsHost(spec) && !omitsHost(node):
-			harms = append(harms, fmt.Sprintf("any edit has the SiteConfig operator create %s again, which could wipe a running machine", at))
+			harms = append(harms,
+				fmt.Sprintf("any edit has the SiteConfig operator create %s again, which could wipe a running machine", at))
 			a.Needs = appendNew(a.Needs, Need{Object: at})
 		}
 		if mode := stringAt(node, "automatedCleaningMode"); live != nil && mode != "" && mode != cleaningDisabled &&
@@ -59,7 +62,8 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 	if cluster == nil {
 		return harms, err
 	}
-	relabelled, err := a.relabellingHarms(ctx, cluster, withLabels(cluster.Labels, slices.Collect(maps.Keys(labelsIn(before))), labelsIn(spec)))
+	labels := withLabels(cluster.Labels, slices.Collect(maps.Keys(labelsIn(before))), labelsIn(spec))
+	relabelled, err := a.relabellingHarms(ctx, cluster, labels)
 	return append(harms, relabelled...), err
 }
 
@@ -67,7 +71,8 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 func ordersIn(spec map[string]any) (orders []string) {
 	add := func(part map[string]any, of string) {
 		for _, manifest := range mapsAt(part, "pruneManifests") {
-			orders = append(orders, fmt.Sprintf("pruneManifests would have the SiteConfig operator delete each %s of %s", stringAt(manifest, "kind"), of))
+			orders = append(orders,
+				fmt.Sprintf("pruneManifests would have the SiteConfig operator delete each %s of %s", stringAt(manifest, "kind"), of))
 		}
 		annotations, _, _ := unstructured.NestedStringMap(part, "extraAnnotations", kindHost.Kind)
 		for _, key := range slices.Sorted(maps.Keys(annotations)) {

@@ -67,7 +67,8 @@ func (a *applier) isUnclaimed(ctx context.Context, object render.Object, wanted 
 
 // takeOver moves a machine to the unit's ledger. It runs the old cluster until the install wipes it, so it stays protected.
 func (a *applier) takeOver(ctx context.Context, m machine.Machine, from contract.UnitID) error {
-	if err := a.amendClaims(ctx, func(c Claims) Claims { return Claims{c.Machines, union(c.LeftRunning, []machine.Machine{m})} }); err != nil {
+	inherit := func(c Claims) Claims { return Claims{c.Machines, union(c.LeftRunning, []machine.Machine{m})} }
+	if err := a.amendClaims(ctx, inherit); err != nil {
 		return err
 	}
 	other, err := a.hub.amend(ctx, Owner{Unit: from}, func(l *Ledger) (bool, error) {
@@ -93,7 +94,8 @@ func (a *applier) claim(ctx context.Context, objects ...render.Object) (bool, er
 	if len(wanted) == 0 || a.DryRun {
 		return true, nil
 	}
-	a.fresh = union(a.fresh, slices.DeleteFunc(slices.Clone(wanted), func(m machine.Machine) bool { return slices.Contains(a.ledger.Machines, m) }))
+	claimed := func(m machine.Machine) bool { return slices.Contains(a.ledger.Machines, m) }
+	a.fresh = union(a.fresh, slices.DeleteFunc(slices.Clone(wanted), claimed))
 	if err := a.amendClaims(ctx, func(c Claims) Claims { return Claims{union(c.Machines, wanted), c.LeftRunning} }); err != nil {
 		return false, err
 	}

@@ -26,17 +26,19 @@ func hostsOf(object *unstructured.Unstructured) (hosts []host) {
 	}
 	switch at := (render.Object{Unstructured: object}).Ref(); at.ObjectKind {
 	case kindHost:
-		return []host{{at, machine.New(stringAt(object.Object, "spec", "bmc", "address"), stringAt(object.Object, "spec", "bootMACAddress"))}}
+		return []host{{at, machine.New(stringAt(object.Object, pathBMC...), stringAt(object.Object, pathMAC...))}}
 	case kindClusterInstance:
 		for _, node := range mapsAt(object.Object, "spec", "nodes") {
-			hosts = append(hosts, host{hostOfNode(at.Namespace, node), machine.New(stringAt(node, "bmcAddress"), stringAt(node, "bootMACAddress"))})
+			m := machine.New(stringAt(node, "bmcAddress"), stringAt(node, "bootMACAddress"))
+			hosts = append(hosts, host{hostOfNode(at.Namespace, node), m})
 		}
 	}
 	return hosts
 }
 
 func hostOfNode(namespace string, node map[string]any) contract.ObjectRef {
-	return ref(kindHost, cmp.Or(stringAt(node, "hostRef", "namespace"), namespace), cmp.Or(stringAt(node, "hostRef", "name"), stringAt(node, "hostName")))
+	name := cmp.Or(stringAt(node, "hostRef", "name"), stringAt(node, "hostName"))
+	return ref(kindHost, cmp.Or(stringAt(node, "hostRef", "namespace"), namespace), name)
 }
 
 func (r *Record) machine() machine.Machine {

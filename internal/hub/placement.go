@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 const labelClusterSet = "cluster.open-cluster-management.io/clusterset"
@@ -27,31 +28,8 @@ type selection struct {
 	rest string
 }
 
-// placementSpec has the fields of both kinds.
-type placementSpec struct {
-	ClusterSelector   metav1.LabelSelector `json:"clusterSelector"`
-	Clusters          []subject            `json:"clusters"`
-	ClusterReplicas   *int64               `json:"clusterReplicas"`
-	ClusterConditions []condition          `json:"clusterConditions"`
-
-	ClusterSets      []string `json:"clusterSets"`
-	NumberOfClusters *int64   `json:"numberOfClusters"`
-	Tolerations      []struct {
-		Key string `json:"key"`
-	} `json:"tolerations"`
-	Predicates []struct {
-		Required struct {
-			Labels metav1.LabelSelector `json:"labelSelector"`
-			Claims metav1.LabelSelector `json:"claimSelector"`
-			CEL    struct {
-				Expressions []string `json:"celExpressions"`
-			} `json:"celSelector"`
-		} `json:"requiredClusterSelector"`
-	} `json:"predicates"`
-}
-
 func selectionOf(placement *unstructured.Unstructured) *selection {
-	var spec placementSpec
+	var spec render.PlacementSpec
 	fields, _ := placement.Object["spec"].(map[string]any)
 	// The hub validates these kinds.
 	_ = runtime.DefaultUnstructuredConverter.FromUnstructured(fields, &spec)
@@ -87,7 +65,9 @@ func (s *selection) selects(c *Record, with map[string]string, exclusive []strin
 	if len(s.names) > 0 {
 		return slices.Contains(s.names, c.Name)
 	}
-	inSet := len(s.sets) == 0 || slices.ContainsFunc(s.sets, func(set string) bool { return !slices.Contains(exclusive, set) || set == with[labelClusterSet] })
+	inSet := len(s.sets) == 0 || slices.ContainsFunc(s.sets, func(set string) bool {
+		return !slices.Contains(exclusive, set) || set == with[labelClusterSet]
+	})
 	return inSet && slices.ContainsFunc(s.selectors, func(selector labels.Selector) bool { return selector.Matches(labels.Set(with)) })
 }
 

@@ -130,7 +130,8 @@ func (a *applier) mayChangePolicies(ctx context.Context, objects []render.Object
 	}
 	many, err := a.reachesManyWithOthers(ctx, f, reached)
 	if many {
-		safe = a.accepted("%s, and on more than %d with the other changes in Git", reached.describe(f, "this change would act"), a.MaxEnforced)
+		safe = a.accepted("%s, and on more than %d with the other changes in Git",
+			reached.describe(f, "this change would act"), a.MaxEnforced)
 	}
 	return safe && err == nil, err
 }

@@ -80,7 +80,8 @@ func (a *applier) relabellingHarms(ctx context.Context, cluster *Record, labels 
 		}
 		switch had, has := p.enforcesOn(cluster, cluster.Labels, f.exclusive), p.enforcesOn(cluster, labels, f.exclusive); {
 		case had && !has && p.policy.prunes:
-			harms = append(harms, fmt.Sprintf("the change of its labels takes %s off the cluster, which would delete that policy's objects there", at))
+			harms = append(harms,
+				fmt.Sprintf("the change of its labels takes %s off the cluster, which would delete that policy's objects there", at))
 		case has && !had:
 			reached.add(at, cluster.Name)
 			for i := 0; i < len(f.clusters) && len(reached.sites) <= a.MaxEnforced; i++ {

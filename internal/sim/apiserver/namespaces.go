@@ -85,7 +85,8 @@ func (s subresource) Update(ctx context.Context, name string, info rest.UpdatedO
 func createSystemNamespaces(ctx context.Context, client kubernetes.Interface) error {
 	for _, name := range []string{metav1.NamespaceSystem, metav1.NamespaceDefault} {
 		namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: name}}
-		if _, err := client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{}); err != nil && !apierrors.IsAlreadyExists(err) {
+		_, err := client.CoreV1().Namespaces().Create(ctx, namespace, metav1.CreateOptions{})
+		if err != nil && !apierrors.IsAlreadyExists(err) {
 			return err
 		}
 	}

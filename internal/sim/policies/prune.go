@@ -19,7 +19,8 @@ func (h *hub) notePruning(c engine.Change[*policy]) {
 		}
 		for _, d := range was.demands() {
 			stays := func(t template) bool {
-				return t.name() == was.name() && slices.ContainsFunc(t.demands(), func(other demand) bool { return objectKey(other.Object) == objectKey(d.Object) })
+				same := func(other demand) bool { return objectKey(other.Object) == objectKey(d.Object) }
+				return t.name() == was.name() && slices.ContainsFunc(t.demands(), same)
 			}
 			if c.Removed || !slices.ContainsFunc(c.New.Spec.Templates, stays) {
 				h.Record.Note(c.Latest.Namespace, "pruned "+d.Object.identity())
