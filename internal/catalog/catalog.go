@@ -36,12 +36,11 @@ type Catalog struct {
 
 	policies func() *policyIndex
 	budget   kustomize.Budget
-	loaded   time.Time
+	expires  time.Time
 }
 
 func newCatalog(loader *Loader, repo string, tree source.Tree, paths []string) *Catalog {
 	c := &Catalog{loader: loader, repo: repo, tree: tree, paths: paths, faultsAt: map[location][]*fault{}, dependencies: newDependencies()}
-	c.loaded = time.Now()
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c
 }
@@ -49,11 +48,11 @@ func newCatalog(loader *Loader, repo string, tree source.Tree, paths []string) *
 // provisionalLife is how long a catalog stands with an error that may pass.
 const provisionalLife = time.Minute
 
-// Expired reports whether the tree should be loaded again, because a build has failed in a way
-// that may pass. That costs little: a build that has passed a limit is not repeated for an hour.
-func (c *Catalog) Expired() bool {
-	return c.budget.Provisional() && time.Since(c.loaded) > provisionalLife
-}
+// expiry says when a load that has just ended may be repeated. Loading takes a tenth of the time at most.
+func expiry(took time.Duration) time.Time { return time.Now().Add(max(provisionalLife, 10*took)) }
+
+// Expired reports whether the tree should be loaded again, because a build has failed in a way that may pass.
+func (c *Catalog) Expired() bool { return c.budget.Provisional() && time.Now().After(c.expires) }
 
 // Units returns every unit, in the order of their ids.
 func (c *Catalog) Units() []*Unit { return slices.Clone(c.units) }

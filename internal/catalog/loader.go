@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"sync/atomic"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/memo"
@@ -94,11 +95,13 @@ func newLoad(c *Catalog) *load {
 // Load reads the folders that paths match, or the top folder if there are no paths. It never
 // fails as a whole: what it cannot read is in Unreadable.
 func (l *Loader) Load(repo string, tree source.Tree, paths []string) (c *Catalog) {
+	began := time.Now()
 	defer func() {
 		if fault := recover(); fault != nil {
 			c = newCatalog(l, repo, tree, paths)
 			c.fail(opaque(internalFault("", fault)), everywhere)
 		}
+		c.expires = expiry(time.Since(began))
 	}()
 	state := newLoad(newCatalog(l, repo, tree, paths))
 	state.reached = make(map[string]bool, l.lastReached.Load())

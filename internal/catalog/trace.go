@@ -3,6 +3,7 @@ package catalog
 import (
 	"slices"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -40,7 +41,7 @@ func (l *load) readsOf(def *placedDefinition) (reads render.Reads, known bool) {
 	// After a panic, the render meets the same fault and reports it.
 	defer func() { known = recover() == nil }()
 	in := l.inputs(def.base)
-	in.Lookup = l.lookup(nil)
+	in.Lookup = l.lookup(nil, new([]contract.Problem))
 	return def.Reads(in), true
 }
 

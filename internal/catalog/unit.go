@@ -31,9 +31,12 @@ type RenderOptions struct {
 	// KeepInstance gives a ClusterInstance itself in place of what it renders to, for a hub
 	// that runs the SiteConfig operator.
 	KeepInstance bool
-	// Lookup finds the template ConfigMaps and ClusterImageSets that are not in Git. It may be nil.
-	Lookup func(contract.ObjectRef) (*unstructured.Unstructured, bool)
+	// Lookup may be nil.
+	Lookup HubLookup
 }
+
+// HubLookup finds the template ConfigMaps and ClusterImageSets that are not in Git.
+type HubLookup func(contract.ObjectRef) (*unstructured.Unstructured, bool)
 
 // IsClusterInstance tells whether the unit is a site that a ClusterInstance defines.
 func (u *Unit) IsClusterInstance() bool {
@@ -104,8 +107,12 @@ func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.
 		return []render.Object{object}, def.Problems
 	}
 	in := u.catalog.inputs(def.base)
-	in.Lookup = u.catalog.lookup(options.Lookup)
+	var unbuilt []contract.Problem
+	in.Lookup = u.catalog.lookup(options.Lookup, &unbuilt)
 	objects, problems := def.Render(in)
+	if len(unbuilt) > 0 {
+		return nil, unbuilt
+	}
 	if def.after == nil || len(objects) == 0 {
 		return objects, problems
 	}
@@ -113,11 +120,12 @@ func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.
 	return objects, append(problems, failed...)
 }
 
-// lookup finds an object in Git, or else elsewhere, which may be nil.
-func (c *Catalog) lookup(elsewhere func(contract.ObjectRef) (*unstructured.Unstructured, bool)) func(contract.ObjectRef) (render.Object, bool) {
+// lookup finds an object in Git, or else elsewhere, which may be nil. One that is in Git but cannot be built adds to unbuilt.
+func (c *Catalog) lookup(elsewhere HubLookup, unbuilt *[]contract.Problem) func(contract.ObjectRef) (render.Object, bool) {
 	return func(ref contract.ObjectRef) (render.Object, bool) {
 		if p, ok := c.objects[identityOf(ref)]; ok {
 			object, problems := c.object(p.plain)
+			*unbuilt = append(*unbuilt, problems...)
 			return object, len(problems) == 0
 		}
 		if elsewhere == nil {

@@ -83,7 +83,7 @@ func TestARenderPastALimitNamesItsFileAndIsNotFinal(t *testing.T) {
 	} {
 		c := repo.sound(t)
 		c.budget.Limits = kustomize.Limits{Time: time.Hour, Memory: 100 << 20}
-		c.loaded = c.loaded.Add(-provisionalLife)
+		c.expires = c.expires.Add(-provisionalLife)
 		require.False(t, c.Expired())
 
 		objects, problems := c.Units()[0].Render(RenderOptions{})
@@ -92,4 +92,24 @@ func TestARenderPastALimitNamesItsFileAndIsNotFinal(t *testing.T) {
 		require.True(t, contract.AnyProvisional(problems))
 		require.True(t, c.Expired())
 	}
+}
+
+func TestATemplateThatCannotBeBuiltIsNotTakenForAbsent(t *testing.T) {
+	c := files{
+		"sites/" + kust: "resources: [oslo.yaml]", "sites/oslo.yaml": instance("oslo"),
+		"templates/" + kust: `configMapGenerator:
+- {name: ai-node-templates-v1, namespace: open-cluster-management, files: [Note=note], options: {disableNameSuffixHash: true}}`,
+		"templates/note": "{apiVersion: v1, kind: ConfigMap, metadata: {name: note, namespace: oslo}}",
+	}.sound(t, "*")
+	require.Contains(t, names(rendered(t, c, "site/oslo")), "ConfigMap oslo/note")
+
+	c.budget = kustomize.Budget{Limits: kustomize.Limits{Memory: kustomize.MaxMemory}}
+	objects, problems := unit(t, c, "site/oslo").Render(RenderOptions{})
+	require.Empty(t, objects, "the built-in templates must not stand in")
+	require.True(t, contract.AnyProvisional(problems))
+}
+
+func TestASlowLoadIsRepeatedRarely(t *testing.T) {
+	require.WithinDuration(t, time.Now().Add(provisionalLife), expiry(time.Second), 10*time.Second)
+	require.WithinDuration(t, time.Now().Add(20*time.Minute), expiry(2*time.Minute), 10*time.Second)
 }

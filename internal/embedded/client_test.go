@@ -106,8 +106,9 @@ func startStandIns(t *testing.T, c client.Client, phases map[contract.UnitID]con
 
 func checkClient(t *testing.T, c client.Client) {
 	oslo, bergen, ended, set := contract.Site("oslo"), contract.Site("bergen"), contract.Site("ended"), contract.PolicySet("ns", "common")
+	unborn := contract.Site("unborn")
 	startStandIns(t, c, map[contract.UnitID]contract.Phase{
-		oslo: contract.Installing, bergen: contract.Ready, ended: contract.Ready, set: contract.Ready, contract.Site("unborn"): "",
+		oslo: contract.Installing, bergen: contract.Ready, ended: contract.Ready, set: contract.Ready, unborn: "",
 	})
 	fleet, ctx := starter.NewClient(c), t.Context()
 	lists := func(t *testing.T, filter starter.Filter, want ...contract.UnitID) {
@@ -123,15 +124,16 @@ func checkClient(t *testing.T, c client.Client) {
 	}
 
 	t.Run("a terminated workflow is neither listed nor shown as live", func(t *testing.T) {
-		lists(t, starter.Filter{}, bergen, ended, set, oslo)
+		lists(t, starter.Filter{}, bergen, ended, set, oslo, unborn)
 		require.NoError(t, c.TerminateWorkflow(ctx, ended.String(), "", "test"))
-		lists(t, starter.Filter{}, bergen, set, oslo)
+		lists(t, starter.Filter{}, bergen, set, oslo, unborn)
 		_, err := fleet.Get(ctx, ended)
 		require.ErrorIs(t, err, starter.ErrNotFound)
 		require.ErrorContains(t, err, "has ended (Terminated)")
 	})
 	t.Run("lists filter by kind and phase", func(t *testing.T) {
-		lists(t, starter.Filter{Kind: contract.KindSite}, bergen, oslo)
+		lists(t, starter.Filter{Kind: contract.KindSite}, bergen, oslo, unborn)
+		lists(t, starter.Filter{Phase: contract.Pending}, unborn)
 		lists(t, starter.Filter{Phase: "ready"}, bergen, set)
 		lists(t, starter.Filter{Kind: contract.KindSite, Phase: contract.Failed})
 	})

@@ -8,6 +8,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/memo"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 // plans remembers, by digest, the plan of each set that has an always-enforcing policy, and nil for any other.
@@ -28,11 +29,13 @@ func EnforcingInGit(newest *catalog.Catalog) func() []hub.PolicyPlan {
 			key := unit.ID.String() + " " + unit.Digest
 			plan, known := plans.Get(key)
 			if !known {
-				objects, _ := unit.Render(catalog.RenderOptions{})
+				objects, problems := unit.Render(catalog.RenderOptions{})
 				if made, enforces := hub.PlanOf(unit.ID, objects); enforces {
 					plan = &made
 				}
-				plans.Put(key, plan, 1)
+				if !contract.AnyProvisional(problems) {
+					plans.Put(key, plan, 1)
+				}
 			}
 			if plan != nil {
 				enforcing = append(enforcing, *plan)
@@ -56,17 +59,18 @@ func LabelsInGit(newest *catalog.Catalog) func(site string) map[string]string {
 		key := site + " " + unit.Digest
 		labels, known := clusterLabels.Get(key)
 		if !known {
-			makeRoom()
-			labels = renderedLabels(unit)
-			clusterLabels.Put(key, labels, 1)
+			objects, problems := unit.Render(catalog.RenderOptions{})
+			if labels = labelsOf(unit, objects); !contract.AnyProvisional(problems) {
+				makeRoom()
+				clusterLabels.Put(key, labels, 1)
+			}
 		}
 		return labels
 	}
 }
 
-// renderedLabels goes by the document for a site that cannot be rendered without the hub.
-func renderedLabels(site *catalog.Unit) map[string]string {
-	objects, _ := site.Render(catalog.RenderOptions{})
+// labelsOf goes by the document for a site that cannot be rendered without the hub.
+func labelsOf(site *catalog.Unit, objects []render.Object) map[string]string {
 	for _, object := range objects {
 		if object.GetKind() == "ManagedCluster" {
 			return object.GetLabels()

@@ -49,6 +49,8 @@ type Budget struct {
 	mu    sync.Mutex
 	total time.Duration
 	spent map[string]time.Duration
+	// charged holds the keys of the slow builds, since a unit is rendered again with each retry.
+	charged map[string]bool
 	// closed says why nothing more is built for a file, and first names the first such file.
 	closed map[string]contract.Problem
 	first  string
@@ -87,22 +89,27 @@ func (b *Budget) admit(build render.Build) error {
 	return &Error{p}
 }
 
-// charge counts a build that has ended by itself.
-func (b *Budget) charge(file string, took time.Duration) {
+// charge counts a build that has ended by itself, once.
+func (b *Budget) charge(build render.Build, took time.Duration) {
 	limit := b.limit()
 	if took <= limit.Free {
 		return
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.spend(file, took-limit.Free); b.spent[file] >= limit.Time {
-		b.closed[file] = tooSlow(limit)
+	if b.charged[build.Key] {
+		return
+	}
+	b.spend(build.File, took-limit.Free)
+	if b.charged[build.Key] = true; b.spent[build.File] >= limit.Time {
+		b.closed[build.File] = tooSlow(limit)
 	}
 }
 
 func (b *Budget) spend(file string, took time.Duration) {
 	if b.spent == nil {
 		b.spent, b.closed, b.first = map[string]time.Duration{}, map[string]contract.Problem{}, file
+		b.charged = map[string]bool{}
 	}
 	if b.spent[file], b.total = b.spent[file]+took, b.total+took; b.spent[file] > b.spent[b.first] {
 		b.first = file

@@ -90,18 +90,20 @@ func TestAnOldVerdictIsTriedAgain(t *testing.T) {
 
 func TestSlowBuildsAddUpAndQuickOnesDoNot(t *testing.T) {
 	b := &Budget{}
-	for range 100_000 {
-		b.charge("fleet", freeTime)
+	for i := range 100_000 {
+		b.charge(render.Build{File: "fleet", Key: fmt.Sprint("site", i)}, freeTime)
 	}
 	require.NoError(t, b.admit(render.Build{File: "fleet"}))
-	b.charge("slow", MaxTime/2+freeTime)
-	require.NoError(t, b.admit(render.Build{File: "slow"}))
-	b.charge("slow", MaxTime/2+freeTime)
+	for range 3 {
+		b.charge(render.Build{File: "slow", Key: "oslo"}, MaxTime/2+freeTime)
+	}
+	require.NoError(t, b.admit(render.Build{File: "slow"}), "the same build counts once")
+	b.charge(render.Build{File: "slow", Key: "bergen"}, MaxTime/2+freeTime)
 	require.ErrorContains(t, b.admit(render.Build{File: "slow"}), "processor time")
 	require.NoError(t, b.admit(render.Build{File: "fleet"}))
 
 	for i := range filesPerBudget {
-		b.charge(fmt.Sprint(i), MaxTime)
+		b.charge(render.Build{File: fmt.Sprint(i), Key: fmt.Sprint(i)}, MaxTime)
 	}
 	require.ErrorContains(t, b.admit(render.Build{File: "fleet"}), "correct slow first")
 }

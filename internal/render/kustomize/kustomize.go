@@ -82,7 +82,7 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 	for attempt := 1; ; attempt++ {
 		files := newGuard(build.Tree)
 		r, err := children.run(j, files)
-		b.charge(build.File, r.Took)
+		b.charge(build, r.Took)
 		exit, exited := errors.AsType[exitError](err)
 		switch {
 		case exited && exit.ExitCode() == exitTime:
