@@ -21,12 +21,15 @@ HISTORIES ?= tests/replay/testdata/$(shell date -u +%F)
 RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilReprovisioned DryRunLists ReleaseLeaves \
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo
+# These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
+STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
+	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist test test-unit test-e2e test-stock test-race soak record lint vet workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
+.PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
 
 help: ## List every task
-	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-14s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
+	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
 
 build: ## Build bin/ztpflow and bin/ztpsim
 	$(GO) build -o bin/ ./cmd/ztpflow ./cmd/ztpsim
@@ -40,6 +43,8 @@ demo: build ## Install the example sites on a sandbox hub, and stay up until Ctr
 
 test: test-unit test-e2e ## Run all tests; needs only Go, make and git
 
+test-all: test test-stock test-race soak ## Run every test, also the slow ones that CI leaves out
+
 test-unit: ## Run all but the end-to-end tests
 	$(GO) test -timeout 20m $(filter-out %/tests/e2e,$(shell $(GO) list ./...))
 
@@ -48,6 +53,9 @@ test-e2e: ## Run the end-to-end tests on the sandbox
 
 test-stock: ## Run the end-to-end tests with two workers, on Temporal's server, PostgreSQL and stock kube-apiserver
 	ZTPFLOW_E2E_HUB=stock $(GO) test -count=1 -timeout 30m ./tests/e2e/...
+
+test-stock-core: ## Run a chosen few of those
+	ZTPFLOW_E2E_HUB=stock $(GO) test -count=1 -timeout 30m ./tests/e2e -run "$$(echo $(STOCK_CORE) | tr ' ' '|')"
 
 soak: ## Take SOAK_SITES sites through their lives while every part fails in turn; SEED picks how
 	ZTPFLOW_E2E_HUB=stock CI=true $(GO) test -tags soak -count=1 -timeout 45m -v ./tests/soak -seed $(SEED) -sites $(SOAK_SITES)
@@ -68,9 +76,6 @@ bench-small: ## Run the fleet benchmarks on a few sites, only to see that they w
 
 lint: ## Run golangci-lint
 	golangci-lint run ./...
-
-vet: ## Run go vet
-	$(GO) vet -tags soak,record ./...
 
 workflowcheck: $(WORKFLOWCHECK) ## Check that the workflows are deterministic
 	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml -test=false ./workflows/... ./internal/announce/... ./internal/health/...
