@@ -16,7 +16,7 @@ type Chronicle struct {
 	Paused *bool `json:"paused,omitempty"`
 }
 
-// Record adds events to the unit's history on the hub. It is a local activity, and does not heartbeat.
+// Record adds events to the unit's history on the hub. It is brief, and does not heartbeat.
 func (u *Units) Record(ctx context.Context, c Chronicle) error {
 	if c.Paused != nil {
 		if err := u.Hub.SetPaused(ctx, c.Owner, *c.Paused); err != nil && !errors.Is(err, hub.ErrFenced) {

@@ -96,7 +96,7 @@ func (c *Client) approve(ctx context.Context, unit contract.UnitID, name string,
 }
 
 func (c *Client) issue(ctx context.Context, unit contract.UnitID, name string, command contract.Command) (contract.Approval, error) {
-	status, err := c.Get(ctx, unit)
+	status, err := c.ask(ctx, unit)
 	if err != nil {
 		return contract.Approval{}, err
 	}

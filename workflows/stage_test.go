@@ -197,6 +197,9 @@ type actorsOutbound struct {
 }
 
 func (a *actorsOutbound) ExecuteActivity(ctx workflow.Context, name string, args ...any) workflow.Future {
+	if name == "Record" {
+		return a.ExecuteLocalActivity(ctx, name, args...)
+	}
 	input, err := json.Marshal(args[0])
 	if err != nil {
 		panic(err)

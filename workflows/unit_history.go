@@ -1,10 +1,12 @@
 package workflows
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
+	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/activities"
@@ -12,9 +14,9 @@ import (
 )
 
 const (
-	// maxUnrecorded bounds the events that wait for a hub that is down. The log has them all.
-	maxUnrecorded = 40
-	// recordTimeout is short, since the unit answers no query meanwhile.
+	// maxUnrecorded bounds the bytes of the events that wait for the hub. Its history holds no more, and the log has them all.
+	maxUnrecorded = 100 << 10
+	// recordTimeout is short, since the unit does nothing else meanwhile.
 	recordTimeout = 5 * time.Second
 )
 
@@ -26,6 +28,30 @@ type chronicle struct {
 	// Retry is when to try again after a failure, and Failures how many there have been in a row.
 	Retry    time.Time `json:"retry,omitzero"`
 	Failures int       `json:"failures,omitempty"`
+
+	last time.Time
+	// localBatches counts the batches of commands that an older run recorded within their own task.
+	localBatches int
+}
+
+// add gives each event a time of its own, by which the hub tells it from one that is sent again.
+func (c *chronicle) add(event contract.Event) {
+	if !event.At.After(c.last) {
+		event.At = c.last.Add(time.Microsecond)
+	}
+	c.last, c.Unrecorded = event.At, append(c.Unrecorded, event)
+	for sizeOfEvents(c.Unrecorded) > maxUnrecorded {
+		i := max(0, slices.IndexFunc(c.Unrecorded, func(e contract.Event) bool { return !contract.Destructive(e.Command) }))
+		c.Unrecorded = slices.Delete(c.Unrecorded, i, i+1)
+	}
+}
+
+func sizeOfEvents(events []contract.Event) (size int) {
+	const otherFields = 200
+	for _, e := range events {
+		size += otherFields + len(e.Text) + len(e.By) + len(e.Reason)
+	}
+	return size
 }
 
 // note logs an event as an audit line, and keeps it for the hub. Of a set, only commands are kept.
@@ -34,12 +60,7 @@ func (u *unit) note(event contract.Event) {
 	u.log.Info("audit", "event", string(event.Type), "text", event.Text, "phase", string(event.Phase), "command", event.Command,
 		"repo", u.Status.Repo, "commit", event.Commit, "by", event.By, "selfDeclared", event.SelfDeclared, "via", event.Via, "reason", event.Reason)
 	if u.Status.Kind == contract.KindSite || event.Type == contract.EventCommand {
-		waiting := u.Chronicle.Unrecorded
-		if len(waiting) >= maxUnrecorded {
-			i := max(0, slices.IndexFunc(waiting, func(e contract.Event) bool { return !contract.Destructive(e.Command) }))
-			waiting = slices.Delete(waiting, i, i+1)
-		}
-		u.Chronicle.Unrecorded = append(waiting, event)
+		u.Chronicle.add(event)
 	}
 }
 
@@ -65,8 +86,7 @@ func (u *unit) noteOutcome(name, text string) {
 	u.note(contract.Event{Type: contract.EventCommand, Command: name, Text: text})
 }
 
-// record brings the history on the hub up to date, and reports whether it tried. As a local
-// activity it ends before anybody is shown the new phase, and costs one event. Its failure holds nothing up.
+// record brings the history on the hub up to date, and reports whether it tried. Its failure holds nothing up.
 func (u *unit) record(ctx workflow.Context) (tried bool) {
 	c := &u.Chronicle
 	// Pending is only ever passed through, by a new site and by a rebuilt workflow alike.
@@ -84,7 +104,7 @@ func (u *unit) record(ctx workflow.Context) (tried bool) {
 		request.Paused = new(u.Status.Paused)
 	}
 	c.Unrecorded = nil
-	if err := workflow.ExecuteLocalActivity(asErrand(ctx, "Add to the history on the hub", recordTimeout), units.Record, request).Get(ctx, nil); err != nil {
+	if err := c.send(ctx, request).Get(ctx, nil); err != nil {
 		u.log.Warn("cannot add to the history on the hub, and will try again", "error", causeOf(err))
 		c.Unrecorded = slices.Concat(request.Events, c.Unrecorded)
 		c.Retry, c.Failures = u.clock().Add(doubling(recordTimeout, c.Failures, time.Hour)), c.Failures+1
@@ -92,4 +112,21 @@ func (u *unit) record(ctx workflow.Context) (tried bool) {
 		c.Retry, c.Failures = time.Time{}, 0
 	}
 	return true
+}
+
+// send uses a local activity, which costs one event and ends before anybody is shown the new phase. Commands need
+// a full one, which starts only once Temporal has stored this task: it may drop the task, and then refuse them.
+func (c *chronicle) send(ctx workflow.Context, request activities.Chronicle) workflow.Future {
+	const summary = "Add to the history on the hub"
+	if slices.ContainsFunc(request.Events, func(e contract.Event) bool { return e.Via != "" }) {
+		if workflow.GetVersion(ctx, fmt.Sprint("stored-commands-", c.localBatches), workflow.DefaultVersion, 1) == 1 {
+			return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
+				// The other queue may be behind a whole fleet's applies.
+				TaskQueue: contract.WaitTaskQueue, ScheduleToCloseTimeout: recordTimeout,
+				RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, Summary: summary,
+			}), units.Record, request)
+		}
+		c.localBatches++
+	}
+	return workflow.ExecuteLocalActivity(asErrand(ctx, summary, recordTimeout), units.Record, request)
 }

@@ -1,11 +1,16 @@
 package e2e
 
 import (
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/starter"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
@@ -52,4 +57,52 @@ func TestSiteCarriesOnInANewRunOnceItsHistoryIsLong(t *testing.T) {
 	e.Hub.Fault(t, site.Name, "spoke", "offline")
 	e.Await(t, site.ID(), contract.Ready, h.Says("waiting for ManagedCluster"))
 	e.Hub.ClearFault(t, site.Name, "spoke")
+}
+
+func TestHistoryHoldsEachAcceptedCommandOnceHoweverTheyCross(t *testing.T) {
+	t.Parallel()
+	e := h.Start(t, h.Options{})
+	sites := make([]h.Site, 6)
+	for i := range sites {
+		sites[i] = h.Site{Name: fmt.Sprint("crossed-", i)}
+		e.Repo.Add(t, sites[i])
+	}
+	e.Ready(t, h.Site{Name: "bystander"})
+	for _, site := range sites {
+		e.Await(t, site.ID(), contract.Ready)
+	}
+	fleet := starter.NewClient(e.Temporal(t))
+	names := []string{contract.CommandPause, contract.CommandRetry, contract.CommandResume, contract.CommandPause, contract.CommandReinstall}
+	answers := make([][40]error, len(sites))
+	var senders sync.WaitGroup
+	for s, site := range sites {
+		for i := range answers[s] {
+			senders.Go(func() {
+				command := contract.Command{Confirm: site.Name, Reason: fmt.Sprint(i)}
+				_, answers[s][i] = fleet.Command(t.Context(), site.ID(), names[i%len(names)], command)
+			})
+		}
+	}
+	senders.Wait()
+
+	for s, site := range sites {
+		var accepted, listed []string
+		for i, err := range answers[s] {
+			if !errors.Is(err, starter.ErrRefused) {
+				require.NoError(t, err)
+				accepted = append(accepted, fmt.Sprint(names[i%len(names)], " ", i))
+			}
+		}
+		e.Run(t, "site", "resume", site.Name, "--reason", "last").OK(t)
+		h.Await(t, "the last command to be on record", func() error {
+			listed = nil
+			for _, event := range historyOf(t, e, site) {
+				if event.Type == contract.EventCommand {
+					listed = append(listed, event.Command+" "+event.Reason)
+				}
+			}
+			return h.Want(slices.Contains(listed, "resume last"), listed)
+		})
+		require.ElementsMatch(t, append(accepted, "resume last"), listed, site.Name)
+	}
 }
