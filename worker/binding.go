@@ -108,7 +108,8 @@ func (b *binding) verdict(server string) (uid string, allowed bool) {
 	defer b.mu.Unlock()
 	switch {
 	case b.admitted != nil:
-		return b.admitted.UID, true
+		// After a rebind, the hub that was admitted may never answer again.
+		return b.admitted.UID, b.admitted.UID == b.bound.UID
 	case b.refused != nil:
 		return "", false
 	default:

@@ -134,11 +134,19 @@ func (p *probes) fetched(ctx context.Context, name string, repo *library.Repo, b
 	p.unfetched[name].Store(repo)
 }
 
+// forgetMirrors is for the end of a session, since the next opens the same folders.
+func (p *probes) forgetMirrors() {
+	for _, mirror := range p.unfetched {
+		mirror.Store(nil)
+	}
+}
+
 func (p *probes) checkGit(ctx context.Context, repo Repo) {
 	began, wasOut := time.Now(), p.isOut(repo.Name)
 	if mirror := p.unfetched[repo.Name].Load(); mirror != nil {
-		_, err := mirror.Fetch(ctx)
-		p.fetched(ctx, repo.Name, mirror, began, err)
+		if _, err := mirror.Fetch(ctx); p.unfetched[repo.Name].Load() == mirror {
+			p.fetched(ctx, repo.Name, mirror, began, err)
+		}
 	} else {
 		_ = p.askGit(ctx, repo) // It has taken note.
 	}

@@ -125,5 +125,6 @@ func (w *Worker) steer(ctx context.Context) error {
 func (w *Worker) endSession() {
 	if ending := w.session.Swap(nil); ending != nil {
 		ending.stop()
+		w.probes.forgetMirrors()
 	}
 }

@@ -82,3 +82,18 @@ func TestATemporalThatHangsIsNamedAndKeepsNoCallerWaiting(t *testing.T) {
 		time.Sleep(readTimeout)
 	})
 }
+
+func TestWorkersHaveTimeToReportOnceTemporalIsBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, board := NewReader(nil, nil), Board{{At: time.Now()}}
+		reader.read = func(context.Context) (Board, error) { return nil, errors.New("no answer") }
+		reader.Outages(t.Context())
+		time.Sleep(time.Hour)
+		reader.read = func(context.Context) (Board, error) { return board, nil }
+		require.Empty(t, reader.Outages(t.Context()))
+		time.Sleep(Silence + time.Second)
+		outages := reader.Outages(t.Context())
+		require.Len(t, outages, 1)
+		require.Equal(t, contract.PartWorker, outages[0].Part)
+	})
+}

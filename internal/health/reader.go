@@ -30,6 +30,8 @@ type Reader struct {
 	readAt time.Time
 	// askedAt is when the first read began that has not been answered, or zero.
 	askedAt time.Time
+	// lostAt and backAt bound the last outage of Temporal, during which no worker could report.
+	lostAt, backAt time.Time
 	// flight ends with the read that is under way, or with the patience for it. It is nil if there is none.
 	flight context.Context
 }
@@ -63,6 +65,8 @@ func (r *Reader) Outages(ctx context.Context) []contract.Outage {
 	case !r.askedAt.IsZero() && min(time.Since(r.readAt), time.Since(r.start)) > Silence && ctx.Err() == nil:
 		return []contract.Outage{{Part: contract.PartTemporal, Since: r.askedAt,
 			Message: "Temporal does not answer, so the state of the workers and the hub is unknown; check Temporal and its database"}}
+	case time.Since(r.backAt) <= Silence:
+		return r.board.outages(r.start, r.lostAt)
 	default:
 		return r.board.outages(r.start, r.readAt)
 	}
@@ -87,9 +91,13 @@ func (r *Reader) refresh() context.Context {
 		board, err := r.read(ctx)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.flight = nil; err == nil {
-			r.board, r.readAt, r.askedAt = board, began, time.Time{}
+		if r.flight = nil; err != nil {
+			return
 		}
+		if time.Since(r.askedAt) > readTimeout {
+			r.lostAt, r.backAt = r.askedAt, time.Now()
+		}
+		r.board, r.readAt, r.askedAt = board, began, time.Time{}
 	}()
 	return flight
 }

@@ -1,10 +1,12 @@
 package hub
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
+	"net/http/httptrace"
 	"path"
 	"slices"
 	"strings"
@@ -140,11 +142,30 @@ func (l *Link) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 		return nil, err
 	}
+	if request.Method != http.MethodGet {
+		return l.write(c, request)
+	}
 	response, err := c.RoundTrip(request)
 	if err == nil && watch {
 		l.noteWatch(request.URL.Path, response.StatusCode)
 	}
 	return response, err
+}
+
+// write asks again once the request has its network connection, which it may have had to dial.
+func (l *Link) write(c *connection, request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	var refusal error
+	trace := &httptrace.ClientTrace{GotConn: func(got httptrace.GotConnInfo) {
+		if _, refusal = l.admitted(ctx, false); refusal != nil {
+			_ = got.Conn.Close() // Nothing else is sure to keep the request from going out.
+		}
+	}}
+	response, err := c.RoundTrip(request.WithContext(httptrace.WithClientTrace(ctx, trace)))
+	if err != nil {
+		return nil, cmp.Or(refusal, err)
+	}
+	return response, nil
 }
 
 // admitted returns a connection that leads to the right hub. A watch waits for one, since an

@@ -27,11 +27,11 @@ type linkedServer struct {
 	link           *Link
 }
 
-func newLinkedServer(t *testing.T) *linkedServer {
+func newLinkedServer(t *testing.T, http2 bool) *linkedServer {
 	s := &linkedServer{}
 	s.uid.Store("ours")
 	s.status.Store(http.StatusOK)
-	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	s.Server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path != "/prefix/api/v1/namespaces/kube-system" {
 			s.others.Add(1)
 			w.WriteHeader(int(s.status.Load()))
@@ -40,8 +40,12 @@ func newLinkedServer(t *testing.T) *linkedServer {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = fmt.Fprintf(w, `{"apiVersion":"meta.k8s.io/v1","kind":"PartialObjectMetadata","metadata":{"uid":%q}}`, s.uid.Load())
 	}))
+	s.EnableHTTP2 = http2
+	s.StartTLS()
 	t.Cleanup(s.Close)
-	kubeconfig, err := FollowKubeconfig(func() (*rest.Config, error) { return &rest.Config{Host: s.URL + "/prefix"}, nil })
+	kubeconfig, err := FollowKubeconfig(func() (*rest.Config, error) {
+		return &rest.Config{Host: s.URL + "/prefix", TLSClientConfig: rest.TLSClientConfig{Insecure: true}}, nil
+	})
 	require.NoError(t, err)
 	s.link = NewLink(kubeconfig, func(_ context.Context, found contract.HubIdentity, _ *Hub) error {
 		if found.UID != "ours" {
@@ -63,27 +67,29 @@ func (s *linkedServer) send(t *testing.T, method, path string) error {
 }
 
 func TestAnotherHubBehindTheSameAddressGetsNoWrite(t *testing.T) {
-	s := newLinkedServer(t)
-	require.NoError(t, s.send(t, http.MethodPost, "/api/v1/namespaces"))
-	require.NoError(t, s.send(t, http.MethodPost, "/api/v1/namespaces"))
-	s.uid.Store("theirs")
-	s.CloseClientConnections()
-	// Every write first reads its ledger. That may meet the closed connection, and be repeated.
-	require.Eventually(t, func() bool {
-		err := s.send(t, http.MethodGet, "/api/v1/namespaces/ztpflow/configmaps/site.a")
-		return err == nil || errors.Is(err, errNotOurs)
-	}, time.Minute, time.Millisecond)
-	before := s.others.Load()
-	require.ErrorIs(t, s.send(t, http.MethodPost, "/api/v1/namespaces"), errNotOurs)
-	require.Equal(t, before, s.others.Load())
+	for _, http2 := range []bool{false, true} {
+		s := newLinkedServer(t, http2)
+		require.NoError(t, s.send(t, http.MethodPost, "/api/v1/namespaces"))
+		require.NoError(t, s.send(t, http.MethodPost, "/api/v1/namespaces"))
+		s.uid.Store("theirs")
+		s.CloseClientConnections()
+		// A write may first meet the closed connection.
+		require.Eventually(t, func() bool {
+			return errors.Is(s.send(t, http.MethodPost, "/api/v1/namespaces"), errNotOurs)
+		}, time.Minute, time.Millisecond)
+		require.EqualValues(t, 2, s.others.Load())
 
-	s.uid.Store("ours")
-	require.NoError(t, s.link.Check(t.Context()))
-	require.NoError(t, s.send(t, http.MethodPost, "/api/v1/namespaces"))
+		s.uid.Store("ours")
+		require.NoError(t, s.link.Check(t.Context()))
+		s.CloseClientConnections()
+		require.Eventually(t, func() bool {
+			return s.link.Check(t.Context()) == nil && s.send(t, http.MethodPost, "/api/v1/namespaces") == nil
+		}, time.Minute, time.Millisecond)
+	}
 }
 
 func TestOnlyAWatchThatOnceWorkedIsAnOutageWhenItIsForbidden(t *testing.T) {
-	s := newLinkedServer(t)
+	s := newLinkedServer(t, true)
 	watch := func(resource string, status int64) error {
 		s.status.Store(status)
 		require.NoError(t, s.send(t, http.MethodGet, "/api/v1/"+resource+"?watch=true"))
