@@ -36,12 +36,25 @@ func (c *Client) Sync(ctx context.Context, request contract.SyncRequest) (contra
 		return result, err
 	}
 	for _, outage := range bearingOn(request.Repo, c.Outages(ctx)) {
+		backdate(&result, outage)
 		// The sync has just tried the hub, Temporal and Git itself, and knows better than an earlier report.
 		if outage.Part != contract.PartHub && outage.Part != contract.PartTemporal && (outage.Repo == "" || result.Error != "") {
 			result.Outages = append(result.Outages, outage)
 		}
 	}
 	return result, nil
+}
+
+// backdate gives the outage that the sync's own worker met the time when any worker first saw it.
+func backdate(result *contract.SyncResult, reported contract.Outage) {
+	for i, met := range result.Outages {
+		if met.Key() == reported.Key() && reported.Since.Before(met.Since) {
+			result.Outages[i].Since = reported.Since
+			if result.Error == met.String() {
+				result.Error = result.Outages[i].String()
+			}
+		}
+	}
 }
 
 // Repo asks a repository's workflow for its status.
