@@ -43,7 +43,7 @@ demo: build ## Install the example sites on a sandbox hub, and stay up until Ctr
 
 test: test-unit test-e2e ## Run all tests; needs only Go, make and git
 
-test-all: test test-stock test-race soak ## Run every test, also the slow ones that CI leaves out
+test-all: test test-stock test-race bench-small soak ## Run every test, also the slow ones that CI leaves out
 
 test-unit: ## Run all but the end-to-end tests
 	$(GO) test -timeout 20m $(filter-out %/tests/e2e,$(shell $(GO) list ./...))
