@@ -23,7 +23,7 @@ func TestRestoredBackupCatchesUpAndUndoesNothing(t *testing.T) {
 		later   = h.Site{Name: "later"}
 	)
 	e.Ready(t, paused, retired, edited)
-	e.Run(t, "site", "pause", paused.Name).OK(t)
+	pauseOnRecord(t, e, paused)
 	e.Stop(t)
 	backup := t.TempDir()
 	require.NoError(t, os.CopyFS(backup, os.DirFS(e.DataDir())))

@@ -14,6 +14,16 @@ import (
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
+// pauseOnRecord pauses a site, and waits for the writes that put that in its ledger and its history.
+func pauseOnRecord(t *testing.T, e h.Env, site h.Site) {
+	t.Helper()
+	e.Run(t, "site", "pause", site.Name).OK(t)
+	h.Await(t, "the pause to be on record", func() error {
+		events := historyOf(t, e, site)
+		return h.Want(slices.ContainsFunc(events, func(e contract.Event) bool { return e.Command == contract.CommandPause }), events)
+	})
+}
+
 func TestResetToBeforeADeprovisionDeletesNothingOfTheNextInstall(t *testing.T) {
 	e := h.Shared(t)
 	site := h.Site{Name: "rewound"}

@@ -181,7 +181,7 @@ func TestPausedSiteChangesNothingUntilResumed(t *testing.T) {
 	e := h.Shared(t)
 	site := h.Site{Name: "paused"}
 	e.Ready(t, site)
-	e.Run(t, "site", "pause", site.Name).OK(t)
+	pauseOnRecord(t, e, site)
 	mark := e.Proxy.Mark()
 
 	site.Labels = map[string]string{"tier": "gold"}
