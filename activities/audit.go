@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // audit adds to due what comparing commits cannot find: a unit whose workflow was terminated or
@@ -45,7 +46,7 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *library.Plan, due 
 		}
 		// Temporal's data, or the hub, has been restored from a backup.
 		if unit.Incarnation != "" && (unit.Incarnation != ledger.Incarnation || ledger.Tombstone != nil && !unit.Confirmed) {
-			if err := r.Temporal.SignalWorkflow(ctx, ledger.Unit.String(), "", contract.SignalAudit, nil); err != nil && !IsNotFound(err) {
+			if err := r.Temporal.SignalWorkflow(ctx, ledger.Unit.String(), "", contract.SignalAudit, nil); err != nil && !visibility.IsNotFound(err) {
 				return false, err
 			}
 		}
@@ -66,14 +67,14 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *library.Plan, due 
 // freeIfAbandoned releases a site whose upgrade ended without saying so.
 func (r *Repos) freeIfAbandoned(ctx context.Context, site contract.UnitID, upgrade string) error {
 	described, err := r.Temporal.DescribeWorkflowExecution(ctx, contract.UpgradeWorkflowID(site.Name), "")
-	if err != nil && !IsNotFound(err) {
+	if err != nil && !visibility.IsNotFound(err) {
 		return err
 	}
 	if described.GetWorkflowExecutionInfo().GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return nil
 	}
 	err = r.Temporal.SignalWorkflow(ctx, site.String(), "", contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: upgrade})
-	if IsNotFound(err) {
+	if visibility.IsNotFound(err) {
 		return nil
 	}
 	return err

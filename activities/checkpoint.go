@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // SignalCheckpoint carries its checkpoint on the hub to a rollout or an upgrade. A workflow that
@@ -19,7 +20,7 @@ const SignalCheckpoint = "checkpoint"
 
 // signalIfRunning passes over a workflow that has ended.
 func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name string, payload any) error {
-	if err := e.Temporal.SignalWorkflow(ctx, workflowID, "", name, payload); !IsNotFound(err) {
+	if err := e.Temporal.SignalWorkflow(ctx, workflowID, "", name, payload); !visibility.IsNotFound(err) {
 		return err
 	}
 	return nil
@@ -119,7 +120,7 @@ func (e *Environment) auditRollout(ctx context.Context, checkpoint rollout.Check
 	id := contract.RolloutWorkflowID(checkpoint.Rollout)
 	described, err := e.Temporal.DescribeWorkflowExecution(ctx, id, "")
 	switch status := described.GetWorkflowExecutionInfo().GetStatus(); {
-	case IsNotFound(err):
+	case visibility.IsNotFound(err):
 		return nil
 	case status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
 		return e.signalIfRunning(ctx, id, SignalCheckpoint, checkpoint)

@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/library"
 	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
@@ -265,15 +266,9 @@ func (r *Repos) refuse(ctx context.Context, refused map[contract.UnitID]string) 
 		refusal := contract.Refusal{Command: contract.CommandDeprovision, Reason: refused[site]}
 		err := r.Temporal.SignalWorkflow(ctx, site.String(), "", contract.SignalRefused, refusal)
 		// A trailer can hold any text, and most texts name no workflow.
-		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err != nil && !invalid && !IsNotFound(err) {
+		if _, invalid := errors.AsType[*serviceerror.InvalidArgument](err); err != nil && !invalid && !visibility.IsNotFound(err) {
 			return nil, err
 		}
 	}
 	return contract.ListedProblems(problems), nil
-}
-
-// IsNotFound reports whether Temporal has no such running workflow.
-func IsNotFound(err error) bool {
-	_, missing := errors.AsType[*serviceerror.NotFound](err)
-	return missing
 }

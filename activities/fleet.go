@@ -13,6 +13,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // The memo fields that workflows leave for workers.
@@ -75,12 +76,12 @@ func (e *Environment) status(ctx context.Context, unit contract.UnitID) (contrac
 	return query[contract.Status](ctx, e, unit.String())
 }
 
-func query[T any](ctx context.Context, e *Environment, workflowID string) (status T, err error) {
-	answer, err := e.Temporal.QueryWorkflow(ctx, workflowID, "", contract.QueryStatus)
+func query[T any](ctx context.Context, e *Environment, workflowID string) (T, error) {
+	status, err := visibility.Query[T](ctx, e.Temporal, workflowID, contract.QueryStatus)
 	if err != nil {
-		return status, fmt.Errorf("ask %s: %w", workflowID, err)
+		err = fmt.Errorf("ask %s: %w", workflowID, err)
 	}
-	return status, answer.Get(&status)
+	return status, err
 }
 
 // heads remembers each repository's head for a moment, since hundreds of sites ask for it.

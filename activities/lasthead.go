@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // LastHead returns a function for library.Trust.LastHead. It reads the memo of the repository's
@@ -14,7 +15,7 @@ import (
 func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (head string, err error) {
 		described, err := temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
-		if err != nil && !IsNotFound(err) {
+		if err != nil && !visibility.IsNotFound(err) {
 			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
 		}
 		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), MemoHead, &head)

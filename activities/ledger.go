@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // Units are the activities of sites, policy sets and resources.
@@ -42,7 +43,7 @@ func (u *Units) Enrol(ctx context.Context, claim Claim) (Enrolment, error) {
 func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err error) {
 	workflowID := contract.UpgradeWorkflowID(site)
 	described, err := u.Temporal.DescribeWorkflowExecution(ctx, workflowID, "")
-	if IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+	if visibility.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 		return "", nil
 	} else if err != nil {
 		return "", err

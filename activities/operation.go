@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // Marking is a change to a site's ManagedCluster.
@@ -41,7 +42,7 @@ func (u *Units) InspectUpgrade(ctx context.Context, inspection Inspection) (cont
 	defer keepAlive(ctx)()
 	id := contract.UpgradeWorkflowID(inspection.Site)
 	status, err := query[contract.UpgradeStatus](ctx, u.Environment, id)
-	if err != nil && !IsNotFound(err) {
+	if err != nil && !visibility.IsNotFound(err) {
 		return contract.OperationReport{}, err
 	}
 	if status.ID != inspection.ID || inspection.Ended && !status.Phase.Ended() {
@@ -51,7 +52,7 @@ func (u *Units) InspectUpgrade(ctx context.Context, inspection Inspection) (cont
 	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting && firstHop
 	if inspection.Withdraw != "" && unstarted {
 		err := u.Temporal.SignalWorkflow(ctx, id, "", contract.CommandAbort, contract.UpgradeCommand{By: "ztpflow", Reason: inspection.Withdraw})
-		if err != nil && !IsNotFound(err) {
+		if err != nil && !visibility.IsNotFound(err) {
 			return contract.OperationReport{}, err
 		}
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // Rollouts are the activities of rollouts.
@@ -148,7 +149,7 @@ func (r *Rollouts) TellSites(ctx context.Context, orders Orders) (missing []stri
 		order.OperationSteps, order.Cancel = orders.Steps, order.Cancel || known.Ending != ""
 		group.Go(func() error {
 			err := r.Temporal.SignalWorkflow(ctx, contract.Site(order.Site).String(), "", contract.SignalOperation, order.Operation)
-			if IsNotFound(err) {
+			if visibility.IsNotFound(err) {
 				mu.Lock()
 				defer mu.Unlock()
 				missing, err = append(missing, order.ID), nil
@@ -164,7 +165,7 @@ func (r *Rollouts) TellSites(ctx context.Context, orders Orders) (missing []stri
 func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, error) {
 	for _, name := range names {
 		described, err := r.Temporal.DescribeWorkflowExecution(ctx, contract.RolloutWorkflowID(name), "")
-		if IsNotFound(err) {
+		if visibility.IsNotFound(err) {
 			return fmt.Sprintf("waiting for rollout %s, which has not been started", name), nil
 		} else if err != nil {
 			return "", err

@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // The sizes of pages, which keep each within the bound on a payload.
@@ -44,12 +45,8 @@ func page(offset, size, total int) (from, to, next int) {
 func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutReportRequest) (contract.RolloutReport, error) {
 	defer keepAlive(ctx)()
 	report := contract.RolloutReport{Sites: []contract.RolloutSite{}}
-	answer, err := r.Temporal.QueryWorkflow(ctx, contract.RolloutWorkflowID(request.Name), "", QueryResults)
-	if err != nil {
-		return report, err
-	}
-	var results Results
-	if err := answer.Get(&results); err != nil || results.Roster.Sites == 0 {
+	results, err := visibility.Query[Results](ctx, r.Temporal, contract.RolloutWorkflowID(request.Name), QueryResults)
+	if err != nil || results.Roster.Sites == 0 {
 		return report, err
 	}
 	roster, err := r.roster(ctx, results.Roster)
@@ -102,7 +99,7 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 func (r *Rollouts) findings(ctx context.Context, site string, request *contract.UpgradeRequest) ([]string, error) {
 	status, err := r.status(ctx, contract.Site(site))
 	switch {
-	case IsNotFound(err):
+	case visibility.IsNotFound(err):
 		return []string{"there is no such site"}, nil
 	case err != nil:
 		return nil, err

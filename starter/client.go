@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -15,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/approval"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // The kinds of error that a Client returns. Test for them with errors.Is.
@@ -56,12 +56,16 @@ func NewClient(temporal client.Client) *Client {
 
 // queryStatus asks a workflow for its status.
 func queryStatus[T any](ctx context.Context, c *Client, workflowID string) (T, error) {
-	var status T
-	value, err := c.temporal.QueryWorkflow(ctx, workflowID, "", contract.QueryStatus)
-	if err != nil {
-		return status, translate(err, workflowID)
+	status, err := visibility.Query[T](ctx, c.temporal, workflowID, contract.QueryStatus)
+	return status, translate(err, workflowID)
+}
+
+// endedRun returns the run that an error is about, if that ended before it could answer.
+func endedRun(err error) *workflow.WorkflowExecutionInfo {
+	if ended, ok := errors.AsType[*visibility.EndedError](err); ok {
+		return ended.Run
 	}
-	return status, value.Get(&status)
+	return nil
 }
 
 // listRuns returns the runs on every page of a visibility query.
@@ -83,7 +87,9 @@ func translate(err error, workflowID string) error {
 	switch {
 	case errors.As(err, &refusal) && refusal.Type() == contract.ErrorRefused:
 		return errorf(ErrRefused, "%s", refusal.Message())
-	case errors.As(err, new(*serviceerror.NotFound)):
+	case endedRun(err) != nil:
+		return kindError{errors.Join(ErrNotFound, err), err.Error()}
+	case visibility.IsNotFound(err):
 		return errorf(ErrNotFound, "%s does not exist", workflowID)
 	default:
 		return err

@@ -68,18 +68,30 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 
 // GetRollout returns the status of the latest rollout of that name, running or ended.
 func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
-	if err := checkName(name); err != nil {
-		return contract.RolloutStatus{}, err
-	}
-	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.RolloutWorkflowID(name))
-	if errors.Is(err, ErrNotFound) {
-		return status, errorf(ErrNotFound, "no rollout named %s is on record", name)
+	status, err := c.askRollout(ctx, name)
+	// A run inherits the memo of the one before it, and a list shows that.
+	if run := endedRun(err); run != nil {
+		memo := run.GetMemo().GetFields()[contract.MemoStatus]
+		if memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &status) == nil {
+			return endedIfCutShort(status, run), nil
+		}
 	}
 	if err != nil || status.Phase.Ended() {
 		return status, err
 	}
 	described, err := c.temporal.DescribeWorkflowExecution(ctx, contract.RolloutWorkflowID(name), "")
 	return endedIfCutShort(status, described.GetWorkflowExecutionInfo()), err
+}
+
+func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
+	if err := checkName(name); err != nil {
+		return contract.RolloutStatus{}, err
+	}
+	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.RolloutWorkflowID(name))
+	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
+		err = errorf(ErrNotFound, "no rollout named %s is on record", name)
+	}
+	return status, err
 }
 
 // endedIfCutShort speaks for a workflow that had no chance to say that it has ended.
@@ -144,7 +156,7 @@ func (c *Client) PlanRollout(ctx context.Context, request contract.RolloutReques
 
 // ReportRollout returns the result of every site of a rollout, running or ended.
 func (c *Client) ReportRollout(ctx context.Context, name string) ([]contract.RolloutSite, error) {
-	if _, err := c.GetRollout(ctx, name); err != nil {
+	if _, err := c.askRollout(ctx, name); err != nil {
 		return nil, err
 	}
 	sites := []contract.RolloutSite{}

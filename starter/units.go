@@ -200,7 +200,9 @@ func (c *Client) lastPublished(ctx context.Context, unit contract.UnitID, outage
 
 func (c *Client) ask(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	status, err := queryStatus[contract.Status](ctx, c, unit.String())
-	if err != nil {
+	if run := endedRun(err); run != nil {
+		return contract.Status{}, unitEnded(unit, run.GetStatus())
+	} else if err != nil {
 		return contract.Status{}, err
 	}
 	run, err := c.temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
@@ -209,12 +211,17 @@ func (c *Client) ask(ctx context.Context, unit contract.UnitID) (contract.Status
 	}
 	// Temporal answers a query to a closed workflow with its last state.
 	if state := run.GetWorkflowExecutionInfo().GetStatus(); state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING && status.Phase != contract.Deprovisioned {
-		return contract.Status{}, errorf(ErrNotFound, "the workflow of %s has ended (%s); if Git defines it, the server starts it again at its next audit or restart", unit, state)
+		return contract.Status{}, unitEnded(unit, state)
 	}
 	for _, activity := range run.GetPendingActivities() {
 		overlay(&status, activity)
 	}
 	return status, nil
+}
+
+func unitEnded(unit contract.UnitID, state enums.WorkflowExecutionStatus) error {
+	const remedy = "if Git defines it, the server starts it again at its next audit or restart"
+	return errorf(ErrNotFound, "the workflow of %s has ended (%s); %s", unit, state, remedy)
 }
 
 func overlay(status *contract.Status, activity *workflow.PendingActivityInfo) {

@@ -51,7 +51,7 @@ func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeS
 		return contract.UpgradeStatus{}, err
 	}
 	status, err := queryStatus[contract.UpgradeStatus](ctx, c, contract.UpgradeWorkflowID(site))
-	if errors.Is(err, ErrNotFound) {
+	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		return status, errorf(ErrNotFound, "no upgrade of %s is on record", site)
 	}
 	if err != nil || status.Phase.Ended() {
@@ -84,6 +84,9 @@ func (c *Client) StartUpgrade(ctx context.Context, site string, request contract
 	if err := checkUpgrade(site, request); err != nil {
 		return contract.UpgradeStatus{}, err
 	}
+	// An upgrade that is terminated at once never tells its id, so only its run tells it from the last one.
+	last, _ := c.temporal.DescribeWorkflowExecution(ctx, contract.UpgradeWorkflowID(site), "") // There may be none.
+	lastRun := last.GetWorkflowExecutionInfo().GetExecution().GetRunId()
 	accepted, err := update[contract.Status](ctx, c, contract.Site(site), contract.CommandUpgrade, request)
 	if err != nil {
 		return contract.UpgradeStatus{}, err
@@ -91,7 +94,8 @@ func (c *Client) StartUpgrade(ctx context.Context, site string, request contract
 	// Until the site has started the workflow, its id still leads to the last upgrade, or to none.
 	for {
 		status, err := c.GetUpgrade(ctx, site)
-		if status.ID == accepted.Upgrade || err != nil && !errors.Is(err, ErrNotFound) {
+		terminated := endedRun(err) != nil && endedRun(err).GetExecution().GetRunId() != lastRun
+		if status.ID == accepted.Upgrade || terminated || err != nil && !errors.Is(err, ErrNotFound) {
 			return status, err
 		}
 		select {

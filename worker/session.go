@@ -18,6 +18,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/workflows"
 )
 
@@ -175,7 +176,7 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 func restartRepos(ctx context.Context, env *activities.Environment) {
 	for name := range env.Repos {
 		described, err := env.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(name), "")
-		if activities.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		if visibility.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
 			err = activities.StartRepo(ctx, env, name)
 		}
 		if err != nil && ctx.Err() == nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
@@ -182,7 +183,7 @@ func (w *watcher) check(ctx context.Context, unit contract.UnitID) error {
 		return err
 	}
 	err = w.wake(ctx, expected)
-	if activities.IsNotFound(err) {
+	if visibility.IsNotFound(err) {
 		w.Drop(unit)
 		return nil
 	} else if err != nil {

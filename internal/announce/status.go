@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 type state string
@@ -54,7 +55,7 @@ func statusOf(result contract.SyncResult) status {
 // head returns the commit that a repository's workflow last fetched, if it has fetched any.
 func (a *announcer) head(ctx context.Context, repo string) (string, error) {
 	described, err := a.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
-	if activities.IsNotFound(err) {
+	if visibility.IsNotFound(err) {
 		return "", nil
 	}
 	return decode[string](described.GetWorkflowExecutionInfo().GetMemo().GetFields()[activities.MemoHead]), err

@@ -16,6 +16,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -85,7 +86,7 @@ func eventually(t *testing.T, check func(*assert.CollectT)) {
 }
 
 func startStandIns(t *testing.T, c client.Client, phases map[contract.UnitID]contract.Phase) {
-	w := worker.New(c, contract.TaskQueue, worker.Options{})
+	w := worker.New(c, contract.TaskQueue, worker.Options{DeadlockDetectionTimeout: time.Minute})
 	for name, run := range map[string]any{
 		contract.WorkflowSite: standInUnit, contract.WorkflowPolicySet: standInUnit, contract.WorkflowRepo: standInRepo,
 		contract.WorkflowSync: standInSync, contract.WorkflowPreview: standInPreview,
@@ -104,13 +105,60 @@ func startStandIns(t *testing.T, c client.Client, phases map[contract.UnitID]con
 	require.NoError(t, err)
 }
 
+// clientOf reports no outage. The stand-ins post no health report, which would count as one on a slow machine.
+func clientOf(c client.Client) *starter.Client {
+	return starter.NewClient(c).WithOutages(func(context.Context) []contract.Outage { return nil })
+}
+
+func checkTerminatedBeforeFirstTask(t *testing.T, c client.Client) {
+	fleet, ctx, site := clientOf(c), t.Context(), contract.Site("early")
+	published := contract.RolloutStatus{Name: "continued", Phase: contract.RolloutRolling, Total: 7}
+	for id, memo := range map[string]map[string]any{
+		site.String(): nil, "repo/early": nil, "upgrade/early": nil, "rollout/early": nil,
+		"rollout/continued": {contract.MemoStatus: published},
+	} {
+		_, err := c.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: id, TaskQueue: "nobody-polls", Memo: memo}, "Any")
+		require.NoError(t, err)
+		require.NoError(t, c.TerminateWorkflow(ctx, id, "", "test"))
+	}
+	for name, err := range map[string]error{
+		"unit":     errorOf(fleet.Get(ctx, site)),
+		"preview":  errorOf(fleet.Preview(ctx, site, "")),
+		"policies": errorOf(fleet.Policies(ctx, site.Name)),
+		"repo":     errorOf(fleet.Repo(ctx, "early")),
+		"sync":     errorOf(fleet.Sync(ctx, contract.SyncRequest{Repo: "early"})),
+		"upgrade":  errorOf(fleet.GetUpgrade(ctx, "early")),
+		"rollout":  errorOf(fleet.GetRollout(ctx, "early")),
+		"report":   errorOf(fleet.ReportRollout(ctx, "continued")),
+	} {
+		require.ErrorIs(t, err, starter.ErrNotFound, name)
+		require.ErrorContains(t, err, "has ended (Terminated)", name)
+	}
+	for name, err := range map[string]error{
+		"unit":          errorOf(fleet.Command(ctx, site, contract.CommandPause, contract.Command{})),
+		"start upgrade": errorOf(fleet.StartUpgrade(ctx, "early", contract.UpgradeRequest{To: "4.19.3"})),
+		"upgrade":       errorOf(fleet.CommandUpgrade(ctx, "early", contract.CommandAbort, contract.UpgradeCommand{})),
+		"rollout":       errorOf(fleet.CommandRollout(ctx, "early", contract.CommandAbort, contract.RolloutCommand{})),
+		"repo":          fleet.Notify(ctx, "early"),
+	} {
+		require.ErrorIs(t, err, starter.ErrNotFound, name)
+	}
+	rollout, err := fleet.GetRollout(ctx, "continued")
+	require.NoError(t, err)
+	require.Equal(t, contract.RolloutAborted, rollout.Phase)
+	require.Equal(t, published.Total, rollout.Total)
+	require.True(t, visibility.IsNotFound(errorOf(visibility.Query[contract.Status](ctx, c, site.String(), contract.QueryStatus))))
+}
+
+func errorOf[T any](_ T, err error) error { return err }
+
 func checkClient(t *testing.T, c client.Client) {
 	oslo, bergen, ended, set := contract.Site("oslo"), contract.Site("bergen"), contract.Site("ended"), contract.PolicySet("ns", "common")
 	unborn := contract.Site("unborn")
 	startStandIns(t, c, map[contract.UnitID]contract.Phase{
 		oslo: contract.Installing, bergen: contract.Ready, ended: contract.Ready, set: contract.Ready, unborn: "",
 	})
-	fleet, ctx := starter.NewClient(c), t.Context()
+	fleet, ctx := clientOf(c), t.Context()
 	lists := func(t *testing.T, filter starter.Filter, want ...contract.UnitID) {
 		eventually(t, func(t *assert.CollectT) {
 			units, err := fleet.List(ctx, filter)
@@ -125,6 +173,8 @@ func checkClient(t *testing.T, c client.Client) {
 
 	t.Run("a terminated workflow is neither listed nor shown as live", func(t *testing.T) {
 		lists(t, starter.Filter{}, bergen, ended, set, oslo, unborn)
+		// An answer shows that it has had a workflow task. The other case has a test of its own.
+		require.NoError(t, errorOf(fleet.Get(ctx, ended)))
 		require.NoError(t, c.TerminateWorkflow(ctx, ended.String(), "", "test"))
 		lists(t, starter.Filter{}, bergen, set, oslo, unborn)
 		_, err := fleet.Get(ctx, ended)

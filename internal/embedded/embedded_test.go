@@ -107,6 +107,7 @@ func TestRunningServer(t *testing.T) {
 		require.Equal(t, enums.INDEXED_VALUE_TYPE_KEYWORD, listed.GetCustomAttributes()[contract.AttrVersion])
 	})
 	t.Run("serves the Go client", func(t *testing.T) { checkClient(t, c) })
+	t.Run("shows a workflow that was terminated before its first task as ended", func(t *testing.T) { checkTerminatedBeforeFirstTask(t, c) })
 }
 
 func checkUI(t *testing.T, port int) {
