@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // assemble sorts the definitions and plain objects into units.
@@ -70,7 +71,7 @@ func (l *load) distinctObjects() []*placedObject {
 			l.objects[object.identity], distinct = object, append(distinct, object)
 		case first.digest != object.digest:
 			conflicts[object.identity] = true
-			problems := twice(render.Quote(object.String()), first.place(), object.place())
+			problems := twice(yamldoc.Quote(object.String()), first.place(), object.place())
 			if site, ok := l.byID[contract.Site(object.home())]; ok {
 				site.Problems = append(site.Problems, problems...)
 			} else {
@@ -85,12 +86,12 @@ func (l *load) distinctObjects() []*placedObject {
 }
 
 // twice words a clash for each of its two sides.
-func twice(what string, a, b render.Place) []contract.Problem {
+func twice(what string, a, b yamldoc.Place) []contract.Problem {
 	if a == b {
-		return []contract.Problem{problemAt(a, what+" is reached through two kustomizations, with different results", "list it in only one")}
+		return []contract.Problem{a.Problem(what+" is reached through two kustomizations, with different results", "list it in only one")}
 	}
-	problem := func(at, other render.Place) contract.Problem {
-		return problemAt(at, fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line), "remove or rename one of them")
+	problem := func(at, other yamldoc.Place) contract.Problem {
+		return at.Problem(fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line), "remove or rename one of them")
 	}
 	return []contract.Problem{problem(a, b), problem(b, a)}
 }
@@ -108,7 +109,7 @@ func (l *load) seal(u *Unit) {
 		u.Problems = append(u.Problems, contract.Errors(def.Problems)...)
 		if len(parts) > 1 {
 			what := map[contract.Kind]string{contract.KindSite: "the site ", contract.KindPolicySet: "the policy set "}[u.ID.Kind]
-			u.Problems = append(u.Problems, twice(what+render.Quote(u.ID.Name), first.Place, def.Place)...)
+			u.Problems = append(u.Problems, twice(what+yamldoc.Quote(u.ID.Name), first.Place, def.Place)...)
 		}
 	}
 	for _, object := range u.objects {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -264,13 +265,13 @@ func copyLines(n, from *yaml.Node) {
 }
 
 // document reads a definition's document again, since documents are too large to keep.
-func (c *Catalog) document(def *placedDefinition) (render.Document, []contract.Problem) {
-	var report render.Report
+func (c *Catalog) document(def *placedDefinition) (yamldoc.Document, []contract.Problem) {
+	var report yamldoc.Report
 	in := c.inputs(".")
 	name, _ := in.InRepo(def.file)
 	file, ok := in.Load(name, def.Place, &report)
 	if !ok {
-		return render.Document{}, report.Problems()
+		return yamldoc.Document{}, report.Problems()
 	}
 	return unlist(file.Documents)[def.document], nil
 }

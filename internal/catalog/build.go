@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // inputKey is a field that follows an object through a build, whatever becomes of its name.
@@ -32,7 +33,7 @@ type builder struct {
 
 // result is a document that a build gave. Its input is -1 if a generator made it.
 type result struct {
-	render.Document
+	yamldoc.Document
 	input int
 }
 
@@ -65,7 +66,7 @@ func (c *Catalog) build(y *layer, whole bool, inputs []input) ([]result, []contr
 	dir := b.write(top, false)
 	docs, err := c.budget.Documents(render.Build{Tree: b.view, Dir: dir, Key: digestOf(b.key...), File: y.file})
 	if err != nil {
-		return nil, []contract.Problem{buildProblem(err, render.Place{File: y.file})}
+		return nil, []contract.Problem{buildProblem(err, yamldoc.Place{File: y.file})}
 	}
 	results := make([]result, len(docs))
 	for i, doc := range docs {
@@ -181,10 +182,10 @@ func (c *Catalog) changeGenerated(def *placedDefinition, objects []render.Object
 	var changed []render.Object
 	for _, r := range results {
 		was := objects[r.input]
-		object := render.NewObject(r.Manifest(), render.Place{File: was.File, Line: was.Line})
+		object := render.NewObject(r.Manifest(), yamldoc.Place{File: was.File, Line: was.Line})
 		if site := def.ID.Name; def.ID.Kind == contract.KindSite && inputs[r.input].home() == site && identityOf(object.Ref()).home() != site {
 			return nil, []contract.Problem{{
-				File: def.after.file, Cause: "this kustomization, or one above it, moves the site " + render.Quote(site) + " out of the namespace of that name",
+				File: def.after.file, Cause: "this kustomization, or one above it, moves the site " + yamldoc.Quote(site) + " out of the namespace of that name",
 				Fix: "remove its namespace field",
 			}}
 		}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // reach is how far the effect of a kustomization's field goes.
@@ -54,7 +55,7 @@ type changes struct {
 }
 
 type namedFile struct {
-	at   render.Place
+	at   yamldoc.Place
 	path string
 	// plugins marks a file of transformers, which may name more files.
 	plugins bool
@@ -66,7 +67,7 @@ type patch struct {
 	Patch   string          `json:"patch,omitempty"`
 	Target  *target         `json:"target,omitempty"`
 	Options map[string]bool `json:"options,omitempty"`
-	at      render.Place
+	at      yamldoc.Place
 }
 
 // target selects objects. Each field but the selectors is a regular expression.
@@ -80,9 +81,9 @@ type target struct {
 	AnnotationSelector string `json:"annotationSelector,omitempty"`
 }
 
-func (k *kustomization) readChanges(fields map[string]render.Field, report *render.Report) {
+func (k *kustomization) readChanges(fields map[string]yamldoc.Field, report *yamldoc.Report) {
 	c := &changes{fields: render.Map{}}
-	var jsonPatches render.Field
+	var jsonPatches yamldoc.Field
 	for _, name := range changingFields {
 		f := fields[name]
 		switch {
@@ -93,7 +94,7 @@ func (k *kustomization) readChanges(fields map[string]render.Field, report *rend
 				c.fields[name] = rest
 			}
 		case name == "commonLabels", name == "commonAnnotations":
-			render.Decoder{Report: report}.Decode(f, new(map[string]string))
+			yamldoc.Decoder{Report: report}.Decode(f, new(map[string]string))
 			c.fields[name] = asText(f, nil)
 		case name == "patchesJson6902" && !slices.ContainsFunc(beforeJSONPatches, func(name string) bool { return fields[name].Given() }):
 			jsonPatches = f
@@ -119,7 +120,7 @@ func (k *kustomization) readChanges(fields map[string]render.Field, report *rend
 }
 
 // modernise rewrites commonLabels, of which the library would complain on stderr at every build.
-func (c *changes) modernise(written render.Field, report *render.Report) {
+func (c *changes) modernise(written yamldoc.Field, report *yamldoc.Report) {
 	requireList(written, report)
 	if common, ok := c.fields["commonLabels"]; ok {
 		labels, _ := c.fields["labels"].([]any)
@@ -128,9 +129,9 @@ func (c *changes) modernise(written render.Field, report *render.Report) {
 	}
 }
 
-func (c *changes) readStrategicPatches(strategic render.Field, report *render.Report) {
+func (c *changes) readStrategicPatches(strategic yamldoc.Field, report *yamldoc.Report) {
 	var texts []string
-	render.Decoder{Report: report}.Decode(strategic, &texts)
+	yamldoc.Decoder{Report: report}.Decode(strategic, &texts)
 	for i, text := range texts {
 		p := patch{Path: text, at: strategic.Items()[i].Place}
 		if strings.ContainsAny(text, "\n{") {
@@ -140,8 +141,8 @@ func (c *changes) readStrategicPatches(strategic render.Field, report *render.Re
 	}
 }
 
-func (c *changes) readPatches(general render.Field, report *render.Report) {
-	decoder := render.Decoder{Report: report, Unknown: render.RefuseUnknown}
+func (c *changes) readPatches(general yamldoc.Field, report *yamldoc.Report) {
+	decoder := yamldoc.Decoder{Report: report, Unknown: yamldoc.RefuseUnknown}
 	requireList(general, report)
 	for _, item := range general.Items() {
 		p := patch{Path: item.Text(), at: item.Place}
@@ -156,7 +157,7 @@ func (c *changes) readPatches(general render.Field, report *render.Report) {
 }
 
 // filesIn returns the files that are named at or below a key.
-func filesIn(key string, f render.Field) []namedFile {
+func filesIn(key string, f yamldoc.Field) []namedFile {
 	var files []namedFile
 	for key, entry := range f.Entries() {
 		if !slices.Contains(labelMaps, key) && !slices.Contains([]string{"fields", "fieldSpecs", "options", "metadata"}, key) {
@@ -187,12 +188,12 @@ func (l *load) locate(dir string, file namedFile) (name, hash string, problems [
 	hash, err := l.consult(name)
 	switch {
 	case remotePattern.MatchString(file.path):
-		problems = append(problems, problemAt(file.at, "remote bases and files are not supported", "copy it into the repository"))
+		problems = append(problems, file.at.Problem("remote bases and files are not supported", "copy it into the repository"))
 	case path.IsAbs(file.path):
-		problems = append(problems, problemAt(file.at, render.Quote(file.path)+" is outside the repository", "give a path from this kustomization"))
+		problems = append(problems, file.at.Problem(yamldoc.Quote(file.path)+" is outside the repository", "give a path from this kustomization"))
 	case err != nil:
 		p := l.unreadable(listing{path: file.path}, name, err)
-		problems = append(problems, problemAt(file.at, p.Cause, p.Fix))
+		problems = append(problems, file.at.Problem(p.Cause, p.Fix))
 	}
 	return name, hash, problems
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/clusterinstance"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const hookAnnotation = "argocd.argoproj.io/hook"
@@ -45,12 +46,12 @@ type definition struct {
 
 func parseManifests(name string, data []byte) *file {
 	f := &file{bytes: len(data)}
-	docs, problems := render.Parse(name, data)
+	docs, problems := yamldoc.Parse(name, data)
 	if f.problems = problems; len(problems) > 0 {
 		// Even the documents before a syntax error may have been cut short by it.
 		docs = nil
 	} else if len(docs) == 0 {
-		f.problems = append(f.problems, warningAt(render.Place{File: name}, "the file defines nothing", "remove it"))
+		f.problems = append(f.problems, yamldoc.Place{File: name}.Warning("the file defines nothing", "remove it"))
 	}
 	for i, doc := range unlist(docs) {
 		f.add(doc, i)
@@ -62,8 +63,8 @@ func parseManifests(name string, data []byte) *file {
 }
 
 // unlist replaces each List, as kubectl get prints one, by its items.
-func unlist(docs []render.Document) []render.Document {
-	var flat []render.Document
+func unlist(docs []yamldoc.Document) []yamldoc.Document {
+	var flat []yamldoc.Document
 	for _, doc := range docs {
 		items := child(doc.Root, "items")
 		if !strings.HasSuffix(doc.Kind, "List") || items == nil || items.Kind != yaml.SequenceNode ||
@@ -72,11 +73,11 @@ func unlist(docs []render.Document) []render.Document {
 			continue
 		}
 		for _, root := range items.Content {
-			item := render.Document{File: doc.File, Line: root.Line, Root: root}
+			item := yamldoc.Document{File: doc.File, Line: root.Line, Root: root}
 			top := item.Top()
 			item.APIVersion, item.Kind = top.Get("apiVersion").Text(), top.Get("kind").Text()
 			item.Name, item.Namespace = top.Get("metadata", "name").Text(), top.Get("metadata", "namespace").Text()
-			flat = append(flat, unlist([]render.Document{item})...)
+			flat = append(flat, unlist([]yamldoc.Document{item})...)
 		}
 	}
 	return flat
@@ -92,7 +93,7 @@ func child(mapping *yaml.Node, key string) *yaml.Node {
 	return nil
 }
 
-func (f *file) add(doc render.Document, position int) {
+func (f *file) add(doc yamldoc.Document, position int) {
 	role := formats.Of(doc)
 	if role == formats.Plain {
 		f.addObject(doc)
@@ -113,7 +114,7 @@ func (f *file) add(doc render.Document, position int) {
 }
 
 // instanceJSON returns a ClusterInstance as a hub takes it.
-func instanceJSON(doc render.Document) []byte {
+func instanceJSON(doc yamldoc.Document) []byte {
 	object, problems := clusterinstance.Object(doc)
 	if len(problems) > 0 {
 		// Only a hub that takes the instance itself needs its metadata, and that render refuses it.
@@ -124,7 +125,7 @@ func instanceJSON(doc render.Document) []byte {
 	return content
 }
 
-func (f *file) addObject(doc render.Document) {
+func (f *file) addObject(doc yamldoc.Document) {
 	top := doc.Top()
 	annotations := top.Get("metadata", "annotations")
 	if problem, mistyped := mistypedFormat(doc); mistyped {
@@ -133,13 +134,13 @@ func (f *file) addObject(doc render.Document) {
 	}
 	switch hook := annotations.Get(hookAnnotation); {
 	case hook.Given():
-		f.problems = append(f.problems, warningAt(hook.Place, "this "+render.Quote(doc.Kind)+" is an Argo CD hook, and is not applied", "remove it"))
+		f.problems = append(f.problems, hook.Place.Warning("this "+yamldoc.Quote(doc.Kind)+" is an Argo CD hook, and is not applied", "remove it"))
 	case annotations.Get("config.kubernetes.io/function").Given(), annotations.Get("config.k8s.io/function").Given():
 		f.problems = append(f.problems, pluginProblem(top.Get("kind").Place, doc.Kind))
 	case top.Get("sops", "mac").Given():
-		f.problems = append(f.problems, problemAt(top.Get("sops").Place, "the object is encrypted with SOPS, which ztpflow does not decrypt", "use a SealedSecret or an ExternalSecret"))
+		f.problems = append(f.problems, top.Get("sops").Place.Problem("the object is encrypted with SOPS, which ztpflow does not decrypt", "use a SealedSecret or an ExternalSecret"))
 	default:
-		object, problems := doc.Object()
+		object, problems := render.ObjectOf(doc)
 		if f.problems = append(f.problems, problems...); len(contract.Errors(problems)) == 0 {
 			p := newPlain(object)
 			f.objects, f.weight = append(f.objects, p), f.weight+len(p.content)
@@ -157,16 +158,16 @@ var formatGroups = map[string]string{
 
 // mistypedFormat finds a definition with a slip in its kind or group. As a plain object it
 // would make its unit look removed.
-func mistypedFormat(doc render.Document) (contract.Problem, bool) {
+func mistypedFormat(doc yamldoc.Document) (contract.Problem, bool) {
 	// Some keyboards type full-width letters.
 	group, written := groupOf(norm.NFKC.String(doc.APIVersion)), norm.NFKC.String(doc.Kind)
 	for kind, want := range formatGroups {
 		switch {
-		case doc.Kind == kind && (group == "" || group == want || render.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
-			return problemAt(doc.Top().Get("apiVersion").Place, render.Quote(doc.APIVersion)+" is not an API of "+kind, "use a version of the group "+want), true
-		case group == want && written != "" && render.Suggest(written, []string{kind}, "") != "":
-			fix := render.Suggest(written, []string{kind}, "")
-			return problemAt(doc.Top().Get("kind").Place, "there is no kind "+render.Quote(doc.Kind), fix), true
+		case doc.Kind == kind && (group == "" || group == want || yamldoc.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
+			return doc.Top().Get("apiVersion").Place.Problem(yamldoc.Quote(doc.APIVersion)+" is not an API of "+kind, "use a version of the group "+want), true
+		case group == want && written != "" && yamldoc.Suggest(written, []string{kind}, "") != "":
+			fix := yamldoc.Suggest(written, []string{kind}, "")
+			return doc.Top().Get("kind").Place.Problem("there is no kind "+yamldoc.Quote(doc.Kind), fix), true
 		}
 	}
 	return contract.Problem{}, false
@@ -176,7 +177,7 @@ func mistypedFormat(doc render.Document) (contract.Problem, bool) {
 // kind is taken for a kustomize plugin.
 var hubGroup = regexp.MustCompile(`^$|^(apps|batch)$|(^|\.)(k8s\.io|openshift\.io|open-cluster-management\.io|metal3\.io|coreos\.com|bitnami\.com|external-secrets\.io)$`)
 
-func pluginProblem(at render.Place, kind string) contract.Problem {
-	return problemAt(at, "the kustomize plugin "+render.Quote(kind)+" is not supported: ztpflow runs no program",
+func pluginProblem(at yamldoc.Place, kind string) contract.Problem {
+	return at.Problem("the kustomize plugin "+yamldoc.Quote(kind)+" is not supported: ztpflow runs no program",
 		"commit its output, or list the file under resources if it is an object for the hub")
 }

@@ -9,6 +9,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // jsonOf returns a value as JSON that is also YAML, which forbids some characters that JSON allows.
@@ -73,7 +74,7 @@ var textMaps = map[string]bool{
 
 // asText returns a field with each scalar as the text that was written, except under the
 // typed keys. Nulls are dropped.
-func asText(f render.Field, typed []string) any {
+func asText(f yamldoc.Field, typed []string) any {
 	switch {
 	case f.IsList():
 		items := []any{}

@@ -7,20 +7,21 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // generated is a ConfigMap or a Secret from a generator that adds no hash to its name. It is
 // built only when it is rendered, since a fleet may hold one with all extra manifests for each site.
 type generated struct {
 	identity
-	at render.Place
+	at yamldoc.Place
 	// kustomization generates this object alone.
 	kustomization string
 	files         []namedFile
 }
 
 // readGenerators notes the entries of a generator's list whose names are fixed, and returns the others.
-func (k *kustomization) readGenerators(field string, list, options render.Field, c *changes, report *render.Report) (rest []any) {
+func (k *kustomization) readGenerators(field string, list, options yamldoc.Field, c *changes, report *yamldoc.Report) (rest []any) {
 	requireList(list, report)
 	for _, item := range list.Items() {
 		if !report.Require(item.Get("name")) {
@@ -96,14 +97,14 @@ func (c *Catalog) generate(p *plain) (render.Object, []contract.Problem) {
 		return render.Object{}, []contract.Problem{buildProblem(err, g.at)}
 	}
 	if len(docs) != 1 {
-		return render.Object{}, []contract.Problem{problemAt(g.at, "the generator gives no object", "remove its local-config annotation")}
+		return render.Object{}, []contract.Problem{g.at.Problem("the generator gives no object", "remove its local-config annotation")}
 	}
 	return render.NewObject(docs[0].Manifest(), g.at), nil
 }
 
 // buildProblem words an error of a build in terms of the user's files. The kustomizations that
 // the library saw are ours, so their lines mean nothing.
-func buildProblem(err error, at render.Place) contract.Problem {
+func buildProblem(err error, at yamldoc.Place) contract.Problem {
 	p := kustomize.ProblemOf(err)
 	p.Cause = mountPattern.ReplaceAllString(p.Cause, "")
 	if p.File = mountPattern.ReplaceAllString(p.File, ""); p.File == "" || path.Base(p.File) == kustomize.FileNames[0] || strings.HasSuffix(p.File, objectsFile) {

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The lists of a kustomization that name files and folders, in the order that kustomize reads them.
@@ -56,11 +56,11 @@ type listing struct {
 	refusal *contract.Problem
 }
 
-func (e listing) place() render.Place {
+func (e listing) place() yamldoc.Place {
 	if e.section == "" {
-		return render.Place{File: e.file}
+		return yamldoc.Place{File: e.file}
 	}
-	return render.Place{File: e.file, Line: e.line, Field: e.section + "[" + strconv.Itoa(e.index) + "]"}
+	return yamldoc.Place{File: e.file, Line: e.line, Field: e.section + "[" + strconv.Itoa(e.index) + "]"}
 }
 
 // kustomizationIn returns the kustomization of a folder, nil if it has none, or its errors.
@@ -97,13 +97,13 @@ func (l *load) sift(problems []contract.Problem) []contract.Problem {
 
 func parseKustomizationFile(file string, data []byte) *kustomization {
 	k := &kustomization{file: file, bytes: len(data)}
-	docs, problems := render.Parse(file, data)
-	var report render.Report
+	docs, problems := yamldoc.Parse(file, data)
+	var report yamldoc.Report
 	switch report.Add(problems...); {
 	case report.Failed():
 	case len(docs) == 0:
 		// A file cut to nothing must not pass for a fleet with no sites.
-		report.Error(render.Place{File: file}, "the kustomization is empty", `write "resources: []" if it should list nothing`)
+		report.Error(yamldoc.Place{File: file}, "the kustomization is empty", `write "resources: []" if it should list nothing`)
 	case len(docs) > 1:
 		report.Error(docs[1].Top().Place, "a kustomization has only one document", "remove the --- line")
 	default:
@@ -113,16 +113,16 @@ func parseKustomizationFile(file string, data []byte) *kustomization {
 	return k
 }
 
-func (k *kustomization) read(top render.Field, report *render.Report) {
+func (k *kustomization) read(top yamldoc.Field, report *yamldoc.Report) {
 	report.OneOf(top.Get("kind"), "Kustomization", "Component")
 	k.component = top.Get("kind").Text() == "Component"
-	fields := map[string]render.Field{}
+	fields := map[string]yamldoc.Field{}
 	for key, f := range top.Entries() {
 		// Kustomize ignores the case of a field's name.
 		i := slices.IndexFunc(knownFields, func(known string) bool { return strings.EqualFold(key, known) })
 		switch {
 		case i < 0:
-			report.Error(f.Place, "a kustomization has no such field", render.Suggest(key, knownFields, "remove it"))
+			report.Error(f.Place, "a kustomization has no such field", yamldoc.Suggest(key, knownFields, "remove it"))
 		case isEmpty(f):
 		case fields[knownFields[i]].Given():
 			report.Error(f.Place, "the field is given twice", "merge the two")
@@ -141,24 +141,24 @@ func (k *kustomization) read(top render.Field, report *render.Report) {
 	k.readChanges(fields, report)
 }
 
-func isEmpty(f render.Field) bool {
+func isEmpty(f yamldoc.Field) bool {
 	for range f.Entries() {
 		return false
 	}
 	return f.Text() == "" && len(f.Items()) == 0
 }
 
-func requireList(f render.Field, report *render.Report) {
+func requireList(f yamldoc.Field, report *yamldoc.Report) {
 	if f.Given() && !f.IsList() {
 		report.Error(f.Place, "the value is not a list", `start each entry with "- "`)
 	}
 }
 
-func (k *kustomization) list(section string, f render.Field, report *render.Report) {
+func (k *kustomization) list(section string, f yamldoc.Field, report *yamldoc.Report) {
 	requireList(f, report)
 	for i, item := range f.Items() {
 		entry := listing{file: k.file, section: section, line: item.Line, index: i, path: item.Text()}
-		refuse := func(cause, fix string) { entry.refusal = new(problemAt(item.Place, cause, fix)) }
+		refuse := func(cause, fix string) { entry.refusal = new(item.Place.Problem(cause, fix)) }
 		switch {
 		case entry.path == "":
 			report.Error(item.Place, "the entry is not a path", "give a file or a folder")
@@ -168,9 +168,9 @@ func (k *kustomization) list(section string, f render.Field, report *render.Repo
 		case strings.Contains(entry.path, "\n"):
 			refuse("inline generators are not supported", "move it to a file")
 		case path.IsAbs(entry.path):
-			refuse(render.Quote(entry.path)+" is outside the repository", "give a path from this kustomization")
+			refuse(yamldoc.Quote(entry.path)+" is outside the repository", "give a path from this kustomization")
 		case strings.Contains(entry.path, `\`):
-			refuse(render.Quote(entry.path)+" has a backslash", "separate folders with /")
+			refuse(yamldoc.Quote(entry.path)+" has a backslash", "separate folders with /")
 		}
 		k.entries = append(k.entries, entry)
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // layer is one visit to a kustomization that changes the objects below it. The library is
@@ -49,9 +50,9 @@ func (l *load) addLayer(s *scope, k *kustomization) (problems []contract.Problem
 			for _, part := range resolved {
 				size += patchWeight + len(part.Patch)
 			}
-			if size > render.MaxFileSize {
-				cause := fmt.Sprintf("with this patch those of the kustomization pass the limit of %d MiB", render.MaxFileSize>>20)
-				return append(problems, problemAt(p.at, cause, "move some to other kustomizations"))
+			if size > yamldoc.MaxFileSize {
+				cause := fmt.Sprintf("with this patch those of the kustomization pass the limit of %d MiB", yamldoc.MaxFileSize>>20)
+				return append(problems, p.at.Problem(cause, "move some to other kustomizations"))
 			}
 		}
 		l.weigh(k.file, patchWeight*len(y.patches))
@@ -85,7 +86,7 @@ func (l *load) hashPluginFiles(dir, name string) (hashes []string) {
 	}
 	defer func() { l.pluginHashes[[2]string{dir, name}] = hashes }()
 	data, _ := l.tree.ReadFile(name)
-	docs, _ := render.Parse(name, data)
+	docs, _ := yamldoc.Parse(name, data)
 	for _, doc := range docs {
 		for _, file := range filesIn("", doc.Top()) {
 			_, hash, _ := l.locate(dir, file)

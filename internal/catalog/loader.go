@@ -14,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -160,7 +161,7 @@ func parseHashed[P parse](l *load, key parseKey, parser func(name string, data [
 
 func internalFault[T any](file string, fault T) contract.Problem {
 	return contract.Problem{
-		File: file, Cause: render.InternalFault + render.Explain(fmt.Errorf("%v", fault)), Fix: "please report this with the file",
+		File: file, Cause: render.InternalFault + yamldoc.Explain(fmt.Errorf("%v", fault)), Fix: "please report this with the file",
 	}
 }
 
@@ -193,7 +194,7 @@ func reason(err error) string {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	return render.Explain(err)
+	return yamldoc.Explain(err)
 }
 
 // digestOf identifies a list of texts.
@@ -204,16 +205,6 @@ func digestOf(parts ...string) string {
 	}
 	sum := sha256.Sum256(text)
 	return hex.EncodeToString(sum[:16])
-}
-
-func problemAt(at render.Place, cause, fix string) contract.Problem {
-	return contract.Problem{File: at.File, Line: at.Line, Field: at.Field, Cause: cause, Fix: fix}
-}
-
-func warningAt(at render.Place, cause, fix string) contract.Problem {
-	p := problemAt(at, cause, fix)
-	p.Warning = true
-	return p
 }
 
 func (c *Catalog) inputs(base string) render.Inputs {

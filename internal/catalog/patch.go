@@ -7,7 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // patchText is a patch's text, one entry for each of its documents.
@@ -23,7 +23,7 @@ func (p *patchText) size() int { return entrySize + 2*p.bytes }
 // library insists on a match, and it sees only a part of the objects at a time.
 func parsePatchText(file string, data []byte) *patchText {
 	result := &patchText{bytes: len(data)}
-	text, problems := render.Screen(file, data)
+	text, problems := yamldoc.Screen(file, data)
 	if result.problems = problems; len(problems) > 0 {
 		return result
 	}
@@ -32,7 +32,7 @@ func parsePatchText(file string, data []byte) *patchText {
 		result.parts = []patch{{Patch: string(text)}}
 		return result
 	}
-	docs, problems := render.Parse(file, text)
+	docs, problems := yamldoc.Parse(file, text)
 	result.problems = problems
 	for _, doc := range docs {
 		part := patch{Patch: flowText(doc.Root)}
@@ -65,13 +65,13 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 	}
 	switch {
 	case err != nil:
-		return nil, []contract.Problem{problemAt(p.at, render.Quote(p.Path)+" cannot be read: "+reason(err), "correct the path")}
+		return nil, []contract.Problem{p.at.Problem(yamldoc.Quote(p.Path)+" cannot be read: "+reason(err), "correct the path")}
 	case len(text.problems) > 0 && p.Path == "":
-		return nil, []contract.Problem{problemAt(p.at, "in the patch: "+text.problems[0].Cause, text.problems[0].Fix)}
+		return nil, []contract.Problem{p.at.Problem("in the patch: "+text.problems[0].Cause, text.problems[0].Fix)}
 	case len(text.problems) > 0:
 		return nil, text.problems
 	case len(text.parts) == 0:
-		l.warnings = append(l.warnings, warningAt(p.at, "the patch is empty", "remove it"))
+		l.warnings = append(l.warnings, p.at.Warning("the patch is empty", "remove it"))
 	}
 	parts := slices.Clone(text.parts)
 	for i := range parts {
@@ -79,7 +79,7 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 			parts[i].Target = p.Target
 		}
 		if parts[i].Target == nil {
-			return nil, []contract.Problem{problemAt(p.at, "the patch does not say which object it is for", "give it a target, or a kind and a metadata.name")}
+			return nil, []contract.Problem{p.at.Problem("the patch does not say which object it is for", "give it a target, or a kind and a metadata.name")}
 		}
 	}
 	return parts, nil
@@ -117,7 +117,7 @@ func (c *Catalog) IdlePatches() []contract.Problem {
 		}
 	}
 	// A base or a component has one layer for each overlay, and a match in any will do.
-	matched := map[render.Place]bool{}
+	matched := map[yamldoc.Place]bool{}
 	for _, y := range c.layers {
 		owner := y
 		for owner.scope.component {
@@ -131,7 +131,7 @@ func (c *Catalog) IdlePatches() []contract.Problem {
 	for _, y := range c.layers {
 		for _, p := range y.patches {
 			if sound && !matched[p.at] {
-				warnings = append(warnings, warningAt(p.at, "the patch matches no object", "check its kind and name, or remove it"))
+				warnings = append(warnings, p.at.Warning("the patch matches no object", "check its kind and name, or remove it"))
 			}
 		}
 	}

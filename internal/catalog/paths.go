@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // top is a folder that a path matched. Its plain objects outside any site are one unit.
@@ -31,7 +31,7 @@ func (l *load) match(paths []string) []*top {
 		}
 		if err != nil {
 			l.fail(opaque(contract.Problem{
-				Cause: "the path " + render.Quote(written) + " " + reason(err),
+				Cause: "the path " + yamldoc.Quote(written) + " " + reason(err),
 				Fix:   "give a folder, or a glob of folders, from the top of the repository",
 			}), location{pattern: pattern})
 		}

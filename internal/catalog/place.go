@@ -4,7 +4,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 type placedDefinition struct {
@@ -37,14 +37,14 @@ func (l *load) read(from origin, hash string, entry listing) {
 		l.placeDefinition(def, from, entry)
 	}
 	for _, object := range f.objects {
-		at := render.Place{File: object.file, Line: object.line}
+		at := yamldoc.Place{File: object.file, Line: object.line}
 		generating := entry.section == generators || s.generating != nil
 		switch {
 		case generating && (object.apiVersion == "builtin" || !hubGroup.MatchString(object.group)):
 			l.failFile(from, &remains{}, pluginProblem(at, object.kind))
 			continue
 		case s.generating != nil && s.generating.layer != nil:
-			l.failFile(from, &remains{}, problemAt(at, render.Quote(object.kind)+" is in a folder of generators", "list it under the resources of "+s.generating.dir))
+			l.failFile(from, &remains{}, at.Problem(yamldoc.Quote(object.kind)+" is in a folder of generators", "list it under the resources of "+s.generating.dir))
 			continue
 		case generating && object.kind != "Namespace":
 			l.warnings = append(l.warnings, misplaced(at, object.kind, resources))
@@ -69,7 +69,7 @@ func (f *file) mayBeChangedIn(s *scope) bool {
 func (l *load) placeDefinition(def *definition, from origin, entry listing) {
 	s := from.scope
 	placed := &placedDefinition{definition: def, origin: from, base: s.dir}
-	at := render.Place{File: from.file, Line: def.line}
+	at := yamldoc.Place{File: from.file, Line: def.line}
 	switch {
 	case def.instance != nil:
 		if placed.before = s.layer; entry.section == generators {
@@ -86,6 +86,6 @@ func (l *load) placeDefinition(def *definition, from origin, entry listing) {
 	l.definitions = append(l.definitions, placed)
 }
 
-func misplaced(at render.Place, kind, section string) contract.Problem {
-	return warningAt(at, "a "+render.Quote(kind)+" belongs under "+section+", and is read as if it were there", "move the file's entry in its kustomization")
+func misplaced(at yamldoc.Place, kind, section string) contract.Problem {
+	return at.Warning("a "+yamldoc.Quote(kind)+" belongs under "+section+", and is read as if it were there", "move the file's entry in its kustomization")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // identity is what makes two objects one on the hub. The API's version is no part of it.
@@ -74,7 +75,7 @@ func newPlain(o render.Object) *plain {
 	}
 }
 
-func (p *plain) place() render.Place { return render.Place{File: p.file, Line: p.line} }
+func (p *plain) place() yamldoc.Place { return yamldoc.Place{File: p.file, Line: p.line} }
 
 // object returns a fresh copy of a plain object.
 func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
@@ -84,7 +85,7 @@ func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
 	return decode(p.content, p.place())
 }
 
-func decode(content []byte, at render.Place) (render.Object, []contract.Problem) {
+func decode(content []byte, at yamldoc.Place) (render.Object, []contract.Problem) {
 	var manifest render.Map
 	if err := utiljson.Unmarshal(content, &manifest); err != nil {
 		return render.Object{}, []contract.Problem{internalFault(at.File, err)}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Cluster is a cluster as placements see it.
@@ -114,13 +115,13 @@ func (c *Catalog) Unplaced(clusters []Cluster, unknowable func(label string) boo
 		if used[policy] {
 			continue
 		}
-		var at render.Place
+		var at yamldoc.Place
 		if def, ok := policy.unit.Definition(); ok && policy.unit.ID.Kind == contract.KindPolicySet {
 			at = def.Place
 		} else {
 			at = c.objects[policy.identity].place()
 		}
-		warnings = append(warnings, warningAt(at, "the policy "+render.Quote(policy.name)+" binds no site", "compare its binding rules with the sites' labels"))
+		warnings = append(warnings, at.Warning("the policy "+yamldoc.Quote(policy.name)+" binds no site", "compare its binding rules with the sites' labels"))
 	}
 	return Distinct(warnings)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -41,7 +42,7 @@ func (r *remains) mentions(name string) bool { return r.names[path.Base(name)] }
 
 // salvage reads what it can of a file with an error.
 func salvage(file string, data []byte) *remains {
-	text, problems := render.Text(file, data)
+	text, problems := yamldoc.Text(file, data)
 	if len(problems) > 0 {
 		// A file that is too large, or not in UTF-8, still shows its ASCII.
 		text = data
@@ -62,7 +63,7 @@ func salvage(file string, data []byte) *remains {
 
 // skim looks at text without parsing it.
 func skim(text []byte) *remains {
-	if len(text) > render.MaxFileSize/8 {
+	if len(text) > yamldoc.MaxFileSize/8 {
 		return &remains{binding: render.Binding{Unknown: bytes.Contains(text, []byte("Policy")) || bytes.Contains(text, []byte("Placement"))}}
 	}
 	r := &remains{names: map[string]bool{}, binding: render.Binding{Unknown: policyPattern.Match(text)}}
@@ -81,7 +82,7 @@ func skim(text []byte) *remains {
 func salvageBinding(file string, document []byte) render.Binding {
 	lines := slices.Collect(bytes.Lines(document))
 	for end, tries := len(lines), 0; end > 0 && tries < maxSalvageTries; tries++ {
-		docs, problems := render.Parse(file, bytes.Join(lines[:end], nil))
+		docs, problems := yamldoc.Parse(file, bytes.Join(lines[:end], nil))
 		if len(problems) > 0 {
 			end = min(end, problems[0].Line) - 1
 			continue
@@ -102,7 +103,7 @@ func salvageBinding(file string, document []byte) render.Binding {
 }
 
 // complete gives a set that was cut short a policy that stands for those that were cut off.
-func complete(doc render.Document) (render.Document, bool) {
+func complete(doc yamldoc.Document) (yamldoc.Document, bool) {
 	content := doc.Map()
 	if doc.Kind == "PolicyGenerator" {
 		// A selector that is cut in its list of values has become narrower.
@@ -123,7 +124,7 @@ func complete(doc render.Document) (render.Document, bool) {
 		}
 		content["spec"] = spec
 	}
-	docs, _ := render.Parse(doc.File, []byte(jsonOf(content)))
+	docs, _ := yamldoc.Parse(doc.File, []byte(jsonOf(content)))
 	if len(docs) != 1 {
 		return doc, false
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Unit is a site with the plain objects in its namespace, a policy set, or the other plain
@@ -86,7 +87,7 @@ func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems 
 		case p.isNamespace():
 			overlay(twin.Object, object.Object)
 		default:
-			problems = append(problems, twice(render.Quote(p.String()), p.place(), render.Place{File: twin.File, Line: twin.Line})...)
+			problems = append(problems, twice(yamldoc.Quote(p.String()), p.place(), yamldoc.Place{File: twin.File, Line: twin.Line})...)
 		}
 	}
 	if problems = Distinct(slices.Concat(u.Problems, problems)); len(contract.Errors(problems)) > 0 {
@@ -97,9 +98,9 @@ func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems 
 
 func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.Object, []contract.Problem) {
 	if options.KeepInstance && def.instance != nil {
-		object, problems := decode(def.instance, render.Place{File: def.file, Line: def.line})
+		object, problems := decode(def.instance, yamldoc.Place{File: def.file, Line: def.line})
 		if len(problems) == 0 && object.GetName() == "" {
-			problems = append(problems, problemAt(def.Place, "the ClusterInstance has no valid metadata", "give it a name, and labels that are text"))
+			problems = append(problems, def.Place.Problem("the ClusterInstance has no valid metadata", "give it a name, and labels that are text"))
 		}
 		if len(problems) > 0 {
 			return nil, append(problems, def.Problems...)

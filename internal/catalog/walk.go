@@ -9,9 +9,9 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -135,7 +135,7 @@ func (l *load) walk(s *scope, by listing) {
 	case k != nil:
 		l.follow(s, k, by)
 	case s.parent != nil:
-		l.failFolder(s, problemAt(by.place(), "the folder "+render.Quote(by.path)+" has no kustomization.yaml", "add one, or list the folder's files"))
+		l.failFolder(s, by.place().Problem("the folder "+yamldoc.Quote(by.path)+" has no kustomization.yaml", "add one, or list the folder's files"))
 	default:
 		l.readOwnFiles(s)
 	}
@@ -143,11 +143,11 @@ func (l *load) walk(s *scope, by listing) {
 
 func (l *load) follow(s *scope, k *kustomization, by listing) {
 	if s.component && !k.component {
-		l.failFolder(s, problemAt(by.place(), render.Quote(by.path)+" is not a Component", "list it under resources"))
+		l.failFolder(s, by.place().Problem(yamldoc.Quote(by.path)+" is not a Component", "list it under resources"))
 		return
 	}
 	if by.section == generators && k.generates {
-		l.warnings = append(l.warnings, warningAt(by.place(), render.Quote(by.path)+" has generators of its own", "list it under resources"))
+		l.warnings = append(l.warnings, by.place().Warning(yamldoc.Quote(by.path)+" has generators of its own", "list it under resources"))
 		s.generating, s.layer = s.parent.generating, s.parent.layer
 	}
 	if k.changes != nil || s.component {
@@ -164,7 +164,7 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 			return
 		}
 		if len(l.faults)-faults > maxMissing {
-			l.failFolder(s, problemAt(entry.place(), fmt.Sprintf("more than %d entries failed, and the rest are not read", maxMissing), "correct those first"))
+			l.failFolder(s, entry.place().Problem(fmt.Sprintf("more than %d entries failed, and the rest are not read", maxMissing), "correct those first"))
 			return
 		}
 		l.include(s, entry)
@@ -187,7 +187,7 @@ func (l *load) include(s *scope, entry listing) {
 	case found.Hash == "":
 		l.descend(from, entry)
 	case entry.section == components:
-		l.failEntry(from, entry, problemAt(entry.place(), render.Quote(entry.path)+" is a file", "list the folder of the Component"))
+		l.failEntry(from, entry, entry.place().Problem(yamldoc.Quote(entry.path)+" is a file", "list the folder of the Component"))
 	default:
 		l.read(from, found.Hash, entry)
 	}
@@ -197,12 +197,12 @@ func (l *load) descend(from origin, entry listing) {
 	s := from.scope
 	for above := s; above != nil; above = above.parent {
 		if above.dir == from.file {
-			l.failEntry(from, entry, problemAt(entry.place(), render.Quote(entry.path)+" includes this kustomization, which makes a cycle", "remove one of the entries"))
+			l.failEntry(from, entry, entry.place().Problem(yamldoc.Quote(entry.path)+" includes this kustomization, which makes a cycle", "remove one of the entries"))
 			return
 		}
 	}
 	if s.depth >= MaxDepth {
-		l.failEntry(from, entry, problemAt(entry.place(), fmt.Sprintf("kustomizations are nested deeper than the limit of %d", MaxDepth), "flatten them"))
+		l.failEntry(from, entry, entry.place().Problem(fmt.Sprintf("kustomizations are nested deeper than the limit of %d", MaxDepth), "flatten them"))
 		return
 	}
 	below := &scope{parent: s, top: s.top, listed: from.listed, dir: from.file, depth: s.depth + 1, layer: s.layer, generating: s.generating}
@@ -216,7 +216,7 @@ func (l *load) descend(from origin, entry listing) {
 
 func (l *load) unreadable(entry listing, name string, err error) contract.Problem {
 	if !errors.Is(err, fs.ErrNotExist) {
-		return problemAt(entry.place(), render.Quote(entry.path)+" cannot be read: "+reason(err), "correct the path")
+		return entry.place().Problem(yamldoc.Quote(entry.path)+" cannot be read: "+reason(err), "correct the path")
 	}
 	fix := "add it, or remove this line"
 	// Suggesting costs a pass over the folder, which may be large and miss many files.
@@ -228,9 +228,9 @@ func (l *load) unreadable(entry listing, name string, err error) contract.Proble
 				unlisted = append(unlisted, e.Name())
 			}
 		}
-		fix = render.Suggest(path.Base(name), unlisted, fix)
+		fix = yamldoc.Suggest(path.Base(name), unlisted, fix)
 	}
-	return problemAt(entry.place(), render.Quote(entry.path)+" does not exist", fix)
+	return entry.place().Problem(yamldoc.Quote(entry.path)+" does not exist", fix)
 }
 
 // readOwnFiles reads a folder that has no kustomization. It does not descend: archived sites,
@@ -251,7 +251,7 @@ func (l *load) readOwnFiles(s *scope) {
 	}
 	found := false
 	for _, e := range entries {
-		at := render.Place{File: path.Join(s.dir, e.Name())}
+		at := yamldoc.Place{File: path.Join(s.dir, e.Name())}
 		switch {
 		case l.exhausted():
 			return
@@ -260,7 +260,7 @@ func (l *load) readOwnFiles(s *scope) {
 			found = true
 			l.include(s, listing{file: at.File, path: e.Name()})
 		case path.Ext(e.Name()) == ".json":
-			l.warnings = append(l.warnings, warningAt(at, "the file is skipped: without a kustomization only .yaml and .yml files are read", "list it in a kustomization.yaml"))
+			l.warnings = append(l.warnings, at.Warning("the file is skipped: without a kustomization only .yaml and .yml files are read", "list it in a kustomization.yaml"))
 		}
 	}
 	if !found {
@@ -273,7 +273,7 @@ func (l *load) readOwnFiles(s *scope) {
 
 func resemblesKustomization(e fs.DirEntry) bool {
 	name := strings.ToLower(e.Name())
-	return !e.IsDir() && strings.HasPrefix(name, "kustom") && (render.Suggest(name, kustomize.FileNames, "") != "" || strings.HasPrefix(name, "kustomize.y"))
+	return !e.IsDir() && strings.HasPrefix(name, "kustom") && (yamldoc.Suggest(name, kustomize.FileNames, "") != "" || strings.HasPrefix(name, "kustomize.y"))
 }
 
 func isYAML(name string) bool {

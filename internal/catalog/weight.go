@@ -67,5 +67,5 @@ func (u *Unit) sizeLimit() int {
 
 func (u *Unit) tooLarge(last *placedObject) contract.Problem {
 	cause := fmt.Sprintf("with this object the plain objects of %s pass the limit of %d MiB", u.ID, u.sizeLimit()>>20)
-	return problemAt(last.place(), cause, "make them smaller, or split the folder into several paths")
+	return last.place().Problem(cause, "make them smaller, or split the folder into several paths")
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // readFileArgument reads a file, or standard input for "-". It stops one byte past the limit on
@@ -29,5 +29,5 @@ func readFileArgument(cmd *cobra.Command, name string) (data []byte, err error) 
 		defer func() { _ = file.Close() }()
 		source = file
 	}
-	return io.ReadAll(io.LimitReader(source, render.MaxFileSize+1))
+	return io.ReadAll(io.LimitReader(source, yamldoc.MaxFileSize+1))
 }

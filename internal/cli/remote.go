@@ -21,7 +21,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const defaultServer = "http://127.0.0.1:8080"
@@ -139,7 +139,7 @@ func (r *remote) connect() {
 		return
 	}
 	authorities := x509.NewCertPool()
-	if text, err := render.ReadText(path); err != nil {
+	if text, err := yamldoc.ReadText(path); err != nil {
 		r.broken = fmt.Errorf("--ca-file or ZTPFLOW_CA_FILE: %w", err)
 	} else if !authorities.AppendCertsFromPEM(text) {
 		r.broken = fmt.Errorf("--ca-file or ZTPFLOW_CA_FILE: %s holds no certificate; give one in PEM", path)

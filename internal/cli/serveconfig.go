@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -40,7 +40,7 @@ func (o origins) readEnvironment(set *pflag.FlagSet) (err error) {
 		o[f.Name] = variable
 		for _, value := range values {
 			if fix := assign(f, set, strings.TrimSpace(value)); fix != "" {
-				err = usageErrorf("%s: %s is not valid; %s", variable, render.Quote(value), fix)
+				err = usageErrorf("%s: %s is not valid; %s", variable, yamldoc.Quote(value), fix)
 			}
 		}
 	})
@@ -48,7 +48,7 @@ func (o origins) readEnvironment(set *pflag.FlagSet) (err error) {
 }
 
 // readConfig sets the flags that are still unset, and returns the entries of repos.
-func (o origins) readConfig(set *pflag.FlagSet, path string) ([]render.Field, error) {
+func (o origins) readConfig(set *pflag.FlagSet, path string) ([]yamldoc.Field, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -56,14 +56,14 @@ func (o origins) readConfig(set *pflag.FlagSet, path string) ([]render.Field, er
 	if err != nil {
 		return nil, o.explain(fmt.Errorf("--config: %w", err))
 	}
-	docs, problems := render.Parse(path, data)
+	docs, problems := yamldoc.Parse(path, data)
 	if len(problems) > 0 {
 		return nil, configError(problems)
 	}
 	if len(docs) == 0 {
 		return nil, nil
 	}
-	var report render.Report
+	var report yamldoc.Report
 	if len(docs) > 1 {
 		report.Error(docs[1].Top().Place, "a second document begins here", "put all settings in one")
 	}
@@ -93,7 +93,7 @@ func readConfigFile(path string) ([]byte, error) {
 }
 
 // readKeys sets a flag from each key of a map. Others are further keys to suggest.
-func (o origins) readKeys(set *pflag.FlagSet, settings render.Field, report *render.Report, others ...string) {
+func (o origins) readKeys(set *pflag.FlagSet, settings yamldoc.Field, report *yamldoc.Report, others ...string) {
 	if !settings.IsMap() {
 		report.Error(settings.Place, "this is not a map", `write it as "key: value" lines`)
 	}
@@ -106,7 +106,7 @@ func (o origins) readKeys(set *pflag.FlagSet, settings render.Field, report *ren
 					known = append(known, f.Name)
 				}
 			})
-			report.Error(field.Place, "unknown key", render.Suggest(key, known, "the keys are the names of the flags"))
+			report.Error(field.Place, "unknown key", yamldoc.Suggest(key, known, "the keys are the names of the flags"))
 		case !field.Given():
 			// Taken for absent, it could leave a safeguard off.
 			report.Error(field.Place, "the value is empty", "give one, or remove the key")
@@ -117,8 +117,8 @@ func (o origins) readKeys(set *pflag.FlagSet, settings render.Field, report *ren
 	}
 }
 
-func readKey(f *pflag.Flag, set *pflag.FlagSet, field render.Field, report *render.Report) {
-	values := []render.Field{field}
+func readKey(f *pflag.Flag, set *pflag.FlagSet, field yamldoc.Field, report *yamldoc.Report) {
+	values := []yamldoc.Field{field}
 	if field.IsList() && repeatable(f) {
 		values = field.Items()
 	}
@@ -126,7 +126,7 @@ func readKey(f *pflag.Flag, set *pflag.FlagSet, field render.Field, report *rend
 		if value.IsList() || value.IsMap() {
 			report.Error(value.Place, "this is a list or a map", "write one value here")
 		} else if fix := assign(f, set, value.Text()); fix != "" {
-			report.Error(value.Place, render.Quote(value.Text())+" is not valid", fix)
+			report.Error(value.Place, yamldoc.Quote(value.Text())+" is not valid", fix)
 		}
 	}
 }

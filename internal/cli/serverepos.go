@@ -9,7 +9,7 @@ import (
 
 	"github.com/spf13/pflag"
 
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 	"github.com/ztpflow/ztpflow/worker"
 )
 
@@ -32,7 +32,7 @@ func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
 }
 
 // chooseRepos takes the configuration file's list, or else the one repository of the flags.
-func (s *serveFlags) chooseRepos(from origins, listed []render.Field) error {
+func (s *serveFlags) chooseRepos(from origins, listed []yamldoc.Field) error {
 	if len(listed) == 0 {
 		s.repo.Token = secretFrom("ZTPFLOW_GIT_TOKEN")
 		s.repos = []worker.Repo{s.repo}
@@ -54,17 +54,17 @@ func (s *serveFlags) chooseRepos(from origins, listed []render.Field) error {
 }
 
 // readRepo reads an entry of repos. What the entry leaves out is taken from the flags.
-func (s *serveFlags) readRepo(from origins, entry render.Field) (worker.Repo, error) {
+func (s *serveFlags) readRepo(from origins, entry yamldoc.Field) (worker.Repo, error) {
 	var (
 		repo   worker.Repo
-		report render.Report
+		report yamldoc.Report
 	)
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	addRepoFlags(set, &repo)
 	repo = s.repo
 	from.readKeys(set, entry, &report)
 	if !report.Failed() && report.Require(entry.Get("repo")) && report.Require(entry.Get("name")) && slices.Contains(s.repoNames(), repo.Name) {
-		report.Error(entry.Get("name").Place, render.Quote(repo.Name)+" is used twice", "give each repository a name of its own")
+		report.Error(entry.Get("name").Place, yamldoc.Quote(repo.Name)+" is used twice", "give each repository a name of its own")
 	}
 	if report.Failed() {
 		return repo, configError(report.Problems())

@@ -8,6 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // group returns a command that only holds others.
@@ -86,7 +88,7 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 func didYouMean(typed string, known []string) string {
 	best, bound := "", max(2, len(typed)/3)+1
 	for _, name := range known {
-		d := editDistance(strings.ToLower(typed), strings.ToLower(name))
+		d := yamldoc.EditDistance(strings.ToLower(typed), strings.ToLower(name))
 		if len(typed) > 2 && (strings.HasSuffix(name, "/"+typed) || strings.HasSuffix(typed, "/"+name) || strings.HasPrefix(name, typed)) {
 			d = min(d, 2)
 		}
@@ -98,25 +100,4 @@ func didYouMean(typed string, known []string) string {
 		return ""
 	}
 	return fmt.Sprintf("; did you mean %q?", best)
-}
-
-// editDistance is the Levenshtein distance, in bytes.
-func editDistance(a, b string) int {
-	row := make([]int, len(b)+1)
-	for j := range row {
-		row[j] = j
-	}
-	for i := range len(a) {
-		diagonal := row[0]
-		row[0] = i + 1
-		for j := range len(b) {
-			replace := diagonal
-			if a[i] != b[j] {
-				replace++
-			}
-			diagonal = row[j+1]
-			row[j+1] = min(replace, row[j]+1, row[j+1]+1)
-		}
-	}
-	return row[len(b)]
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Reserved reports whether an object is ztpflow's own namespace, or lies in it. A commit that could
@@ -14,10 +15,10 @@ func Reserved(at contract.ObjectRef) bool {
 }
 
 // ReservedProblem is the error for such an object, which a file defines at a place.
-func ReservedProblem(at contract.ObjectRef, place render.Place) contract.Problem {
+func ReservedProblem(at contract.ObjectRef, place yamldoc.Place) contract.Problem {
 	return contract.Problem{
 		File: place.File, Line: place.Line,
-		Cause: render.Quote(at.String()) + " is refused, since the namespace " + contract.Namespace + " is ztpflow's own",
+		Cause: yamldoc.Quote(at.String()) + " is refused, since the namespace " + contract.Namespace + " is ztpflow's own",
 		Fix:   "take it out of the paths that ztpflow follows",
 	}
 }
@@ -27,7 +28,7 @@ func (a *applier) dropReserved() {
 	a.Objects = slices.DeleteFunc(a.Objects, func(object render.Object) bool {
 		reserved := Reserved(object.Ref())
 		if reserved {
-			a.Problems = append(a.Problems, ReservedProblem(object.Ref(), render.Place{File: object.File, Line: object.Line}))
+			a.Problems = append(a.Problems, ReservedProblem(object.Ref(), yamldoc.Place{File: object.File, Line: object.Line}))
 		}
 		return reserved
 	})

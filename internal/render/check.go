@@ -10,37 +10,14 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
+
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-// Require records an error unless the field holds some text, and tells whether it does.
-func (r *Report) Require(f Field) bool {
-	switch {
-	case f.IsMap(), f.IsList():
-		r.Error(f.Place, "the value is "+shape(f.node), "write text here")
-	case f.Text() == "":
-		r.Error(f.Place, "the field is required", "give it a value")
-	}
-	return f.Text() != ""
-}
-
-// OneOf records an error if the field holds text that is none of the allowed values.
-func (r *Report) OneOf(f Field, allowed ...string) {
-	if text := f.Text(); text != "" && !slices.Contains(allowed, text) {
-		r.Error(f.Place, Quote(text)+" is not allowed", "use one of "+strings.Join(allowed, ", "))
-	}
-}
-
-// Expect records a warning if the field holds text that is none of the usual values.
-func (r *Report) Expect(f Field, usual ...string) {
-	if text := f.Text(); text != "" && !slices.Contains(usual, text) {
-		r.Warn(f.Place, Quote(text)+" is not a known value", "use one of "+strings.Join(usual, ", "))
-	}
-}
-
 // CheckInterval records an error unless the field's text is a policy's evaluation interval.
-func (r *Report) CheckInterval(f Field) {
+func CheckInterval(r *yamldoc.Report, f yamldoc.Field) {
 	if _, err := time.ParseDuration(f.Text()); err != nil && f.Text() != "never" && f.Text() != "watch" {
-		r.Error(f.Place, Quote(f.Text())+" is not an interval", "use a duration such as 45s or 1h30m, never or watch")
+		r.Error(f.Place, yamldoc.Quote(f.Text())+" is not an interval", "use a duration such as 45s or 1h30m, never or watch")
 	}
 }
 
@@ -53,27 +30,27 @@ func IsMAC(text string) bool { return macAddress.MatchString(text) }
 const MACFix = "write six pairs of hex digits with colons between them"
 
 // CheckMAC warns of a field that holds text other than a MAC address.
-func (r *Report) CheckMAC(f Field) {
+func CheckMAC(r *yamldoc.Report, f yamldoc.Field) {
 	if text := f.Text(); text != "" && !IsMAC(text) {
-		r.Warn(f.Place, Quote(text)+" is not a MAC address", MACFix)
+		r.Warn(f.Place, yamldoc.Quote(text)+" is not a MAC address", MACFix)
 	}
 }
 
 // CheckCIDR warns of a field that holds text other than a network's address.
-func (r *Report) CheckCIDR(f Field) {
+func CheckCIDR(r *yamldoc.Report, f yamldoc.Field) {
 	switch network, err := netip.ParsePrefix(f.Text()); {
 	case f.Text() == "":
 	case err != nil:
-		r.Warn(f.Place, Quote(f.Text())+" is not a CIDR", "write it like 192.0.2.0/24 or 2001:db8::/64")
+		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not a CIDR", "write it like 192.0.2.0/24 or 2001:db8::/64")
 	case network != network.Masked():
-		r.Warn(f.Place, Quote(f.Text())+" is a host's address, not a network's CIDR", "write "+network.Masked().String())
+		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is a host's address, not a network's CIDR", "write "+network.Masked().String())
 	}
 }
 
 // CheckIP warns of a field that holds text other than an IP address.
-func (r *Report) CheckIP(f Field) {
+func CheckIP(r *yamldoc.Report, f yamldoc.Field) {
 	if _, err := netip.ParseAddr(f.Text()); err != nil && f.Text() != "" {
-		r.Warn(f.Place, Quote(f.Text())+" is not an IP address", "write it like 192.0.2.5 or 2001:db8::5")
+		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not an IP address", "write it like 192.0.2.5 or 2001:db8::5")
 	}
 }
 
@@ -85,7 +62,7 @@ var bmcSchemes = []string{
 
 // CheckBMC warns of a field that holds text other than a BMC's address. It does not quote the
 // address, which may have a password in it.
-func (r *Report) CheckBMC(f Field) {
+func CheckBMC(r *yamldoc.Report, f yamldoc.Field) {
 	const example = "write it like redfish-virtualmedia://192.0.2.1/redfish/v1/Systems/1, with an IPv6 address in brackets"
 	address := f.Text()
 	if address == "" {
@@ -100,7 +77,7 @@ func (r *Report) CheckBMC(f Field) {
 		return
 	}
 	if driver, _, _ := strings.Cut(u.Scheme, "+"); !slices.Contains(bmcSchemes, driver) {
-		r.Warn(f.Place, "the BMC address has the unknown driver "+Quote(driver), Suggest(driver, bmcSchemes, example))
+		r.Warn(f.Place, "the BMC address has the unknown driver "+yamldoc.Quote(driver), yamldoc.Suggest(driver, bmcSchemes, example))
 	}
 	if u.User != nil {
 		r.Warn(f.Place, "the BMC address has credentials in it", "move them to the Secret that bmcCredentialsName names")
@@ -118,28 +95,9 @@ func validHost(u *url.URL) bool {
 	return true
 }
 
-// CheckLabels warns of the entries of a map that Kubernetes would refuse as labels.
-func (r *Report) CheckLabels(f Field) {
-	for key, value := range f.Entries() {
-		if len(validation.IsQualifiedName(key)) > 0 {
-			r.Warn(value.Place, Quote(key)+" cannot be a label's key", labelFix)
-		}
-		r.CheckLabelValue(value.Place, value.Text())
-	}
-}
-
-// CheckLabelValue warns of text that no label can have as its value.
-func (r *Report) CheckLabelValue(at Place, value string) {
-	if len(validation.IsValidLabelValue(value)) > 0 {
-		r.Warn(at, "no label can have the value "+Quote(value), labelFix)
-	}
-}
-
-const labelFix = "use up to 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-
 // CheckClusterName warns of a name that the hub would refuse for a cluster's namespace.
-func (r *Report) CheckClusterName(f Field) {
+func CheckClusterName(r *yamldoc.Report, f yamldoc.Field) {
 	if text := f.Text(); text != "" && len(validation.IsDNS1123Label(text)) > 0 {
-		r.Warn(f.Place, Quote(text)+" cannot be a namespace's name, so the hub will refuse it", "use up to 63 lower-case letters, digits and '-'")
+		r.Warn(f.Place, yamldoc.Quote(text)+" cannot be a namespace's name, so the hub will refuse it", "use up to 63 lower-case letters, digits and '-'")
 	}
 }

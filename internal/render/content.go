@@ -7,13 +7,15 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Map is a manifest, or a part of one, in JSON's types.
 type Map = map[string]any
 
 // NewObject returns the object with the given content, generated from some place.
-func NewObject(content Map, from Place) Object {
+func NewObject(content Map, from yamldoc.Place) Object {
 	return Object{Unstructured: &unstructured.Unstructured{Object: content}, File: from.File, Line: from.Line}
 }
 
@@ -82,12 +84,15 @@ func TextList(items []string) []any {
 // SortedKeys returns a map's keys in byte order.
 func SortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
 
+// MaxUnitSize is the most bytes that one site or policy set may draw from other files.
+const MaxUnitSize = 32 << 20
+
 // Budget counts what one unit draws from other files, so that a small definition cannot make
 // a render of any size by naming a large file many times.
 type Budget struct{ spent int }
 
 // Spend tells whether the unit is still within MaxUnitSize, and reports it when it passes that.
-func (b *Budget) Spend(bytes int, at Place, report *Report) bool {
+func (b *Budget) Spend(bytes int, at yamldoc.Place, report *yamldoc.Report) bool {
 	within := b.spent <= MaxUnitSize
 	if b.spent += bytes; within && b.spent > MaxUnitSize {
 		report.Error(at, fmt.Sprintf("the definition renders to more than the limit of %d MiB", MaxUnitSize>>20), "split it")
@@ -97,7 +102,7 @@ func (b *Budget) Spend(bytes int, at Place, report *Report) bool {
 
 // SizeOf returns roughly the bytes that a value in JSON's types takes.
 func SizeOf(value any) int {
-	size := valueOverhead
+	size := yamldoc.ValueOverhead
 	switch value := value.(type) {
 	case string:
 		size += len(value)
@@ -112,6 +117,3 @@ func SizeOf(value any) int {
 	}
 	return size
 }
-
-// valueOverhead is roughly the bytes that a value takes beside its text.
-const valueOverhead = 32

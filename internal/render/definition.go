@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Definition is one unit as its document alone describes it. Every format's Parse gives these.
@@ -12,7 +13,7 @@ import (
 type Definition struct {
 	ID contract.UnitID
 	// Place is where the unit's name is written.
-	Place
+	yamldoc.Place
 	// Digest covers the part of the document that this unit's render reads. Comments, line
 	// numbers, the file's name and other units of the document play no part in it.
 	Digest string
@@ -34,7 +35,7 @@ type Format interface {
 	// Reads lists what Render would read or look for.
 	Reads(in Inputs) Reads
 	// Render returns fresh objects. It is called only for a definition with no error.
-	Render(in Inputs, report *Report) []Object
+	Render(in Inputs, report *yamldoc.Report) []Object
 }
 
 // Reads is all that a render depends on beside its definition. A path is a file or a
@@ -58,14 +59,14 @@ func (d Definition) Reads(in Inputs) Reads {
 // Render returns the unit's objects and all its problems, those of the definition included.
 // With any error there are no objects. The objects are the caller's to change.
 func (d Definition) Render(in Inputs) (objects []Object, problems []contract.Problem) {
-	var report Report
+	var report yamldoc.Report
 	if report.Add(d.Problems...); report.Failed() {
 		return nil, report.Problems()
 	}
 	defer func() {
 		// A fault of ours, or of a library, on one unit must not take the others down.
 		if fault := recover(); fault != nil {
-			report.Error(d.Place, InternalFault+Explain(fmt.Errorf("%v", fault)), "please report this with the file")
+			report.Error(d.Place, InternalFault+yamldoc.Explain(fmt.Errorf("%v", fault)), "please report this with the file")
 			objects, problems = nil, report.Problems()
 		}
 	}()
@@ -80,12 +81,12 @@ func (d Definition) Render(in Inputs) (objects []Object, problems []contract.Pro
 // InternalFault starts the cause of a problem that is ztpflow's and not the user's.
 const InternalFault = "ztpflow failed on this definition: "
 
-func checkDistinct(objects []Object, report *Report) {
+func checkDistinct(objects []Object, report *yamldoc.Report) {
 	seen := make(map[contract.ObjectRef]bool, len(objects))
 	for _, o := range objects {
 		ref := o.Ref()
 		if seen[ref] {
-			report.Error(Place{File: o.File, Line: o.Line}, Quote(ref.String())+" is generated twice", "give each object a name of its own")
+			report.Error(yamldoc.Place{File: o.File, Line: o.Line}, yamldoc.Quote(ref.String())+" is generated twice", "give each object a name of its own")
 		}
 		seen[ref] = true
 	}

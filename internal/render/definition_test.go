@@ -11,14 +11,15 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 type panicking struct{ render.Format }
 
-func (panicking) Render(render.Inputs, *render.Report) []render.Object { panic("a bug") }
+func (panicking) Render(render.Inputs, *yamldoc.Report) []render.Object { panic("a bug") }
 
 func TestAPanicBecomesTheUnitsProblem(t *testing.T) {
-	objects, problems := render.Definition{Place: render.Place{File: "f.yaml"}, Format: panicking{}}.Render(render.Inputs{})
+	objects, problems := render.Definition{Place: yamldoc.Place{File: "f.yaml"}, Format: panicking{}}.Render(render.Inputs{})
 	require.Empty(t, objects)
 	require.Len(t, problems, 1)
 	require.Equal(t, render.InternalFault+"a bug", problems[0].Cause)
@@ -75,7 +76,7 @@ func TestLoadSeesAChangedFile(t *testing.T) {
 	for _, kind := range []string{"Old", "New"} {
 		in.Repo = rendertest.NewTree(rendertest.Files{"f.yaml": "kind: " + kind})
 		path, _ := in.InRepo("f.yaml")
-		file, ok := in.Load(path, render.Place{}, &render.Report{})
+		file, ok := in.Load(path, yamldoc.Place{}, &yamldoc.Report{})
 		require.True(t, ok)
 		require.Equal(t, kind, file.Documents[0].Kind)
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Tree is a read-only tree of files. It follows symbolic links, and refuses those that leave it.
@@ -34,7 +35,7 @@ type Inputs struct {
 
 // Builder runs the kustomize library.
 type Builder interface {
-	Documents(Build) ([]Document, error)
+	Documents(Build) ([]yamldoc.Document, error)
 }
 
 // Build is one run of the kustomize library, on the kustomization in a directory.
@@ -72,10 +73,10 @@ func (in Inputs) InReference(written string) (Path, bool) {
 }
 
 // Locate is InRepo that reports a path that leaves the repository.
-func (in Inputs) Locate(written string, at Place, report *Report) (Path, bool) {
+func (in Inputs) Locate(written string, at yamldoc.Place, report *yamldoc.Report) (Path, bool) {
 	p, ok := in.InRepo(written)
 	if !ok {
-		report.Error(at, Quote(written)+" is outside the repository", "give a path from the directory of the kustomization")
+		report.Error(at, yamldoc.Quote(written)+" is outside the repository", "give a path from the directory of the kustomization")
 	}
 	return p, ok
 }
@@ -163,48 +164,48 @@ func ReadFile(tree fs.FS, name string) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	data, err := io.ReadAll(io.LimitReader(file, MaxFileSize+1))
+	data, err := io.ReadAll(io.LimitReader(file, yamldoc.MaxFileSize+1))
 	return data, errors.Join(err, file.Close())
 }
 
-// Unreadable records that a path named at some place could not be read.
-func (r *Report) Unreadable(at Place, p Path, err error) {
+// ReportUnreadable records that the path, which was named at some place, could not be read.
+func (p Path) ReportUnreadable(r *yamldoc.Report, at yamldoc.Place, err error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		siblings, _ := p.Join("..").List()
-		r.Error(at, Quote(p.String())+" does not exist",
-			Suggest(path.Base(p.name), siblings, "add it, or give its path from the directory of the kustomization"))
+		r.Error(at, yamldoc.Quote(p.String())+" does not exist",
+			yamldoc.Suggest(path.Base(p.name), siblings, "add it, or give its path from the directory of the kustomization"))
 		return
 	}
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	r.Error(at, Quote(p.String())+" cannot be read: "+Explain(err), "correct the path")
+	r.Error(at, yamldoc.Quote(p.String())+" cannot be read: "+yamldoc.Explain(err), "correct the path")
 }
 
 // File is a parsed YAML file. It is shared, and read-only.
 type File struct {
-	Documents []Document
+	Documents []yamldoc.Document
 	Problems  []contract.Problem
 	// Size is roughly the bytes that one copy of the documents takes.
 	Size int
 }
 
 // Load parses a file that was named at some place, and reports what is wrong with it.
-func (in Inputs) Load(p Path, at Place, report *Report) (File, bool) {
+func (in Inputs) Load(p Path, at yamldoc.Place, report *yamldoc.Report) (File, bool) {
 	file, err := Derive(in.Cache, "documents", p, func() (File, int, error) {
 		data, err := p.Read()
 		if err != nil {
 			return File{}, 0, err
 		}
 		var file File
-		file.Documents, file.Problems = Parse(p.String(), data)
+		file.Documents, file.Problems = yamldoc.Parse(p.String(), data)
 		for _, doc := range file.Documents {
 			file.Size += doc.Top().Size()
 		}
 		return file, NodeFactor * file.Size, nil
 	})
 	if err != nil {
-		report.Unreadable(at, p, err)
+		p.ReportUnreadable(report, at, err)
 		return File{}, false
 	}
 	report.Add(file.Problems...)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // What follows is common to the two formats that define a policy set.
@@ -28,14 +29,14 @@ const (
 const maxReplicaName = 63
 
 // CheckPolicyName records an error if an object's name is too long for the hub to propagate.
-func (r *Report) CheckPolicyName(at Place, namespace, name string) {
+func CheckPolicyName(r *yamldoc.Report, at yamldoc.Place, namespace, name string) {
 	if full := namespace + "." + name; len(full) > maxReplicaName {
-		r.Error(at, fmt.Sprintf("%s has %d characters, and the limit is %d", Quote(full), len(full), maxReplicaName), "shorten the name or the namespace")
+		r.Error(at, fmt.Sprintf("%s has %d characters, and the limit is %d", yamldoc.Quote(full), len(full), maxReplicaName), "shorten the name or the namespace")
 	}
 }
 
 // PolicySetOf returns the definition of a policy set, or only its problems if it lacks a name.
-func PolicySetOf(namespace, name Field, def Definition, report *Report) ([]Definition, []contract.Problem) {
+func PolicySetOf(namespace, name yamldoc.Field, def Definition, report *yamldoc.Report) ([]Definition, []contract.Problem) {
 	hasNamespace, hasName := report.Require(namespace), report.Require(name)
 	if !hasNamespace || !hasName {
 		return nil, report.Problems()
@@ -75,25 +76,25 @@ func UserNamespaces() Map { return Map{"exclude": []any{"kube-*"}, "include": []
 
 // WarnOfUntypedLabels warns of labels and annotations that a policy would hand to a cluster
 // as numbers or booleans. They are left so, since a change would rewrite the policy.
-func (r *Report) WarnOfUntypedLabels(doc Document, except string) {
+func WarnOfUntypedLabels(r *yamldoc.Report, doc yamldoc.Document, except string) {
 	for _, section := range []string{"labels", "annotations"} {
 		for key, f := range doc.Top().Get("metadata", section).Entries() {
 			if _, text := f.Value().(string); f.Given() && !text && key != except {
-				r.Warn(f.Place, "the value is "+shape(f.node)+", and a cluster takes only text here", "put it in quotes")
+				r.Warn(f.Place, "the value is "+f.Shape()+", and a cluster takes only text here", "put it in quotes")
 			}
 		}
 	}
 }
 
 // CheckAction warns of a remediation action that the hub does not know.
-func (r *Report) CheckAction(f Field) {
+func CheckAction(r *yamldoc.Report, f yamldoc.Field) {
 	if !slices.Contains([]string{"inform", "enforce", "informonly"}, strings.ToLower(f.Text())) {
 		r.Expect(f, "inform", "enforce", "InformOnly")
 	}
 }
 
 // CheckComplianceType warns of a compliance type that the hub does not know.
-func (r *Report) CheckComplianceType(f Field) {
+func CheckComplianceType(r *yamldoc.Report, f yamldoc.Field) {
 	if known := []string{"musthave", "mustonlyhave", "mustnothave"}; !slices.Contains(known, strings.ToLower(f.Text())) {
 		r.Expect(f, known...)
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"strings"
+
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // What follows is common to the two formats that define a site.
@@ -12,7 +14,7 @@ import (
 const MaxNodes = 2000
 
 // CheckNodeCount tells whether a cluster is within MaxNodes, and reports it if not.
-func (r *Report) CheckNodeCount(nodes Field) bool {
+func CheckNodeCount(r *yamldoc.Report, nodes yamldoc.Field) bool {
 	if len(nodes.Items()) > MaxNodes {
 		r.Error(nodes.Place, fmt.Sprintf("the cluster has more than the limit of %d nodes", MaxNodes), "remove some")
 		return false
@@ -36,14 +38,14 @@ type Host struct {
 // Address is a BMC's or an interface's address as it was written.
 type Address struct {
 	Value string
-	Place
+	yamldoc.Place
 }
 
 // HostOf reads the addresses of a node.
-func HostOf(node Field) Host {
+func HostOf(node yamldoc.Field) Host {
 	bmc := node.Get("bmcAddress")
 	host := Host{Name: node.Get("hostName").Text(), BMC: Address{bmc.Text(), bmc.Place}}
-	macs := []Field{node.Get("bootMACAddress")}
+	macs := []yamldoc.Field{node.Get("bootMACAddress")}
 	for _, nic := range node.Get("nodeNetwork", "interfaces").Items() {
 		macs = append(macs, nic.Get("macAddress"))
 	}
@@ -59,7 +61,7 @@ func HostOf(node Field) Host {
 func JSONFault(text string) string {
 	var raw json.RawMessage
 	if err := json.Unmarshal([]byte(text), &raw); err != nil {
-		return "the text is not valid JSON: " + Explain(err)
+		return "the text is not valid JSON: " + yamldoc.Explain(err)
 	}
 	return ""
 }
@@ -74,7 +76,7 @@ type InstallConfig struct {
 }
 
 // NewInstallConfig adds a cluster's settings to the JSON object that a field may hold.
-func NewInstallConfig(overrides Field, networkType, cpuPartitioning string, report *Report) InstallConfig {
+func NewInstallConfig(overrides yamldoc.Field, networkType, cpuPartitioning string, report *yamldoc.Report) InstallConfig {
 	text := strings.TrimLeft(overrides.Text(), " \t\n")
 	config := Map{}
 	if text != "" {

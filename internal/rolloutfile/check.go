@@ -12,7 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 var (
@@ -24,7 +24,7 @@ var (
 
 // checkRequest reports the request's problems where the file has their fields. Those lie below
 // spec, under the request's own names unless renamed has another.
-func (r *reader) checkRequest(top render.Field, renamed map[string]string) {
+func (r *reader) checkRequest(top yamldoc.Field, renamed map[string]string) {
 	for _, problem := range r.request.Problems() {
 		for _, p := range splitUpgrade(problem) {
 			name := pathStep.FindString(p.Field)
@@ -55,7 +55,7 @@ func splitUpgrade(p contract.Problem) []contract.Problem {
 }
 
 // follow returns the field at a path. An index counts as in a decoded list, without null items.
-func follow(f render.Field, path string) render.Field {
+func follow(f yamldoc.Field, path string) yamldoc.Field {
 	for _, step := range pathStep.FindAllString(path, -1) {
 		key := strings.Trim(step, `[]"`)
 		if index, err := strconv.Atoi(key); err == nil && f.IsList() {
@@ -69,24 +69,24 @@ func follow(f render.Field, path string) render.Field {
 	return f
 }
 
-func (r *reader) checkSelector(at render.Place, text string) {
+func (r *reader) checkSelector(at yamldoc.Place, text string) {
 	switch selector, err := labels.Parse(text); {
 	case err != nil:
-		r.Error(at, render.Quote(text)+" is not a selector: "+render.Explain(err), `write it as for kubectl, such as "region=north,tier in (a,b)"`)
+		r.Error(at, yamldoc.Quote(text)+" is not a selector: "+yamldoc.Explain(err), `write it as for kubectl, such as "region=north,tier in (a,b)"`)
 	case selector.Empty():
 		r.Error(at, "the selector is empty", "to choose every site, write "+strconv.Quote(everySite))
 	}
 }
 
 // checkKey is for the key of a label or an annotation.
-func (r *reader) checkKey(at render.Place, key string) {
+func (r *reader) checkKey(at yamldoc.Place, key string) {
 	if len(validation.IsQualifiedName(key)) > 0 {
-		r.Error(at, render.Quote(key)+" cannot be the key of a label or an annotation", "write it like example.com/some-name or some-name")
+		r.Error(at, yamldoc.Quote(key)+" cannot be the key of a label or an annotation", "write it like example.com/some-name or some-name")
 	}
 }
 
 // checkKeys takes lists of keys, and maps.
-func (r *reader) checkKeys(fields ...render.Field) {
+func (r *reader) checkKeys(fields ...yamldoc.Field) {
 	for _, f := range fields {
 		for _, item := range f.Items() {
 			r.checkKey(item.Place, item.Text())
@@ -98,8 +98,8 @@ func (r *reader) checkKeys(fields ...render.Field) {
 }
 
 // checkLabels makes errors of the warnings about labels, since the hub would refuse each site's.
-func (r *reader) checkLabels(f render.Field) {
-	var warnings render.Report
+func (r *reader) checkLabels(f yamldoc.Field) {
+	var warnings yamldoc.Report
 	warnings.CheckLabels(f)
 	for _, p := range warnings.Problems() {
 		p.Warning = false
@@ -107,9 +107,9 @@ func (r *reader) checkLabels(f render.Field) {
 	}
 }
 
-func (r *reader) checkTimeZone(f render.Field) {
+func (r *reader) checkTimeZone(f yamldoc.Field) {
 	// Local would be the zone of whichever machine runs the worker.
 	if _, err := time.LoadLocation(f.Text()); err != nil || f.Text() == "Local" {
-		r.Error(f.Place, render.Quote(f.Text())+" is not a time zone", "write it like Europe/Oslo or UTC")
+		r.Error(f.Place, yamldoc.Quote(f.Text())+" is not a time zone", "write it like Europe/Oslo or UTC")
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"fmt"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -17,14 +17,14 @@ const (
 
 // Parse returns the request that a file describes. It is empty if any problem is not a warning.
 func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Problem) {
-	docs, problems := render.Parse(file, data)
+	docs, problems := yamldoc.Parse(file, data)
 	if len(problems) > 0 {
 		return contract.RolloutRequest{}, problems
 	}
 	var r reader
 	switch len(docs) {
 	case 0:
-		r.Error(render.Place{File: file, Line: 1}, "the file is empty", kindFix)
+		r.Error(yamldoc.Place{File: file, Line: 1}, "the file is empty", kindFix)
 	case 1:
 		r.read(docs[0].Top())
 	default:
@@ -38,11 +38,11 @@ func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Proble
 
 // reader builds the request of one document.
 type reader struct {
-	render.Report
+	yamldoc.Report
 	request contract.RolloutRequest
 }
 
-func (r *reader) read(top render.Field) {
+func (r *reader) read(top yamldoc.Field) {
 	switch kind := top.Get("kind"); {
 	case !r.Require(kind):
 	case kind.Text() == ownKind:
@@ -50,18 +50,18 @@ func (r *reader) read(top render.Field) {
 	case kind.Text() == talmKind:
 		r.readTALM(top)
 	default:
-		r.Error(kind.Place, render.Quote(kind.Text())+" does not describe a rollout", render.Suggest(kind.Text(), []string{ownKind, talmKind}, kindFix))
+		r.Error(kind.Place, yamldoc.Quote(kind.Text())+" does not describe a rollout", yamldoc.Suggest(kind.Text(), []string{ownKind, talmKind}, kindFix))
 	}
 }
 
 // decode fills target, and tells whether it is worth checking: a misspelt field would otherwise
 // be reported a second time, as missing.
-func decode[T any](r *reader, top render.Field, apiVersion string, target *T) bool {
+func decode[T any](r *reader, top yamldoc.Field, apiVersion string, target *T) bool {
 	if version := top.Get("apiVersion"); r.Require(version) {
 		r.OneOf(version, apiVersion)
 	}
 	r.Require(top.Get("metadata", "name"))
-	render.Decoder{Report: &r.Report, Unknown: render.RefuseUnknown}.Decode(top, target)
+	yamldoc.Decoder{Report: &r.Report, Unknown: yamldoc.RefuseUnknown}.Decode(top, target)
 	return !r.Failed()
 }
 
@@ -70,14 +70,14 @@ type ownFile struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name        string         `json:"name"`
-		Labels      render.Ignored `json:"labels"`
-		Annotations render.Ignored `json:"annotations"`
+		Name        string          `json:"name"`
+		Labels      yamldoc.Ignored `json:"labels"`
+		Annotations yamldoc.Ignored `json:"annotations"`
 	} `json:"metadata"`
 	Spec contract.RolloutRequest `json:"spec"`
 }
 
-func (r *reader) readOwn(top render.Field) {
+func (r *reader) readOwn(top yamldoc.Field) {
 	spec := top.Get("spec")
 	if name := spec.Get("name"); name.Given() {
 		r.Error(name.Place, "unknown field", "a rollout's name is metadata.name")
@@ -104,7 +104,7 @@ func (r *reader) readOwn(top render.Field) {
 		}
 	}
 	r.checkTimeZone(spec.Get("window", "timeZone"))
-	for _, marks := range []render.Field{spec.Get("onStart"), spec.Get("onSuccess")} {
+	for _, marks := range []yamldoc.Field{spec.Get("onStart"), spec.Get("onSuccess")} {
 		r.checkLabels(marks.Get("addLabels"))
 		r.checkKeys(marks.Get("removeLabels"), marks.Get("addAnnotations"), marks.Get("removeAnnotations"))
 	}

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -32,11 +32,11 @@ var talmNames = map[string]string{
 }
 
 type talmFile struct {
-	APIVersion string         `json:"apiVersion"`
-	Kind       string         `json:"kind"`
-	Metadata   render.Ignored `json:"metadata"`
-	Spec       talmSpec       `json:"spec"`
-	Status     render.Ignored `json:"status"`
+	APIVersion string          `json:"apiVersion"`
+	Kind       string          `json:"kind"`
+	Metadata   yamldoc.Ignored `json:"metadata"`
+	Spec       talmSpec        `json:"spec"`
+	Status     yamldoc.Ignored `json:"status"`
 }
 
 type talmSpec struct {
@@ -80,7 +80,7 @@ type talmActions struct {
 	RemoveClusterAnnotations []string          `json:"removeClusterAnnotations"`
 }
 
-func (r *reader) readTALM(top render.Field) {
+func (r *reader) readTALM(top yamldoc.Field) {
 	var file talmFile
 	if !decode(r, top, talmAPIVersion, &file) {
 		return
@@ -106,7 +106,7 @@ func (r *reader) readTALM(top render.Field) {
 	}
 }
 
-func (r *reader) refuseUnsupported(spec talmSpec, at render.Field) {
+func (r *reader) refuseUnsupported(spec talmSpec, at yamldoc.Field) {
 	refuse := func(set bool, path, why string) {
 		if field := follow(at, path); set {
 			r.Error(field.Place, path[strings.LastIndex(path, ".")+1:]+" is not supported: "+why, "remove it")
@@ -120,7 +120,7 @@ func (r *reader) refuseUnsupported(spec talmSpec, at render.Field) {
 	refuse(deleteObjects != nil && !*deleteObjects, "actions.afterCompletion.deleteObjects", "enforcement is always withdrawn at the end, so it cannot be false")
 }
 
-func (r *reader) readStrategy(spec talmSpec, at render.Field) {
+func (r *reader) readStrategy(spec talmSpec, at yamldoc.Field) {
 	strategy, minutes := spec.RemediationStrategy, talmTimeout
 	r.request.Canaries = strategy.Canaries
 	r.request.MaxConcurrency = min(strategy.MaxConcurrency, contract.MaxRolloutConcurrency)
@@ -142,23 +142,23 @@ func (r *reader) readStrategy(spec talmSpec, at render.Field) {
 }
 
 // oldSelectors reads clusterSelector, where a key alone asks for an empty value and not for any.
-func (r *reader) oldSelectors(list render.Field) (selectors []string) {
+func (r *reader) oldSelectors(list yamldoc.Field) (selectors []string) {
 	for _, item := range list.Items() {
 		key, value, _ := strings.Cut(item.Text(), "=")
 		if _, err := labels.ValidatedSelectorFromSet(labels.Set{key: value}); err != nil {
-			r.Error(item.Place, render.Quote(item.Text())+" is not one label", "write KEY=VALUE, or use clusterLabelSelectors")
+			r.Error(item.Place, yamldoc.Quote(item.Text())+" is not one label", "write KEY=VALUE, or use clusterLabelSelectors")
 		}
 		selectors = append(selectors, key+"="+value)
 	}
 	return selectors
 }
 
-func (r *reader) labelSelectors(decoded []metav1.LabelSelector, list render.Field) (selectors []string) {
+func (r *reader) labelSelectors(decoded []metav1.LabelSelector, list yamldoc.Field) (selectors []string) {
 	for i, item := range list.Items() {
 		text := everySite
 		switch selector, err := metav1.LabelSelectorAsSelector(&decoded[i]); {
 		case err != nil:
-			r.Error(item.Place, "this is not a label selector: "+render.Explain(err), "")
+			r.Error(item.Place, "this is not a label selector: "+yamldoc.Explain(err), "")
 		case item.Len() == 0:
 			r.Warn(item.Place, "the selector is empty, so it chooses every site", "")
 		case selector.Empty():
@@ -171,7 +171,7 @@ func (r *reader) labelSelectors(decoded []metav1.LabelSelector, list render.Fiel
 	return selectors
 }
 
-func (r *reader) marks(actions talmActions, at render.Field) contract.ClusterMarks {
+func (r *reader) marks(actions talmActions, at yamldoc.Field) contract.ClusterMarks {
 	r.checkLabels(at.Get("addClusterLabels"))
 	r.checkKeys(at.Get("removeClusterLabels"), at.Get("deleteClusterLabels"), at.Get("addClusterAnnotations"), at.Get("removeClusterAnnotations"))
 	return contract.ClusterMarks{

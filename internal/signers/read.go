@@ -9,7 +9,7 @@ import (
 	"github.com/ProtonMail/go-crypto/openpgp"
 	"golang.org/x/crypto/ssh"
 
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -20,7 +20,7 @@ const (
 // Read reads armored OpenPGP keys, and SSH keys as in a .pub file or Git's allowed signers, in
 // any order. Its errors quote nothing, since someone may have given a private key.
 func Read(path string) (*Signers, error) {
-	text, err := render.ReadText(path)
+	text, err := yamldoc.ReadText(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the signers: %w", err)
 	}

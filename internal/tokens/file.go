@@ -13,7 +13,7 @@ import (
 	"sync"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -52,7 +52,7 @@ func (f *File) Authenticate(_ context.Context, token string) (contract.Caller, e
 }
 
 func (f *File) load() (map[hash]contract.Caller, error) {
-	text, err := render.ReadText(f.path)
+	text, err := yamldoc.ReadText(f.path)
 	if err != nil {
 		return nil, err
 	}

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const howToSave = "save the output of 'oc get clusterversion,clusteroperators,machineconfigpools -o yaml'"
@@ -12,7 +12,7 @@ const howToSave = "save the output of 'oc get clusterversion,clusteroperators,ma
 // ParseSnapshot reads a cluster's objects from YAML or JSON: Lists, or one object a document.
 // The snapshot is usable if no problem is an error.
 func ParseSnapshot(file string, data []byte) (Snapshot, []contract.Problem) {
-	documents, problems := render.Parse(file, data)
+	documents, problems := yamldoc.Parse(file, data)
 	if len(problems) > 0 {
 		return Snapshot{}, problems
 	}
@@ -27,7 +27,7 @@ func ParseSnapshot(file string, data []byte) (Snapshot, []contract.Problem) {
 			r.add(item, kind)
 		}
 	}
-	switch whole := (render.Place{File: file}); {
+	switch whole := (yamldoc.Place{File: file}); {
 	case !r.seen["ClusterVersion"]:
 		r.report.Error(whole, "the file holds no ClusterVersion", howToSave)
 	case len(r.snapshot.Operators) == 0:
@@ -64,21 +64,21 @@ func (s *Snapshot) respell() {
 
 type snapshotReader struct {
 	snapshot Snapshot
-	report   render.Report
+	report   yamldoc.Report
 	seen     map[string]bool
 }
 
 // add takes one object. The items of a typed list leave their kind out, and have listKind.
-func (r *snapshotReader) add(object render.Field, listKind string) {
+func (r *snapshotReader) add(object yamldoc.Field, listKind string) {
 	kind, name := object.Get("kind").Text(), object.Get("metadata", "name").Text()
 	if kind == "" {
 		kind = listKind
 	}
-	key := kind + " " + render.Quote(name)
+	key := kind + " " + yamldoc.Quote(name)
 	if kind == "ClusterVersion" {
 		key = kind
 	}
-	decoder := render.Decoder{Report: &r.report, Unknown: render.IgnoreUnknown}
+	decoder := yamldoc.Decoder{Report: &r.report, Unknown: yamldoc.IgnoreUnknown}
 	switch {
 	case kind == "" || name == "":
 		r.report.Error(object.Place, "this is not an object with a kind and a name", howToSave)
@@ -98,7 +98,7 @@ func (r *snapshotReader) add(object render.Field, listKind string) {
 	case kind == "ConfigMap" && name == "admin-acks":
 		decoder.Decode(object.Get("data"), &r.snapshot.AdminAcks)
 	default:
-		r.report.Warn(object.Place, "the "+render.Quote(kind)+" "+render.Quote(name)+" plays no part in the verdict", "")
+		r.report.Warn(object.Place, "the "+yamldoc.Quote(kind)+" "+yamldoc.Quote(name)+" plays no part in the verdict", "")
 		return
 	}
 	if r.seen[key] {

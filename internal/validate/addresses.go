@@ -6,7 +6,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/machine"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // claim is a host's use of one address.
@@ -15,7 +15,7 @@ type claim struct {
 	host int
 	name string
 	machine.Machine
-	at render.Place
+	at yamldoc.Place
 }
 
 func sharedAddresses(f *fleet) []contract.Problem { return SharedMachines(f.catalog) }
@@ -53,7 +53,7 @@ func (c claim) clash(other claim) contract.Problem {
 	return contract.Problem{
 		File: c.at.File, Line: c.at.Line, Field: c.at.Field, Warning: c.site == other.site,
 		Cause: fmt.Sprintf("the host %s of the site %s has the same %s (%s:%d)",
-			render.Quote(other.name), render.Quote(other.site), c.Shares(other.Machine), other.at.File, other.at.Line),
+			yamldoc.Quote(other.name), yamldoc.Quote(other.site), c.Shares(other.Machine), other.at.File, other.at.Line),
 		Fix: "give each host its own",
 	}
 }

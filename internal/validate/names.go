@@ -4,7 +4,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // badNames warns of a Namespace, a Secret or a ConfigMap whose name the hub would refuse. The
@@ -17,7 +17,7 @@ func badNames(f *fleet) []contract.Problem {
 				if name != "" && len(faults(name)) > 0 {
 					problems = append(problems, contract.Problem{
 						File: object.at.File, Line: object.at.Line, Warning: true,
-						Cause: "the hub would refuse the name " + render.Quote(name) + " for a " + kind,
+						Cause: "the hub would refuse the name " + yamldoc.Quote(name) + " for a " + kind,
 						Fix:   "use a short name of lower-case letters, digits and hyphens",
 					})
 				}

@@ -6,14 +6,14 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // sharedObjects refuses an object that two units give, since only one can own it.
 func sharedObjects(f *fleet) []contract.Problem {
 	type owner struct {
 		id contract.UnitID
-		at render.Place
+		at yamldoc.Place
 	}
 	var problems []contract.Problem
 	owners := map[contract.ObjectRef]owner{}
@@ -29,7 +29,7 @@ func sharedObjects(f *fleet) []contract.Problem {
 			}
 			problems = append(problems, contract.Problem{
 				File: object.at.File, Line: object.at.Line,
-				Cause: fmt.Sprintf("%s comes from both %s and %s (%s:%d)", render.Quote(object.ref.String()), u.ID, first.id, first.at.File, first.at.Line),
+				Cause: fmt.Sprintf("%s comes from both %s and %s (%s:%d)", yamldoc.Quote(object.ref.String()), u.ID, first.id, first.at.File, first.at.Line),
 				Fix:   "give each object a name of its own",
 			})
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // check looks at a whole fleet.
@@ -43,7 +44,7 @@ type unit struct {
 // made is an object's identity, and where it was defined or generated.
 type made struct {
 	ref contract.ObjectRef
-	at  render.Place
+	at  yamldoc.Place
 }
 
 // Problems returns all errors and warnings of a catalog, by file and line.
@@ -91,7 +92,7 @@ func renderUnit(of *catalog.Unit, keep bool) unit {
 	objects, problems := of.Render(catalog.RenderOptions{})
 	u := unit{Unit: of, problems: problems, made: make([]made, len(objects))}
 	for i, o := range objects {
-		u.made[i] = made{o.Ref(), render.Place{File: o.File, Line: o.Line}}
+		u.made[i] = made{o.Ref(), yamldoc.Place{File: o.File, Line: o.Line}}
 		if u.made[i].ref.Kind == "ManagedCluster" {
 			u.labels = o.GetLabels()
 		}

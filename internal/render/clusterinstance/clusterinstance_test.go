@@ -12,6 +12,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/clusterinstance"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -172,7 +173,7 @@ func TestABadInstanceIsRefusedByName(t *testing.T) {
 }
 
 func TestTheInstanceItselfHasOnlyTextInItsLabels(t *testing.T) {
-	docs, _ := render.Parse("f.yaml", []byte(oslo("extraLabels: {ManagedCluster: {common: true, gone: }}", "nodeLabels: {release: 4.10},")))
+	docs, _ := yamldoc.Parse("f.yaml", []byte(oslo("extraLabels: {ManagedCluster: {common: true, gone: }}", "nodeLabels: {release: 4.10},")))
 	object, problems := clusterinstance.Object(docs[0])
 	require.Empty(t, problems)
 	rendertest.Equal(t, `{ManagedCluster: {common: "true"}}`, rendertest.At(object.Object, "spec", "extraLabels"))
@@ -183,7 +184,7 @@ func BenchmarkSite(b *testing.B) {
 	text := []byte(oslo("machineNetwork: [{cidr: 192.0.2.0/24}]", network))
 	b.ReportAllocs()
 	for b.Loop() {
-		docs, _ := render.Parse("f.yaml", text)
+		docs, _ := yamldoc.Parse("f.yaml", text)
 		defs, _ := clusterinstance.Parse(docs[0])
 		if objects, problems := defs[0].Render(render.Inputs{}); len(objects) == 0 {
 			b.Fatal(problems)
@@ -198,7 +199,7 @@ func FuzzClusterInstance(f *testing.F) {
 		for _, o := range withTemplate(text, "ai-node-templates-v1", template).Run(t).Objects {
 			require.NotEmpty(t, o.GetName())
 		}
-		docs, _ := render.Parse("f.yaml", []byte(text))
+		docs, _ := yamldoc.Parse("f.yaml", []byte(text))
 		for _, doc := range docs {
 			_, _ = clusterinstance.Object(doc)
 		}

@@ -8,6 +8,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/gotemplate"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // templateContext is the dot of a user's template.
@@ -63,7 +64,7 @@ func (b *builder) releaseImage() string {
 func (b *builder) runTemplates(configMap render.Object, u use) []render.Map {
 	context, err := b.contextFor(u)
 	if err != nil {
-		b.report.Error(u.at, render.InternalFault+render.Explain(err), "please report this with the file")
+		b.report.Error(u.at, render.InternalFault+yamldoc.Explain(err), "please report this with the file")
 		return nil
 	}
 	var (
@@ -72,10 +73,10 @@ func (b *builder) runTemplates(configMap render.Object, u use) []render.Map {
 	)
 	data := render.MapAt(configMap.Object, "data")
 	if len(data) == 0 {
-		b.report.Warn(u.at, render.Quote(configMap.Ref().String())+" holds no template", "put the templates under its data")
+		b.report.Warn(u.at, yamldoc.Quote(configMap.Ref().String())+" holds no template", "put the templates under its data")
 	}
 	for _, key := range render.SortedKeys(data) {
-		at := render.Place{File: configMap.File, Line: configMap.Line, Field: "data[" + render.Quote(key) + "]"}
+		at := yamldoc.Place{File: configMap.File, Line: configMap.Line, Field: "data[" + yamldoc.Quote(key) + "]"}
 		text, isText := data[key].(string)
 		if !isText && data[key] != nil {
 			b.report.Error(at, "the template is not text", "write it as a block after |")
@@ -113,14 +114,14 @@ func (b *builder) run(text string, context templateContext, work *gotemplate.Wor
 }
 
 // read returns the object in a template's output, or nil if there is none.
-func (b *builder) read(out []byte, at render.Place) render.Map {
+func (b *builder) read(out []byte, at yamldoc.Place) render.Map {
 	if !b.budget.Spend(len(out), at, b.report) {
 		return nil
 	}
-	docs, problems := render.Parse(at.File, out)
+	docs, problems := yamldoc.Parse(at.File, out)
 	var object render.Object
 	if len(problems) == 0 && len(docs) > 0 && b.budget.Spend(docs[0].Top().Size(), at, b.report) {
-		object, problems = docs[0].Object()
+		object, problems = render.ObjectOf(docs[0])
 	}
 	for _, p := range problems {
 		cause := contract.Problem{Field: p.Field, Cause: p.Cause}.String()

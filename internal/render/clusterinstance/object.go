@@ -5,12 +5,13 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Object returns the ClusterInstance itself, for a hub whose operator renders it. Unquoted
 // labels and annotations stay the text that was written, since the hub refuses any other type.
-func Object(doc render.Document) (render.Object, []contract.Problem) {
-	object, problems := doc.Object()
+func Object(doc yamldoc.Document) (render.Object, []contract.Problem) {
+	object, problems := render.ObjectOf(doc)
 	if problems != nil {
 		return object, problems
 	}
@@ -25,7 +26,7 @@ func Object(doc render.Document) (render.Object, []contract.Problem) {
 	return object, nil
 }
 
-func keepLabelText(f render.Field, content render.Map) {
+func keepLabelText(f yamldoc.Field, content render.Map) {
 	keep := func(keys ...string) {
 		entries := render.MapAt(content, keys...)
 		for key, value := range f.Get(keys...).Entries() {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The format's identity.
@@ -30,7 +31,7 @@ const (
 )
 
 type definition struct {
-	at, imageSetAt render.Place
+	at, imageSetAt yamldoc.Place
 	spec           spec
 	// owner is the value of the owned-by label.
 	owner         string
@@ -41,16 +42,16 @@ type definition struct {
 
 // Parse returns the site that a document defines, valid or not. If its cluster's name cannot
 // be read, Parse returns only problems.
-func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
-	var report render.Report
+func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
+	var report yamldoc.Report
 	top := doc.Top()
 	f, name := top.Get("spec"), top.Get("spec", "clusterName")
 	d := &definition{at: name.Place, imageSetAt: f.Get("clusterImageSetNameRef").Place}
 	def := render.Definition{
 		ID: contract.Site(name.Text()), Place: d.at, Format: d,
-		Digest: render.Digest(top.Get("apiVersion"), top.Get("metadata", "name"), top.Get("metadata", "namespace"), f),
+		Digest: yamldoc.Digest(top.Get("apiVersion"), top.Get("metadata", "name"), top.Get("metadata", "namespace"), f),
 	}
-	if report.CheckNodeCount(f.Get("nodes")) {
+	if render.CheckNodeCount(&report, f.Get("nodes")) {
 		d.parse(doc, &report)
 		for _, n := range f.Get("nodes").Items() {
 			def.Hosts = append(def.Hosts, render.HostOf(n))
@@ -67,17 +68,17 @@ func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
 	return []render.Definition{def}, nil
 }
 
-func (d *definition) parse(doc render.Document, report *render.Report) {
+func (d *definition) parse(doc yamldoc.Document, report *yamldoc.Report) {
 	top := doc.Top()
 	f := top.Get("spec")
-	render.Decoder{Report: report, DropNulls: true}.Decode(top, &struct {
-		APIVersion render.Ignored `json:"apiVersion"`
-		Kind       render.Ignored `json:"kind"`
-		Metadata   render.Ignored `json:"metadata"`
-		Spec       render.Ignored `json:"spec"`
-		Status     render.Ignored `json:"status"`
+	yamldoc.Decoder{Report: report, DropNulls: true}.Decode(top, &struct {
+		APIVersion yamldoc.Ignored `json:"apiVersion"`
+		Kind       yamldoc.Ignored `json:"kind"`
+		Metadata   yamldoc.Ignored `json:"metadata"`
+		Spec       yamldoc.Ignored `json:"spec"`
+		Status     yamldoc.Ignored `json:"status"`
 	}{})
-	render.Decoder{Report: report, DropNulls: true}.Decode(f, &d.spec)
+	yamldoc.Decoder{Report: report, DropNulls: true}.Decode(f, &d.spec)
 	report.Require(top.Get("apiVersion"))
 	report.OneOf(top.Get("apiVersion"), APIVersion)
 	d.owner = cmp.Or(doc.Namespace, d.spec.ClusterName) + "_" + doc.Name
@@ -97,13 +98,13 @@ func (d *definition) parse(doc render.Document, report *render.Report) {
 }
 
 // enum checks a field's value, and gives it the first allowed one by default.
-func enum(value *string, f render.Field, report *render.Report, allowed ...string) {
+func enum(value *string, f yamldoc.Field, report *yamldoc.Report, allowed ...string) {
 	*value = cmp.Or(*value, allowed[0])
 	report.OneOf(f, allowed...)
 }
 
 // requireIn requires some keys of each map that is given.
-func requireIn(report *render.Report, fields []render.Field, keys ...string) {
+func requireIn(report *yamldoc.Report, fields []yamldoc.Field, keys ...string) {
 	for _, f := range fields {
 		for _, key := range keys {
 			if f.IsMap() {
@@ -113,7 +114,7 @@ func requireIn(report *render.Report, fields []render.Field, keys ...string) {
 	}
 }
 
-func requireGiven(report *render.Report, f render.Field, keys ...string) {
+func requireGiven(report *yamldoc.Report, f yamldoc.Field, keys ...string) {
 	for _, key := range keys {
 		if field := f.Get(key); !field.Given() {
 			report.Require(field)
@@ -121,7 +122,7 @@ func requireGiven(report *render.Report, f render.Field, keys ...string) {
 	}
 }
 
-func checkJSON(f render.Field, report *render.Report) {
+func checkJSON(f yamldoc.Field, report *yamldoc.Report) {
 	if f.Text() == "" {
 		return
 	}
@@ -130,28 +131,28 @@ func checkJSON(f render.Field, report *render.Report) {
 	}
 }
 
-func (s *spec) parse(f render.Field, report *render.Report) {
+func (s *spec) parse(f yamldoc.Field, report *yamldoc.Report) {
 	requireGiven(report, f, "baseDomain", "pullSecretRef", "nodes")
 	report.Require(f.Get("clusterImageSetNameRef"))
-	report.CheckClusterName(f.Get("clusterName"))
+	render.CheckClusterName(report, f.Get("clusterName"))
 	enum(&s.NetworkType, f.Get("networkType"), report, "OVNKubernetes", "OpenShiftSDN")
 	enum(&s.CPUPartitioning, f.Get("cpuPartitioningMode"), report, "None", "AllNodes")
 	enum(&s.CPUArchitecture, f.Get("cpuArchitecture"), report, "x86_64", "aarch64", "multi")
 	report.OneOf(f.Get("platformType"), "BareMetal", "None", "VSphere", "Nutanix", "External")
 	report.OneOf(f.Get("clusterType"), singleNode, "HighlyAvailable", withArbiter, hosted)
 	checkJSON(f.Get("ignitionConfigOverride"), report)
-	for _, vips := range []render.Field{f.Get("apiVIPs"), f.Get("ingressVIPs")} {
+	for _, vips := range []yamldoc.Field{f.Get("apiVIPs"), f.Get("ingressVIPs")} {
 		if len(vips.Items()) > 2 {
 			report.Error(vips.Place, "there are more than two addresses", "give one for IPv4 and one for IPv6 at most")
 		}
 		for _, vip := range vips.Items() {
-			report.CheckIP(vip)
+			render.CheckIP(report, vip)
 		}
 	}
 	networks := slices.Concat(f.Get("clusterNetwork").Items(), f.Get("machineNetwork").Items(), f.Get("serviceNetwork").Items())
 	requireIn(report, networks, "cidr")
 	for _, network := range networks {
-		report.CheckCIDR(network.Get("cidr"))
+		render.CheckCIDR(report, network.Get("cidr"))
 	}
 	if s.DiskEncryption != nil {
 		s.DiskEncryption.Type = cmp.Or(s.DiskEncryption.Type, "none")
@@ -163,15 +164,15 @@ func (s *spec) parse(f render.Field, report *render.Report) {
 	s.level.parse(f, report)
 }
 
-func (n *node) parse(f render.Field, report *render.Report) {
+func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 	if !f.IsMap() {
 		return
 	}
 	report.Require(f.Get("hostName"))
 	requireGiven(report, f, "bmcAddress", "bmcCredentialsName")
-	requireIn(report, []render.Field{f.Get("bmcCredentialsName")}, "name")
-	requireIn(report, []render.Field{f.Get("hostRef")}, "name", "namespace")
-	report.CheckBMC(f.Get("bmcAddress"))
+	requireIn(report, []yamldoc.Field{f.Get("bmcCredentialsName")}, "name")
+	requireIn(report, []yamldoc.Field{f.Get("hostRef")}, "name", "namespace")
+	render.CheckBMC(report, f.Get("bmcAddress"))
 	enum(&n.Role, f.Get("role"), report, master, worker, arbiter)
 	enum(&n.BootMode, f.Get("bootMode"), report, "UEFI", "UEFISecureBoot", "legacy")
 	enum(&n.AutomatedCleaningMode, f.Get("automatedCleaningMode"), report, "disabled", "metadata")
@@ -181,7 +182,7 @@ func (n *node) parse(f render.Field, report *render.Report) {
 	checkJSON(f.Get("ignitionConfigOverride"), report)
 	report.CheckLabels(f.Get("nodeLabels"))
 	if mac := f.Get("bootMACAddress"); report.Require(mac) && !render.IsMAC(mac.Text()) {
-		report.Error(mac.Place, render.Quote(mac.Text())+" is not a MAC address", render.MACFix)
+		report.Error(mac.Place, yamldoc.Quote(mac.Text())+" is not a MAC address", render.MACFix)
 	}
 	nics := f.Get("nodeNetwork", "interfaces")
 	if nics.IsList() && len(nics.Items()) == 0 {
@@ -189,12 +190,12 @@ func (n *node) parse(f render.Field, report *render.Report) {
 	}
 	requireIn(report, nics.Items(), "name", "macAddress")
 	for _, nic := range nics.Items() {
-		report.CheckMAC(nic.Get("macAddress"))
+		render.CheckMAC(report, nic.Get("macAddress"))
 	}
 	n.level.parse(f, report)
 }
 
-func (l *level) parse(f render.Field, report *render.Report) {
+func (l *level) parse(f yamldoc.Field, report *yamldoc.Report) {
 	refs := f.Get("templateRefs")
 	if len(l.TemplateRefs) == 0 {
 		report.Error(refs.Place, "no template is named", "name one, such as ai-cluster-templates-v1 on the cluster and ai-node-templates-v1 on a node")
@@ -209,7 +210,7 @@ func (l *level) parse(f render.Field, report *render.Report) {
 	}
 }
 
-func (d *definition) checkRoles(f render.Field, report *render.Report) {
+func (d *definition) checkRoles(f yamldoc.Field, report *yamldoc.Report) {
 	at, masters, arbiters := f.Get("nodes").Place, d.agents[master], d.agents[arbiter]
 	const retype = "change the nodes' roles, or clusterType"
 	switch kind := d.spec.ClusterType; {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -20,7 +21,7 @@ const (
 // use is one entry of templateRefs.
 type use struct {
 	ref namespacedRef
-	at  render.Place
+	at  yamldoc.Place
 	// node is the index of the entry's node, or -1 for the cluster.
 	node int
 }
@@ -84,14 +85,14 @@ func (d *definition) Reads(in render.Inputs) render.Reads {
 type builder struct {
 	*definition
 	in     render.Inputs
-	report *render.Report
+	report *yamldoc.Report
 	budget render.Budget
 	// context is made when a user's template first needs it.
 	context *templateContext
 }
 
 // Render implements render.Format.
-func (d *definition) Render(in render.Inputs, report *render.Report) []render.Object {
+func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.Object {
 	b := &builder{definition: d, in: in, report: report}
 	var objects []render.Object
 	seen := map[contract.ObjectRef]render.Map{}
@@ -138,14 +139,14 @@ func (b *builder) expand(u use) []render.Map {
 	case ofNode != nil && u.node >= 0:
 		return b.charged(ofNode(b.definition, &b.spec.Nodes[u.node]), u)
 	case ofNode != nil:
-		b.report.Error(u.at, render.Quote(u.ref.Name)+" is a set of templates for a node", "move it to the node's templateRefs")
+		b.report.Error(u.at, yamldoc.Quote(u.ref.Name)+" is a set of templates for a node", "move it to the node's templateRefs")
 	default:
 		const add = "list its ConfigMap under resources"
-		fix := render.Suggest(u.ref.Name, slices.Concat(render.SortedKeys(clusterSets), render.SortedKeys(nodeSets)), add)
+		fix := yamldoc.Suggest(u.ref.Name, slices.Concat(render.SortedKeys(clusterSets), render.SortedKeys(nodeSets)), add)
 		if strings.HasPrefix(u.ref.Name, "hcp-") {
 			fix = "hosted control planes have no built-in templates: " + add
 		}
-		b.report.Error(u.at, "the templates "+render.Quote(u.ref.Namespace+"/"+u.ref.Name)+" are neither built in nor in the repository", fix)
+		b.report.Error(u.at, "the templates "+yamldoc.Quote(u.ref.Namespace+"/"+u.ref.Name)+" are neither built in nor in the repository", fix)
 	}
 	return nil
 }
@@ -178,7 +179,7 @@ func (b *builder) finish(o render.Object, u use) bool {
 	render.AddMissing(o.Object, labels, "metadata", "labels")
 	render.Ensure(o.Object, "metadata", "labels")[ownerLabel] = b.owner
 	if _, err := waveOf(o); err != nil {
-		b.report.Error(u.at, "the annotation "+waveAnnotation+" of "+render.Quote(o.Ref().String())+" is not a whole number", "correct it")
+		b.report.Error(u.at, "the annotation "+waveAnnotation+" of "+yamldoc.Quote(o.Ref().String())+" is not a whole number", "correct it")
 	}
 	return b.budget.Spend(render.SizeOf(o.Object["metadata"]), u.at, b.report)
 }

@@ -1,6 +1,9 @@
 package clusterinstance
 
-import "github.com/ztpflow/ztpflow/internal/render"
+import (
+	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
+)
 
 // Users' templates reach these types by their Go field names, so those names are part of the
 // format. The json tags are the keys of the input, and of what toYaml and toJson print.
@@ -43,7 +46,7 @@ type level struct {
 	PruneManifests      []typeRef                    `json:"pruneManifests,omitempty"`
 
 	// refsAt goes with TemplateRefs.
-	refsAt []render.Place
+	refsAt []yamldoc.Place
 }
 
 type nameRef struct {

@@ -10,6 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render/policygenerator"
 	"github.com/ztpflow/ztpflow/internal/render/policygentemplate"
 	"github.com/ztpflow/ztpflow/internal/render/siteconfig"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Role is what a document is to a kustomization.
@@ -28,7 +29,7 @@ const (
 type format struct {
 	group string
 	role  Role
-	parse func(render.Document) ([]render.Definition, []contract.Problem)
+	parse func(yamldoc.Document) ([]render.Definition, []contract.Problem)
 }
 
 var byKind = map[string]format{
@@ -45,12 +46,12 @@ func groupOf(apiVersion string) string {
 
 // Of returns a document's role. A known kind with an unknown version, or none, keeps its role,
 // so that Parse can name its units and refuse them. So does a misspelt kind of the right group.
-func Of(doc render.Document) Role {
+func Of(doc yamldoc.Document) Role {
 	if f, ok := byKind[doc.Kind]; ok && (doc.APIVersion == "" || groupOf(doc.APIVersion) == f.group) {
 		return f.role
 	}
 	for kind, f := range byKind {
-		if groupOf(doc.APIVersion) == f.group && render.Suggest(doc.Kind, []string{kind}, "") != "" {
+		if groupOf(doc.APIVersion) == f.group && yamldoc.Suggest(doc.Kind, []string{kind}, "") != "" {
 			return f.role
 		}
 	}
@@ -59,13 +60,13 @@ func Of(doc render.Document) Role {
 
 // Parse returns the units that a document defines, valid or not. The problems are those that
 // belong to no unit: an error among them means that a unit's name could not be read.
-func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
+func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	f, ok := byKind[doc.Kind]
 	if !ok {
 		return nil, []contract.Problem{{
 			File: doc.File, Line: doc.Line, Field: "kind",
-			Cause: render.Quote(doc.Kind) + " defines no site or policy set",
-			Fix:   render.Suggest(doc.Kind, render.SortedKeys(byKind), "list the file under resources"),
+			Cause: yamldoc.Quote(doc.Kind) + " defines no site or policy set",
+			Fix:   yamldoc.Suggest(doc.Kind, render.SortedKeys(byKind), "list the file under resources"),
 		}}
 	}
 	return f.parse(doc)

@@ -5,8 +5,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 func TestARoleFollowsTheKindAndTheGroup(t *testing.T) {
@@ -25,12 +25,12 @@ func TestARoleFollowsTheKindAndTheGroup(t *testing.T) {
 		{"example.com/v1", "ClusterInstance", formats.Plain},
 		{"policy.open-cluster-management.io/v1", "Policy", formats.Plain},
 	} {
-		require.Equal(t, c.want, formats.Of(render.Document{APIVersion: c.apiVersion, Kind: c.kind}), c)
+		require.Equal(t, c.want, formats.Of(yamldoc.Document{APIVersion: c.apiVersion, Kind: c.kind}), c)
 	}
 }
 
 func TestAMisspeltKindGetsTheRightOne(t *testing.T) {
-	defs, problems := formats.Parse(render.Document{File: "f.yaml", Line: 1, Kind: "Siteconfig"})
+	defs, problems := formats.Parse(yamldoc.Document{File: "f.yaml", Line: 1, Kind: "Siteconfig"})
 	require.Empty(t, defs)
 	require.Equal(t, `f.yaml:1: kind: "Siteconfig" defines no site or policy set; did you mean "SiteConfig"?`, problems[0].String())
 }

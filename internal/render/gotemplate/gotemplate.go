@@ -12,6 +12,7 @@ import (
 	"text/template/parse"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The limits on templates.
@@ -113,7 +114,7 @@ func (b *limitedBuffer) Write(p []byte) (int, error) {
 var libraryMessage = regexp.MustCompile(`^template: ` + rootName + `:(\d+)(?::\d+)?: (?:executing "[^"]*" )?(.*)$`)
 
 func explain(err error) error {
-	e := &Error{Cause: render.Explain(err)}
+	e := &Error{Cause: yamldoc.Explain(err)}
 	if parts := libraryMessage.FindStringSubmatch(e.Cause); parts != nil {
 		e.Line, _ = strconv.Atoi(parts[1])
 		e.Cause = parts[2]

@@ -8,7 +8,7 @@ import (
 	"text/template"
 	"text/template/parse"
 
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The functions that meter adds to a template.
@@ -54,7 +54,7 @@ func command(function string, at parse.Pos, args ...parse.Node) *parse.CommandNo
 func (m *meter) walk(node parse.Node) int {
 	m.depth++
 	defer func() { m.depth-- }()
-	if m.depth > 4*render.MaxDepth {
+	if m.depth > 4*yamldoc.MaxDepth {
 		m.fail(node, "the template's nesting is deeper than the limit")
 		return 0
 	}
@@ -116,7 +116,7 @@ func (m *meter) function(n *parse.IdentifierNode) {
 	case growing[n.Ident] != nil:
 		m.used[n.Ident] = growing[n.Ident]
 	case !slices.Contains(harmless, n.Ident):
-		m.fail(n, "the function "+render.Quote(n.Ident)+" is not available: "+
+		m.fail(n, "the function "+yamldoc.Quote(n.Ident)+" is not available: "+
 			"it is unknown, or it reads the environment, files, the network, the clock or random numbers")
 	}
 }

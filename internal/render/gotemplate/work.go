@@ -8,14 +8,14 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 var (
 	errSteps  = fmt.Errorf("the template runs for more than the limit of %d steps", MaxSteps)
 	errWork   = fmt.Errorf("the template handles more than the limit of %d MiB", MaxWork>>20)
 	errOutput = fmt.Errorf("the template writes more than the limit of %d MiB", MaxOutput>>20)
-	errDepth  = fmt.Errorf("the template builds a value that holds itself, or is nested deeper than the limit of %d levels", render.MaxDepth)
+	errDepth  = fmt.Errorf("the template builds a value that holds itself, or is nested deeper than the limit of %d levels", yamldoc.MaxDepth)
 )
 
 // valueBytes is the charge for a value beside its text. It stands for time as much as memory.
@@ -47,7 +47,7 @@ func (w *Work) spend(bytes float64) error {
 
 // measure charges for a value as it would be printed: a part that it holds twice counts twice.
 func (w *Work) measure(v reflect.Value, depth int) error {
-	if depth > 3*render.MaxDepth {
+	if depth > 3*yamldoc.MaxDepth {
 		return errDepth
 	}
 	err := w.spend(valueBytes)

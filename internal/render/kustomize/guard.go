@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // root is where the library sees the tree. It is not /, so that .. can be seen to leave it.
@@ -107,9 +108,9 @@ func (g *guard) readVetted(name string) ([]byte, error) {
 	case isKustomization(name):
 		data, problems = g.kustomization(name, data)
 	case g.manifests[name] || !g.verbatim[name] && !g.lines[name]:
-		data, problems = render.Screen(name, data)
+		data, problems = yamldoc.Screen(name, data)
 	case !g.verbatim[name]:
-		data, problems = render.Text(name, data)
+		data, problems = yamldoc.Text(name, data)
 	}
 	if len(problems) > 0 {
 		return nil, g.refuse(problems[0])
@@ -127,11 +128,11 @@ func (g *guard) read(name string) ([]byte, error) {
 		return nil, err
 	}
 	g.reads++
-	if g.size += len(data); len(data) > render.MaxFileSize || g.size > render.MaxUnitSize || g.reads > MaxReads {
+	if g.size += len(data); len(data) > yamldoc.MaxFileSize || g.size > render.MaxUnitSize || g.reads > MaxReads {
 		return nil, g.refuse(contract.Problem{
 			File: name, Fix: "split the kustomization",
 			Cause: fmt.Sprintf("the build passes the limit of %d MiB a file, %d MiB in all, or %d files",
-				render.MaxFileSize>>20, render.MaxUnitSize>>20, MaxReads),
+				yamldoc.MaxFileSize>>20, render.MaxUnitSize>>20, MaxReads),
 		})
 	}
 	return data, nil

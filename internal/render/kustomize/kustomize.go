@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // MaxReads is the most files that one build may read, each time counted.
@@ -32,7 +33,7 @@ func ProblemOf(err error) contract.Problem {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e.Problem
 	}
-	return contract.Problem{Cause: render.Explain(err)}
+	return contract.Problem{Cause: yamldoc.Explain(err)}
 }
 
 // InMemory returns a tree of the given files.
@@ -46,7 +47,7 @@ func InMemory(files map[string][]byte) fs.FS {
 
 // Documents returns what the kustomization in a directory builds, in build order. The lines
 // of the documents are in no file.
-func (b *Budget) Documents(build render.Build) ([]render.Document, error) {
+func (b *Budget) Documents(build render.Build) ([]yamldoc.Document, error) {
 	if err := b.admit(build); err != nil {
 		return nil, err
 	}
@@ -54,10 +55,10 @@ func (b *Budget) Documents(build render.Build) ([]render.Document, error) {
 	if err != nil {
 		return nil, err
 	}
-	var docs []render.Document
+	var docs []yamldoc.Document
 	size := 0
 	for _, text := range texts {
-		parsed, problems := render.Parse(build.Dir, []byte(text))
+		parsed, problems := yamldoc.Parse(build.Dir, []byte(text))
 		if len(problems) > 0 {
 			return nil, &Error{contract.Problem{Cause: "in what kustomize builds: " + problems[0].Cause, Fix: problems[0].Fix}}
 		}
@@ -100,7 +101,7 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 		case attempt > maxChildren:
 			// Each idle child may have been killed, so the last attempt had a new one.
 			return nil, b.close(build.File, contract.Problem{
-				Cause: "kustomize could not finish: " + render.Explain(err),
+				Cause: "kustomize could not finish: " + yamldoc.Explain(err),
 				Fix:   fmt.Sprintf("check that ztpflow may start a process, and that %d MiB of memory are free", limit.Memory>>20),
 			})
 		}
@@ -113,7 +114,7 @@ var harmlessPhrase = regexp.MustCompile(`no (?:resource )?matches (?:for Id|stra
 
 // explain words an error of the library, which quotes whole objects and patches.
 func (g *guard) explain(err error) error {
-	cause := render.Explain(errors.New(rootPrefix.ReplaceAllString(err.Error(), "")))
+	cause := yamldoc.Explain(errors.New(rootPrefix.ReplaceAllString(err.Error(), "")))
 	if g.secret {
 		cause = "the message is withheld, since it may quote a Secret"
 		if phrase := harmlessPhrase.FindString(err.Error()); phrase != "" {

@@ -6,10 +6,11 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // schema checks a kustomization's OpenAPI file.
-func (v *vetter) schema(f render.Field) {
+func (v *vetter) schema(f yamldoc.Field) {
 	v.ownSchema = true
 	path := f.Get("path")
 	if path.Text() == "" {
@@ -21,7 +22,7 @@ func (v *vetter) schema(f render.Field) {
 	}
 	// The library reports a file that cannot be read.
 	data, _ := v.read(name)
-	docs, problems := render.Parse(name, data)
+	docs, problems := yamldoc.Parse(name, data)
 	v.report.Add(problems...)
 	for _, doc := range docs {
 		v.checkReferences(doc.Top(), doc.Map())
@@ -30,7 +31,7 @@ func (v *vetter) schema(f render.Field) {
 
 // checkReferences refuses a $ref that leads only to more of them, which the library would
 // follow for ever.
-func (v *vetter) checkReferences(f render.Field, schema render.Map) {
+func (v *vetter) checkReferences(f yamldoc.Field, schema render.Map) {
 	for _, item := range f.Items() {
 		v.checkReferences(item, schema)
 	}
@@ -40,7 +41,7 @@ func (v *vetter) checkReferences(f render.Field, schema render.Map) {
 			continue
 		}
 		ref := entry.Text()
-		for hops := 0; ref != "" && hops < render.MaxDepth; hops++ {
+		for hops := 0; ref != "" && hops < yamldoc.MaxDepth; hops++ {
 			ref = render.TextAt(pointee(schema, ref), "$ref")
 		}
 		if ref != "" {

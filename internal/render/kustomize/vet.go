@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // remote matches all that the library would fetch over HTTP or clone.
@@ -24,12 +25,12 @@ func is(key string, names ...string) bool {
 type vetter struct {
 	*guard
 	dir    string
-	report render.Report
+	report yamldoc.Report
 }
 
 // kustomization returns the text of a kustomization that stays inside the tree and the process.
 func (g *guard) kustomization(name string, data []byte) ([]byte, []contract.Problem) {
-	docs, problems := render.Parse(name, data)
+	docs, problems := yamldoc.Parse(name, data)
 	v := vetter{guard: g, dir: path.Dir(name)}
 	v.report.Add(problems...)
 	for _, doc := range docs {
@@ -40,10 +41,10 @@ func (g *guard) kustomization(name string, data []byte) ([]byte, []contract.Prob
 	if v.report.Failed() {
 		return nil, v.report.Problems()
 	}
-	return render.Text(name, data)
+	return yamldoc.Text(name, data)
 }
 
-func (v *vetter) section(key string, f render.Field) {
+func (v *vetter) section(key string, f yamldoc.Field) {
 	switch {
 	case !f.Given():
 	case is(key, "helmCharts", "helmGlobals", "helmChartInflationGenerator"):
@@ -60,7 +61,7 @@ func (v *vetter) section(key string, f render.Field) {
 }
 
 // paths checks each file, directory and inline patch that is named at or below a key.
-func (v *vetter) paths(key string, f render.Field) {
+func (v *vetter) paths(key string, f yamldoc.Field) {
 	switch text := f.Text(); {
 	case is(key, "labels", "annotations", "commonLabels", "commonAnnotations", "pairs", "fields", "fieldSpecs", "options"):
 	case f.IsMap():
@@ -86,8 +87,8 @@ func (v *vetter) paths(key string, f render.Field) {
 	}
 }
 
-func (v *vetter) inline(f render.Field, text string) {
-	if _, problems := render.Screen(f.File, []byte(text)); len(problems) > 0 {
+func (v *vetter) inline(f yamldoc.Field, text string) {
+	if _, problems := yamldoc.Screen(f.File, []byte(text)); len(problems) > 0 {
 		v.report.Error(f.Place, "in the patch: "+problems[0].Cause, problems[0].Fix)
 	} else if remote.MatchString(text) {
 		v.file(f, text, v.manifests)
@@ -95,7 +96,7 @@ func (v *vetter) inline(f render.Field, text string) {
 }
 
 // file checks a path, adds it to the set for its use, and returns it from the top of the tree.
-func (v *vetter) file(f render.Field, written string, use map[string]bool) (string, fs.FileInfo) {
+func (v *vetter) file(f yamldoc.Field, written string, use map[string]bool) (string, fs.FileInfo) {
 	// The address is not quoted, as it may hold a token.
 	if remote.MatchString(written) {
 		v.report.Error(f.Place, "remote bases and files are not supported", "copy it into the repository")
@@ -104,11 +105,11 @@ func (v *vetter) file(f render.Field, written string, use map[string]bool) (stri
 	name, info, err := v.stat(path.Join(root, v.dir, written))
 	switch {
 	case path.IsAbs(written):
-		v.report.Error(f.Place, render.Quote(written)+" is outside the repository", "give a path from this kustomization")
+		v.report.Error(f.Place, yamldoc.Quote(written)+" is outside the repository", "give a path from this kustomization")
 	case errors.Is(err, fs.ErrNotExist):
-		v.report.Error(f.Place, render.Quote(written)+" does not exist", "add it, or remove this line")
+		v.report.Error(f.Place, yamldoc.Quote(written)+" does not exist", "add it, or remove this line")
 	case err != nil:
-		v.report.Error(f.Place, render.Quote(written)+" cannot be read: "+render.Explain(err), "correct the path")
+		v.report.Error(f.Place, yamldoc.Quote(written)+" cannot be read: "+yamldoc.Explain(err), "correct the path")
 	default:
 		use[name] = true
 		return name, info
@@ -117,7 +118,7 @@ func (v *vetter) file(f render.Field, written string, use map[string]bool) (stri
 }
 
 // plugins checks an entry of generators, transformers or validators: a file, or its content.
-func (v *vetter) plugins(f render.Field) {
+func (v *vetter) plugins(f yamldoc.Field) {
 	name, data := f.File, []byte(f.Text())
 	if !strings.ContainsAny(f.Text(), "\n{") || remote.MatchString(f.Text()) {
 		var info fs.FileInfo
@@ -126,15 +127,15 @@ func (v *vetter) plugins(f render.Field) {
 		}
 		var err error
 		if data, err = v.read(name); err != nil || info.IsDir() {
-			v.report.Error(f.Place, render.Quote(f.Text())+" is not a file of plugin configurations", "list each file")
+			v.report.Error(f.Place, yamldoc.Quote(f.Text())+" is not a file of plugin configurations", "list each file")
 			return
 		}
 	}
-	docs, problems := render.Parse(name, data)
+	docs, problems := yamldoc.Parse(name, data)
 	v.report.Add(problems...)
 	for _, doc := range docs {
 		if doc.APIVersion != "builtin" || strings.HasPrefix(doc.Kind, "Helm") || strings.HasSuffix(doc.Kind, "List") {
-			v.report.Error(f.Place, "the plugin "+render.Quote(doc.Kind)+" is not supported here", "use kustomize's built-in plugins, without Helm")
+			v.report.Error(f.Place, "the plugin "+yamldoc.Quote(doc.Kind)+" is not supported here", "use kustomize's built-in plugins, without Helm")
 		}
 		// Without a name the library would take inline content for a path.
 		v.report.Require(doc.Top().Get("metadata", "name"))
@@ -167,7 +168,7 @@ func basesOf(tree fs.FS, dir string) []string {
 	for _, file := range FileNames {
 		// A file that cannot be read fails the build, whatever its bases are.
 		data, _ := render.ReadFile(tree, path.Join(dir, file))
-		docs, _ := render.Parse(file, data)
+		docs, _ := yamldoc.Parse(file, data)
 		for _, doc := range docs {
 			for key, f := range doc.Top().Entries() {
 				for _, item := range f.Items() {

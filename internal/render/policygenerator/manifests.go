@@ -8,6 +8,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Reads implements render.Format.
@@ -43,7 +44,7 @@ func isKustomization(dir render.Path) bool {
 }
 
 // locate resolves a path that must lie below the base directory.
-func (b *builder) locate(written string, at render.Place) (render.Path, bool) {
+func (b *builder) locate(written string, at yamldoc.Place) (render.Path, bool) {
 	p, inside := b.in.InRepo(written)
 	base, _ := b.in.InRepo(".")
 	base, err := base.Resolved()
@@ -55,9 +56,9 @@ func (b *builder) locate(written string, at render.Place) (render.Path, bool) {
 	}
 	switch {
 	case err != nil:
-		b.report.Unreadable(at, p, err)
+		p.ReportUnreadable(b.report, at, err)
 	case !inside || !resolved.Below(base):
-		b.report.Error(at, render.Quote(written)+" is not below the directory of the kustomization", "move it there")
+		b.report.Error(at, yamldoc.Quote(written)+" is not below the directory of the kustomization", "move it there")
 	default:
 		return p, true
 	}
@@ -86,7 +87,7 @@ func (b *builder) objects(m *manifest) ([]render.Map, bool) {
 		docs, ok = b.patch(m, docs, !p.IsDir(), schema)
 	} else if !isKustomization(p) {
 		for _, doc := range docs {
-			b.report.WarnOfUntypedLabels(doc, "")
+			render.WarnOfUntypedLabels(b.report, doc, "")
 		}
 	}
 	objects := make([]render.Map, len(docs))
@@ -96,7 +97,7 @@ func (b *builder) objects(m *manifest) ([]render.Map, bool) {
 	return objects, ok
 }
 
-func (b *builder) documents(p render.Path, m *manifest) ([]render.Document, bool) {
+func (b *builder) documents(p render.Path, m *manifest) ([]yamldoc.Document, bool) {
 	switch {
 	case isKustomization(p):
 		return b.build(p, m)
@@ -105,19 +106,19 @@ func (b *builder) documents(p render.Path, m *manifest) ([]render.Document, bool
 	}
 	file, ok := b.in.Load(p, m.at, b.report)
 	if ok && len(file.Documents) == 0 {
-		b.report.Error(m.at, render.Quote(m.Path)+" holds no object", "fill it in, or remove this manifest")
+		b.report.Error(m.at, yamldoc.Quote(m.Path)+" holds no object", "fill it in, or remove this manifest")
 		return nil, false
 	}
 	return file.Documents, ok
 }
 
-func (b *builder) directory(dir render.Path, m *manifest) ([]render.Document, bool) {
+func (b *builder) directory(dir render.Path, m *manifest) ([]yamldoc.Document, bool) {
 	names, err := dir.List()
 	if err != nil {
-		b.report.Unreadable(m.at, dir, err)
+		dir.ReportUnreadable(b.report, m.at, err)
 		return nil, false
 	}
-	var docs []render.Document
+	var docs []yamldoc.Document
 	all, size := true, 0
 	for _, name := range names {
 		if p := dir.Join(name); size <= render.MaxUnitSize && slices.Contains([]string{".yaml", ".yml"}, path.Ext(name)) && !p.IsDir() {
@@ -128,7 +129,7 @@ func (b *builder) directory(dir render.Path, m *manifest) ([]render.Document, bo
 	return docs, all
 }
 
-func (b *builder) build(dir render.Path, m *manifest) ([]render.Document, bool) {
+func (b *builder) build(dir render.Path, m *manifest) ([]yamldoc.Document, bool) {
 	key := []string{"kustomization"}
 	for _, name := range kustomize.Reads(b.in.Repo, dir.Name()) {
 		// A directory with no hash fails the build, which is then not kept.
@@ -136,13 +137,13 @@ func (b *builder) build(dir render.Path, m *manifest) ([]render.Document, bool) 
 		key = append(key, name, hash)
 	}
 	build := render.Build{Tree: b.in.Repo, Dir: dir.Name(), Key: strings.Join(key, "\x00")}
-	return b.kustomized(build, m.at, "cannot build "+render.Quote(m.Path))
+	return b.kustomized(build, m.at, "cannot build "+yamldoc.Quote(m.Path))
 }
 
 // kustomized runs a build unless the cache has its result. what says what failed, if it does.
-func (b *builder) kustomized(build render.Build, at render.Place, what string) ([]render.Document, bool) {
+func (b *builder) kustomized(build render.Build, at yamldoc.Place, what string) ([]yamldoc.Document, bool) {
 	build.File = at.File
-	docs, err := render.Memo(b.in.Cache, build.Key, func() ([]render.Document, int, error) {
+	docs, err := render.Memo(b.in.Cache, build.Key, func() ([]yamldoc.Document, int, error) {
 		docs, err := b.in.Builder.Documents(build)
 		size := 0
 		for _, doc := range docs {

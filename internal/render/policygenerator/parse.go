@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The format's identity.
@@ -29,7 +30,7 @@ const (
 type definition struct {
 	document
 	namespace string
-	bindingAt render.Place
+	bindingAt yamldoc.Place
 	// placed are the policies and then the sets that get a placement.
 	placed []subject
 	// rules tells whether the generator uses PlacementRule.
@@ -38,18 +39,18 @@ type definition struct {
 
 // Parse returns the policy set that a document defines, valid or not. If its name cannot be
 // read, Parse returns only problems.
-func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
-	var report render.Report
+func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
+	var report yamldoc.Report
 	top := doc.Top()
 	d := &definition{bindingAt: top.Get("placementBindingDefaults", "name").Place}
-	render.Decoder{Report: &report, Unknown: render.RefuseUnknown}.Decode(top, &d.document)
+	yamldoc.Decoder{Report: &report, Unknown: yamldoc.RefuseUnknown}.Decode(top, &d.document)
 	misread := report.Failed()
 	d.namespace = d.Defaults.Namespace
 	report.Require(top.Get("apiVersion"))
 	report.OneOf(top.Get("apiVersion"), APIVersion)
 	checkName(top.Get("placementBindingDefaults", "name"), &report)
 
-	def := render.Definition{Digest: render.Digest(top.Without("metadata")), Format: d, Binding: render.Binding{Unknown: true}}
+	def := render.Definition{Digest: yamldoc.Digest(top.Without("metadata")), Format: d, Binding: render.Binding{Unknown: true}}
 	if withinInheritanceLimit(top, &report) {
 		d.parsePolicies(top, &report)
 		d.parseSets(top, &report)
@@ -62,7 +63,7 @@ func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
 
 // withinInheritanceLimit bounds the copies of their options that the defaults and each policy
 // hand down.
-func withinInheritanceLimit(top render.Field, report *render.Report) bool {
+func withinInheritanceLimit(top yamldoc.Field, report *yamldoc.Report) bool {
 	var budget render.Budget
 	defaults := top.Get("policyDefaults").Size()
 	within := budget.Spend(top.Get("policySetDefaults").Size()*top.Get("policySets").Len(), top.Get("policySets").Place, report)
@@ -72,28 +73,28 @@ func withinInheritanceLimit(top render.Field, report *render.Report) bool {
 	return within
 }
 
-func checkName(f render.Field, report *render.Report) {
+func checkName(f yamldoc.Field, report *yamldoc.Report) {
 	if f.Text() != "" && len(validation.IsDNS1123Subdomain(f.Text())) > 0 {
-		report.Error(f.Place, render.Quote(f.Text())+" cannot be an object's name", "use lower-case letters, digits, '-' and '.'")
+		report.Error(f.Place, yamldoc.Quote(f.Text())+" cannot be an object's name", "use lower-case letters, digits, '-' and '.'")
 	}
 }
 
 // names checks that the items of a list have distinct, valid names.
 type names map[string]int
 
-func (n names) check(item render.Field, report *render.Report) {
+func (n names) check(item yamldoc.Field, report *yamldoc.Report) {
 	f := item.Get("name")
 	if !item.IsMap() || !report.Require(f) {
 		return
 	}
 	checkName(f, report)
 	if line, twin := n[f.Text()]; twin {
-		report.Error(f.Place, fmt.Sprintf("the name %s is also on line %d", render.Quote(f.Text()), line), "rename one of the two")
+		report.Error(f.Place, fmt.Sprintf("the name %s is also on line %d", yamldoc.Quote(f.Text()), line), "rename one of the two")
 	}
 	n[f.Text()] = f.Line
 }
 
-func (d *definition) parsePolicies(top render.Field, report *render.Report) {
+func (d *definition) parsePolicies(top yamldoc.Field, report *yamldoc.Report) {
 	d.parseOptions(&d.Defaults.policyOptions, new(standardOptions()), top.Get("policyDefaults"), report)
 	if len(d.Policies) == 0 {
 		report.Error(top.Get("policies").Place, "the generator has no policy", "add one")
@@ -103,7 +104,7 @@ func (d *definition) parsePolicies(top render.Field, report *render.Report) {
 		p := &d.Policies[i]
 		p.at = f.Get("name").Place
 		seen.check(f, report)
-		report.CheckPolicyName(p.at, d.namespace, p.Name)
+		render.CheckPolicyName(report, p.at, d.namespace, p.Name)
 		d.parseOptions(&p.policyOptions, &d.Defaults.policyOptions, f, report)
 		if len(p.Manifests) == 0 {
 			report.Error(f.Get("manifests").Place, "the policy has no manifest", "add one")
@@ -114,7 +115,7 @@ func (d *definition) parsePolicies(top render.Field, report *render.Report) {
 	}
 }
 
-func (d *definition) parseOptions(o, from *policyOptions, f render.Field, report *render.Report) {
+func (d *definition) parseOptions(o, from *policyOptions, f yamldoc.Field, report *yamldoc.Report) {
 	o.Placement.parse(f.Get("placement"), report)
 	o.inherit(from)
 	checkOwnOptions(f, report)
@@ -132,27 +133,27 @@ func (d *definition) parseOptions(o, from *policyOptions, f render.Field, report
 	checkOrder(o, &o.manifestOptions, f, report)
 }
 
-func checkOrder(p *policyOptions, o *manifestOptions, f render.Field, report *render.Report) {
+func checkOrder(p *policyOptions, o *manifestOptions, f yamldoc.Field, report *yamldoc.Report) {
 	if *p.OrderManifests && len(o.ExtraDependencies) > 0 {
 		report.Error(f.Get("extraDependencies").Place, "extraDependencies cannot be set with orderManifests", "remove one of the two")
 	}
 }
 
 // checkOwnOptions checks what one level sets, so that a fault is reported where it is written.
-func checkOwnOptions(f render.Field, report *render.Report) {
+func checkOwnOptions(f yamldoc.Field, report *yamldoc.Report) {
 	for _, half := range []string{"compliant", "noncompliant"} {
 		if interval := f.Get("evaluationInterval", half); interval.Text() != "" {
-			report.CheckInterval(interval)
+			render.CheckInterval(report, interval)
 		}
 	}
 	for _, item := range slices.Concat(f.Get("dependencies").Items(), f.Get("extraDependencies").Items()) {
 		report.Require(item.Get("name"))
 	}
-	report.CheckAction(f.Get("remediationAction"))
-	report.CheckComplianceType(f.Get("complianceType"))
+	render.CheckAction(report, f.Get("remediationAction"))
+	render.CheckComplianceType(report, f.Get("complianceType"))
 }
 
-func (d *definition) parseManifest(m *manifest, p *policy, f render.Field, report *render.Report) {
+func (d *definition) parseManifest(m *manifest, p *policy, f yamldoc.Field, report *yamldoc.Report) {
 	m.at, m.schemaAt = f.Get("path").Place, f.Get("openapi", "path").Place
 	for _, patch := range f.Get("patches").Items() {
 		m.patchesAt = append(m.patchesAt, patch.Place)
@@ -180,7 +181,7 @@ func (d *definition) parseManifest(m *manifest, p *policy, f render.Field, repor
 }
 
 // parseSets also adds the sets that only policies name, and gives each set all its policies.
-func (d *definition) parseSets(top render.Field, report *render.Report) {
+func (d *definition) parseSets(top yamldoc.Field, report *yamldoc.Report) {
 	d.SetDefaults.Placement.parse(top.Get("policySetDefaults", "placement"), report)
 	inherit(&d.SetDefaults.Place, new(true))
 	seen, index := names{}, map[string]int{}

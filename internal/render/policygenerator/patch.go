@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // schema returns the text of a manifest's OpenAPI file, or nil after an error.
@@ -20,12 +21,12 @@ func (b *builder) schema(m *manifest) []byte {
 	}
 	data, err := p.Read()
 	if err != nil {
-		b.report.Unreadable(m.schemaAt, p, err)
+		p.ReportUnreadable(b.report, m.schemaAt, err)
 		return nil
 	}
-	text, problems := render.Screen(p.String(), data)
+	text, problems := yamldoc.Screen(p.String(), data)
 	if b.report.Add(problems...); problems == nil && len(bytes.TrimSpace(text)) == 0 {
-		b.report.Error(m.schemaAt, render.Quote(m.OpenAPI.Path)+" is empty", "fill it in, or remove openapi")
+		b.report.Error(m.schemaAt, yamldoc.Quote(m.OpenAPI.Path)+" is empty", "fill it in, or remove openapi")
 		return nil
 	}
 	return text
@@ -38,7 +39,7 @@ var identity = [][]string{{"apiVersion"}, {"kind"}, {"metadata", "name"}, {"meta
 const requiredIdentity = 3
 
 // patch applies a manifest's patches to its objects. fromFile tells whether its path is a file.
-func (b *builder) patch(m *manifest, docs []render.Document, fromFile bool, schema []byte) ([]render.Document, bool) {
+func (b *builder) patch(m *manifest, docs []yamldoc.Document, fromFile bool, schema []byte) ([]yamldoc.Document, bool) {
 	objects, patches := make([]render.Map, len(docs)), make([]render.Map, len(m.Patches))
 	for i, doc := range docs {
 		objects[i] = doc.Map()
@@ -57,13 +58,13 @@ func (b *builder) patch(m *manifest, docs []render.Document, fromFile bool, sche
 		return nil, false
 	}
 	// A schema makes the library load its built-in one again, which takes longer than many patches.
-	if !slices.ContainsFunc(docs, func(doc render.Document) bool { return bytes.Contains(schema, []byte(doc.Kind)) }) {
+	if !slices.ContainsFunc(docs, func(doc yamldoc.Document) bool { return bytes.Contains(schema, []byte(doc.Kind)) }) {
 		schema = nil
 	}
 	files, key, err := patchFiles(objects, patches, schema)
-	what := "cannot patch " + render.Quote(m.Path)
+	what := "cannot patch " + yamldoc.Quote(m.Path)
 	if err != nil {
-		b.report.Error(m.patchesAt[0], what+": "+render.Explain(err), "")
+		b.report.Error(m.patchesAt[0], what+": "+yamldoc.Explain(err), "")
 		return nil, false
 	}
 	return b.kustomized(render.Build{Tree: kustomize.InMemory(files), Dir: ".", Key: key}, m.patchesAt[0], what)
@@ -73,7 +74,7 @@ func (b *builder) patch(m *manifest, docs []render.Document, fromFile bool, sche
 func (b *builder) identify(m *manifest, objects, patches []render.Map) bool {
 	for _, object := range objects {
 		if !identified(object) {
-			b.report.Error(m.at, "an object of "+render.Quote(m.Path)+" lacks apiVersion, kind or metadata.name, so it cannot be patched", "add them to it")
+			b.report.Error(m.at, "an object of "+yamldoc.Quote(m.Path)+" lacks apiVersion, kind or metadata.name, so it cannot be patched", "add them to it")
 			return false
 		}
 	}
@@ -87,7 +88,7 @@ func (b *builder) identify(m *manifest, objects, patches []render.Map) bool {
 		}
 		if !identified(patch) {
 			all = false
-			b.report.Error(m.patchesAt[i], render.Quote(m.Path)+" holds several objects, and the patch does not name one",
+			b.report.Error(m.patchesAt[i], yamldoc.Quote(m.Path)+" holds several objects, and the patch does not name one",
 				"give it apiVersion, kind and metadata.name, and the namespace if the object has one")
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strconv"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const placementGroup = "cluster.open-cluster-management.io"
@@ -52,7 +53,7 @@ func (b *builder) placements() []render.Object {
 			shared++
 			name = numbered(b.BindingDefaults.Name, shared)
 			if b.BindingDefaults.Name == "" {
-				b.report.Error(b.bindingAt, "the placement "+render.Quote(placement)+" is for a set or for several policies, so its binding needs a name", "set this field")
+				b.report.Error(b.bindingAt, "the placement "+yamldoc.Quote(placement)+" is for a set or for several policies, so its binding needs a name", "set this field")
 			}
 		}
 		var subjects []any
@@ -117,9 +118,9 @@ func (p *placer) read(t *target) string {
 		return ""
 	}
 	_, kind := p.placementType()
-	i := slices.IndexFunc(file.Documents, func(doc render.Document) bool { return doc.Kind == kind })
+	i := slices.IndexFunc(file.Documents, func(doc yamldoc.Document) bool { return doc.Kind == kind })
 	if i < 0 {
-		p.report.Error(t.at, render.Quote(t.path)+" holds no "+kind, "add one to it")
+		p.report.Error(t.at, yamldoc.Quote(t.path)+" holds no "+kind, "add one to it")
 		return ""
 	}
 	doc := file.Documents[i]
@@ -127,9 +128,9 @@ func (p *placer) read(t *target) string {
 		return doc.Name
 	}
 	if doc.Namespace != p.namespace {
-		p.report.Error(doc.Top().Get("metadata", "namespace").Place, "the "+kind+" is not in the generator's namespace", "set it to "+render.Quote(p.namespace))
+		p.report.Error(doc.Top().Get("metadata", "namespace").Place, "the "+kind+" is not in the generator's namespace", "set it to "+yamldoc.Quote(p.namespace))
 	}
-	object, problems := doc.Object()
+	object, problems := render.ObjectOf(doc)
 	if p.report.Add(problems...); problems != nil {
 		return ""
 	}

@@ -6,18 +6,19 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // builder holds the state of one render.
 type builder struct {
 	*definition
 	in     render.Inputs
-	report *render.Report
+	report *yamldoc.Report
 	budget render.Budget
 }
 
 // Render implements render.Format.
-func (d *definition) Render(in render.Inputs, report *render.Report) []render.Object {
+func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.Object {
 	if in.Builder == nil {
 		in.Builder = &kustomize.Budget{}
 	}

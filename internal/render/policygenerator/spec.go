@@ -1,6 +1,9 @@
 package policygenerator
 
-import "github.com/ztpflow/ztpflow/internal/render"
+import (
+	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
+)
 
 // In these types nil means "not set", and an empty string does too unless it is behind a pointer.
 
@@ -29,7 +32,7 @@ type policy struct {
 	Manifests []manifest `json:"manifests"`
 	policyOptions
 
-	at render.Place
+	at yamldoc.Place
 }
 
 // policyOptions are set in the defaults or on a policy.
@@ -118,9 +121,9 @@ type manifest struct {
 	} `json:"openapi"`
 	manifestOptions
 
-	at, schemaAt render.Place
+	at, schemaAt yamldoc.Place
 	// patchesAt goes with Patches.
-	patchesAt []render.Place
+	patchesAt []yamldoc.Place
 }
 
 type policySet struct {
@@ -129,7 +132,7 @@ type policySet struct {
 	Policies    []string `json:"policies"`
 	setOptions
 
-	at render.Place
+	at yamldoc.Place
 }
 
 type setOptions struct {

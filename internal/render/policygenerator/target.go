@@ -7,11 +7,12 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // target is how a placement chooses clusters: by one of name, path and selector.
 type target struct {
-	at render.Place
+	at yamldoc.Place
 	// rule tells whether the field is one that asks for a PlacementRule.
 	rule       bool
 	name, path string
@@ -26,13 +27,13 @@ var everyCluster = &target{selector: labelSelector{MatchExpressions: []expressio
 // subject is a policy or a set that gets a placement.
 type subject struct {
 	kind, name string
-	at         render.Place
+	at         yamldoc.Place
 	target     *target
 	// ownName and defaultName are for a generated placement, and may be empty.
 	ownName, defaultName string
 }
 
-func (p *placement) parse(f render.Field, report *render.Report) {
+func (p *placement) parse(f yamldoc.Field, report *yamldoc.Report) {
 	checkName(f.Get("name"), report)
 	for key, field := range f.Entries() {
 		t := &target{at: field.Place, rule: key != "labelSelector" && key != "placementPath" && key != "placementName"}
@@ -56,12 +57,12 @@ func (p *placement) parse(f render.Field, report *render.Report) {
 }
 
 // parseSelector reads a Kubernetes label selector, or else a map of labels.
-func (t *target) parseSelector(f render.Field, report *render.Report) {
+func (t *target) parseSelector(f yamldoc.Field, report *yamldoc.Report) {
 	if !f.IsMap() || f.Len() == 0 {
 		return
 	}
-	var trial render.Report
-	render.Decoder{Report: &trial, Unknown: render.RefuseUnknown}.Decode(f, &t.selector)
+	var trial yamldoc.Report
+	yamldoc.Decoder{Report: &trial, Unknown: yamldoc.RefuseUnknown}.Decode(f, &t.selector)
 	if !trial.Failed() {
 		t.written = textOf(t.selector)
 		warnOfSelector(f, report)
@@ -73,7 +74,7 @@ func (t *target) parseSelector(f render.Field, report *render.Report) {
 		return
 	}
 	var labels map[string]string
-	render.Decoder{Report: report}.Decode(f, &labels)
+	yamldoc.Decoder{Report: report}.Decode(f, &labels)
 	report.CheckLabels(f)
 	t.selector, t.written = labelSelector{}, textOf(labels)
 	for _, key := range render.SortedKeys(labels) {
@@ -91,7 +92,7 @@ func textOf[T labelSelector | map[string]string](selector T) string {
 	return string(text)
 }
 
-func warnOfSelector(f render.Field, report *render.Report) {
+func warnOfSelector(f yamldoc.Field, report *yamldoc.Report) {
 	report.CheckLabels(f.Get("matchLabels"))
 	for _, e := range f.Get("matchExpressions").Items() {
 		report.Expect(e.Get("operator"), "In", "NotIn", "Exists", "DoesNotExist")
@@ -102,7 +103,7 @@ func warnOfSelector(f render.Field, report *render.Report) {
 }
 
 // choosePlaced works out what gets a placement, and of which kind.
-func (d *definition) choosePlaced(report *render.Report) {
+func (d *definition) choosePlaced(report *yamldoc.Report) {
 	inSet := map[string]bool{}
 	for _, set := range d.Sets {
 		for _, name := range set.Policies {

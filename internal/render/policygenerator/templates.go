@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const rawKey = "object-templates-raw"
@@ -72,10 +73,10 @@ func (a *assembly) add(m *manifest, object render.Map) bool {
 	}
 	switch {
 	case apiVersion == "" || kind == "":
-		a.report.Error(m.at, "an object of "+render.Quote(m.Path)+" lacks apiVersion or kind", "add them to it")
+		a.report.Error(m.at, "an object of "+yamldoc.Quote(m.Path)+" lacks apiVersion or kind", "add them to it")
 		return false
 	case ofPolicies && kind == kindPolicy:
-		a.report.Error(m.at, render.Quote(m.Path)+" holds a Policy, which cannot go into another", "list it under resources, or give its templates here")
+		a.report.Error(m.at, yamldoc.Quote(m.Path)+" holds a Policy, which cannot go into another", "list it under resources, or give its templates here")
 		return false
 	case ofPolicies && strings.HasSuffix(kind, kindPolicy):
 		delete(render.MapAt(object, "metadata"), "namespace")
@@ -94,7 +95,7 @@ func (a *assembly) add(m *manifest, object render.Map) bool {
 // passThrough adds an object that the cluster's policy framework runs itself.
 func (a *assembly) passThrough(m *manifest, object, template render.Map) bool {
 	if render.TextAt(object, "metadata", "name") == "" {
-		a.report.Error(m.at, "the "+render.Quote(render.TextAt(object, "kind"))+" in "+render.Quote(m.Path)+" has no name", "set its metadata.name")
+		a.report.Error(m.at, "the "+yamldoc.Quote(render.TextAt(object, "kind"))+" in "+yamldoc.Quote(m.Path)+" has no name", "set its metadata.name")
 		return false
 	}
 	template["objectDefinition"] = object

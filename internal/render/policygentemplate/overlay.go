@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // isPlaceholder tells whether a source's value only marks the place for an overlay's.
@@ -16,7 +17,7 @@ func isPlaceholder(value any) bool {
 }
 
 // overlay lays an entry over one document of its source, in place.
-func (e *entry) overlay(source render.Map, report *render.Report) {
+func (e *entry) overlay(source render.Map, report *yamldoc.Report) {
 	metadata := render.MapAt(source, "metadata")
 	if e.metadata.Name != "" {
 		metadata["name"] = e.metadata.Name
@@ -55,7 +56,7 @@ func overlayText(metadata render.Map, key string, overlay map[string]string) {
 
 // merge drops a map's own placeholders and lays an overlay over it. It looks inside only the
 // values that the overlay names.
-func merge(source render.Map, overlay render.Field, report *render.Report) {
+func merge(source render.Map, overlay yamldoc.Field, report *yamldoc.Report) {
 	for key, value := range source {
 		if isPlaceholder(value) {
 			delete(source, key)
@@ -70,7 +71,7 @@ func merge(source render.Map, overlay render.Field, report *render.Report) {
 	}
 }
 
-func merged(source any, overlay render.Field, report *render.Report) any {
+func merged(source any, overlay yamldoc.Field, report *yamldoc.Report) any {
 	switch source := source.(type) {
 	case render.Map:
 		if !overlay.IsMap() {
@@ -91,9 +92,9 @@ func isMap(value any) bool {
 	return ok
 }
 
-func mergedByPosition(source []any, overlay render.Field, report *render.Report) []any {
+func mergedByPosition(source []any, overlay yamldoc.Field, report *yamldoc.Report) []any {
 	items := overlay.Items()
-	if !overlay.IsList() || len(items) != overlay.Len() || slices.ContainsFunc(items, func(f render.Field) bool { return !f.IsMap() }) {
+	if !overlay.IsList() || len(items) != overlay.Len() || slices.ContainsFunc(items, func(f yamldoc.Field) bool { return !f.IsMap() }) {
 		report.Error(overlay.Place, "the source CR has a list of maps here, and the overlay does not", "write a list of maps")
 		return source
 	}

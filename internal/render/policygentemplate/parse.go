@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The format's identity.
@@ -73,7 +74,7 @@ var sections = [...]string{"spec", "data", "status", "binaryData", "stringData"}
 const singleDocumentSections = 3
 
 type definition struct {
-	at                   render.Place
+	at                   yamldoc.Place
 	name, namespace, mcp string
 	entries              []entry
 	policies             []*policy
@@ -82,17 +83,17 @@ type definition struct {
 
 // entry is an item of sourceFiles.
 type entry struct {
-	at       render.Place
+	at       yamldoc.Place
 	fileName string
 	// policy is nil for a CR that goes to the hub itself.
 	policy         *policy
 	complianceType string
 	metadata       metadata
-	overlays       [len(sections)]render.Field
+	overlays       [len(sections)]yamldoc.Field
 }
 
 type policy struct {
-	at   render.Place
+	at   yamldoc.Place
 	name string
 	// values go with settings.
 	values [len(settings)]string
@@ -116,37 +117,37 @@ const (
 
 // Parse returns the policy set that a document defines, valid or not. If its name cannot be
 // read, Parse returns only problems.
-func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
+func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	var (
-		report render.Report
+		report yamldoc.Report
 		typed  document
 	)
 	top := doc.Top()
 	spec, name, namespace := top.Get("spec"), top.Get("metadata", "name"), top.Get("metadata", "namespace")
-	render.Decoder{Report: &report}.Decode(top, &typed)
+	yamldoc.Decoder{Report: &report}.Decode(top, &typed)
 	report.Require(top.Get("apiVersion"))
 	report.OneOf(top.Get("apiVersion"), APIVersion)
 
 	d := &definition{at: name.Place, name: doc.Name, namespace: doc.Namespace, mcp: typed.Spec.MCP}
 	d.parseEntries(spec, &typed, &report)
-	def := render.Definition{Digest: render.Digest(top.Get("apiVersion"), name, namespace, spec), Format: d}
+	def := render.Definition{Digest: yamldoc.Digest(top.Get("apiVersion"), name, namespace, spec), Format: d}
 	if len(d.policies) > 0 || report.Failed() {
 		def.Binding = d.parseRules(spec, &report)
 	}
 	if len(d.policies) > 0 {
-		report.CheckPolicyName(d.at, d.namespace, d.name+bindingSuffix)
+		render.CheckPolicyName(&report, d.at, d.namespace, d.name+bindingSuffix)
 	}
 	return render.PolicySetOf(namespace, name, def, &report)
 }
 
-func textOr(f render.Field, fallback string) string {
+func textOr(f yamldoc.Field, fallback string) string {
 	if f.Given() {
 		return f.Text()
 	}
 	return fallback
 }
 
-func (d *definition) parseEntries(spec render.Field, typed *document, report *render.Report) {
+func (d *definition) parseEntries(spec yamldoc.Field, typed *document, report *yamldoc.Report) {
 	wrap := typed.Spec.WrapInPolicy == nil || *typed.Spec.WrapInPolicy
 	complianceType := textOr(spec.Get("complianceType"), "musthave")
 	var standard policy
@@ -170,7 +171,7 @@ func (d *definition) parseEntries(spec render.Field, typed *document, report *re
 			if e.policy = byName[file.PolicyName]; e.policy == nil {
 				e.policy = &policy{at: f.Get("policyName").Place, name: d.name + "-" + file.PolicyName, values: standard.values}
 				byName[file.PolicyName], d.policies = e.policy, append(d.policies, e.policy)
-				report.CheckPolicyName(e.policy.at, d.namespace, e.policy.name)
+				render.CheckPolicyName(report, e.policy.at, d.namespace, e.policy.name)
 			}
 			e.policy.change(f, standard, report)
 		}
@@ -183,7 +184,7 @@ func (d *definition) parseEntries(spec render.Field, typed *document, report *re
 
 // change applies an entry's settings. Whether two entries conflict depends on their order:
 // that is how the format's own generator decides, and users' files rely on it.
-func (p *policy) change(entry render.Field, standard policy, report *render.Report) {
+func (p *policy) change(entry yamldoc.Field, standard policy, report *yamldoc.Report) {
 	checkOptions(entry, report)
 	for i, s := range settings {
 		f := entry.Get(s.path...)
@@ -192,23 +193,23 @@ func (p *policy) change(entry render.Field, standard policy, report *render.Repo
 		}
 		if current := p.values[i]; current != f.Text() && current != standard.values[i] {
 			report.Error(f.Place, fmt.Sprintf("%s conflicts with %s, which an earlier entry set for the policy %s",
-				render.Quote(f.Text()), render.Quote(current), render.Quote(p.name)), "make them agree, or use another policyName")
+				yamldoc.Quote(f.Text()), yamldoc.Quote(current), yamldoc.Quote(p.name)), "make them agree, or use another policyName")
 		}
 		p.values[i] = f.Text()
 	}
 }
 
-func checkOptions(level render.Field, report *render.Report) {
+func checkOptions(level yamldoc.Field, report *yamldoc.Report) {
 	for _, s := range settings[compliant:] {
 		if f := level.Get(s.path...); f.Given() {
-			report.CheckInterval(f)
+			render.CheckInterval(report, f)
 		}
 	}
-	report.CheckAction(level.Get("remediationAction"))
-	report.CheckComplianceType(level.Get("complianceType"))
+	render.CheckAction(report, level.Get("remediationAction"))
+	render.CheckComplianceType(report, level.Get("complianceType"))
 }
 
-func (d *definition) parseRules(spec render.Field, report *render.Report) render.Binding {
+func (d *definition) parseRules(spec yamldoc.Field, report *yamldoc.Report) render.Binding {
 	required, excluded := spec.Get("bindingRules"), spec.Get("bindingExcludedRules")
 	requiredRules, requiredRead := rulesOf(required)
 	excludedRules, excludedRead := rulesOf(excluded)
@@ -229,15 +230,15 @@ func (d *definition) parseRules(spec render.Field, report *render.Report) render
 }
 
 // rulesOf returns a map's entries, and whether it has the right shape.
-func rulesOf(f render.Field) (map[string]render.Field, bool) {
-	rules, sound := map[string]render.Field{}, f.IsMap() || !f.Given()
+func rulesOf(f yamldoc.Field) (map[string]yamldoc.Field, bool) {
+	rules, sound := map[string]yamldoc.Field{}, f.IsMap() || !f.Given()
 	for key, value := range f.Entries() {
 		rules[key], sound = value, sound && !value.IsMap() && !value.IsList()
 	}
 	return rules, sound
 }
 
-func (d *definition) addRule(key string, f render.Field, bare, listed metav1.LabelSelectorOperator, report *render.Report) {
+func (d *definition) addRule(key string, f yamldoc.Field, bare, listed metav1.LabelSelectorOperator, report *yamldoc.Report) {
 	rule := metav1.LabelSelectorRequirement{Key: key, Operator: bare}
 	if f.Text() != "" {
 		rule.Operator, rule.Values = listed, strings.Split(f.Text(), ",")

@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const waveAnnotation = "ran.openshift.io/ztp-deploy-wave"
@@ -12,7 +13,7 @@ const waveAnnotation = "ran.openshift.io/ztp-deploy-wave"
 type builder struct {
 	*definition
 	in     render.Inputs
-	report *render.Report
+	report *yamldoc.Report
 	budget render.Budget
 }
 
@@ -25,7 +26,7 @@ type contents struct {
 }
 
 // Render implements render.Format.
-func (d *definition) Render(in render.Inputs, report *render.Report) []render.Object {
+func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.Object {
 	b := &builder{definition: d, in: in, report: report}
 	gathered := make(map[*policy]*contents, len(d.policies))
 	for _, p := range d.policies {
@@ -59,12 +60,12 @@ func (d *definition) Render(in render.Inputs, report *render.Report) []render.Ob
 		render.NewObject(render.PlacementBinding(d.namespace, d.name+bindingSuffix, rule, subjects), d.at))
 }
 
-func checkPlain(e *entry, content render.Map, report *render.Report) {
+func checkPlain(e *entry, content render.Map, report *yamldoc.Report) {
 	if render.TextAt(content, "metadata", "name") == "" {
 		report.Error(e.at, "a CR that goes into no policy needs a name", "set metadata.name in this entry, or give it a policyName")
 	}
 	if render.TextAt(content, "apiVersion") == "" || render.TextAt(content, "kind") == "" {
-		report.Error(e.at, render.Quote(e.fileName)+" lacks apiVersion or kind", "add them to it")
+		report.Error(e.at, yamldoc.Quote(e.fileName)+" lacks apiVersion or kind", "add them to it")
 	}
 	if metadata := render.MapAt(content, "metadata"); len(render.MapAt(metadata, "annotations")) == 0 {
 		delete(metadata, "annotations")
@@ -72,7 +73,7 @@ func checkPlain(e *entry, content render.Map, report *render.Report) {
 }
 
 // add wraps a CR, and moves its wave to the policy.
-func (c *contents) add(e *entry, content render.Map, report *render.Report) {
+func (c *contents) add(e *entry, content render.Map, report *yamldoc.Report) {
 	metadata := render.MapAt(content, "metadata")
 	annotations := render.MapAt(metadata, "annotations")
 	switch wave, has := annotations[waveAnnotation].(string); {
@@ -80,7 +81,7 @@ func (c *contents) add(e *entry, content render.Map, report *render.Report) {
 		c.wave, c.waveFrom = wave, e
 	case has && wave != c.wave:
 		report.Error(e.at, fmt.Sprintf("the %s of %s is %s, but that of %s in the same policy is %s", waveAnnotation,
-			render.Quote(e.fileName), render.Quote(wave), render.Quote(c.waveFrom.fileName), render.Quote(c.wave)),
+			yamldoc.Quote(e.fileName), yamldoc.Quote(wave), yamldoc.Quote(c.waveFrom.fileName), yamldoc.Quote(c.wave)),
 			"use another policyName, or set the annotation in this entry's metadata")
 	}
 	if delete(annotations, waveAnnotation); len(annotations) == 0 {

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const sourceDirectory = "source-crs"
@@ -43,20 +44,20 @@ func (b *builder) locate(e *entry) (render.Path, bool) {
 	}
 	names, _ := local.Join("..").List()
 	if b.in.Reference == nil {
-		b.report.Error(e.at, render.Quote(local.String())+" does not exist, and there is no reference to look in", render.ReferenceFix)
+		b.report.Error(e.at, yamldoc.Quote(local.String())+" does not exist, and there is no reference to look in", render.ReferenceFix)
 		return local, false
 	}
 	if inside {
 		more, _ := reference.Join("..").List()
 		names = append(names, more...)
 	}
-	b.report.Error(e.at, render.Quote(e.fileName)+" is in neither "+render.Quote(path.Join(b.in.Base, sourceDirectory))+" nor the reference",
-		render.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
+	b.report.Error(e.at, yamldoc.Quote(e.fileName)+" is in neither "+yamldoc.Quote(path.Join(b.in.Base, sourceDirectory))+" nor the reference",
+		yamldoc.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
 	return local, false
 }
 
 // documents returns an entry's source, or nothing after an error.
-func (b *builder) documents(e *entry) []render.Document {
+func (b *builder) documents(e *entry) []yamldoc.Document {
 	path, ok := b.locate(e)
 	if !ok {
 		return nil
@@ -66,12 +67,12 @@ func (b *builder) documents(e *entry) []render.Document {
 		return nil
 	}
 	if len(file.Documents) == 0 {
-		b.report.Error(e.at, render.Quote(path.String())+" holds no object", "fill it in, or remove this entry")
+		b.report.Error(e.at, yamldoc.Quote(path.String())+" holds no object", "fill it in, or remove this entry")
 	}
 	size := file.Size + len(file.Documents)*e.size()
 	for i, overlay := range e.overlays[:singleDocumentSections] {
 		if len(file.Documents) > 1 && overlay.Len() > 0 {
-			b.report.Error(overlay.Place, render.Quote(path.String())+" holds several documents, so its "+sections[i]+" cannot be overlaid",
+			b.report.Error(overlay.Place, yamldoc.Quote(path.String())+" holds several documents, so its "+sections[i]+" cannot be overlaid",
 				"split the source into files of one document")
 			return nil
 		}
@@ -93,7 +94,7 @@ func (e *entry) size() int {
 }
 
 // build returns one document of an entry's source as the entry wants it, or nil after an error.
-func (b *builder) build(e *entry, doc render.Document) render.Map {
+func (b *builder) build(e *entry, doc yamldoc.Document) render.Map {
 	if metadata := doc.Top().Get("metadata"); !metadata.IsMap() {
 		b.report.Error(metadata.Place, "a source CR needs metadata", "add it, with a name")
 		return nil
@@ -103,7 +104,7 @@ func (b *builder) build(e *entry, doc render.Document) render.Map {
 		content = doc.LabelledMap()
 	} else {
 		content = doc.Map()
-		b.report.WarnOfUntypedLabels(doc, waveAnnotation)
+		render.WarnOfUntypedLabels(b.report, doc, waveAnnotation)
 		if wave := doc.Top().Get("metadata", "annotations", waveAnnotation); wave.Given() {
 			render.MapAt(content, "metadata", "annotations")[waveAnnotation] = wave.Text()
 		}
@@ -117,8 +118,8 @@ func (b *builder) build(e *entry, doc render.Document) render.Map {
 		}).(render.Map)
 	}
 	e.overlay(content, b.report)
-	unfilled(content, make([]string, 0, render.MaxDepth), func(path string) {
-		b.report.Warn(e.at, "a $placeholder is left at "+render.Quote(path)+" of "+render.Quote(e.fileName), "give it a value in this entry")
+	unfilled(content, make([]string, 0, yamldoc.MaxDepth), func(path string) {
+		b.report.Warn(e.at, "a $placeholder is left at "+yamldoc.Quote(path)+" of "+yamldoc.Quote(e.fileName), "give it a value in this entry")
 	})
 	return content
 }

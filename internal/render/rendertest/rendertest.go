@@ -19,6 +19,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // Files maps paths to contents.
@@ -78,7 +79,7 @@ func within(name, dir string) bool {
 
 // Case is a definition with all that it may read.
 type Case struct {
-	Parse func(render.Document) ([]render.Definition, []contract.Problem)
+	Parse func(yamldoc.Document) ([]render.Definition, []contract.Problem)
 	// Text is the file that holds the definition, named FileName.
 	Text string
 	Base string
@@ -107,9 +108,9 @@ func (c Case) Inputs() render.Inputs {
 		in.Reference = NewTree(c.Reference)
 	}
 	plain := map[contract.ObjectRef]render.Object{}
-	docs, _ := render.Parse("plain.yaml", []byte(c.Plain))
+	docs, _ := yamldoc.Parse("plain.yaml", []byte(c.Plain))
 	for _, doc := range docs {
-		if object, problems := doc.Object(); problems == nil {
+		if object, problems := render.ObjectOf(doc); problems == nil {
 			plain[object.Ref()] = object
 		}
 	}
@@ -123,7 +124,7 @@ func (c Case) Inputs() render.Inputs {
 // Run renders each unit of the case.
 func (c Case) Run(t testing.TB) Result {
 	t.Helper()
-	docs, problems := render.Parse(FileName, []byte(c.Text))
+	docs, problems := yamldoc.Parse(FileName, []byte(c.Text))
 	r := Result{t: t, Problems: problems}
 	for _, doc := range docs {
 		defs, problems := c.Parse(doc)

@@ -10,6 +10,7 @@ import (
 	"github.com/coreos/go-systemd/v22/unit"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -20,15 +21,15 @@ const (
 )
 
 // parseCluster reads a cluster, checks it, and works out its defaults and computed fields.
-func parseCluster(f render.Field, common site, v2 bool, report *render.Report) *definition {
+func parseCluster(f yamldoc.Field, common site, v2 bool, report *yamldoc.Report) *definition {
 	common.Clusters = make([]cluster, 1)
 	c := &common.Clusters[0]
 	d := &definition{at: f.Get("clusterName").Place, v2: v2, site: common, cluster: c}
-	if !report.CheckNodeCount(f.Get("nodes")) {
+	if !render.CheckNodeCount(report, f.Get("nodes")) {
 		c.ClusterName = f.Get("clusterName").Text()
 		return d
 	}
-	render.Decoder{Report: report}.Decode(f, c)
+	yamldoc.Decoder{Report: report}.Decode(f, c)
 	if !f.IsMap() {
 		return d
 	}
@@ -47,13 +48,13 @@ func parseCluster(f render.Field, common site, v2 bool, report *render.Report) *
 }
 
 // orDefault applies a default to a field that is absent or null. An explicit "" stays.
-func orDefault(value *string, f render.Field, fallback string) {
+func orDefault(value *string, f yamldoc.Field, fallback string) {
 	if !f.Given() {
 		*value = fallback
 	}
 }
 
-func (c *cluster) complete(f render.Field, v2 bool, report *render.Report) {
+func (c *cluster) complete(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
 	config := render.NewInstallConfig(f.Get("installConfigOverrides"), cmp.Or(c.NetworkType, "OVNKubernetes"), c.CPUPartitioning, report)
 	c.InstallConfigOverrides, c.NetworkType = config.Partitioned, config.Whole
 	if f.Get("diskEncryption").Given() {
@@ -74,7 +75,7 @@ func (c *cluster) accelerated() bool {
 	return mode == "full" || mode == "partial"
 }
 
-func (c *cluster) parseNodes(list render.Field, report *render.Report) {
+func (c *cluster) parseNodes(list yamldoc.Field, report *yamldoc.Report) {
 	items := list.Items()
 	hosts := map[string]int{}
 	for i, f := range items {
@@ -87,7 +88,7 @@ func (c *cluster) parseNodes(list render.Field, report *render.Report) {
 			continue
 		}
 		if line, twin := hosts[n.HostName]; twin {
-			report.Error(n.at, fmt.Sprintf("the host %s is also on line %d", render.Quote(n.HostName), line), "give each node a name of its own")
+			report.Error(n.at, fmt.Sprintf("the host %s is also on line %d", yamldoc.Quote(n.HostName), line), "give each node a name of its own")
 		}
 		hosts[n.HostName] = n.at.Line
 	}
@@ -106,7 +107,7 @@ func (c *cluster) parseNodes(list render.Field, report *render.Report) {
 	}
 }
 
-func (n *node) parse(f render.Field, report *render.Report) {
+func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 	n.at = f.Get("hostName").Place
 	if n.Cpuset != "" {
 		n.cpusetAt = f.Get("cpuset").Place
@@ -125,7 +126,7 @@ func (n *node) parse(f render.Field, report *render.Report) {
 	warnOfNode(f, report)
 }
 
-func (p *partition) parse(f render.Field, report *render.Report) {
+func (p *partition) parse(f yamldoc.Field, report *yamldoc.Report) {
 	if p.Start < minPartitionStart {
 		report.Error(f.Get("start").Place, "the partition would overlap the root file system", fmt.Sprintf("start it at %d or later", minPartitionStart))
 	}
@@ -143,7 +144,7 @@ func (p *partition) parse(f render.Field, report *render.Report) {
 }
 
 // locate notes where a level names its files, and checks the kinds that it names.
-func (l *level) locate(f render.Field, onNode bool, report *render.Report) {
+func (l *level) locate(f yamldoc.Field, onNode bool, report *yamldoc.Report) {
 	if l.BiosConfigRef.FilePath != "" {
 		l.bios = nameOf(f.Get("biosConfigRef", "filePath"))
 	}
@@ -153,7 +154,7 @@ func (l *level) locate(f render.Field, onNode bool, report *render.Report) {
 	}
 	for kind, file := range f.Get("crTemplates").Entries() {
 		if !slices.Contains(allowed, kind) {
-			report.Error(file.Place, "no template can replace the kind "+render.Quote(kind)+" here", kindFix(kind, allowed))
+			report.Error(file.Place, "no template can replace the kind "+yamldoc.Quote(kind)+" here", kindFix(kind, allowed))
 		} else if report.Require(file) {
 			if l.templates == nil {
 				l.templates = map[string]named{}
@@ -163,7 +164,7 @@ func (l *level) locate(f render.Field, onNode bool, report *render.Report) {
 	}
 	for kind, entry := range f.Get("crAnnotations", "add").Entries() {
 		if !slices.Contains(allowed, kind) {
-			report.Warn(entry.Place, "the annotations have no effect: no "+render.Quote(kind)+" is generated here", kindFix(kind, allowed))
+			report.Warn(entry.Place, "the annotations have no effect: no "+yamldoc.Quote(kind)+" is generated here", kindFix(kind, allowed))
 		}
 		if inspect := entry.Get(inspectAnnotation); kind == kindHost && inspect.Given() {
 			report.Warn(inspect.Place, "this annotation cannot be set here", "set ironicInspect on the node")
@@ -178,6 +179,6 @@ func kindFix(kind string, allowed []string) string {
 	case slices.Contains(clusterKinds, kind):
 		return "move it to the cluster"
 	default:
-		return render.Suggest(kind, allowed, "use one of "+strings.Join(allowed, ", "))
+		return yamldoc.Suggest(kind, allowed, "use one of "+strings.Join(allowed, ", "))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/gotemplate"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -41,18 +42,18 @@ type manifest struct {
 	// problems count only for a cluster whose filter keeps the manifest.
 	problems []contract.Problem
 	// machineConfig is set if the manifest is one that mergeDefaultMachineConfigs merges.
-	machineConfig *render.Document
+	machineConfig *yamldoc.Document
 }
 
 // readDirectory returns nil after an error. Only a searched directory has templates, and
 // MachineConfigs to merge.
-func (b *builder) readDirectory(path render.Path, at render.Place, searched bool) *directory {
+func (b *builder) readDirectory(path render.Path, at yamldoc.Place, searched bool) *directory {
 	l, err := render.Derive(b.in.Cache, "extra manifests "+strconv.FormatBool(searched), path, func() (listing, int, error) {
 		l, err := list(path, searched)
 		return l, 4 * l.size, err
 	})
 	if err != nil {
-		b.report.Unreadable(at, path, err)
+		path.ReportUnreadable(b.report, at, err)
 		return nil
 	}
 	if !b.budget.Spend(l.size, at, b.report) {
@@ -78,7 +79,7 @@ func list(dir render.Path, searched bool) (listing, error) {
 		}
 		data, err := path.Read()
 		if err != nil {
-			return l, fmt.Errorf("%s: %s", render.Quote(name), render.Explain(err))
+			return l, fmt.Errorf("%s: %s", yamldoc.Quote(name), yamldoc.Explain(err))
 		}
 		if len(data) > 0 {
 			m := readManifest(path.String(), data, searched)
@@ -95,7 +96,7 @@ func readManifest(path string, data []byte, searched bool) *manifest {
 		return stamp(path, data, searched)
 	}
 	m := &manifest{path: path}
-	text, problems := render.Text(path, data)
+	text, problems := yamldoc.Text(path, data)
 	if m.problems = problems; problems != nil {
 		return m
 	}
@@ -125,21 +126,21 @@ func (b *builder) stampOutput(path, text string) *manifest {
 
 // stamp marks each document of a file as generated, and writes the file again.
 func stamp(path string, data []byte, mergeable bool) *manifest {
-	var report render.Report
-	docs, problems := render.Parse(path, data)
+	var report yamldoc.Report
+	docs, problems := yamldoc.Parse(path, data)
 	report.Add(problems...)
 	switch {
 	case report.Failed():
 		docs = nil
 	case len(docs) == 0:
-		report.Warn(render.Place{File: path, Line: 1}, "the file holds no manifest, and is left out", "remove it")
+		report.Warn(yamldoc.Place{File: path, Line: 1}, "the file holds no manifest, and is left out", "remove it")
 	case len(docs) > 1:
 		report.Warn(docs[1].Top().Place, "all documents of this file are installed, where the SiteConfig plugin kept only the first",
 			"give each a file of its own")
 	}
 	texts := make([]string, len(docs))
 	for i, doc := range docs {
-		for _, f := range []render.Field{doc.Top().Get("metadata"), doc.Top().Get("metadata", "annotations")} {
+		for _, f := range []yamldoc.Field{doc.Top().Get("metadata"), doc.Top().Get("metadata", "annotations")} {
 			if f.Given() && !f.IsMap() {
 				report.Error(f.Place, "the value is not a map", "write a map here")
 			}
@@ -154,11 +155,11 @@ func stamp(path string, data []byte, mergeable bool) *manifest {
 	return m
 }
 
-func stampedText(content render.Map, at render.Place, report *render.Report) string {
+func stampedText(content render.Map, at yamldoc.Place, report *yamldoc.Report) string {
 	render.Ensure(content, "metadata", "annotations")[generatedAnnotation] = "{}"
 	text, err := yaml.Marshal(content)
 	if err != nil {
-		report.Error(at, "the manifest cannot be written as YAML: "+render.Explain(err), "simplify it")
+		report.Error(at, "the manifest cannot be written as YAML: "+yamldoc.Explain(err), "simplify it")
 	}
 	return string(text)
 }

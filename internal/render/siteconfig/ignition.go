@@ -11,12 +11,13 @@ import (
 	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const unmergeableFix = "correct it to Ignition 3.2, or turn mergeDefaultMachineConfigs off"
 
 // parseIgnition reads a config of version 2.2 to 3.2, and may change the map.
-func parseIgnition(config render.Map, at render.Place, report *render.Report) types.Config {
+func parseIgnition(config render.Map, at yamldoc.Place, report *yamldoc.Report) types.Config {
 	if strings.HasPrefix(render.TextAt(config, "ignition", "version"), "2.") {
 		if err := upgradeIgnition(config); err != nil {
 			report.Error(at, "the Ignition config cannot be merged: "+err.Error(), unmergeableFix)
@@ -27,12 +28,12 @@ func parseIgnition(config render.Map, at render.Place, report *render.Report) ty
 	text, _ := json.Marshal(config)
 	parsed, findings, err := ignition.ParseCompatibleVersion(text)
 	if err != nil {
-		report.Error(at, "the Ignition config cannot be merged: "+render.Explain(err), unmergeableFix)
+		report.Error(at, "the Ignition config cannot be merged: "+yamldoc.Explain(err), unmergeableFix)
 	}
 	for _, finding := range findings.Entries {
 		where := at
 		where.Field += strings.TrimPrefix(finding.Context.String(), "$")
-		message := render.Explain(errors.New(finding.Message))
+		message := yamldoc.Explain(errors.New(finding.Message))
 		if finding.Kind.IsFatal() {
 			report.Error(where, message, unmergeableFix)
 		} else if strings.HasPrefix(strings.ToLower(message), "unused key") {
@@ -42,14 +43,14 @@ func parseIgnition(config render.Map, at render.Place, report *render.Report) ty
 	return parsed
 }
 
-func ignitionContent(config types.Config, at render.Place, report *render.Report) render.Map {
+func ignitionContent(config types.Config, at yamldoc.Place, report *yamldoc.Report) render.Map {
 	var content render.Map
 	text, err := json.Marshal(config)
 	if err == nil {
 		err = kjson.Unmarshal(text, &content)
 	}
 	if err != nil {
-		report.Error(at, "the merged Ignition config cannot be written: "+render.Explain(err), unmergeableFix)
+		report.Error(at, "the merged Ignition config cannot be written: "+yamldoc.Explain(err), unmergeableFix)
 	}
 	return content
 }

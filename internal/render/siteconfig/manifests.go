@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/gotemplate"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -18,7 +19,7 @@ const (
 
 // manifestSources says where a cluster's extra manifests come from.
 type manifestSources struct {
-	at render.Place
+	at yamldoc.Place
 	// searched tells whether searchPaths was given, even as an empty list.
 	searched    bool
 	searchPaths []named
@@ -29,7 +30,7 @@ type manifestSources struct {
 	filter   []named
 }
 
-func parseManifestSources(cluster render.Field, report *render.Report) manifestSources {
+func parseManifestSources(cluster yamldoc.Field, report *yamldoc.Report) manifestSources {
 	f := cluster.Get("extraManifests")
 	s := manifestSources{at: f.Place, searched: f.Get("searchPaths").Given()}
 	for _, dir := range f.Get("searchPaths").Items() {
@@ -151,7 +152,7 @@ func (b *builder) standardDirectory() ([]*directory, bool) {
 	switch {
 	case !path.Missing():
 		if hasReference {
-			b.report.Warn(render.Place{File: path.String()}, "this directory is used in place of the reference's extra manifests",
+			b.report.Warn(yamldoc.Place{File: path.String()}, "this directory is used in place of the reference's extra manifests",
 				"name it in extraManifests.searchPaths if that is meant, or else rename it")
 		}
 	case hasReference && !reference.Missing():
@@ -230,12 +231,12 @@ func (b *builder) substitute(text, variable, value string) string {
 	return strings.ReplaceAll(text, variable, value)
 }
 
-func (b *builder) readText(path render.Path, at render.Place) string {
+func (b *builder) readText(path render.Path, at yamldoc.Place) string {
 	data, err := path.Read()
 	if err != nil {
-		b.report.Unreadable(at, path, err)
+		path.ReportUnreadable(b.report, at, err)
 	}
-	text, problems := render.Text(path.String(), data)
+	text, problems := yamldoc.Text(path.String(), data)
 	b.report.Add(problems...)
 	return string(text)
 }
@@ -256,7 +257,7 @@ func (b *builder) addOwn(set manifestSet) bool {
 	}
 	for _, file := range dir.files {
 		if other, clash := set[file.name]; clash {
-			b.report.Error(added.at, render.Quote(file.path)+" has the name of "+render.Quote(other.path),
+			b.report.Error(added.at, yamldoc.Quote(file.path)+" has the name of "+yamldoc.Quote(other.path),
 				"rename it, or replace the other through extraManifests.searchPaths")
 		}
 		set[file.name] = file
@@ -270,8 +271,8 @@ func (b *builder) filter(set manifestSet) manifestSet {
 		if m, ok := set[file.name]; ok {
 			listed[file.name] = m
 		} else if !b.report.Full() {
-			b.report.Error(file.at, render.Quote(file.name)+" is not among the extra manifests",
-				render.Suggest(file.name, render.SortedKeys(set), "remove it from the filter"))
+			b.report.Error(file.at, yamldoc.Quote(file.name)+" is not among the extra manifests",
+				yamldoc.Suggest(file.name, render.SortedKeys(set), "remove it from the filter"))
 		}
 	}
 	if b.manifests.keepOnly {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 func keys(r rendertest.Result) []string {
@@ -19,7 +20,7 @@ func keys(r rendertest.Result) []string {
 func manifest(t *testing.T, r rendertest.Result, key string, path ...any) any {
 	t.Helper()
 	text, _ := r.Get("ConfigMap/oslo", "data", key).(string)
-	docs, problems := render.Parse(key, []byte(text))
+	docs, problems := yamldoc.Parse(key, []byte(text))
 	require.Empty(t, problems)
 	require.Len(t, docs, 1)
 	return rendertest.At(docs[0].Map(), path...)

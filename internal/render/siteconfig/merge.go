@@ -9,6 +9,7 @@ import (
 	"github.com/coreos/ignition/v2/config/v3_2/types"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -48,7 +49,7 @@ func (b *builder) mergeMachineConfigs(set manifestSet) {
 		group, key := groups[role], mergedPrefix+role+".yaml"
 		slices.SortStableFunc(group, func(x, y *manifest) int { return cmp.Compare(x.machineConfig.Name, y.machineConfig.Name) })
 		if other, clash := set[key]; clash {
-			b.report.Error(b.manifests.at, render.Quote(other.path)+" has the name of the merged MachineConfig", "rename it")
+			b.report.Error(b.manifests.at, yamldoc.Quote(other.path)+" has the name of the merged MachineConfig", "rename it")
 		}
 		set[key], _ = render.Memo(b.in.Cache, groupKey(group), func() (*manifest, int, error) {
 			m := mergeGroup(role, group)
@@ -68,13 +69,13 @@ func groupKey(group []*manifest) string {
 }
 
 func mergeGroup(role string, group []*manifest) *manifest {
-	var report render.Report
+	var report yamldoc.Report
 	all := machineSettings{KernelType: "default"}
 	config := types.Config{Ignition: types.Ignition{Version: types.MaxVersion.String()}}
 	for _, m := range group {
 		var one machineSettings
 		spec := m.machineConfig.Top().Get("spec")
-		render.Decoder{Report: &report}.Decode(spec, &one)
+		yamldoc.Decoder{Report: &report}.Decode(spec, &one)
 		all.add(one)
 		if len(one.Config) > 0 {
 			warnOfLostFalse(spec.Get("config"), &report)
@@ -125,7 +126,7 @@ func firstOfEach(items []string) []string {
 	})
 }
 
-func warnOfLostFalse(config render.Field, report *render.Report) {
+func warnOfLostFalse(config yamldoc.Field, report *yamldoc.Report) {
 	for _, unit := range config.Get("systemd", "units").Items() {
 		if enabled := unit.Get("enabled"); enabled.Value() == false {
 			report.Warn(enabled.Place, "mergeDefaultMachineConfigs drops this false, so the unit is not disabled", "use mask: true, or do not merge")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The format's identity.
@@ -27,7 +28,7 @@ const maxRepeated = 10
 
 // definition is one cluster with the part of the SiteConfig that all its clusters share.
 type definition struct {
-	at render.Place
+	at yamldoc.Place
 	v2 bool
 	// site has this cluster alone, so that no cluster's render depends on another's.
 	site      site
@@ -37,8 +38,8 @@ type definition struct {
 
 // Parse returns a definition for each cluster that has a name, valid or not. The problems are
 // those that belong to none of them.
-func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
-	var shared, unowned render.Report
+func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
+	var shared, unowned yamldoc.Report
 	top := doc.Top()
 	common := parseSite(top, &shared)
 	clusters := top.Get("spec", "clusters")
@@ -53,12 +54,12 @@ func Parse(doc render.Document) ([]render.Definition, []contract.Problem) {
 		unowned.Warn(clusters.Place, "the SiteConfig has no cluster", "add one, or remove the file from its kustomization")
 	}
 
-	sharedDigest := render.Digest(top.Get("apiVersion"), top.Get("spec").Without("clusters"))
+	sharedDigest := yamldoc.Digest(top.Get("apiVersion"), top.Get("spec").Without("clusters"))
 	inherited := shared.Problems()
 	repeated := firstErrors(inherited)
 	var defs []render.Definition
 	for _, item := range items {
-		var report render.Report
+		var report yamldoc.Report
 		report.Add(inherited...)
 		def := define(parseCluster(item, common, doc.APIVersion == V2, &report), item, sharedDigest)
 		if def.Problems = report.Problems(); def.ID.Name == "" {
@@ -79,13 +80,13 @@ func firstErrors(problems []contract.Problem) []contract.Problem {
 	return errs[:min(len(errs), maxRepeated)]
 }
 
-func parseSite(top render.Field, report *render.Report) site {
-	decoder := render.Decoder{Report: report}
+func parseSite(top yamldoc.Field, report *yamldoc.Report) site {
+	decoder := yamldoc.Decoder{Report: report}
 	var envelope struct {
-		APIVersion render.Ignored `json:"apiVersion"`
-		Kind       render.Ignored `json:"kind"`
-		Metadata   render.Ignored `json:"metadata"`
-		Spec       render.Ignored `json:"spec"`
+		APIVersion yamldoc.Ignored `json:"apiVersion"`
+		Kind       yamldoc.Ignored `json:"kind"`
+		Metadata   yamldoc.Ignored `json:"metadata"`
+		Spec       yamldoc.Ignored `json:"spec"`
 	}
 	decoder.Decode(top, &envelope)
 	report.Require(top.Get("apiVersion"))
@@ -95,14 +96,14 @@ func parseSite(top render.Field, report *render.Report) site {
 	spec := top.Get("spec")
 	decoder.Decode(spec.Without("clusters"), &s)
 	s.locate(spec, false, report)
-	for _, f := range []render.Field{spec.Get("baseDomain"), spec.Get("pullSecretRef", "name")} {
+	for _, f := range []yamldoc.Field{spec.Get("baseDomain"), spec.Get("pullSecretRef", "name")} {
 		warnIfMissing(f, report)
 	}
 	return s
 }
 
-func define(d *definition, f render.Field, sharedDigest string) render.Definition {
-	digest := sha256.Sum256([]byte(sharedDigest + render.Digest(f)))
+func define(d *definition, f yamldoc.Field, sharedDigest string) render.Definition {
+	digest := sha256.Sum256([]byte(sharedDigest + yamldoc.Digest(f)))
 	def := render.Definition{
 		ID:     contract.Site(d.cluster.ClusterName),
 		Place:  d.at,
@@ -121,7 +122,7 @@ func refuseTwins(defs []render.Definition) {
 	refuse := func(def *render.Definition, other render.Definition) {
 		def.Problems = append(slices.Clip(def.Problems), contract.Problem{
 			File: def.File, Line: def.Line, Field: def.Field,
-			Cause: fmt.Sprintf("the cluster %s is also defined on line %d", render.Quote(def.ID.Name), other.Line),
+			Cause: fmt.Sprintf("the cluster %s is also defined on line %d", yamldoc.Quote(def.ID.Name), other.Line),
 			Fix:   "rename or remove one of the two",
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // placeholder returns the name in a value such as "{{ .Node.HostName }}".
@@ -21,13 +22,13 @@ type filler struct {
 	def *definition
 	// node is nil for a kind that a cluster has one of.
 	node   *node
-	report *render.Report
+	report *yamldoc.Report
 	// size is roughly the bytes that the placeholders gave.
 	size int
 }
 
 // fill walks a template beside the field that it was read from, which is empty for a built-in one.
-func (fl *filler) fill(template any, f render.Field) any {
+func (fl *filler) fill(template any, f yamldoc.Field) any {
 	switch template := template.(type) {
 	case render.Map:
 		filled := make(render.Map, len(template))
@@ -43,7 +44,7 @@ func (fl *filler) fill(template any, f render.Field) any {
 		items := f.Items()
 		filled := make([]any, len(template))
 		for i, item := range template {
-			var at render.Field
+			var at yamldoc.Field
 			if item != nil && len(items) > 0 {
 				at, items = items[0], items[1:]
 			}
@@ -55,7 +56,7 @@ func (fl *filler) fill(template any, f render.Field) any {
 	}
 }
 
-func below(f render.Field, key string) render.Field {
+func below(f yamldoc.Field, key string) yamldoc.Field {
 	if !f.Given() {
 		return f
 	}
@@ -63,7 +64,7 @@ func below(f render.Field, key string) render.Field {
 }
 
 // lookUp returns what a placeholder names, or no value.
-func (fl *filler) lookUp(name string, at render.Place) reflect.Value {
+func (fl *filler) lookUp(name string, at yamldoc.Place) reflect.Value {
 	var value reflect.Value
 	switch parts := strings.SplitN(name, ".", 3); {
 	case len(parts) < 3 || parts[0] != "":
@@ -80,13 +81,13 @@ func (fl *filler) lookUp(name string, at render.Place) reflect.Value {
 		return value
 	}
 	if !value.IsValid() {
-		fl.report.Error(at, render.Quote("{{"+name+"}}")+" is not a placeholder", "start it with .Site., .Cluster. or .Node.")
+		fl.report.Error(at, yamldoc.Quote("{{"+name+"}}")+" is not a placeholder", "start it with .Site., .Cluster. or .Node.")
 		return value
 	}
 	for part := range strings.SplitSeq(name, ".") {
 		field, ok := exportedField(value.Type(), part)
 		if !ok {
-			fl.report.Warn(at, "the key is dropped: there is no field "+render.Quote(part), render.Suggest(part, fieldNames(value.Type()), "remove it"))
+			fl.report.Warn(at, "the key is dropped: there is no field "+yamldoc.Quote(part), yamldoc.Suggest(part, fieldNames(value.Type()), "remove it"))
 			return reflect.Value{}
 		}
 		value = value.FieldByIndex(field.Index)

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -32,7 +33,7 @@ func (c *cluster) managedLabels() map[string]string {
 type builder struct {
 	*definition
 	in     render.Inputs
-	report *render.Report
+	report *yamldoc.Report
 	budget render.Budget
 	// A template may serve one object of its kind and be ignored for another.
 	used    map[named]bool
@@ -99,7 +100,7 @@ func (d *definition) Reads(in render.Inputs) render.Reads {
 }
 
 // Render implements render.Format.
-func (d *definition) Render(in render.Inputs, report *render.Report) []render.Object {
+func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.Object {
 	b := &builder{definition: d, in: in, report: report, used: map[named]bool{}, ignored: map[named]string{}}
 	var objects []render.Object
 	for builtin, n := range d.planned() {
@@ -202,7 +203,7 @@ func (b *builder) firmwareSettings(n *node) render.Map {
 	file, _ := b.biosFile(n)
 	var settings map[string]string
 	if docs, _ := b.documents(file); len(docs) > 0 {
-		render.Decoder{Report: b.report}.Decode(docs[0].Top(), &settings)
+		yamldoc.Decoder{Report: b.report}.Decode(docs[0].Top(), &settings)
 	}
 	return render.TextMap(settings)
 }

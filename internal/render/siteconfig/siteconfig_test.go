@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
 	"github.com/ztpflow/ztpflow/internal/render/siteconfig"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 type files = rendertest.Files
@@ -184,7 +185,7 @@ func TestABadSiteIsRefusedByName(t *testing.T) {
 
 func TestAClusterWithNoNameIsNotMistakenForAbsent(t *testing.T) {
 	for _, clusters := range []string{"  - {clustername: oslo}", "    clusterName: oslo", "  - oslo", strings.Repeat("  - {}\n", siteconfig.MaxClusters+1)} {
-		docs, _ := render.Parse("f.yaml", []byte(header+clusters))
+		docs, _ := yamldoc.Parse("f.yaml", []byte(header+clusters))
 		defs, problems := siteconfig.Parse(docs[0])
 		require.Empty(t, defs)
 		require.NotEmpty(t, contract.Errors(problems))
@@ -204,8 +205,8 @@ func TestClustersOfOneFileAreIndependent(t *testing.T) {
 
 func TestHostsComeWithTheirLines(t *testing.T) {
 	def := caseOf(oslo("", "bmcAddress: b, bootMACAddress: m1,\n        nodeNetwork: {interfaces: [{macAddress: m2}]}"), nil).Run(t).Definitions[0]
-	at := func(line int, field string) render.Place {
-		return render.Place{File: rendertest.FileName, Line: line, Field: "spec.clusters[0].nodes[0]." + field}
+	at := func(line int, field string) yamldoc.Place {
+		return yamldoc.Place{File: rendertest.FileName, Line: line, Field: "spec.clusters[0].nodes[0]." + field}
 	}
 	require.Equal(t, []render.Host{{
 		Name: "n1", BMC: render.Address{Value: "b", Place: at(12, "bmcAddress")},
@@ -262,7 +263,7 @@ func BenchmarkSite(b *testing.B) {
 			}
 			b.ReportAllocs()
 			for b.Loop() {
-				docs, _ := render.Parse("f.yaml", []byte(c.Text))
+				docs, _ := yamldoc.Parse("f.yaml", []byte(c.Text))
 				defs, _ := siteconfig.Parse(docs[0])
 				if objects, problems := defs[0].Render(in); len(objects) == 0 {
 					b.Fatal(problems)

@@ -1,6 +1,9 @@
 package siteconfig
 
-import "github.com/ztpflow/ztpflow/internal/render"
+import (
+	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
+)
 
 // Users' templates reach these types by their Go field names, so those names are part of the
 // format. The json tags are the keys of the input.
@@ -32,10 +35,10 @@ type level struct {
 // named is a file's or a directory's name, and where it was written.
 type named struct {
 	name string
-	at   render.Place
+	at   yamldoc.Place
 }
 
-func nameOf(f render.Field) named { return named{f.Text(), f.Place} }
+func nameOf(f yamldoc.Field) named { return named{f.Text(), f.Place} }
 
 type nameRef struct {
 	Name string `json:"name"`
@@ -77,11 +80,11 @@ type cluster struct {
 
 // legacy holds the fields of release 4.9, which later releases work out or have dropped.
 type legacy struct {
-	OldClusterType     render.Ignored `json:"clusterType"`
-	OldClusterProfile  render.Ignored `json:"clusterProfile"`
-	OldNumMasters      render.Ignored `json:"numMasters"`
-	OldNumWorkers      render.Ignored `json:"numWorkers"`
-	OldManifestsConfig render.Ignored `json:"manifestsConfig"`
+	OldClusterType     yamldoc.Ignored `json:"clusterType"`
+	OldClusterProfile  yamldoc.Ignored `json:"clusterProfile"`
+	OldNumMasters      yamldoc.Ignored `json:"numMasters"`
+	OldNumWorkers      yamldoc.Ignored `json:"numWorkers"`
+	OldManifestsConfig yamldoc.Ignored `json:"manifestsConfig"`
 }
 
 type clusterNetwork struct {
@@ -145,7 +148,7 @@ type node struct {
 	CrSuppression          []string          `json:"crSuppression"`
 	level
 
-	at, cpusetAt render.Place
+	at, cpusetAt yamldoc.Place
 }
 
 // pool returns the node's machine config pool.

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 const (
@@ -31,7 +32,7 @@ type template struct {
 	kind    string
 	content render.Map
 	// source is empty for a built-in template.
-	source render.Field
+	source yamldoc.Field
 	// siteData marks the ConfigMap that holds siteConfigMap and not the extra manifests.
 	siteData bool
 }
@@ -41,7 +42,7 @@ var builtinText []byte
 
 // builtins are in the order of their sync waves, but for the last.
 var builtins = sync.OnceValue(func() []template {
-	docs, problems := render.Parse("builtin.yaml", builtinText)
+	docs, problems := yamldoc.Parse("builtin.yaml", builtinText)
 	if len(problems) > 0 {
 		panic(problems[0].String())
 	}
@@ -95,13 +96,13 @@ func (b *builder) instantiate(builtin template, n *node) (render.Map, template) 
 	metadata := custom.source.Get("metadata")
 	switch {
 	case doc.Kind != builtin.kind:
-		b.report.Error(custom.source.Get("kind").Place, fmt.Sprintf("the kind is %s, but crTemplates names the file for %s", render.Quote(doc.Kind), builtin.kind),
+		b.report.Error(custom.source.Get("kind").Place, fmt.Sprintf("the kind is %s, but crTemplates names the file for %s", yamldoc.Quote(doc.Kind), builtin.kind),
 			"make the two agree")
 	case render.MapAt(content, "metadata") == nil:
 		b.report.Error(metadata.Place, "the template has no metadata", "give it a name, a namespace and a sync-wave annotation")
 	case identity(content) != identity(standard):
 		b.ignored[file] = fmt.Sprintf("the template %s is ignored: it is for %s, not %s",
-			render.Quote(file.name), render.Quote(identity(content)), render.Quote(identity(standard)))
+			yamldoc.Quote(file.name), yamldoc.Quote(identity(content)), yamldoc.Quote(identity(standard)))
 	default:
 		b.used[file] = true
 		b.checkTemplate(custom, content, standard)
@@ -134,18 +135,18 @@ func (b *builder) fill(t template, n *node) render.Map {
 }
 
 // firstDocument reads a file that holds one document.
-func (b *builder) firstDocument(file named) (render.Document, bool) {
+func (b *builder) firstDocument(file named) (yamldoc.Document, bool) {
 	docs, ok := b.documents(file)
 	if ok && len(docs) == 0 {
-		b.report.Error(file.at, render.Quote(file.name)+" is empty", "fill it in, or remove this line")
+		b.report.Error(file.at, yamldoc.Quote(file.name)+" is empty", "fill it in, or remove this line")
 	}
 	if len(docs) == 0 {
-		return render.Document{}, false
+		return yamldoc.Document{}, false
 	}
 	return docs[0], true
 }
 
-func (b *builder) documents(file named) ([]render.Document, bool) {
+func (b *builder) documents(file named) ([]yamldoc.Document, bool) {
 	path, ok := b.in.Locate(file.name, file.at, b.report)
 	if !ok {
 		return nil, false

@@ -4,21 +4,22 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
 // The format accepts all that is checked here, and the hub or the installer then does not.
 
-func warnOfCluster(f render.Field, v2 bool, report *render.Report) {
-	report.CheckClusterName(f.Get("clusterName"))
+func warnOfCluster(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
+	render.CheckClusterName(report, f.Get("clusterName"))
 	report.CheckLabels(f.Get("clusterLabels"))
 	for _, network := range slices.Concat(f.Get("clusterNetwork").Items(), f.Get("machineNetwork").Items()) {
-		report.CheckCIDR(network.Get("cidr"))
+		render.CheckCIDR(report, network.Get("cidr"))
 	}
 	for _, network := range f.Get("serviceNetwork").Items() {
-		report.CheckCIDR(network)
+		render.CheckCIDR(report, network)
 	}
-	for _, vip := range slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items(), []render.Field{f.Get("apiVIP"), f.Get("ingressVIP")}) {
-		report.CheckIP(vip)
+	for _, vip := range slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items(), []yamldoc.Field{f.Get("apiVIP"), f.Get("ingressVIP")}) {
+		render.CheckIP(report, vip)
 	}
 	warnOfJSON(f.Get("ignitionConfigOverride"), report)
 	warnOfSuppression(f, clusterKinds, report)
@@ -30,11 +31,11 @@ func warnOfCluster(f render.Field, v2 bool, report *render.Report) {
 	}
 }
 
-func warnOfNode(f render.Field, report *render.Report) {
-	report.CheckBMC(f.Get("bmcAddress"))
-	report.CheckMAC(f.Get("bootMACAddress"))
+func warnOfNode(f yamldoc.Field, report *yamldoc.Report) {
+	render.CheckBMC(report, f.Get("bmcAddress"))
+	render.CheckMAC(report, f.Get("bootMACAddress"))
 	for _, nic := range f.Get("nodeNetwork", "interfaces").Items() {
-		report.CheckMAC(nic.Get("macAddress"))
+		render.CheckMAC(report, nic.Get("macAddress"))
 	}
 	report.Expect(f.Get("role"), master, "worker", "arbiter")
 	report.Expect(f.Get("bootMode"), "UEFI", "UEFISecureBoot", "legacy")
@@ -52,18 +53,18 @@ var (
 )
 
 // warnOfHints matters more than most: with its hint dropped, a host installs on any disk.
-func warnOfHints(hints render.Field, report *render.Report) {
+func warnOfHints(hints yamldoc.Field, report *yamldoc.Report) {
 	for key, f := range hints.Entries() {
 		_, isText := f.Value().(string)
 		if !slices.Contains(allHints, key) {
-			report.Warn(f.Place, "the hub knows no such hint", render.Suggest(key, allHints, "remove it"))
+			report.Warn(f.Place, "the hub knows no such hint", yamldoc.Suggest(key, allHints, "remove it"))
 		} else if f.Given() && !isText && slices.Contains(textHints, key) {
 			report.Warn(f.Place, "the hub takes only text here", "put it in quotes")
 		}
 	}
 }
 
-func warnOfJSON(f render.Field, report *render.Report) {
+func warnOfJSON(f yamldoc.Field, report *yamldoc.Report) {
 	if f.Text() == "" {
 		return
 	}
@@ -72,15 +73,15 @@ func warnOfJSON(f render.Field, report *render.Report) {
 	}
 }
 
-func warnOfSuppression(f render.Field, allowed []string, report *render.Report) {
+func warnOfSuppression(f yamldoc.Field, allowed []string, report *yamldoc.Report) {
 	for _, entry := range f.Get("crSuppression").Items() {
 		if kind := entry.Text(); !slices.Contains(allowed, kind) {
-			report.Warn(entry.Place, render.Quote(kind)+" suppresses nothing here", kindFix(kind, allowed))
+			report.Warn(entry.Place, yamldoc.Quote(kind)+" suppresses nothing here", kindFix(kind, allowed))
 		}
 	}
 }
 
-func warnIfMissing(f render.Field, report *render.Report) {
+func warnIfMissing(f yamldoc.Field, report *yamldoc.Report) {
 	if !f.Given() {
 		report.Warn(f.Place, "the field is missing, and the hub needs it", "give it a value")
 	}

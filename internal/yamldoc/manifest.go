@@ -1,34 +1,9 @@
-package render
+package yamldoc
 
-import (
-	"go.yaml.in/yaml/v3"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+import "go.yaml.in/yaml/v3"
 
-	"github.com/ztpflow/ztpflow/contract"
-)
-
-// Object returns a fresh copy of the document as a manifest. Where Kubernetes takes only
-// strings (names, labels, annotations, selectors, the data of a ConfigMap or a Secret), an
-// unquoted true or 4.10 stays the text that was written.
-func (d Document) Object() (Object, []contract.Problem) {
-	var report Report
-	top := d.Top()
-	for _, f := range []Field{top.Get("apiVersion"), top.Get("kind"), top.Get("metadata", "name")} {
-		report.Require(f)
-	}
-	var metadata struct {
-		Namespace   string            `json:"namespace"`
-		Labels      map[string]string `json:"labels"`
-		Annotations map[string]string `json:"annotations"`
-	}
-	Decoder{Report: &report, Unknown: IgnoreUnknown}.Decode(top.Get("metadata"), &metadata)
-	if report.Failed() {
-		return Object{}, report.Problems()
-	}
-	return Object{Unstructured: &unstructured.Unstructured{Object: d.Manifest()}, File: d.File, Line: d.Line}, nil
-}
-
-// Manifest returns the content that Object would, without checking it.
+// Manifest is Map for a Kubernetes object. Where Kubernetes takes only strings (names, labels, annotations,
+// selectors, the data of a ConfigMap or a Secret), an unquoted true or 4.10 stays the text that was written.
 func (d Document) Manifest() map[string]any {
 	content := d.LabelledMap()
 	top := d.Top()
@@ -39,9 +14,10 @@ func (d Document) Manifest() map[string]any {
 		}
 	}
 	for _, key := range []string{"labels", "annotations"} {
-		for name, value := range MapAt(metadata, key) {
+		entries, _ := metadata[key].(map[string]any)
+		for name, value := range entries {
 			if value == nil {
-				MapAt(metadata, key)[name] = ""
+				entries[name] = ""
 			}
 		}
 	}

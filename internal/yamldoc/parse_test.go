@@ -1,4 +1,4 @@
-package render_test
+package yamldoc_test
 
 import (
 	"encoding/json"
@@ -10,15 +10,15 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/encoding/unicode/utf32"
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-func parseOne(t testing.TB, text string) render.Document {
+func parseOne(t testing.TB, text string) yamldoc.Document {
 	t.Helper()
-	docs, problems := render.Parse("f.yaml", []byte(text))
+	docs, problems := yamldoc.Parse("f.yaml", []byte(text))
 	require.Empty(t, problems)
 	require.Len(t, docs, 1)
 	return docs[0]
@@ -26,7 +26,7 @@ func parseOne(t testing.TB, text string) render.Document {
 
 func refusal(t testing.TB, text string) string {
 	t.Helper()
-	_, problems := render.Parse("f.yaml", []byte(text))
+	_, problems := yamldoc.Parse("f.yaml", []byte(text))
 	require.NotEmpty(t, problems)
 	return fmt.Sprint(problems)
 }
@@ -39,21 +39,34 @@ func TestEveryWayOfSavingReadsAlike(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"BOM":                  "\uFEFF" + clean,
-		"CRLF":                 strings.ReplaceAll(clean, "\n", "\r\n"),
-		"CR":                   strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16LE":             encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
-		"UTF-16BE":             encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
-		"UTF-16LE with no BOM": encoded(unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)),
-		"UTF-32LE":             encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM)),
-		"empty documents":      "---\n# nothing\n---\n" + clean + "---\n~\n---\n",
-		"joined files":         "---\n\uFEFF" + clean,
+		"BOM":                 "\uFEFF" + clean,
+		"CRLF":                strings.ReplaceAll(clean, "\n", "\r\n"),
+		"CR":                  strings.ReplaceAll(clean, "\n", "\r"),
+		"UTF-16LE":            encoded(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM)),
+		"UTF-16BE":            encoded(unicode.UTF16(unicode.BigEndian, unicode.UseBOM)),
+		"BOM and CRLF":        "\uFEFF" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		"U+FFFD in a comment": "# \uFFFD\n" + clean,
+		"empty documents":     "---\n# nothing\n---\n" + clean + "---\n~\n---\n",
+		"joined files":        "---\n\uFEFF" + clean,
 	} {
 		t.Run(name, func(t *testing.T) {
 			doc := parseOne(t, text)
 			require.Equal(t, render.Map{"kind": "Note", "metadata": render.Map{"name": "tromsø"}, "text": "één\ntwo\n"}, doc.Map())
-			require.Equal(t, render.Digest(parseOne(t, clean).Top()), render.Digest(doc.Top()))
+			require.Equal(t, yamldoc.Digest(parseOne(t, clean).Top()), yamldoc.Digest(doc.Top()))
 		})
+	}
+}
+
+func TestOtherEncodingsAreRefusedWithTheFix(t *testing.T) {
+	for name, text := range map[string]string{
+		"Latin-1":             "a: caf\xe9\n",
+		"Latin-1 after a BOM": "\uFEFFa: caf\xe9\n",
+		"UTF-16 with no BOM":  "a\x00:\x00 \x001\x00",
+		"damaged UTF-16":      "\xff\xfea\x00:\x00 \x00\x00\xd8b\x00",
+		"UTF-16 cut short":    "\xff\xfea\x00:\x00 \x001",
+		"UTF-32":              "\xff\xfe\x00\x00a\x00\x00\x00",
+	} {
+		require.Regexp(t, `f.yaml:1: the file is not UTF-8 text.*; save it as UTF-8`, refusal(t, text), name)
 	}
 }
 
@@ -103,7 +116,7 @@ func TestFaultsAreNamedWithTheirLines(t *testing.T) {
 }
 
 func TestSoundDocumentsSurviveABrokenOne(t *testing.T) {
-	docs, problems := render.Parse("f.yaml", []byte("kind: A\n---\nkind: B\nkind: B\n---\nkind: C\n"))
+	docs, problems := yamldoc.Parse("f.yaml", []byte("kind: A\n---\nkind: B\nkind: B\n---\nkind: C\n"))
 	require.Len(t, problems, 1)
 	require.Len(t, docs, 2)
 	require.Equal(t, []any{"A", 1, "C", 6}, []any{docs[0].Kind, docs[0].Line, docs[1].Kind, docs[1].Line})
@@ -126,14 +139,14 @@ func beyondTheLimits() map[string]string {
 		merges += fmt.Sprintf("a%d: &a%d {<<: [*a%d, *a%d]}\n", i, i, i-1, i-1)
 	}
 	chain := "a0: &a0 x\n"
-	for i := 1; i <= render.MaxDepth; i++ {
+	for i := 1; i <= yamldoc.MaxDepth; i++ {
 		chain += fmt.Sprintf("a%d: &a%d [*a%d]\n", i, i, i-1)
 	}
 	return map[string]string{
-		"size":            "a: " + strings.Repeat("x", render.MaxFileSize),
-		"documents":       strings.Repeat("---\na: 1\n", render.MaxDocuments+1),
+		"size":            "a: " + strings.Repeat("x", yamldoc.MaxFileSize),
+		"documents":       strings.Repeat("---\na: 1\n", yamldoc.MaxDocuments+1),
 		"empty documents": strings.Repeat("---\n", 200_000),
-		"nesting":         "a: " + strings.Repeat("[", render.MaxDepth) + strings.Repeat("]", render.MaxDepth),
+		"nesting":         "a: " + strings.Repeat("[", yamldoc.MaxDepth) + strings.Repeat("]", yamldoc.MaxDepth),
 		"vast nesting":    "a: " + strings.Repeat("[", 500_000),
 		"block nesting":   "a:\n" + strings.Repeat("- ", 500_000),
 		"alias nesting":   chain,
@@ -168,20 +181,20 @@ func BenchmarkRefusal(b *testing.B) {
 }
 
 func TestTheLimitsThemselvesAreAccepted(t *testing.T) {
-	parseOne(t, "a: "+strings.Repeat("[", render.MaxDepth-1)+strings.Repeat("]", render.MaxDepth-1))
-	docs, problems := render.Parse("f.yaml", []byte(strings.Repeat("---\na: 1\n", render.MaxDocuments)))
+	parseOne(t, "a: "+strings.Repeat("[", yamldoc.MaxDepth-1)+strings.Repeat("]", yamldoc.MaxDepth-1))
+	docs, problems := yamldoc.Parse("f.yaml", []byte(strings.Repeat("---\na: 1\n", yamldoc.MaxDocuments)))
 	require.Empty(t, problems)
-	require.Len(t, docs, render.MaxDocuments)
+	require.Len(t, docs, yamldoc.MaxDocuments)
 }
 
 func TestAFloodOfProblemsIsCut(t *testing.T) {
-	_, problems := render.Parse("f.yaml", []byte(strings.Repeat("a: 1\n", 5000)))
+	_, problems := yamldoc.Parse("f.yaml", []byte(strings.Repeat("a: 1\n", 5000)))
 	require.Len(t, problems, 201)
 	require.Contains(t, problems[200].Cause, "only the first 200 errors")
 }
 
-func TestObjectKeepsTextWhereKubernetesWantsIt(t *testing.T) {
-	object, problems := parseOne(t, `
+func TestAManifestKeepsTextWhereKubernetesWantsIt(t *testing.T) {
+	manifest := parseOne(t, `
 apiVersion: v1
 kind: ConfigMap
 metadata: {name: 0042, labels: {common: true, release: 4.10, bare: }, annotations: {wave: 1}}
@@ -190,8 +203,7 @@ spec:
   replicas: 2
   values: [1]
   selector: {matchLabels: {release: 4.10}, matchExpressions: [{key: common, values: [true]}]}
-`).Object()
-	require.Empty(t, problems)
+`).Manifest()
 	rendertest.Equal(t, `
 apiVersion: v1
 kind: ConfigMap
@@ -201,17 +213,11 @@ spec:
   replicas: 2
   values: [1]
   selector: {matchLabels: {release: "4.10"}, matchExpressions: [{key: common, values: ["true"]}]}
-`, object.Object)
-}
-
-func TestObjectNeedsAnIdentity(t *testing.T) {
-	_, problems := parseOne(t, "kind: Note\nmetadata:\n  labels: [a]\n").Object()
-	require.Len(t, problems, 3)
-	require.Equal(t, "f.yaml:3: metadata.labels: the value is a list; write a map here", problems[2].String())
+`, manifest)
 }
 
 func TestDigestFollowsDataAlone(t *testing.T) {
-	digest := func(text string) string { return render.Digest(parseOne(t, text).Top()) }
+	digest := func(text string) string { return yamldoc.Digest(parseOne(t, text).Top()) }
 	require.Equal(t, digest("a: [x, x]\nb: {c: d}"), digest("# note\nb:\n  c: 'd'\na:\n- &n x\n- *n\n"))
 	seen := map[string]string{}
 	for _, text := range []string{"a: 4.1", "a: 4.10", "a: '4.1'", "a: [x, y]", "a: [y, x]", "a: [xy]", "a: [[x], y]", "a: []", "a: {}", "a:", "a: ''", "b: ''"} {
@@ -225,13 +231,13 @@ func FuzzParse(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00:\x00 \x001\x00"))
 	f.Add([]byte("? [a]\n: |+\n  b\nmatchExpressions: [{values: [1, ~, {a: 0x1p3}]}]\n"))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		docs, problems := render.Parse("f.yaml", data)
+		docs, problems := yamldoc.Parse("f.yaml", data)
 		for _, p := range problems {
 			require.NotEmpty(t, p.Cause)
 		}
 		for _, doc := range docs {
-			_, _ = doc.Object()
-			require.Len(t, render.Digest(doc.Top()), 64)
+			_, _ = render.ObjectOf(doc)
+			require.Len(t, yamldoc.Digest(doc.Top()), 64)
 			_, err := json.Marshal(render.Copy(doc.Manifest()))
 			require.NoError(t, err)
 		}

@@ -1,4 +1,5 @@
-package render
+// Package yamldoc reads users' YAML within limits, and reports each problem with its file, line, field and fix.
+package yamldoc
 
 import (
 	"bytes"

@@ -1,4 +1,4 @@
-package render
+package yamldoc
 
 import "strings"
 
@@ -11,7 +11,7 @@ func Suggest(word string, right []string, otherwise string) string {
 	lower := strings.ToLower(word)
 	best, least := "", min(len(word)/3, 4)+1
 	for _, candidate := range right {
-		if d := editDistance(lower, strings.ToLower(candidate)); d < least || (d == least && candidate < best) {
+		if d := EditDistance(lower, strings.ToLower(candidate)); d < least || (d == least && candidate < best) {
 			best, least = candidate, d
 		}
 	}
@@ -21,8 +21,8 @@ func Suggest(word string, right []string, otherwise string) string {
 	return "did you mean " + Quote(best) + "?"
 }
 
-// editDistance counts the insertions, deletions, changes and swaps that turn a into b.
-func editDistance(a, b string) int {
+// EditDistance counts the insertions, deletions, changes and swaps that turn a into b.
+func EditDistance(a, b string) int {
 	older, previous, row := make([]int, len(b)+1), make([]int, len(b)+1), make([]int, len(b)+1)
 	for j := range row {
 		row[j] = j

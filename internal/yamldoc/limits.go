@@ -1,4 +1,4 @@
-package render
+package yamldoc
 
 // The limits on what users' files may hold. Each is far above real use, and low enough that
 // a file beyond it is refused before it costs much time or memory.
@@ -13,6 +13,4 @@ const (
 	MaxValues = 1_000_000
 	// MaxExpandedSize is the most bytes of text in one file, with every alias expanded.
 	MaxExpandedSize = 32 << 20
-	// MaxUnitSize is the most bytes that one site or policy set may draw from other files.
-	MaxUnitSize = 32 << 20
 )

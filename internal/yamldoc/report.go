@@ -1,4 +1,4 @@
-package render
+package yamldoc
 
 import (
 	"fmt"
@@ -23,6 +23,16 @@ type Place struct {
 	Field string
 }
 
+// Problem returns an error at this place.
+func (p Place) Problem(cause, fix string) contract.Problem {
+	return contract.Problem{File: p.File, Line: p.Line, Field: p.Field, Cause: cause, Fix: fix}
+}
+
+// Warning returns a warning at this place.
+func (p Place) Warning(cause, fix string) contract.Problem {
+	return contract.Problem{File: p.File, Line: p.Line, Field: p.Field, Cause: cause, Fix: fix, Warning: true}
+}
+
 // Report gathers problems, so that a user sees them all at once. The zero value is ready.
 type Report struct {
 	problems         []contract.Problem
@@ -31,14 +41,10 @@ type Report struct {
 }
 
 // Error records a problem that stops the unit from being rendered.
-func (r *Report) Error(at Place, cause, fix string) {
-	r.Add(contract.Problem{File: at.File, Line: at.Line, Field: at.Field, Cause: cause, Fix: fix})
-}
+func (r *Report) Error(at Place, cause, fix string) { r.Add(at.Problem(cause, fix)) }
 
 // Warn records a problem that stops nothing.
-func (r *Report) Warn(at Place, cause, fix string) {
-	r.Add(contract.Problem{File: at.File, Line: at.Line, Field: at.Field, Cause: cause, Fix: fix, Warning: true})
-}
+func (r *Report) Warn(at Place, cause, fix string) { r.Add(at.Warning(cause, fix)) }
 
 // Add records problems, each one once.
 func (r *Report) Add(problems ...contract.Problem) {

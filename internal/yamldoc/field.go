@@ -1,4 +1,4 @@
-package render
+package yamldoc
 
 import (
 	"crypto/sha256"
@@ -169,7 +169,9 @@ func scalarText(n *yaml.Node) string {
 
 func isNull(n *yaml.Node) bool { return n.Kind == yaml.ScalarNode && n.ShortTag() == "!!null" }
 
-// shape names what a node is, for a message that must not quote it.
+// Shape names what a given field holds, such as "a list", for a message that must not quote it.
+func (f Field) Shape() string { return shape(f.node) }
+
 func shape(n *yaml.Node) string {
 	switch {
 	case n.Kind == yaml.MappingNode:
@@ -225,12 +227,15 @@ func appendText(b []byte, text string) []byte {
 	return append(binary.AppendUvarint(b, uint64(len(text))), text...)
 }
 
+// ValueOverhead is roughly the bytes that a value takes beside its text.
+const ValueOverhead = 32
+
 // Size returns roughly the bytes that the field's Value takes.
 func (f Field) Size() int {
 	if f.node == nil {
 		return 0
 	}
-	size := valueOverhead + len(f.node.Value)
+	size := ValueOverhead + len(f.node.Value)
 	for _, child := range f.node.Content {
 		size += Field{node: child}.Size()
 	}
