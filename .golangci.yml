@@ -19,7 +19,7 @@ linters:
       require-explanation: true
       require-specific: true
     # Imports point one way, and anything may import contract:
-    # cmd -> cli -> starter, worker -> workflows -> activities -> internal/{source,catalog,render,hub,spoke,upgrade}
+    # cmd -> cli -> starter, worker -> workflows -> activities -> internal/{git,catalog,render,hub,spoke,upgrade}
     depguard:
       rules:
         contract:
@@ -38,21 +38,21 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         core:
           files:
-            - "${config-path}/internal/{source,catalog,render,validate,hub,spoke,upgrade,library,diff,rollout,rolloutfile}/**"
+            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
             - "!$test"
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
         below-workflows:
           files:
-            - "${config-path}/internal/{source,catalog,render,validate,hub,spoke,upgrade,library,diff,rollout,rolloutfile}/**"
+            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
             - "${config-path}/activities/**"
             - "!$test"
           deny:
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}
         below-worker:
           files:
-            - "${config-path}/internal/{source,catalog,render,validate,hub,spoke,upgrade,library,diff,rollout,rolloutfile}/**"
+            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
             - "${config-path}/{activities,workflows}/**"
             - "!$test"
           deny:

@@ -6,7 +6,7 @@ TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ztpflow/tools
 WORKFLOWCHECK_VERSION = v0.6.0
 WORKFLOWCHECK = $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 # Concurrent packages that link neither Temporal's server nor the sandbox's.
-RACE_PACKAGES = ./internal/source/... ./internal/catalog/... ./internal/memo/... ./internal/library/... ./internal/metrics/... ./starter/...
+RACE_PACKAGES = ./internal/git/... ./internal/catalog/... ./internal/memo/... ./internal/ingit/... ./internal/metrics/... ./starter/...
 BENCH ?= .
 SITES ?= 10000
 # Each platform but the host's is a cold build.

@@ -16,9 +16,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // Environment is what the activities work with.
@@ -28,7 +28,7 @@ type Environment struct {
 	// Namespace is the Temporal namespace of that client.
 	Namespace string
 	Repos     map[string]Repo
-	Reference *library.Reference
+	Reference *gitrepo.Reference
 	Deadlines Deadlines
 	Watcher   Watcher
 	// CheckHub asks the hub now, and returns its outage or nil.
@@ -46,7 +46,7 @@ type Environment struct {
 
 // Repo is a repository that this worker follows.
 type Repo struct {
-	*library.Repo
+	*gitrepo.Repo
 	Poll time.Duration
 	// Probe asks the remote whether it answers, and takes note of that.
 	Probe func(context.Context) error
@@ -58,7 +58,7 @@ type Repo struct {
 func (r Repo) Fetch(ctx context.Context) (head string, err error) {
 	began := time.Now()
 	head, err = r.Repo.Fetch(ctx)
-	if r.Fetched(ctx, began, err); errors.Is(err, source.ErrSilent) && activity.IsActivity(ctx) {
+	if r.Fetched(ctx, began, err); errors.Is(err, git.ErrSilent) && activity.IsActivity(ctx) {
 		return "", temporal.NewNonRetryableApplicationError(err.Error(), "Silent", nil)
 	}
 	return head, err

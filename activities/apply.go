@@ -10,7 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -115,7 +115,7 @@ func (u *Units) apply(ctx context.Context, request ApplyRequest) (Applied, error
 }
 
 // prepare renders a revision. What it returns can be applied only if the render has no problem.
-func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Apply, rendered library.Rendered, err error) {
+func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Apply, rendered ingit.Rendered, err error) {
 	revision := request.Revision
 	repo, err := u.repo(revision.Repo)
 	if err != nil {
@@ -128,14 +128,14 @@ func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Ap
 		}}
 		return apply, rendered, err
 	}
-	if rendered, err = library.Render(ctx, unit, u.Hub); err != nil {
+	if rendered, err = ingit.Render(ctx, unit, u.Hub); err != nil {
 		return apply, rendered, err
 	}
 	newest, err := repo.Newest(ctx, revision.Commit)
 	return hub.Apply{
 		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Partial: revision.Partial, Synced: revision.At,
-		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: library.InGit(newest), LabelsInGit: library.LabelsInGit(newest),
-		EnforcingInGit: library.EnforcingInGit(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
+		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: ingit.Defines(newest), LabelsInGit: ingit.Labels(newest),
+		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced,
 		Mending: hub.Mending{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
@@ -143,12 +143,12 @@ func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Ap
 
 // keeps asks each owner's own repository. A unit keeps all it has unless that can be read whole.
 func (u *Units) keeps(ctx context.Context, own string, newest *catalog.Catalog) func(string, contract.UnitID, contract.ObjectRef) bool {
-	rules := map[string]func(contract.UnitID, contract.ObjectRef) bool{own: library.Keeps(newest)}
+	rules := map[string]func(contract.UnitID, contract.ObjectRef) bool{own: ingit.Keeps(newest)}
 	return func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 		if _, asked := rules[repo]; !asked {
 			rules[repo] = nil
 			if head, err := u.headCatalog(ctx, repo); err == nil && len(head.Unreadable()) == 0 {
-				rules[repo] = library.Keeps(head)
+				rules[repo] = ingit.Keeps(head)
 			}
 		}
 		return rules[repo] == nil || rules[repo](owner, object)

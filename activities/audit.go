@@ -7,13 +7,13 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // audit adds to due what comparing commits cannot find: a unit whose workflow was terminated or
 // has another revision, and one that only Temporal or the hub still knows of.
-func (r *Repos) audit(ctx context.Context, repo string, plan *library.Plan, due map[contract.UnitID]contract.Revision) (again bool, err error) {
+func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due map[contract.UnitID]contract.Revision) (again bool, err error) {
 	fleet, err := Fleet(ctx, r.Environment)
 	if err != nil {
 		return false, err

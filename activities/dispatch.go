@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/library"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -153,18 +153,18 @@ func (r *Repos) CatchUp(ctx context.Context, d Dispatch) error {
 }
 
 // changes returns the head's plan, and the revisions in it that differ from the base's.
-func changes(ctx context.Context, repo Repo, d Dispatch) (*library.Plan, map[contract.UnitID]contract.Revision, error) {
+func changes(ctx context.Context, repo Repo, d Dispatch) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
 	if d.Base != "" && len(d.Witnesses) == 0 {
 		if edited, only := repo.Edited(ctx, d.Base, d.Head); only {
 			return edits(ctx, repo, d.Head, edited)
 		}
 	}
-	earlier, before := d.Witnesses, &library.Plan{}
+	earlier, before := d.Witnesses, &gitrepo.Plan{}
 	if d.Base != "" {
 		earlier = append(slices.Clone(earlier), d.Base)
 		if plan, err := repo.Plan(ctx, d.Base, d.Witnesses); err == nil {
 			before = plan
-		} else if !errors.Is(err, source.ErrUnknownCommit) {
+		} else if !errors.Is(err, git.ErrUnknownCommit) {
 			return nil, nil, err
 		}
 	}
@@ -181,7 +181,7 @@ func changes(ctx context.Context, repo Repo, d Dispatch) (*library.Plan, map[con
 	return plan, due, nil
 }
 
-func edits(ctx context.Context, repo Repo, head string, edited []contract.UnitID) (*library.Plan, map[contract.UnitID]contract.Revision, error) {
+func edits(ctx context.Context, repo Repo, head string, edited []contract.UnitID) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
 	plan, err := repo.Plan(ctx, head, nil)
 	if err != nil {
 		return nil, nil, err
@@ -193,7 +193,7 @@ func edits(ctx context.Context, repo Repo, head string, edited []contract.UnitID
 	return plan, due, nil
 }
 
-func revisionOf(plan *library.Plan, id contract.UnitID) contract.Revision {
+func revisionOf(plan *gitrepo.Plan, id contract.UnitID) contract.Revision {
 	if revision, known := plan.Revisions[id]; known {
 		return revision
 	}

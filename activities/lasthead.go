@@ -10,7 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
-// LastHead returns a function for library.Trust.LastHead. It reads the memo of the repository's
+// LastHead returns a function for gitrepo.Trust.LastHead. It reads the memo of the repository's
 // workflow, which outlives a worker and its mirror, and is the same for all workers.
 func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (head string, err error) {

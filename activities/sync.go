@@ -14,7 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 const (
@@ -56,7 +56,7 @@ func (r *Repos) Sync(ctx context.Context, request contract.SyncRequest) (contrac
 		return result, nil
 	}
 	status, err := r.lookUnlessSilent(ctx, request.Repo, repo)
-	if errors.Is(err, source.ErrSilent) {
+	if errors.Is(err, git.ErrSilent) {
 		result.Error = err.Error()
 		return result, nil
 	} else if err != nil {
@@ -95,12 +95,12 @@ func (r *Repos) lookUnlessSilent(ctx context.Context, name string, repo Repo) (c
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer time.AfterFunc(slowSync, func() {
-		if err := repo.Probe(ctx); errors.Is(err, source.ErrSilent) {
+		if err := repo.Probe(ctx); errors.Is(err, git.ErrSilent) {
 			cancel(err)
 		}
 	}).Stop()
 	status, err := r.look(ctx, name)
-	if cause := context.Cause(ctx); err != nil && errors.Is(cause, source.ErrSilent) {
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, git.ErrSilent) {
 		return status, cause
 	}
 	return status, err

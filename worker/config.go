@@ -8,8 +8,8 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // Config is what a worker needs.
@@ -77,8 +77,8 @@ func (c Config) kubeconfig() (*hub.Kubeconfig, error) {
 	return hub.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
 }
 
-func (r Repo) remote() source.Remote {
-	return source.Remote{
+func (r Repo) remote() git.Remote {
+	return git.Remote{
 		URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
 		CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
 	}

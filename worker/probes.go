@@ -18,10 +18,10 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/health"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // With each probe's own timeout, these name an outage within a minute.
@@ -55,14 +55,14 @@ type probes struct {
 	// hubHasAnswered is false until the first check passes.
 	hubHasAnswered atomic.Bool
 	// unfetched has each repository whose last fetch failed. Only another fetch can show that it is mended.
-	unfetched map[string]*atomic.Pointer[library.Repo]
+	unfetched map[string]*atomic.Pointer[gitrepo.Repo]
 }
 
 func newProbes(config Config, link *hub.Link) *probes {
 	log := cmp.Or(config.Log, zap.NewNop())
-	p := &probes{Failures: health.NewFailures(log), config: config, link: link, unfetched: map[string]*atomic.Pointer[library.Repo]{}}
+	p := &probes{Failures: health.NewFailures(log), config: config, link: link, unfetched: map[string]*atomic.Pointer[gitrepo.Repo]{}}
 	for _, repo := range config.Repos {
-		p.unfetched[repo.Name] = &atomic.Pointer[library.Repo]{}
+		p.unfetched[repo.Name] = &atomic.Pointer[gitrepo.Repo]{}
 	}
 	return p
 }
@@ -124,7 +124,7 @@ func (p *probes) CheckHub(ctx context.Context) *contract.Outage {
 }
 
 // fetched takes note of how a fetch went.
-func (p *probes) fetched(ctx context.Context, name string, repo *library.Repo, began time.Time, err error) {
+func (p *probes) fetched(ctx context.Context, name string, repo *gitrepo.Repo, began time.Time, err error) {
 	if ctx.Err() != nil {
 		return
 	}
@@ -160,7 +160,7 @@ func (p *probes) checkGit(ctx context.Context, repo Repo) {
 
 func (p *probes) askGit(ctx context.Context, repo Repo) error {
 	began := time.Now()
-	err := source.Probe(ctx, repo.remote())
+	err := git.Probe(ctx, repo.remote())
 	if ctx.Err() == nil && p.unfetched[repo.Name].Load() == nil {
 		p.noteGit(repo.Name, began, err)
 	}
@@ -175,10 +175,10 @@ func (p *probes) isOut(repo string) bool {
 func (p *probes) noteGit(repo string, began time.Time, err error) (failed bool) {
 	outage := contract.Outage{Part: contract.PartGit, Repo: repo, Since: began}
 	switch {
-	case errors.Is(err, source.ErrDiskFull):
+	case errors.Is(err, git.ErrDiskFull):
 		outage.Part, outage.Message = contract.PartDisk, fmt.Sprintf("the mirror of repository %s cannot be written: %v", repo, err)
 		p.Fail(gitProbe(repo), outage, 0)
-	case errors.Is(err, source.ErrUnavailable):
+	case errors.Is(err, git.ErrUnavailable):
 		outage.Message = fmt.Sprintf("no push to repository %s reaches the fleet: %v", repo, err)
 		p.Fail(gitProbe(repo), outage, grace)
 	default:

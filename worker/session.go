@@ -16,8 +16,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/workflows"
 )
@@ -129,7 +129,7 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 	if err != nil {
 		return nil, err
 	}
-	reference, err := library.OpenReference(config.ReferenceDir)
+	reference, err := gitrepo.OpenReference(config.ReferenceDir)
 	if err != nil {
 		return nil, err
 	}
@@ -152,9 +152,9 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {
 			return nil, fmt.Errorf("the repository name %q is empty or used twice", r.Name)
 		}
-		repo, err := library.Open(filepath.Join(config.DataDir, "git"), r.Name, r.remote(), r.Paths, reference)
+		repo, err := gitrepo.Open(filepath.Join(config.DataDir, "git"), r.Name, r.remote(), r.Paths, reference)
 		if err == nil {
-			trust := library.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval}
+			trust := gitrepo.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval}
 			if config.Temporal != nil {
 				trust.LastHead = activities.LastHead(config.Temporal, r.Name)
 			}

@@ -9,7 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 // fleetOf gives each site a SiteConfig, a Secret and a policy set, in three files.
@@ -26,14 +26,14 @@ func fleetOf(sites int) files {
 	return repo.with("sites/"+kust, "generators:\n"+generated.String()+"resources:\n"+plain.String(), "policies/"+kust, "generators:\n"+generated.String())
 }
 
-func (f files) commit(b *testing.B) source.Tree {
+func (f files) commit(b *testing.B) git.Tree {
 	dir := f.write(b)
 	for _, args := range []string{"init -q", "add .", "-c user.name=t -c user.email=t@example.com -c maintenance.auto=false commit -qm add"} {
 		cmd := exec.CommandContext(b.Context(), "git", strings.Fields(args)...)
 		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GIT_CONFIG_GLOBAL="+os.DevNull)
 		require.NoError(b, cmd.Run())
 	}
-	mirror, err := source.Open(b.TempDir(), source.Remote{URL: dir})
+	mirror, err := git.Open(b.TempDir(), git.Remote{URL: dir})
 	require.NoError(b, err)
 	head, err := mirror.Fetch(b.Context())
 	require.NoError(b, err)

@@ -9,15 +9,15 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // Catalog is what one tree defines. It is immutable, and safe for concurrent use.
 type Catalog struct {
 	loader *Loader
 	repo   string
-	tree   source.Tree
+	tree   git.Tree
 	paths  []string
 
 	units []*Unit
@@ -39,7 +39,7 @@ type Catalog struct {
 	expires  time.Time
 }
 
-func newCatalog(loader *Loader, repo string, tree source.Tree, paths []string) *Catalog {
+func newCatalog(loader *Loader, repo string, tree git.Tree, paths []string) *Catalog {
 	c := &Catalog{loader: loader, repo: repo, tree: tree, paths: paths, faultsAt: map[location][]*fault{}, dependencies: newDependencies()}
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c

@@ -12,8 +12,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 var lab = files{
@@ -278,7 +278,7 @@ func TestCallersMayChangeWhatTheyRenderAtOnce(t *testing.T) {
 
 // faultyTree panics on one path.
 type faultyTree struct {
-	source.Tree
+	git.Tree
 	onRead, onResolve string
 }
 

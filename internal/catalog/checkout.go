@@ -5,7 +5,7 @@ import (
 	"path"
 	"strings"
 
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 // Checkout is a folder on this machine, read as a server would read its repository.
@@ -23,17 +23,17 @@ var globEscapes = strings.NewReplacer(`\`, `\\`, "*", `\*`, "?", `\?`, "[", `\[`
 
 // Load returns the checkout's catalog, as that of the named repository.
 func (c Checkout) Load(repo string) (*Catalog, error) {
-	top, inside, err := source.Checkout(c.Dir)
+	top, inside, err := git.Checkout(c.Dir)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the folder %s: %w", c.Dir, err)
 	}
-	tree, err := source.Dir(top)
+	tree, err := git.Dir(top)
 	if err != nil {
 		return nil, err
 	}
-	var reference source.Tree
+	var reference git.Tree
 	if c.Reference != "" {
-		if reference, err = source.Dir(c.Reference); err != nil {
+		if reference, err = git.Dir(c.Reference); err != nil {
 			return nil, fmt.Errorf("the reference directory: %w", err)
 		}
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 // files is a repository. Content "-> target" makes a link.
@@ -48,8 +48,8 @@ func (f files) write(t testing.TB) string {
 	return dir
 }
 
-func (f files) tree(t testing.TB) source.Tree {
-	tree, err := source.Dir(f.write(t))
+func (f files) tree(t testing.TB) git.Tree {
+	tree, err := git.Dir(f.write(t))
 	require.NoError(t, err)
 	return tree
 }

@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/source"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -27,7 +27,7 @@ const (
 // Loader loads catalogs, and keeps what it parsed by content, so that a commit costs what it
 // changed. It is safe for concurrent use.
 type Loader struct {
-	reference source.Tree
+	reference git.Tree
 	parses    *memo.Cache[parseKey, parse]
 	renders   *render.Cache
 	outlines  *memo.Cache[outlineKey, *outline]
@@ -57,7 +57,7 @@ const (
 type parse interface{ size() int }
 
 // NewLoader returns a loader for units that draw on the given reference directory, which may be nil.
-func NewLoader(reference source.Tree) *Loader {
+func NewLoader(reference git.Tree) *Loader {
 	return &Loader{
 		reference: reference,
 		parses:    memo.New[parseKey, parse](minCacheSize),
@@ -95,7 +95,7 @@ func newLoad(c *Catalog) *load {
 
 // Load reads the folders that paths match, or the top folder if there are no paths. It never
 // fails as a whole: what it cannot read is in Unreadable.
-func (l *Loader) Load(repo string, tree source.Tree, paths []string) (c *Catalog) {
+func (l *Loader) Load(repo string, tree git.Tree, paths []string) (c *Catalog) {
 	began := time.Now()
 	defer func() {
 		if fault := recover(); fault != nil {

@@ -6,7 +6,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 // dependencies are what a load learnt of how far an edit can reach. They hold for every catalog
@@ -55,7 +55,7 @@ func (l *load) consult(name string) (string, error) {
 
 // Next returns what loading another tree with the same paths would. If that tree differs only by
 // edits that stay within their units, it looks at no other file.
-func (c *Catalog) Next(tree source.Tree) *Catalog {
+func (c *Catalog) Next(tree git.Tree) *Catalog {
 	if next := c.revise(tree); next != nil {
 		return next
 	}
@@ -63,13 +63,13 @@ func (c *Catalog) Next(tree source.Tree) *Catalog {
 }
 
 // revise returns nil if only a whole load can tell what the tree means.
-func (c *Catalog) revise(tree source.Tree) (next *Catalog) {
+func (c *Catalog) revise(tree git.Tree) (next *Catalog) {
 	// The whole load meets the same fault, and reports it.
 	defer func() { _ = recover() }()
 	if len(c.faults) > 0 {
 		return nil
 	}
-	edited, only := source.Edits(c.tree, tree)
+	edited, only := git.Edits(c.tree, tree)
 	if !only || slices.ContainsFunc(edited, c.consults) {
 		return nil
 	}
@@ -90,7 +90,7 @@ func (c *Catalog) revise(tree source.Tree) (next *Catalog) {
 }
 
 // copyFor gives each unit a copy, since a unit renders from its catalog's tree.
-func (c *Catalog) copyFor(tree source.Tree) *Catalog {
+func (c *Catalog) copyFor(tree git.Tree) *Catalog {
 	next := newCatalog(c.loader, c.repo, tree, c.paths)
 	next.objects, next.warnings, next.reached, next.layers, next.batches = c.objects, c.warnings, c.reached, c.layers, c.batches
 	next.units, next.byID = make([]*Unit, len(c.units)), make(map[contract.UnitID]*Unit, len(c.units))

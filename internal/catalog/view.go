@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing/fstest"
 
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 const (
@@ -23,12 +23,12 @@ var mountPattern = regexp.MustCompile(`\.mount-\d+/?`)
 // view is the file system of one build. It shows the tree once for each kustomization, with
 // that one rewritten, so that a base can hold other objects for each of its overlays.
 type view struct {
-	tree    source.Tree
+	tree    git.Tree
 	mounts  int
 	written fstest.MapFS
 }
 
-func newView(tree source.Tree) *view { return &view{tree: tree, written: fstest.MapFS{}} }
+func newView(tree git.Tree) *view { return &view{tree: tree, written: fstest.MapFS{}} }
 
 // mount returns a new path to a folder of the tree.
 func (v *view) mount(dir string) string {

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
-	"github.com/ztpflow/ztpflow/internal/source"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -175,7 +175,7 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 func (l *load) include(s *scope, entry listing) {
 	from := origin{scope: s, listed: path.Join(s.dir, entry.path)}
 	l.reached[from.listed] = true
-	found, err := source.Find(l.tree, from.listed)
+	found, err := git.Find(l.tree, from.listed)
 	if from.file = from.listed; err == nil && found.Path != from.listed {
 		from.file, l.reached[found.Path] = found.Path, true
 	}

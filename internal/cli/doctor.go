@@ -17,7 +17,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/internal/doctor"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 func init() { register(newDoctorCommand) }
@@ -75,7 +75,7 @@ func (s *serveFlags) forDoctor(as string) doctor.Settings {
 		},
 	}
 	for _, r := range s.repos {
-		settings.Repos = append(settings.Repos, doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: source.Remote{
+		settings.Repos = append(settings.Repos, doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: git.Remote{
 			URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
 			CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
 		}})

@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/worker"
 )
 
@@ -18,7 +18,7 @@ const (
 
 // inTheClear reports whether what is sent to a URL can be read on the network.
 func inTheClear(address string) bool {
-	u, err := url.Parse(source.Redact(address))
+	u, err := url.Parse(git.Redact(address))
 	return strings.HasPrefix(strings.ToLower(address), "http://") && (err != nil || !access.Loopback(u.Host))
 }
 
@@ -33,13 +33,13 @@ func checkPlainServer(server *url.URL, flagged bool) error {
 // checkPlainGit keeps a repository's credentials off the network.
 func checkPlainGit(r worker.Repo) error {
 	const remedy = "use https, or give --" + allowPlainGitFlag
-	shown := source.Redact(r.URL)
+	shown := git.Redact(r.URL)
 	if inTheClear(r.URL) && (r.Token != "" || shown != r.URL) {
 		return usageErrorf("--repo %s: its credentials would travel in the clear; %s", shown, remedy)
 	}
 	api := cmp.Or(r.CommitStatusAPI, r.URL)
 	if r.CommitStatus != "" && !strings.EqualFold(r.CommitStatus, "off") && inTheClear(api) {
-		return usageErrorf("--commit-status, for repository %s: its token would travel to %s in the clear; %s", r.Name, source.Redact(api), remedy)
+		return usageErrorf("--commit-status, for repository %s: its token would travel to %s in the clear; %s", r.Name, git.Redact(api), remedy)
 	}
 	return nil
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
@@ -124,14 +124,14 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 		unit.Held = []string{"it has been deprovisioned, and only `reprovision` applies it again"}
 		return unit, nil
 	}
-	rendered, err := library.Render(ctx, defined, c.hub)
+	rendered, err := ingit.Render(ctx, defined, c.hub)
 	if unit.problems = rendered.Problems; err != nil || len(unit.problems) > 0 {
 		return unit, err
 	}
-	keeps := library.Keeps(c.checkout)
+	keeps := ingit.Keeps(c.checkout)
 	changes, err := c.hub.Apply(ctx, hub.Apply{
 		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
-		InGit: library.InGit(c.checkout), LabelsInGit: library.LabelsInGit(c.checkout), EnforcingInGit: library.EnforcingInGit(c.checkout),
+		InGit: ingit.Defines(c.checkout), LabelsInGit: ingit.Labels(c.checkout), EnforcingInGit: ingit.Enforcing(c.checkout),
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 			return repo != c.repo || keeps(owner, object)
 		},

@@ -13,7 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/ingit"
 )
 
 // Checkout is a repository at one commit.
@@ -65,7 +65,7 @@ func Observe(ctx context.Context, target *hub.Hub, checkouts []Checkout) ([]cont
 }
 
 func (o *observation) compare(ctx context.Context, checkout Checkout, unit *catalog.Unit) error {
-	rendered, err := library.Render(ctx, unit, o.hub)
+	rendered, err := ingit.Render(ctx, unit, o.hub)
 	if err != nil {
 		return err
 	}

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"k8s.io/client-go/rest"
 
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 )
 
 // Status is how a check came out.
@@ -63,9 +63,9 @@ func failure(check string, err error, fix string) Finding {
 // Repo is a repository that the server would follow.
 type Repo struct {
 	Name   string
-	Remote source.Remote
+	Remote git.Remote
 	Paths  []string
-	// SignersFile is that of library.Trust.
+	// SignersFile is that of gitrepo.Trust.
 	SignersFile string
 }
 

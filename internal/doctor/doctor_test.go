@@ -23,7 +23,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/source"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/tests/need"
 )
 
@@ -62,7 +62,7 @@ func repoWith(t *testing.T, manifest string) []Repo {
 		output, err := cmd.CombinedOutput()
 		require.NoError(t, err, string(output))
 	}
-	return []Repo{{Name: "fleet", Remote: source.Remote{URL: dir}}}
+	return []Repo{{Name: "fleet", Remote: git.Remote{URL: dir}}}
 }
 
 const service = "apiVersion: v1\nkind: Service\nmetadata: {name: one, namespace: default}\n"
@@ -130,7 +130,7 @@ func TestEveryCheckReportsWhenAllIsBroken(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	require.NoError(t, os.WriteFile(file, nil, 0o600))
 	findings := Examine(t.Context(), Settings{
-		Repos:        []Repo{{Name: "fleet", Remote: source.Remote{URL: strings.Replace(refusing.URL, "//", "//me:hunter2@", 1) + "/fleet.git"}}},
+		Repos:        []Repo{{Name: "fleet", Remote: git.Remote{URL: strings.Replace(refusing.URL, "//", "//me:hunter2@", 1) + "/fleet.git"}}},
 		ReferenceDir: filepath.Join(t.TempDir(), "absent"), DataDir: filepath.Join(file, "data"),
 		Hub:      func() (*rest.Config, error) { return &rest.Config{Host: refusing.URL}, nil },
 		Temporal: func(context.Context) (client.Client, error) { return nil, errors.New("no answer; start it") },

@@ -14,9 +14,10 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/library"
+	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
+	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 const extractReference = "extract extra-manifest and source-crs from the ztp-site-generate image of your release, and give their parent as --reference"
@@ -50,19 +51,19 @@ func readFleet(ctx context.Context, s Settings, target *target) fleet {
 }
 
 // openReference gives an empty reference along with an error, so that Git can still be checked.
-func openReference(dir string) (*library.Reference, error) {
-	reference, err := library.OpenReference(dir)
+func openReference(dir string) (*gitrepo.Reference, error) {
+	reference, err := gitrepo.OpenReference(dir)
 	if err != nil {
-		reference, _ = library.OpenReference("") // With no directory there is nothing to fail.
+		reference, _ = gitrepo.OpenReference("") // With no directory there is nothing to fail.
 	}
 	return reference, err
 }
 
-func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *library.Reference) (loaded *catalog.Catalog) {
+func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *gitrepo.Reference) (loaded *catalog.Catalog) {
 	var head string
-	repo, err := library.Open(mirrors, r.Name, r.Remote, r.Paths, reference)
+	repo, err := gitrepo.Open(mirrors, r.Name, r.Remote, r.Paths, reference)
 	if err == nil {
-		err = repo.Restrict(library.Trust{SignersFile: r.SignersFile})
+		err = repo.Restrict(gitrepo.Trust{SignersFile: r.SignersFile})
 	}
 	if err == nil {
 		head, err = repo.Fetch(ctx)
@@ -74,7 +75,7 @@ func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *li
 		f.findings = append(f.findings, failure(checkGit, fmt.Errorf("%s: %w", r.Name, err), "check --repo, --branch and the credentials, and that this machine reaches the host"))
 		return nil
 	}
-	f.findings = append(f.findings, passed(checkGit, "%s: %s is at %.10s", r.Name, source.Redact(r.Remote.URL), head))
+	f.findings = append(f.findings, passed(checkGit, "%s: %s is at %.10s", r.Name, git.Redact(r.Remote.URL), head))
 	return loaded
 }
 
@@ -117,9 +118,9 @@ func renderUnit(ctx context.Context, unit *catalog.Unit, target *target) (result
 	if ctx.Err() != nil {
 		return result
 	}
-	rendered, err := library.Rendered{}, errors.ErrUnsupported
+	rendered, err := ingit.Rendered{}, errors.ErrUnsupported
 	if target != nil {
-		rendered, err = library.Render(ctx, unit, target.hub)
+		rendered, err = ingit.Render(ctx, unit, target.hub)
 	}
 	if err != nil {
 		rendered.Objects, rendered.Problems = unit.Render(catalog.RenderOptions{})

@@ -19,8 +19,8 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 const requestTimeout = 15 * time.Second
@@ -55,7 +55,7 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 	if err == nil {
 		_, err = t.resources(ctx, "v1")
 	}
-	address := source.Redact(config.Host)
+	address := git.Redact(config.Host)
 	switch {
 	case err == nil:
 		return t, passed(checkHub, "%s answers", address)
@@ -67,7 +67,7 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 }
 
 func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
-	config, t = rest.CopyConfig(config), &target{address: source.Redact(config.Host)}
+	config, t = rest.CopyConfig(config), &target{address: git.Redact(config.Host)}
 	if t.hub, err = hub.New(ctx, config); err != nil {
 		return nil, err
 	}

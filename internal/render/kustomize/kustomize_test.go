@@ -11,9 +11,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 type files = rendertest.Files
@@ -91,7 +91,7 @@ func TestAKustomizationThatIsALinkIsVettedToo(t *testing.T) {
 	dir := t.TempDir()
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "other"), []byte("resources: [http://example.invalid/a.yaml]"), 0o600))
 	require.NoError(t, os.Symlink("other", filepath.Join(dir, "kustomization.yaml")))
-	tree, err := source.Dir(dir)
+	tree, err := git.Dir(dir)
 	require.NoError(t, err)
 	_, err = new(Budget).Documents(render.Build{Tree: tree, Dir: "."})
 	require.ErrorContains(t, err, "remote bases")

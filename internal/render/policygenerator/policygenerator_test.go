@@ -9,10 +9,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/policygenerator"
 	"github.com/ztpflow/ztpflow/internal/render/rendertest"
-	"github.com/ztpflow/ztpflow/internal/source"
 )
 
 func object(apiVersion, kind, name string) string {
@@ -249,7 +249,7 @@ func TestALinkCannotLeadOutOfTheBase(t *testing.T) {
 	require.NoError(t, os.Mkdir(filepath.Join(dir, "hub"), 0o700))
 	require.NoError(t, os.WriteFile(filepath.Join(dir, "outside"), []byte(radio("a")), 0o600))
 	require.NoError(t, os.Symlink("../outside", filepath.Join(dir, "hub", "a")))
-	tree, err := source.Dir(dir)
+	tree, err := git.Dir(dir)
 	require.NoError(t, err)
 	_, problems := caseOf("", one("", "{path: a}")).Run(t).Definitions[0].Render(render.Inputs{Repo: tree, Base: "hub"})
 	require.Len(t, problems, 1)

@@ -1,0 +1,119 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/git"
+)
+
+// maxWitnesses bounds the old commits that a sync loads. What is forgotten beyond it stays stale
+// until an audit finds no unreadable file.
+const maxWitnesses = 8
+
+// Plan is what a commit says about every unit that it defines, or that earlier ones did.
+type Plan struct {
+	Revisions map[contract.UnitID]contract.Revision
+	// Witnesses are the earlier commits that show what the unreadable files last defined.
+	Witnesses []string
+	// Unreadable are the files that cannot be read.
+	Unreadable []contract.Problem
+	// Warnings are about what belongs to no unit, and is passed over.
+	Warnings []contract.Problem
+	// Units counts those that the commit defines.
+	Units int
+	// Lost is true if an earlier commit is gone, so that Revisions may lack some units.
+	Lost bool
+
+	template contract.Revision
+}
+
+// Plan compares a commit with earlier ones, oldest first: the last plan's witnesses and its commit.
+func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan, error) {
+	head, err := r.Catalog(ctx, commit)
+	if err != nil {
+		return nil, err
+	}
+	units := head.Units()
+	plan := &Plan{
+		Revisions:  make(map[contract.UnitID]contract.Revision, len(units)),
+		Unreadable: contract.Errors(head.Unreadable()),
+		Warnings:   head.Warnings(),
+		template:   contract.Revision{Repo: r.name, Commit: commit},
+	}
+	for _, unit := range units {
+		revision := plan.template
+		revision.Path, revision.Digest = unit.Path, unit.Digest
+		// Any unreadable file might hold plain objects.
+		revision.Partial = unit.ID.Kind == contract.KindResources && len(plan.Unreadable) > 0
+		plan.Revisions[unit.ID] = revision
+		plan.Units++
+	}
+	for _, old := range earlier {
+		before, err := r.Catalog(ctx, old)
+		if errors.Is(err, git.ErrUnknownCommit) {
+			plan.Lost = true
+		} else if err != nil {
+			return nil, err
+		} else if plan.recall(head, before) {
+			plan.Witnesses = append(plan.Witnesses, old)
+		}
+	}
+	plan.Witnesses = plan.Witnesses[max(0, len(plan.Witnesses)-maxWitnesses):]
+	return plan, nil
+}
+
+// Edited returns the units that differ between two commits, at less cost than two plans. only is
+// false unless both commits are there, are wholly readable, and define the same units.
+func (r *Repo) Edited(ctx context.Context, base, head string) (edited []contract.UnitID, only bool) {
+	var units [2][]*catalog.Unit
+	for i, commit := range []string{base, head} {
+		loaded, err := r.Catalog(ctx, commit)
+		if err != nil || len(loaded.Unreadable()) > 0 {
+			return nil, false
+		}
+		units[i] = loaded.Units()
+	}
+	only = slices.EqualFunc(units[0], units[1], func(was, is *catalog.Unit) bool {
+		if was.Digest != is.Digest || was.Path != is.Path {
+			edited = append(edited, is.ID)
+		}
+		return was.ID == is.ID
+	})
+	return edited, only
+}
+
+// recall marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
+// It reports whether that catalog showed a hidden one that no earlier catalog did.
+func (p *Plan) recall(head, before *catalog.Catalog) (witness bool) {
+	for _, old := range before.Units() {
+		revision, known := p.Revisions[old.ID]
+		if !known {
+			revision = p.template
+		}
+		// A policy set is one document, so where it is present it is whole.
+		if revision.Digest == "" || old.ID.Kind != contract.KindPolicySet {
+			for _, problem := range contract.ListedProblems(contract.Errors(head.Hiding(old))) {
+				if !slices.Contains(revision.Problems, problem) && len(revision.Problems) < contract.MaxListed {
+					revision.Problems, revision.Partial, witness = append(revision.Problems, problem), true, true
+				}
+			}
+		}
+		revision.Removed = revision.Digest == "" && len(revision.Problems) == 0
+		p.Revisions[old.ID] = revision
+	}
+	return witness
+}
+
+// Unknown returns the revision for a unit that none of the plan's commits defines. While any file
+// is unreadable, nothing shows that the unit is not in it.
+func (p *Plan) Unknown() contract.Revision {
+	revision := p.template
+	revision.Problems = contract.ListedProblems(p.Unreadable)
+	revision.Partial = len(revision.Problems) > 0
+	revision.Removed = !revision.Partial
+	return revision
+}

@@ -1,0 +1,105 @@
+package gitrepo
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/git/signers"
+)
+
+const (
+	trailerKey = "Deprovision"
+	// maxTrailers keeps one sync from confirming the loss of a fleet.
+	maxTrailers = 10
+)
+
+// Trailers are the deprovisions that the commits of one sync ask for.
+type Trailers struct {
+	Confirmed map[contract.UnitID]contract.Trailer
+	// Refused says why each of the others does not count.
+	Refused map[contract.UnitID]string
+}
+
+// Trailers judges the trailers between the last synced commit and a plan's. None is read on a
+// first sync or after a force-push, when old commits would confirm all over again.
+func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers, error) {
+	found := Trailers{map[contract.UnitID]contract.Trailer{}, map[contract.UnitID]string{}}
+	if base == "" || base == plan.template.Commit {
+		return found, nil
+	}
+	commits, err := r.mirror.Log(base, plan.template.Commit)
+	if errors.Is(err, git.ErrNotFastForward) {
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	named := map[string]bool{}
+	for _, commit := range commits {
+		for _, name := range commit.Trailers(trailerKey) {
+			named[name] = true
+		}
+	}
+	tooMany := fmt.Sprintf("one sync may confirm at most %d sites, and its commits name %d", maxTrailers, len(named))
+	for _, commit := range commits {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.Trailers(trailerKey)))) {
+			site, why := contract.Site(name), tooMany
+			if len(named) <= maxTrailers {
+				if why, err = r.objection(ctx, commit, site, plan); err != nil {
+					return found, err
+				}
+			}
+			if why == "" {
+				found.Confirmed[site] = contract.Trailer{Commit: commit.Hash, Author: contract.Clip(commit.Author), Subject: contract.Clip(commit.Subject)}
+			} else {
+				found.Refused[site] = contract.Clip(fmt.Sprintf("the trailer %q of commit %.10s does not count: %s", trailerKey+": "+name, commit.Hash, why))
+			}
+		}
+	}
+	// A merge may repeat the trailer of the commit that it brings.
+	for site := range found.Confirmed {
+		delete(found.Refused, site)
+	}
+	return found, nil
+}
+
+// objection says why a commit's trailer for a site does not count, or "" if it does.
+func (r *Repo) objection(ctx context.Context, commit git.Commit, site contract.UnitID, plan *Plan) (string, error) {
+	const notRemoved = "that commit does not remove a site of that name"
+	if r.trust.RequireApproval {
+		return approval.NoTrailers, nil
+	}
+	// A signed head vouches for its files, and not for what the commits below it say.
+	if err := r.checkSignature(commit.Hash); errors.Is(err, signers.ErrUntrusted) {
+		return "that commit is not signed by a listed key", nil
+	} else if err != nil {
+		return "", err
+	}
+	if len(commit.Parents) == 0 {
+		return notRemoved, nil
+	}
+	step, err := r.Plan(ctx, commit.Hash, commit.Parents[:1])
+	if err != nil {
+		return "", err
+	}
+	atHead, known := plan.Revisions[site]
+	if !known {
+		atHead = plan.Unknown()
+	}
+	switch there := step.Revisions[site]; {
+	case there.Digest == "" && there.Partial:
+		return "the site may still be defined in what cannot be read: " + there.Problems[0].String(), nil
+	case !there.Removed:
+		return notRemoved, nil
+	case atHead.Digest != "":
+		return "the site is back in Git", nil
+	case !atHead.Removed:
+		return "the site may still be defined in what cannot be read: " + atHead.Problems[0].String(), nil
+	default:
+		return "", nil
+	}
+}

@@ -1,0 +1,78 @@
+// Package ingit answers what an apply asks of Git: a unit's objects for one hub, and what the other units define.
+package ingit
+
+import (
+	"context"
+	"slices"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/render"
+)
+
+// Rendered is a unit as it would be applied to one hub.
+type Rendered struct {
+	// Objects is empty if there is any problem.
+	Objects []render.Object
+	// Problems are errors, never warnings.
+	Problems []contract.Problem
+	// Absent are the objects that the render looked for on the hub in vain.
+	Absent []contract.ObjectRef
+	// Operator is true if the hub's SiteConfig operator does the rendering.
+	Operator bool
+}
+
+// Render renders a unit for a hub, which may hold a ClusterInstance's templates or run its operator.
+func Render(ctx context.Context, unit *catalog.Unit, target *hub.Hub) (rendered Rendered, err error) {
+	if unit.IsClusterInstance() {
+		if rendered.Operator, err = target.RunsSiteConfigOperator(ctx); err != nil {
+			return rendered, err
+		}
+	}
+	lookup := func(ref contract.ObjectRef) (*unstructured.Unstructured, bool) {
+		object, lookupErr := target.Lookup(ctx, ref)
+		if lookupErr != nil {
+			err = lookupErr
+		} else if object == nil {
+			rendered.Absent = append(rendered.Absent, ref)
+		}
+		return object, object != nil
+	}
+	objects, problems := unit.Render(catalog.RenderOptions{KeepInstance: rendered.Operator, Lookup: lookup})
+	rendered.Objects, rendered.Problems = objects, contract.Errors(problems)
+	return rendered, err
+}
+
+// Keeps returns the rule by which an object passes from one unit to another: only once the
+// first no longer defines it. A site that is gone from Git keeps all it has, for its teardown.
+func Keeps(newest *catalog.Catalog) func(contract.UnitID, contract.ObjectRef) bool {
+	type definition struct {
+		objects []render.Object
+		broken  bool
+	}
+	rendered := map[contract.UnitID]definition{}
+	return func(owner contract.UnitID, object contract.ObjectRef) bool {
+		unit, defined := newest.Unit(owner)
+		if !defined {
+			return owner.Kind == contract.KindSite
+		}
+		d, done := rendered[owner]
+		if !done {
+			objects, problems := unit.Render(catalog.RenderOptions{KeepInstance: true})
+			d = definition{objects, len(contract.Errors(problems)) > 0}
+			rendered[owner] = d
+		}
+		return d.broken || slices.ContainsFunc(d.objects, func(o render.Object) bool { return hub.SameObject(object, o.Ref()) })
+	}
+}
+
+// Defines returns the test of whether a catalog defines a unit.
+func Defines(newest *catalog.Catalog) func(contract.UnitID) bool {
+	return func(id contract.UnitID) bool {
+		_, defined := newest.Unit(id)
+		return defined
+	}
+}
