@@ -19,6 +19,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Environment is what the activities work with.
@@ -29,7 +30,7 @@ type Environment struct {
 	Namespace string
 	Repos     map[string]Repo
 	Reference *gitrepo.Reference
-	Deadlines Deadlines
+	Deadlines wire.Deadlines
 	Watcher   Watcher
 	// CheckHub asks the hub now, and returns its outage or nil.
 	CheckHub func(context.Context) *contract.Outage
@@ -64,18 +65,9 @@ func (r Repo) Fetch(ctx context.Context) (head string, err error) {
 	return head, err
 }
 
-// Deadlines are the times after which a wait is marked stalled. They travel in results, so that
-// a new setting reaches workflows that are already running.
-type Deadlines struct {
-	Blocked  time.Duration `json:"blocked"`
-	Install  time.Duration `json:"install"`
-	Policy   time.Duration `json:"policy"`
-	Teardown time.Duration `json:"teardown"`
-}
-
 // Watcher wakes a parked unit when the hub no longer looks as the unit last saw it.
 type Watcher interface {
-	Expect(watch hub.Watch, fingerprint string)
+	Expect(watch wire.Watch, fingerprint string)
 	// Drop is for a unit that an activity is now watching for, or that has ended.
 	Drop(unit contract.UnitID)
 }
@@ -92,13 +84,10 @@ func (e *Environment) logFor(unit contract.UnitID) *zap.Logger {
 	return e.Log.With(zap.String(string(unit.Kind), unit.Name))
 }
 
-// ErrorFenced is the type of the error with which a step refuses to go against the unit's ledger.
-const ErrorFenced = "Fenced"
-
 // sorted marks the errors that trying again cannot mend.
 func sorted(err error) error {
 	if errors.Is(err, hub.ErrFenced) {
-		return temporal.NewNonRetryableApplicationError(err.Error(), ErrorFenced, nil)
+		return temporal.NewNonRetryableApplicationError(err.Error(), wire.ErrorFenced, nil)
 	}
 	return err
 }

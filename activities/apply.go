@@ -12,110 +12,60 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // maxLabels keeps a summary small. A unit with more is adopted by name, and not by selector.
 const maxLabels = 100
 
-// ApplyRequest asks for one revision of a unit to be rendered and applied.
-type ApplyRequest struct {
-	hub.Owner
-	Revision contract.Revision `json:"revision"`
-	// WasInstalled, WasConfigured, Prune, Settled and Contested are those of hub.Apply.
-	WasInstalled  bool     `json:"wasInstalled,omitempty"`
-	WasConfigured bool     `json:"wasConfigured,omitempty"`
-	Prune         string   `json:"prune,omitempty"`
-	Settled       bool     `json:"settled,omitempty"`
-	Contested     []string `json:"contested,omitempty"`
-	// Accepted is set if somebody has accepted what this revision could harm.
-	Accepted *hub.Acceptance `json:"accepted,omitempty"`
-	// Fallback is true for the last good revision, after which there is none to try.
-	Fallback bool `json:"fallback,omitempty"`
-	// Insist mends drift even where it is otherwise only reported.
-	Insist bool `json:"insist,omitempty"`
-}
-
-// Applied is what came of an ApplyRequest. Its lists are cut to contract.MaxListed.
-type Applied struct {
-	// Problems are the revision's errors. Those that only the hub shows leave the rest of it to be applied.
-	Problems []contract.Problem `json:"problems,omitempty"`
-	// Changes is nil if the revision could not be applied at all.
-	Changes *contract.ChangeCount `json:"changes,omitempty"`
-	// These are those of hub.ChangeSet. HeldBack and Drifted count what Held and Drift list.
-	Waiting    []string             `json:"waiting,omitempty"`
-	Held       []string             `json:"held,omitempty"`
-	HeldBack   int                  `json:"heldBack,omitempty"`
-	Unaccepted []string             `json:"unaccepted,omitempty"`
-	Replaces   []string             `json:"replaces,omitempty"`
-	Refused    bool                 `json:"refused,omitempty"`
-	Dropped    []contract.ObjectRef `json:"dropped,omitempty"`
-	DroppedID  string               `json:"droppedID,omitempty"`
-	Nodes      []hub.Node           `json:"nodes,omitempty"`
-	Mended     []string             `json:"mended,omitempty"`
-	Drift      []string             `json:"drift,omitempty"`
-	Drifted    int                  `json:"drifted,omitempty"`
-	Unsettled  bool                 `json:"unsettled,omitempty"`
-	Queued     int                  `json:"queued,omitempty"`
-	TrackedBy  string               `json:"trackedBy,omitempty"`
-	Labels     map[string]string    `json:"labels,omitempty"`
-	// Author and Subject are the commit's.
-	Author  string `json:"author,omitempty"`
-	Subject string `json:"subject,omitempty"`
-	// Watch is what the unit should look at from now on, and Look what it shows.
-	Watch hub.Watch `json:"watch"`
-	Look  Look      `json:"look"`
-
-	// began is true if this apply created a site's ClusterDeployment.
-	began bool
-}
-
 // Apply renders a revision and applies it. Both are one step, so that no manifest enters history.
-func (u *Units) Apply(ctx context.Context, request ApplyRequest) (Applied, error) {
+func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Applied, error) {
 	defer keepAlive(ctx)()
-	applied, err := u.apply(ctx, request)
+	applied, began, err := u.apply(ctx, request)
 	if err != nil {
-		return Applied{}, sorted(err)
+		return wire.Applied{}, sorted(err)
 	}
 	applied.Problems = contract.ListedProblems(applied.Problems)
 	applied.Watch.Needs = contract.Listed(applied.Watch.Needs)
 	through := hub.Reader(u.Hub)
-	if applied.began {
+	if began {
 		through = u.Hub.AfterApply(ctx, applied.Watch)
 	}
 	applied.Look, err = u.observe(ctx, through, applied.Watch)
 	return applied, err
 }
 
-func (u *Units) apply(ctx context.Context, request ApplyRequest) (Applied, error) {
+// apply also reports whether it has begun a site's install.
+func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Applied, bool, error) {
 	apply, rendered, err := u.prepare(ctx, request)
-	applied := Applied{Problems: rendered.Problems, Watch: hub.Watch{Unit: request.Unit, Operator: rendered.Operator}}
+	applied := wire.Applied{Problems: rendered.Problems, Watch: wire.Watch{Unit: request.Unit, Operator: rendered.Operator}}
 	if err != nil || len(rendered.Problems) > 0 {
 		applied.Refused = contract.AnyProvisional(rendered.Problems)
 		// The fault may be the hub's: a template or an image set that is yet to arrive.
 		for _, absent := range rendered.Absent {
-			applied.Watch.Needs = append(applied.Watch.Needs, hub.Need{Object: absent})
+			applied.Watch.Needs = append(applied.Watch.Needs, wire.Need{Object: absent})
 		}
 		if err == nil && request.Fallback {
 			err = u.Hub.LeaveQueue(ctx, request.Unit)
 		}
-		return applied, err
+		return applied, false, err
 	}
 	changes, err := u.Hub.Apply(ctx, apply)
 	u.logChanges(request, changes)
 	if err != nil {
-		return applied, err
+		return applied, false, err
 	}
-	applied.take(changes)
+	take(&applied, changes)
 	applied.Watch.Policies = changes.TrackedBy == "" && slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return hub.IsPolicy(o.Ref()) })
 	if !request.Settled {
 		author, subject := u.Repos[request.Revision.Repo].Authorship(request.Revision.Commit)
 		applied.Author, applied.Subject = contract.Clip(author), contract.Clip(subject)
 	}
-	return applied, nil
+	return applied, changes.BeganInstall(), nil
 }
 
 // prepare renders a revision. What it returns can be applied only if the render has no problem.
-func (u *Units) prepare(ctx context.Context, request ApplyRequest) (apply hub.Apply, rendered ingit.Rendered, err error) {
+func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (apply hub.Apply, rendered ingit.Rendered, err error) {
 	revision := request.Revision
 	repo, err := u.repo(revision.Repo)
 	if err != nil {
@@ -167,13 +117,12 @@ func (u *Units) headCatalog(ctx context.Context, name string) (*catalog.Catalog,
 	return repo.Catalog(ctx, head)
 }
 
-func (a *Applied) take(changes *hub.ChangeSet) {
+func take(a *wire.Applied, changes *hub.ChangeSet) {
 	a.Changes, a.Refused, a.Dropped, a.DroppedID = new(changes.Count()), changes.Refused, changes.Dropped, changes.DroppedID
 	a.Waiting, a.Held, a.HeldBack = clipped(changes.Waiting), clipped(changes.Held), len(changes.Held)
 	a.Mended, a.Drift, a.Drifted = clipped(changes.Mended), clipped(changes.Drift), len(changes.Drift)
 	a.Nodes, a.Unsettled, a.TrackedBy = contract.Listed(changes.Nodes), changes.Unsettled, contract.Clip(changes.TrackedBy)
 	a.Problems, a.Unaccepted, a.Replaces = changes.Problems, clipped(changes.Unaccepted), changes.Replaces
-	a.began = changes.BeganInstall()
 	a.Queued, a.Watch.Queued, a.Watch.Needs, a.Watch.Footprint = changes.Queued, changes.Queued > 0, changes.Needs, changes.Footprint
 	if len(changes.Labels) <= maxLabels {
 		a.Labels = changes.Labels
@@ -187,7 +136,7 @@ func clipped(texts []string) (listed []string) {
 	return listed
 }
 
-func (u *Units) logChanges(request ApplyRequest, changes *hub.ChangeSet) {
+func (u *Units) logChanges(request wire.ApplyRequest, changes *hub.ChangeSet) {
 	if changes == nil {
 		return
 	}

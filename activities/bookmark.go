@@ -4,13 +4,14 @@ import (
 	"context"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // BookmarkOf reads a unit's bookmark as it is now. It needs no worker, and adds no event.
-func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark Bookmark, err error) {
+func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark wire.Bookmark, err error) {
 	described, err := e.Temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
 	if err == nil {
-		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), MemoBookmark, &bookmark)
+		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
 	}
 	return bookmark, err
 }

@@ -9,14 +9,9 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// SignalCheckpoint carries its checkpoint on the hub to a rollout or an upgrade. A workflow that
-// is behind it has been restored from a backup, and catches up. Sending one again is harmless.
-const SignalCheckpoint = "checkpoint"
 
 // signalIfRunning passes over a workflow that has ended.
 func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name string, payload any) error {
@@ -27,17 +22,17 @@ func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name stri
 }
 
 // CheckpointRollout writes a rollout's checkpoint, and returns the one that the hub then has.
-func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint rollout.Checkpoint) (rollout.Checkpoint, error) {
+func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
 	defer keepAlive(ctx)()
 	return r.Hub.StoreRolloutCheckpoint(ctx, checkpoint)
 }
 
 // checkRollout reads a rollout's checkpoint, and tells the workflow if that is ahead of its serial.
 // The signal arrives before the result of the activity that sends it.
-func (e *Environment) checkRollout(ctx context.Context, name, id string, serial int) (rollout.Checkpoint, error) {
+func (e *Environment) checkRollout(ctx context.Context, name, id string, serial int) (wire.RolloutCheckpoint, error) {
 	checkpoint, err := e.Hub.RolloutCheckpoint(ctx, name, id)
 	if err == nil && (checkpoint.Ending != "" || checkpoint.Serial > serial) {
-		err = e.signalIfRunning(ctx, contract.RolloutWorkflowID(name), SignalCheckpoint, checkpoint)
+		err = e.signalIfRunning(ctx, contract.RolloutWorkflowID(name), wire.SignalCheckpoint, checkpoint)
 	}
 	return checkpoint, err
 }
@@ -53,7 +48,7 @@ func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contra
 	}
 	cancel := contract.Operation{ID: op.ID, Rollout: op.Rollout, Cancel: true}
 	return fmt.Sprintf("rollout %s is %s: %s", op.Rollout, checkpoint.Ending, checkpoint.Why), errors.Join(
-		e.signalIfRunning(ctx, contract.RolloutWorkflowID(op.Rollout), SignalCheckpoint, checkpoint),
+		e.signalIfRunning(ctx, contract.RolloutWorkflowID(op.Rollout), wire.SignalCheckpoint, checkpoint),
 		e.signalIfRunning(ctx, contract.Site(site).String(), contract.SignalOperation, cancel),
 	)
 }
@@ -67,22 +62,18 @@ func (e *Environment) checkOperation(ctx context.Context, site string, op *contr
 	return err
 }
 
-// UpgradeCheckpointing is the checkpoint of a site's upgrade.
-type UpgradeCheckpointing struct {
-	Site string `json:"site"`
-	upgrade.Checkpoint
-}
-
 // CheckpointUpgrade writes an upgrade's checkpoint.
-func (u *Units) CheckpointUpgrade(ctx context.Context, c UpgradeCheckpointing) error {
-	return u.Hub.StoreUpgradeCheckpoint(ctx, c.Site, c.Checkpoint)
+func (u *Units) CheckpointUpgrade(ctx context.Context, c wire.UpgradeCheckpointing) error {
+	return u.Hub.StoreUpgradeCheckpoint(ctx, c.Site, c.UpgradeCheckpoint)
 }
 
 // CheckUpgrade returns the function for Upgrades.Check. An exported method would be registered as an activity.
-func CheckUpgrade(e *Environment) func(context.Context, UpgradeChange) error { return e.checkUpgrade }
+func CheckUpgrade(e *Environment) func(context.Context, wire.UpgradeChange) error {
+	return e.checkUpgrade
+}
 
 // checkUpgrade fails if the hub knows that an upgrade must make no further change, and tells the upgrade.
-func (e *Environment) checkUpgrade(ctx context.Context, c UpgradeChange) error {
+func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) error {
 	checkpoint, err := e.Hub.UpgradeCheckpoint(ctx, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
 		var why string
@@ -95,12 +86,12 @@ func (e *Environment) checkUpgrade(ctx context.Context, c UpgradeChange) error {
 		return err
 	}
 	return errors.Join(errors.New("the hub shows that the upgrade was stopped"),
-		e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), SignalCheckpoint, checkpoint))
+		e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), wire.SignalCheckpoint, checkpoint))
 }
 
 // auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step
 // that would check. It reports whether it must be repeated.
-func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.UnitID]Running) (again bool) {
+func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.UnitID]wire.Running) (again bool) {
 	checkpoints, err := e.Hub.RolloutCheckpoints(ctx)
 	for i := 0; err == nil && i < len(checkpoints); i++ {
 		err = e.auditRollout(ctx, checkpoints[i])
@@ -116,14 +107,14 @@ func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.U
 	return err != nil
 }
 
-func (e *Environment) auditRollout(ctx context.Context, checkpoint rollout.Checkpoint) error {
+func (e *Environment) auditRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) error {
 	id := contract.RolloutWorkflowID(checkpoint.Rollout)
 	described, err := e.Temporal.DescribeWorkflowExecution(ctx, id, "")
 	switch status := described.GetWorkflowExecutionInfo().GetStatus(); {
 	case visibility.IsNotFound(err):
 		return nil
 	case status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
-		return e.signalIfRunning(ctx, id, SignalCheckpoint, checkpoint)
+		return e.signalIfRunning(ctx, id, wire.SignalCheckpoint, checkpoint)
 	case status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && checkpoint.Ending == "":
 		checkpoint.Serial++
 		checkpoint.Ending, checkpoint.Why = contract.RolloutAborted, "its workflow was terminated"
@@ -137,5 +128,5 @@ func (e *Environment) auditUpgrade(ctx context.Context, site, id string) error {
 	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses == 0 {
 		return err
 	}
-	return e.signalIfRunning(ctx, contract.UpgradeWorkflowID(site), SignalCheckpoint, checkpoint)
+	return e.signalIfRunning(ctx, contract.UpgradeWorkflowID(site), wire.SignalCheckpoint, checkpoint)
 }

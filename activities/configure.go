@@ -10,6 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/spoke"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // policyInterval is how often a site looks at what no event of its own shows: a new commit, a
@@ -19,31 +20,13 @@ const policyInterval = 2 * time.Second
 // messageDelay is how far a list may be behind the message of a policy that is being enforced.
 const messageDelay = time.Minute
 
-// PolicyWait asks to be told when a site's policies no longer stand as they did.
-type PolicyWait struct {
-	Claim
-	// Only names the policies of a rollout. With none, the site is new and takes all its waves.
-	Only  []string  `json:"only,omitempty"`
-	Known hub.Waves `json:"known"`
-	// Operation is set with Only.
-	Operation *contract.OperationRef `json:"operation,omitempty"`
-}
-
-// PolicyStep is how a site's policies stand.
-type PolicyStep struct {
-	Waves hub.Waves `json:"waves"`
-	// Configured is true if the cluster has got ztp-done from somebody else.
-	Configured bool          `json:"configured,omitempty"`
-	Deadline   time.Duration `json:"deadline"`
-}
-
 // AwaitPolicies blocks until the site should move on to another policy, or has something new to
 // say. Meanwhile it times the current policy's soak, and approves its InstallPlans.
-func (u *Units) AwaitPolicies(ctx context.Context, wait PolicyWait) (PolicyStep, error) {
+func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.PolicyStep, error) {
 	progress := startPulse(ctx, contract.Progress{})
 	defer progress.stop()
 	if err := u.checkOperation(ctx, wait.Unit.Name, wait.Operation); err != nil {
-		return PolicyStep{}, err
+		return wire.PolicyStep{}, err
 	}
 	u.Watcher.Drop(wait.Unit)
 	changed, unsubscribe := u.Hub.Cache.Subscribe(wait.Unit)
@@ -55,33 +38,33 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait PolicyWait) (PolicyStep,
 	for {
 		soaked := wait.Known.Soak > 0 && time.Since(started) >= wait.Known.Soak
 		step, err := judge.step(ctx, u.Hub.Cache, soaked)
-		if err == nil && wait.outdatedBy(step, time.Since(started)) {
+		if err == nil && outdatedBy(wait, step, time.Since(started)) {
 			step, err = judge.step(ctx, u.Hub, soaked)
 		}
-		if err != nil || wait.outdatedBy(step, time.Since(started)) {
+		if err != nil || outdatedBy(wait, step, time.Since(started)) {
 			return step, err
 		}
 		if wait.Known.Enforce && time.Since(approved) >= policyInterval {
 			approved, obstacle = time.Now(), u.approvePlans(ctx, wait)
 		}
-		progress.report(wait.progress(step, obstacle))
+		progress.report(policyProgress(wait, step, obstacle))
 		if err := pause(ctx, changed, policyInterval); err != nil {
-			return PolicyStep{}, err
+			return wire.PolicyStep{}, err
 		}
 	}
 }
 
 // outdatedBy lets a new site's message change for a while before the workflow hears of it, so that
 // a policy that passes in that time costs one activity. A rollout reports by the message.
-func (w PolicyWait) outdatedBy(step PolicyStep, waited time.Duration) bool {
+func outdatedBy(w wire.PolicyWait, step wire.PolicyStep, waited time.Duration) bool {
 	if w.Known.Enforce && len(w.Only) == 0 && waited < messageDelay {
 		step.Waves.Message = w.Known.Message
 	}
 	return step.Configured || !step.Waves.Same(w.Known)
 }
 
-// progress is empty while the workflow's own message holds.
-func (w PolicyWait) progress(step PolicyStep, obstacle string) contract.Progress {
+// policyProgress is empty while the workflow's own message holds.
+func policyProgress(w wire.PolicyWait, step wire.PolicyStep, obstacle string) contract.Progress {
 	if obstacle == "" && step.Waves.Message == w.Known.Message {
 		return contract.Progress{}
 	}
@@ -92,15 +75,15 @@ func (w PolicyWait) progress(step PolicyStep, obstacle string) contract.Progress
 // nor the cluster changes.
 type policyJudge struct {
 	*Units
-	PolicyWait
+	wire.PolicyWait
 
 	commit, clusterVersion string
 	expected               []hub.Expected
 	unknown                []contract.Problem
 }
 
-func (j *policyJudge) step(ctx context.Context, through hub.Reader, soaked bool) (PolicyStep, error) {
-	step := PolicyStep{Deadline: j.Deadlines.Policy}
+func (j *policyJudge) step(ctx context.Context, through hub.Reader, soaked bool) (wire.PolicyStep, error) {
+	step := wire.PolicyStep{Deadline: j.Deadlines.Policy}
 	cluster, err := hub.Cluster(ctx, through, j.Unit.Name)
 	if err != nil {
 		return step, err
@@ -153,14 +136,14 @@ func (j *policyJudge) expect(ctx context.Context, cluster *hub.Record, live bool
 
 // approvePlans does what enforcing a Subscription does not. A cluster that is out of reach is
 // no reason to stop waiting, so a failure only shows in the progress.
-func (u *Units) approvePlans(ctx context.Context, wait PolicyWait) (obstacle string) {
+func (u *Units) approvePlans(ctx context.Context, wait wire.PolicyWait) (obstacle string) {
 	if err := u.approve(ctx, wait); err != nil {
 		return "; cannot approve its InstallPlans: " + err.Error()
 	}
 	return ""
 }
 
-func (u *Units) approve(ctx context.Context, wait PolicyWait) error {
+func (u *Units) approve(ctx context.Context, wait wire.PolicyWait) error {
 	subscriptions, err := u.Hub.EnforcedSubscriptions(ctx, wait.Unit.Name, wait.Known.Current)
 	if len(subscriptions) == 0 {
 		return err

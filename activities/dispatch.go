@@ -16,6 +16,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -33,16 +34,8 @@ const (
 // Repos are the activities of repositories.
 type Repos struct{ *Environment }
 
-// Fetched is the state of a repository at one moment.
-type Fetched struct {
-	Head string `json:"head"`
-	// Reference is the hash of the reference directory.
-	Reference string        `json:"reference,omitempty"`
-	Poll      time.Duration `json:"poll"`
-}
-
 // Fetch updates the mirror and pins its head.
-func (r *Repos) Fetch(ctx context.Context, name string) (fetched Fetched, err error) {
+func (r *Repos) Fetch(ctx context.Context, name string) (fetched wire.Fetched, err error) {
 	defer keepAlive(ctx)()
 	repo, err := r.repo(name)
 	if err != nil {
@@ -56,35 +49,9 @@ func (r *Repos) Fetch(ctx context.Context, name string) (fetched Fetched, err er
 	return fetched, err
 }
 
-// Dispatch asks for the units that a commit changes to be told.
-type Dispatch struct {
-	Repo string `json:"repo"`
-	// Base is the last commit dispatched, and Witnesses are what that dispatch returned.
-	Base      string    `json:"base,omitempty"`
-	Witnesses []string  `json:"witnesses,omitempty"`
-	Head      string    `json:"head"`
-	At        time.Time `json:"at"`
-	// Audit also compares the head with every workflow and every ledger.
-	Audit bool `json:"audit,omitempty"`
-}
-
-// Dispatched is what came of a Dispatch. The list of units never enters history.
-type Dispatched struct {
-	Witnesses []string `json:"witnesses,omitempty"`
-	Units     int      `json:"units"`
-	// Backlog counts the units that were left to CatchUp.
-	Backlog int `json:"backlog,omitempty"`
-	// Unreadable are the files that cannot be read, and Refused the trailers that did not count.
-	Unreadable []contract.Problem `json:"unreadable,omitempty"`
-	Refused    []contract.Problem `json:"refused,omitempty"`
-	Warnings   []contract.Problem `json:"warnings,omitempty"`
-	// AuditAgain is true if the audit could not settle everything.
-	AuditAgain bool `json:"auditAgain,omitempty"`
-}
-
 // Dispatch signals each changed unit, and starts those that are not running. Of a large change it
 // tells only the sites that a trailer names.
-func (r *Repos) Dispatch(ctx context.Context, d Dispatch) (result Dispatched, err error) {
+func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Dispatched, err error) {
 	defer keepAlive(ctx)()
 	repo, err := r.repo(d.Repo)
 	if err != nil {
@@ -94,7 +61,7 @@ func (r *Repos) Dispatch(ctx context.Context, d Dispatch) (result Dispatched, er
 	if err != nil {
 		return result, err
 	}
-	result = Dispatched{Witnesses: plan.Witnesses, Units: plan.Units, Unreadable: contract.ListedProblems(plan.Unreadable), Warnings: contract.ListedProblems(plan.Warnings)}
+	result = wire.Dispatched{Witnesses: plan.Witnesses, Units: plan.Units, Unreadable: contract.ListedProblems(plan.Unreadable), Warnings: contract.ListedProblems(plan.Warnings)}
 	if len(due) > bulkSize {
 		result.Backlog, due = len(due), map[contract.UnitID]contract.Revision{}
 	} else if d.Audit || plan.Lost {
@@ -132,7 +99,7 @@ func (r *Repos) Dispatch(ctx context.Context, d Dispatch) (result Dispatched, er
 }
 
 // CatchUp tells every unit that does not have what the head says of it, as fast as they act on it.
-func (r *Repos) CatchUp(ctx context.Context, d Dispatch) error {
+func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 	progress := startPulse(ctx, struct{}{})
 	defer progress.stop()
 	// Only the answer to a heartbeat says that a newer commit is waiting.
@@ -153,7 +120,7 @@ func (r *Repos) CatchUp(ctx context.Context, d Dispatch) error {
 }
 
 // changes returns the head's plan, and the revisions in it that differ from the base's.
-func changes(ctx context.Context, repo Repo, d Dispatch) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
+func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
 	if d.Base != "" && len(d.Witnesses) == 0 {
 		if edited, only := repo.Edited(ctx, d.Base, d.Head); only {
 			return edits(ctx, repo, d.Head, edited)

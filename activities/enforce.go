@@ -5,21 +5,12 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Enforcement names the one policy to enforce on a site. With none, all is withdrawn.
-type Enforcement struct {
-	hub.Owner
-	Policy hub.PolicyRef `json:"policy,omitzero"`
-	// Operation is set if the policy is a rollout's.
-	Operation *contract.OperationRef `json:"operation,omitempty"`
-}
-
 // Enforce makes the given policy the only one that is enforced on the site, and returns it.
-func (u *Units) Enforce(ctx context.Context, e Enforcement) (hub.PolicyRef, error) {
-	if e.Policy == (hub.PolicyRef{}) {
+func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef, error) {
+	if e.Policy == (wire.PolicyRef{}) {
 		return e.Policy, u.Hub.Withdraw(ctx, e.Unit)
 	}
 	if err := u.checkOperation(ctx, e.Unit.Name, e.Operation); err != nil {
@@ -30,16 +21,10 @@ func (u *Units) Enforce(ctx context.Context, e Enforcement) (hub.PolicyRef, erro
 }
 
 // MarkConfigured withdraws all enforcement, labels the cluster ztp-done, and observes the result.
-func (u *Units) MarkConfigured(ctx context.Context, site ConfiguredSite) (Look, error) {
+func (u *Units) MarkConfigured(ctx context.Context, site wire.ConfiguredSite) (wire.Look, error) {
 	defer keepAlive(ctx)()
 	if err := u.Hub.MarkConfigured(ctx, site.Owner); err != nil {
-		return Look{}, sorted(err)
+		return wire.Look{}, sorted(err)
 	}
 	return u.Observe(ctx, site.Watch)
-}
-
-// ConfiguredSite is a site whose policies have all passed.
-type ConfiguredSite struct {
-	hub.Owner
-	Watch hub.Watch `json:"watch"`
 }

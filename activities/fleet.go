@@ -12,41 +12,13 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// The memo fields that workflows leave for workers.
-const (
-	// MemoBookmark is a unit's Bookmark.
-	MemoBookmark = "bookmark"
-	// MemoHead is the commit that a repository's workflow last fetched.
-	MemoHead = "head"
-)
-
-// Bookmark is what the audit and the watcher need to know of a unit without asking it.
-type Bookmark struct {
-	// Stamp is that of the last revision received.
-	Stamp string `json:"stamp"`
-	// Incarnation is the one that the workflow holds, and Confirmed is true if it knows of a deprovision.
-	Incarnation string `json:"incarnation,omitempty"`
-	Confirmed   bool   `json:"confirmed,omitempty"`
-	// Upgrade is the id of the upgrade that holds a site.
-	Upgrade string `json:"upgrade,omitempty"`
-	// Watch is set while the unit is parked, and Fingerprint is what it showed.
-	Watch       *hub.Watch `json:"watch,omitempty"`
-	Fingerprint string     `json:"fingerprint,omitempty"`
-}
-
-// Running is a unit as Temporal's visibility store shows it, which may be a moment behind.
-type Running struct {
-	contract.Summary
-	Bookmark
-}
 
 // Fleet lists the units whose workflows are running.
-func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]Running, error) {
-	fleet := map[contract.UnitID]Running{}
+func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
+	fleet := map[contract.UnitID]wire.Running{}
 	request := &workflowservice.ListWorkflowExecutionsRequest{Namespace: e.Namespace, PageSize: 1000, Query: fmt.Sprintf(
 		"ExecutionStatus = 'Running' AND WorkflowType IN ('%s', '%s', '%s')", contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)}
 	for {
@@ -56,8 +28,8 @@ func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]Running, er
 		}
 		for _, execution := range page.GetExecutions() {
 			id, err := contract.ParseUnitID(execution.GetExecution().GetWorkflowId())
-			var unit Running
-			if err == nil && readMemo(execution.GetMemo(), contract.MemoStatus, &unit.Summary) && readMemo(execution.GetMemo(), MemoBookmark, &unit.Bookmark) {
+			var unit wire.Running
+			if err == nil && readMemo(execution.GetMemo(), contract.MemoStatus, &unit.Summary) && readMemo(execution.GetMemo(), wire.MemoBookmark, &unit.Bookmark) {
 				fleet[id] = unit
 			}
 		}
@@ -107,7 +79,7 @@ func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (s
 		return "", fmt.Errorf("ask for the head of repository %s: %w", repo, err)
 	}
 	var commit string
-	if !readMemo(described.GetWorkflowExecutionInfo().GetMemo(), MemoHead, &commit) || commit == "" {
+	if !readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoHead, &commit) || commit == "" {
 		return "", errors.New("repository " + repo + " has not been fetched yet")
 	}
 	if e.heads.seen == nil {

@@ -6,18 +6,11 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Chronicle is what has happened to a unit since it last said.
-type Chronicle struct {
-	hub.Owner
-	Events []contract.Event `json:"events"`
-	// Paused is set if the events include a pause or its end.
-	Paused *bool `json:"paused,omitempty"`
-}
-
 // Record adds events to the unit's history on the hub. It is brief, and does not heartbeat.
-func (u *Units) Record(ctx context.Context, c Chronicle) error {
+func (u *Units) Record(ctx context.Context, c wire.HistoryRequest) error {
 	if c.Paused != nil {
 		if err := u.Hub.SetPaused(ctx, c.Owner, *c.Paused); err != nil && !errors.Is(err, hub.ErrFenced) {
 			return err

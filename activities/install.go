@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -17,36 +18,24 @@ const (
 	settleTime = time.Second
 )
 
-// Look is what a unit's watch showed, and how long the unit may wait for it to change.
-type Look struct {
-	hub.Sighting
-	Deadlines Deadlines `json:"deadlines"`
-}
-
 // Observe reads the hub live, and has the watcher wake the unit when that reading no longer holds.
-func (u *Units) Observe(ctx context.Context, watch hub.Watch) (Look, error) {
+func (u *Units) Observe(ctx context.Context, watch wire.Watch) (wire.Look, error) {
 	defer keepAlive(ctx)()
 	return u.observe(ctx, u.Hub, watch)
 }
 
-func (u *Units) observe(ctx context.Context, through hub.Reader, watch hub.Watch) (Look, error) {
+func (u *Units) observe(ctx context.Context, through hub.Reader, watch wire.Watch) (wire.Look, error) {
 	seen, err := u.Hub.Observe(ctx, through, watch)
 	if err != nil {
-		return Look{}, err
+		return wire.Look{}, err
 	}
 	u.Watcher.Expect(watch, seen.Fingerprint())
-	return Look{seen, u.Deadlines}, nil
-}
-
-// InstallWait asks to be told when a site no longer looks as it did.
-type InstallWait struct {
-	Watch hub.Watch    `json:"watch"`
-	Known hub.Sighting `json:"known"`
+	return wire.Look{seen, u.Deadlines}, nil
 }
 
 // AwaitInstall blocks on the cache until the install's stage or message changes. The percentage
 // travels in its heartbeats.
-func (u *Units) AwaitInstall(ctx context.Context, wait InstallWait) (Look, error) {
+func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.Look, error) {
 	progress := startPulse(ctx, contract.Progress{})
 	defer progress.stop()
 	u.Watcher.Drop(wait.Watch.Unit)
@@ -59,26 +48,26 @@ func (u *Units) AwaitInstall(ctx context.Context, wait InstallWait) (Look, error
 		if err != nil || cached.Fingerprint() != known || time.Since(confirmed) >= recheckInterval {
 			if cached.Install.Stage == wait.Known.Install.Stage {
 				if err := pause(ctx, nil, time.Until(started.Add(settleTime))); err != nil {
-					return Look{}, err
+					return wire.Look{}, err
 				}
 			}
 			// The cache may lag behind what the workflow knows, so only a live reading counts.
 			live, liveErr := u.Hub.Observe(ctx, u.Hub, wait.Watch)
 			if liveErr != nil || live.Fingerprint() != known {
-				return Look{live, u.Deadlines}, liveErr
+				return wire.Look{live, u.Deadlines}, liveErr
 			}
 			if confirmed = time.Now(); err != nil {
-				return Look{}, err
+				return wire.Look{}, err
 			}
 		}
 		progress.report(u.installProgress(ctx, wait.Watch))
 		if err := pause(ctx, changed, recheckInterval); err != nil {
-			return Look{}, err
+			return wire.Look{}, err
 		}
 	}
 }
 
-func (u *Units) installProgress(ctx context.Context, watch hub.Watch) contract.Progress {
+func (u *Units) installProgress(ctx context.Context, watch wire.Watch) contract.Progress {
 	install, percent, err := hub.ReadInstall(ctx, u.Hub.Cache, watch.Unit.Name, watch.Operator)
 	if err != nil || percent == nil {
 		return contract.Progress{}

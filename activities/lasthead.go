@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // LastHead returns a function for gitrepo.Trust.LastHead. It reads the memo of the repository's
@@ -18,7 +19,7 @@ func LastHead(temporal client.Client, repo string) func(context.Context) (string
 		if err != nil && !visibility.IsNotFound(err) {
 			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
 		}
-		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), MemoHead, &head)
+		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoHead, &head)
 		return head, nil
 	}
 }

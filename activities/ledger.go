@@ -8,36 +8,27 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Units are the activities of sites, policy sets and resources.
 type Units struct{ *Environment }
 
-// Claim is a unit as its workflow knows it.
-type Claim struct {
-	hub.Owner
-	Repo string `json:"repo"`
-}
-
-// Enrolment is what outlives a unit's workflow.
-type Enrolment struct {
-	*hub.Ledger
-	// Upgrade is the id of an upgrade that an earlier workflow of the site started, and that still runs.
-	Upgrade string `json:"upgrade,omitempty"`
-}
-
 // Enrol reads the unit's ledger on the hub, and starts one for a new unit.
-func (u *Units) Enrol(ctx context.Context, claim Claim) (Enrolment, error) {
+func (u *Units) Enrol(ctx context.Context, claim wire.Claim) (wire.Enrolment, error) {
 	ledger, err := u.Hub.Enrol(ctx, claim.Owner, claim.Repo)
-	if err != nil || claim.Unit.Kind != contract.KindSite || ledger.IsNew() || ledger.Tombstone != nil {
-		return Enrolment{Ledger: ledger}, err
+	if err != nil {
+		return wire.Enrolment{}, err
+	}
+	if claim.Unit.Kind != contract.KindSite || ledger.IsNew() || ledger.Tombstone != nil {
+		return wire.Enrolment{Ledger: &ledger.Ledger}, nil
 	}
 	// A workflow that was terminated or lost may have left a policy enforced.
 	if err := u.Hub.Withdraw(ctx, claim.Unit); err != nil {
-		return Enrolment{}, err
+		return wire.Enrolment{}, err
 	}
 	upgrade, err := u.runningUpgrade(ctx, claim.Unit.Name)
-	return Enrolment{ledger, upgrade}, err
+	return wire.Enrolment{Ledger: &ledger.Ledger, Upgrade: upgrade}, err
 }
 
 func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err error) {
@@ -55,26 +46,27 @@ func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err
 	return status.ID, nil
 }
 
-// Burial is a confirmed deprovision of a unit.
-type Burial struct {
-	Claim
-	Confirmation contract.Confirmation `json:"confirmation"`
-}
-
 // Entomb writes the tombstone, after which nothing of the unit is applied.
-func (u *Units) Entomb(ctx context.Context, burial Burial) (*hub.Ledger, error) {
+func (u *Units) Entomb(ctx context.Context, request wire.TombstoneRequest) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
-	return u.Hub.Entomb(ctx, burial.Unit, burial.Repo, burial.Confirmation)
+	return contentOf(u.Hub.Entomb(ctx, request.Unit, request.Repo, request.Confirmation))
 }
 
 // Revive lifts the tombstone, and starts the unit's next incarnation.
-func (u *Units) Revive(ctx context.Context, claim Claim) (*hub.Ledger, error) {
+func (u *Units) Revive(ctx context.Context, claim wire.Claim) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
-	return u.Hub.Revive(ctx, claim.Owner, claim.Repo)
+	return contentOf(u.Hub.Revive(ctx, claim.Owner, claim.Repo))
+}
+
+func contentOf(ledger *hub.Ledger, err error) (*wire.Ledger, error) {
+	if err != nil {
+		return nil, err
+	}
+	return &ledger.Ledger, nil
 }
 
 // Forget removes the ledger of a unit that has nothing on the hub, and reports whether it did.
-func (u *Units) Forget(ctx context.Context, claim Claim) (bool, error) {
+func (u *Units) Forget(ctx context.Context, claim wire.Claim) (bool, error) {
 	defer keepAlive(ctx)()
 	u.Watcher.Drop(claim.Unit)
 	forgotten, err := u.Hub.Forget(ctx, claim.Owner)

@@ -6,20 +6,12 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Marking is a change to a site's ManagedCluster.
-type Marking struct {
-	hub.Owner
-	Marks contract.ClusterMarks `json:"marks"`
-	// Operation is set for the marks at an operation's start.
-	Operation *contract.OperationRef `json:"operation,omitempty"`
-}
-
 // MarkCluster changes the labels and annotations of the site's ManagedCluster.
-func (u *Units) MarkCluster(ctx context.Context, marking Marking) (struct{}, error) {
+func (u *Units) MarkCluster(ctx context.Context, marking wire.Marking) (struct{}, error) {
 	defer keepAlive(ctx)()
 	if err := u.checkOperation(ctx, marking.Unit.Name, marking.Operation); err != nil {
 		return struct{}{}, err
@@ -27,18 +19,8 @@ func (u *Units) MarkCluster(ctx context.Context, marking Marking) (struct{}, err
 	return struct{}{}, sorted(u.Hub.MarkCluster(ctx, marking.Owner, marking.Marks))
 }
 
-// Inspection asks how the upgrade of an operation stands.
-type Inspection struct {
-	Site string `json:"site"`
-	ID   string `json:"id"`
-	// Ended is true once the upgrade no longer holds the site.
-	Ended bool `json:"ended,omitempty"`
-	// Withdraw is the reason to abort it, if its cluster has not started.
-	Withdraw string `json:"withdraw,omitempty"`
-}
-
 // InspectUpgrade words an upgrade's status as a report to a rollout.
-func (u *Units) InspectUpgrade(ctx context.Context, inspection Inspection) (contract.OperationReport, error) {
+func (u *Units) InspectUpgrade(ctx context.Context, inspection wire.Inspection) (contract.OperationReport, error) {
 	defer keepAlive(ctx)()
 	id := contract.UpgradeWorkflowID(inspection.Site)
 	status, err := query[contract.UpgradeStatus](ctx, u.Environment, id)

@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Rollouts are the activities of rollouts.
@@ -24,38 +25,23 @@ type Rollouts struct {
 	rosters sync.Map
 }
 
-// RosterRef is a roster, as a workflow refers to it.
-type RosterRef struct {
-	Rollout   string `json:"rollout"`
-	ID        string `json:"id"`
-	Sites     int    `json:"sites"`
-	Canaries  int    `json:"canaries,omitempty"`
-	Unmanaged int    `json:"unmanaged,omitempty"`
-}
-
-// RosterOrder asks for the roster of a new rollout.
-type RosterOrder struct {
-	ID      string                  `json:"id"`
-	Request contract.RolloutRequest `json:"request"`
-}
-
 // DrawUpRoster chooses a rollout's sites, and stores them on the hub.
-func (r *Rollouts) DrawUpRoster(ctx context.Context, order RosterOrder) (RosterRef, error) {
+func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wire.RosterRef, error) {
 	defer keepAlive(ctx)()
 	// The roster of a later rollout of this name must stay.
 	if known, err := r.checkRollout(ctx, order.Request.Name, order.ID, 0); err != nil || known.Ending != "" {
-		return RosterRef{}, err
+		return wire.RosterRef{}, err
 	}
 	roster, err := r.choose(ctx, order.Request)
 	if err == nil {
-		_, err = r.Hub.StoreRolloutCheckpoint(ctx, rollout.Checkpoint{Rollout: order.Request.Name, ID: order.ID})
+		_, err = r.Hub.StoreRolloutCheckpoint(ctx, wire.RolloutCheckpoint{Rollout: order.Request.Name, ID: order.ID})
 	}
 	if err != nil {
-		return RosterRef{}, err
+		return wire.RosterRef{}, err
 	}
 	roster.ID = order.ID
 	r.rosters.Delete(order.Request.Name)
-	return RosterRef{order.Request.Name, order.ID, len(roster.Sites), roster.Canaries, roster.Unmanaged}, r.Hub.StoreRoster(ctx, order.Request.Name, roster)
+	return wire.RosterRef{order.Request.Name, order.ID, len(roster.Sites), roster.Canaries, roster.Unmanaged}, r.Hub.StoreRoster(ctx, order.Request.Name, roster)
 }
 
 func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (rollout.Roster, error) {
@@ -83,7 +69,7 @@ func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) 
 	return roster, nil
 }
 
-func (r *Rollouts) roster(ctx context.Context, ref RosterRef) (rollout.Roster, error) {
+func (r *Rollouts) roster(ctx context.Context, ref wire.RosterRef) (rollout.Roster, error) {
 	cached, _ := r.rosters.Load(ref.Rollout)
 	if roster, ok := cached.(rollout.Roster); ok && roster.ID == ref.ID {
 		return roster, nil
@@ -95,47 +81,25 @@ func (r *Rollouts) roster(ctx context.Context, ref RosterRef) (rollout.Roster, e
 	return roster, err
 }
 
-// Picking asks which of a roster's sites may start.
-type Picking struct {
-	Roster RosterRef `json:"roster"`
-	// Serial is that of the rollout's last checkpoint.
-	Serial int `json:"serial,omitempty"`
-	rollout.Question
-}
-
 // PickSites only answers. The workflow writes the answer down before any site hears of it.
-func (r *Rollouts) PickSites(ctx context.Context, picking Picking) (rollout.Answer, error) {
+func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.Answer, error) {
 	defer keepAlive(ctx)()
 	known, err := r.checkRollout(ctx, picking.Roster.Rollout, picking.Roster.ID, picking.Serial)
 	if err != nil || known.Ending != "" || known.Serial > picking.Serial {
-		return rollout.Answer{}, err
+		return wire.Answer{}, err
 	}
 	roster, err := r.roster(ctx, picking.Roster)
 	if err != nil {
-		return rollout.Answer{}, err
+		return wire.Answer{}, err
 	}
 	return rollout.Pick(roster, picking.Question)
 }
 
-// Orders are operations for some sites, with the steps that they share.
-type Orders struct {
-	Steps contract.OperationSteps `json:"steps"`
-	Sites []Order                 `json:"sites"`
-	// Serial is that of the rollout's last checkpoint.
-	Serial int `json:"serial,omitempty"`
-}
-
-// Order is one site's operation, without its steps.
-type Order struct {
-	Site string `json:"site"`
-	contract.Operation
-}
-
 // TellSites sends each site its operation, and returns the ids of those that have no workflow.
-func (r *Rollouts) TellSites(ctx context.Context, orders Orders) (missing []string, err error) {
+func (r *Rollouts) TellSites(ctx context.Context, orders wire.Orders) (missing []string, err error) {
 	defer keepAlive(ctx)()
 	// A cancellation must reach the sites while the hub is down.
-	var known rollout.Checkpoint
+	var known wire.RolloutCheckpoint
 	if len(orders.Sites) > 0 && !orders.Sites[0].Cancel {
 		op := contract.OperationRef{Rollout: orders.Sites[0].Rollout, ID: orders.Sites[0].ID}
 		if known, err = r.checkRollout(ctx, op.Rollout, op.RosterID(), orders.Serial); err != nil {

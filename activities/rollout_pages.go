@@ -14,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // The sizes of pages, which keep each within the bound on a payload.
@@ -22,15 +23,6 @@ const (
 	planPage        = 40
 	findingsPerSite = 5
 )
-
-// QueryResults returns a rollout's Results.
-const QueryResults = "results"
-
-// Results are a rollout's results by index, and the roster that gives those their names.
-type Results struct {
-	Roster RosterRef     `json:"roster"`
-	Board  rollout.Board `json:"board"`
-}
 
 // page returns the bounds of one page, and the offset of the next.
 func page(offset, size, total int) (from, to, next int) {
@@ -45,7 +37,7 @@ func page(offset, size, total int) (from, to, next int) {
 func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutReportRequest) (contract.RolloutReport, error) {
 	defer keepAlive(ctx)()
 	report := contract.RolloutReport{Sites: []contract.RolloutSite{}}
-	results, err := visibility.Query[Results](ctx, r.Temporal, contract.RolloutWorkflowID(request.Name), QueryResults)
+	results, err := visibility.Query[wire.Results](ctx, r.Temporal, contract.RolloutWorkflowID(request.Name), wire.QueryResults)
 	if err != nil || results.Roster.Sites == 0 {
 		return report, err
 	}

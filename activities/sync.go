@@ -15,6 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -217,8 +218,8 @@ func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 	_ = wait.PollUntilContextTimeout(ctx, 2*askInterval, unblockingTime, true, func(ctx context.Context) (bool, error) {
 		described, err := r.Temporal.DescribeWorkflowExecution(ctx, id.String(), "")
 		memo := described.GetWorkflowExecutionInfo().GetMemo()
-		var unit Running
-		if !readMemo(memo, contract.MemoStatus, &unit.Summary) || !readMemo(memo, MemoBookmark, &unit.Bookmark) || unit.Paused || unit.Watch == nil {
+		var unit wire.Running
+		if !readMemo(memo, contract.MemoStatus, &unit.Summary) || !readMemo(memo, wire.MemoBookmark, &unit.Bookmark) || unit.Paused || unit.Watch == nil {
 			return true, err
 		}
 		seen, err := r.Hub.Observe(ctx, r.Hub, *unit.Watch)

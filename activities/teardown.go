@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -14,48 +14,30 @@ const (
 	lastTeardownPoll  = 5 * time.Second
 )
 
-// TeardownWait asks for a teardown to go on until it no longer stands as it did.
-type TeardownWait struct {
-	hub.Owner
-	Known hub.TeardownState `json:"known"`
-}
-
-// TeardownStep is where a teardown stands.
-type TeardownStep struct {
-	hub.TeardownState
-	Deadline time.Duration `json:"deadline"`
-}
-
 // Detach deletes the unit's bindings and its ManagedCluster, and waits for them to go.
-func (u *Units) Detach(ctx context.Context, wait TeardownWait) (TeardownStep, error) {
+func (u *Units) Detach(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
 	return u.tearDown(ctx, wait, u.Hub.Teardown(wait.Owner).Advance)
 }
 
 // Delete deletes the rest of the unit in order, and waits for each step before the next.
-func (u *Units) Delete(ctx context.Context, wait TeardownWait) (TeardownStep, error) {
+func (u *Units) Delete(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
 	return u.tearDown(ctx, wait, u.Hub.Teardown(wait.Owner).Advance)
 }
 
-// NodeWait asks for a node's removal to go on until it no longer stands as it did.
-type NodeWait struct {
-	hub.NodeRemoval
-	Known hub.TeardownState `json:"known"`
-}
-
 // RemoveNode drains and deletes a worker. Its phase is Deleting, and then Deprovisioned.
-func (u *Units) RemoveNode(ctx context.Context, wait NodeWait) (TeardownStep, error) {
+func (u *Units) RemoveNode(ctx context.Context, wait wire.NodeWait) (wire.TeardownStep, error) {
 	wait.Known.Phase = contract.Deleting
-	return u.tearDown(ctx, TeardownWait{wait.Owner, wait.Known}, func(ctx context.Context) (hub.TeardownState, error) {
+	return u.tearDown(ctx, wire.TeardownWait{wait.Owner, wait.Known}, func(ctx context.Context) (wire.TeardownState, error) {
 		waiting, err := u.Hub.RemoveNode(ctx, wait.NodeRemoval)
 		if waiting == "" {
-			return hub.TeardownState{Phase: contract.Deprovisioned}, err
+			return wire.TeardownState{Phase: contract.Deprovisioned}, err
 		}
-		return hub.TeardownState{Phase: contract.Deleting, Message: fmt.Sprintf("removing node %s: %s", wait.Node.Name, waiting)}, err
+		return wire.TeardownState{Phase: contract.Deleting, Message: fmt.Sprintf("removing node %s: %s", wait.Node.Name, waiting)}, err
 	})
 }
 
 // Force removes finalizers, and says which from where.
-func (u *Units) Force(ctx context.Context, forcing hub.Forcing) ([]string, error) {
+func (u *Units) Force(ctx context.Context, forcing wire.Forcing) ([]string, error) {
 	defer keepAlive(ctx)()
 	done, err := u.Hub.Force(ctx, forcing)
 	return clipped(done), sorted(err)
@@ -63,25 +45,25 @@ func (u *Units) Force(ctx context.Context, forcing hub.Forcing) ([]string, error
 
 // tearDown returns on a new phase, or on a new message that has come to stay. It polls live,
 // since only NotFound proves that an object is gone, and it may be of any kind.
-func (u *Units) tearDown(ctx context.Context, wait TeardownWait, advance func(context.Context) (hub.TeardownState, error)) (TeardownStep, error) {
+func (u *Units) tearDown(ctx context.Context, wait wire.TeardownWait, advance func(context.Context) (wire.TeardownState, error)) (wire.TeardownStep, error) {
 	progress := startPulse(ctx, contract.Progress{})
 	defer progress.stop()
 	u.Watcher.Drop(wait.Unit)
-	var last hub.TeardownState
+	var last wire.TeardownState
 	for since := time.Now(); ; {
 		state, err := advance(ctx)
 		if err != nil {
-			return TeardownStep{}, sorted(err)
+			return wire.TeardownStep{}, sorted(err)
 		}
 		if state.Message = contract.Clip(state.Message); state != last {
 			last, since = state, time.Now()
 		}
 		if state.Phase != wait.Known.Phase || state != wait.Known && time.Since(since) >= settleTime {
-			return TeardownStep{state, u.Deadlines.Teardown}, nil
+			return wire.TeardownStep{state, u.Deadlines.Teardown}, nil
 		}
 		progress.report(contract.Progress{Message: state.Message})
 		if err := pause(ctx, nil, min(firstTeardownPoll+time.Since(since)/4, lastTeardownPoll)); err != nil {
-			return TeardownStep{}, err
+			return wire.TeardownStep{}, err
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // A wait reads its cluster often just after a change, when the next is likely, and then ever less.
@@ -30,28 +31,8 @@ type Upgrades struct {
 	// Kubeconfig returns a site's admin kubeconfig.
 	Kubeconfig func(ctx context.Context, site string) ([]byte, error)
 	// Check, if set, can forbid a change that takes an upgrade forward.
-	Check func(context.Context, UpgradeChange) error
+	Check func(context.Context, wire.UpgradeChange) error
 	Log   *zap.Logger
-}
-
-// UpgradeChange names an upgrade, and what one of its changes to the cluster is about.
-type UpgradeChange struct {
-	ID      string                  `json:"id"`
-	Site    string                  `json:"site"`
-	Request contract.UpgradeRequest `json:"request"`
-	Target  string                  `json:"target"`
-	// Subscription is set for a change to an OLM operator.
-	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
-	// Pauses counts the pauses that the upgrade knows of.
-	Pauses int `json:"pauses,omitempty"`
-	// Operation is set for a rollout's upgrade, until the cluster has started on it.
-	Operation *contract.OperationRef `json:"operation,omitempty"`
-}
-
-// UpgradeSuspects names the stalled operators of a site.
-type UpgradeSuspects struct {
-	Site      string   `json:"site"`
-	Operators []string `json:"operators"`
 }
 
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {
@@ -64,7 +45,7 @@ func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, err
 
 // UpgradeWatch returns the first reading that differs from the known one. A cluster that cannot
 // be read is a reading too, and never an error.
-func (u *Upgrades) UpgradeWatch(ctx context.Context, q upgrade.Query) (upgrade.Reading, error) {
+func (u *Upgrades) UpgradeWatch(ctx context.Context, q wire.Query) (wire.Reading, error) {
 	defer keepAlive(ctx)()
 	reader := upgradeReader{Upgrades: u}
 	defer reader.close()
@@ -76,11 +57,11 @@ func (u *Upgrades) UpgradeWatch(ctx context.Context, q upgrade.Query) (upgrade.R
 	}
 	for began := time.Now(); ; delay = min(max(time.Since(began)/4, upgradeQuickestPoll), upgradeSlowestPoll) {
 		if err := pause(ctx, nil, delay); err != nil {
-			return upgrade.Reading{}, err
+			return wire.Reading{}, err
 		}
 		reading, err := reader.read(ctx, q)
 		if ctx.Err() != nil {
-			return upgrade.Reading{}, ctx.Err()
+			return wire.Reading{}, ctx.Err()
 		} else if err != nil {
 			reading = upgrade.Unreadable(err)
 		}
@@ -96,7 +77,7 @@ type upgradeReader struct {
 	client *spoke.Client
 }
 
-func (r *upgradeReader) read(ctx context.Context, q upgrade.Query) (reading upgrade.Reading, err error) {
+func (r *upgradeReader) read(ctx context.Context, q wire.Query) (reading wire.Reading, err error) {
 	if r.client == nil {
 		if r.client, err = r.connect(ctx, q.Site); err != nil {
 			return reading, err
@@ -121,7 +102,7 @@ func (u *Upgrades) UpgradeCheck(ctx context.Context, check contract.UpgradeCheck
 	defer cancel()
 	reader := upgradeReader{Upgrades: u}
 	defer reader.close()
-	reading, err := reader.read(ctx, upgrade.Query{Site: check.Site, Request: check.Request})
+	reading, err := reader.read(ctx, wire.Query{Site: check.Site, Request: check.Request})
 	if err != nil {
 		reading = upgrade.Unreadable(err)
 	}
@@ -139,7 +120,7 @@ func (u *Upgrades) UpgradeCheck(ctx context.Context, check contract.UpgradeCheck
 }
 
 // UpgradeDiagnose looks in the pod logs of stalled operators. Only the findings come back.
-func (u *Upgrades) UpgradeDiagnose(ctx context.Context, suspects UpgradeSuspects) ([]contract.UpgradeDiagnosis, error) {
+func (u *Upgrades) UpgradeDiagnose(ctx context.Context, suspects wire.UpgradeSuspects) ([]contract.UpgradeDiagnosis, error) {
 	defer keepAlive(ctx)()
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Minute)
 	defer cancel()
@@ -160,7 +141,7 @@ func upgradeDiagnoses(ctx context.Context, client *spoke.Client, operators []str
 }
 
 // change makes one change to a cluster. Every change can be repeated.
-func (u *Upgrades) change(ctx context.Context, c UpgradeChange, what string, do func(*spoke.Client) error) error {
+func (u *Upgrades) change(ctx context.Context, c wire.UpgradeChange, what string, do func(*spoke.Client) error) error {
 	client, err := u.connect(ctx, c.Site)
 	if err != nil {
 		return err
@@ -174,7 +155,7 @@ func (u *Upgrades) change(ctx context.Context, c UpgradeChange, what string, do 
 }
 
 // advance is change for all but those that take something back.
-func (u *Upgrades) advance(ctx context.Context, c UpgradeChange, what string, do func(*spoke.Client) error) error {
+func (u *Upgrades) advance(ctx context.Context, c wire.UpgradeChange, what string, do func(*spoke.Client) error) error {
 	if u.Check != nil {
 		if err := u.Check(ctx, c); err != nil {
 			return err
@@ -184,27 +165,27 @@ func (u *Upgrades) advance(ctx context.Context, c UpgradeChange, what string, do
 }
 
 // UpgradeSetChannel sets the request's update channel.
-func (u *Upgrades) UpgradeSetChannel(ctx context.Context, c UpgradeChange) error {
+func (u *Upgrades) UpgradeSetChannel(ctx context.Context, c wire.UpgradeChange) error {
 	return u.advance(ctx, c, "update channel set", func(s *spoke.Client) error { return s.SetChannel(ctx, c.Request.Channel) })
 }
 
 // UpgradeHoldPools pauses every pool but master.
-func (u *Upgrades) UpgradeHoldPools(ctx context.Context, c UpgradeChange) error {
+func (u *Upgrades) UpgradeHoldPools(ctx context.Context, c wire.UpgradeChange) error {
 	return u.advance(ctx, c, "pools paused", func(s *spoke.Client) error { return s.HoldPools(ctx, c.ID) })
 }
 
 // UpgradeReleasePools unpauses the pools that an upgrade paused.
-func (u *Upgrades) UpgradeReleasePools(ctx context.Context, c UpgradeChange) error {
+func (u *Upgrades) UpgradeReleasePools(ctx context.Context, c wire.UpgradeChange) error {
 	return u.change(ctx, c, "pools unpaused", func(s *spoke.Client) error { return s.ReleasePools(ctx) })
 }
 
 // UpgradeRequestUpdate asks the cluster for the target version.
-func (u *Upgrades) UpgradeRequestUpdate(ctx context.Context, c UpgradeChange) error {
+func (u *Upgrades) UpgradeRequestUpdate(ctx context.Context, c wire.UpgradeChange) error {
 	return u.advance(ctx, c, "update requested", func(s *spoke.Client) error { return s.RequestUpdate(ctx, c.Request, c.Target) })
 }
 
 // UpgradeWithdraw takes the request back, and reports whether the cluster had started on it.
-func (u *Upgrades) UpgradeWithdraw(ctx context.Context, c UpgradeChange) (started bool, err error) {
+func (u *Upgrades) UpgradeWithdraw(ctx context.Context, c wire.UpgradeChange) (started bool, err error) {
 	err = u.change(ctx, c, "withdrawal of the update tried", func(s *spoke.Client) (err error) {
 		started, err = s.Withdraw(ctx, c.Target)
 		return err
@@ -213,12 +194,12 @@ func (u *Upgrades) UpgradeWithdraw(ctx context.Context, c UpgradeChange) (starte
 }
 
 // UpgradeSubscribe moves a Subscription to its channel.
-func (u *Upgrades) UpgradeSubscribe(ctx context.Context, c UpgradeChange) error {
+func (u *Upgrades) UpgradeSubscribe(ctx context.Context, c wire.UpgradeChange) error {
 	return u.advance(ctx, c, "subscription channel set", func(s *spoke.Client) error { return s.Subscribe(ctx, *c.Subscription) })
 }
 
 // UpgradeApprove approves a Subscription's plan, if it leads towards the expected CSV.
-func (u *Upgrades) UpgradeApprove(ctx context.Context, c UpgradeChange) (plan string, err error) {
+func (u *Upgrades) UpgradeApprove(ctx context.Context, c wire.UpgradeChange) (plan string, err error) {
 	err = u.advance(ctx, c, "install plan reviewed", func(s *spoke.Client) (err error) {
 		plan, err = s.ApproveTowards(ctx, *c.Subscription)
 		return err

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestUpgradeWatchWaitsOutAnOutageAndReadsTheKubeconfigAnew(t *testing.T) {
@@ -29,16 +29,16 @@ func TestUpgradeWatchWaitsOutAnOutageAndReadsTheKubeconfigAnew(t *testing.T) {
 	}}
 	env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment().SetTestTimeout(time.Minute)
 	env.RegisterActivity(upgrades)
-	watch := func(known upgrade.Fingerprint, kubeconfigs ...[]byte) (reading upgrade.Reading) {
+	watch := func(known wire.Fingerprint, kubeconfigs ...[]byte) (reading wire.Reading) {
 		answers = kubeconfigs
-		result, err := env.ExecuteActivity(upgrades.UpgradeWatch, upgrade.Query{Site: "oslo", Target: "4.18.6", Known: known})
+		result, err := env.ExecuteActivity(upgrades.UpgradeWatch, wire.Query{Site: "oslo", Target: "4.18.6", Known: known})
 		require.NoError(t, err)
 		require.NoError(t, result.Get(&reading))
 		require.Empty(t, answers)
 		return reading
 	}
 
-	away := watch(upgrade.Fingerprint{}, nil)
+	away := watch(wire.Fingerprint{}, nil)
 	require.Equal(t, "the hub is away", away.Unreachable)
 	back := watch(away.Fingerprint, nil, []byte("not a kubeconfig"), good)
 	require.Equal(t, contract.UpgradeStateIdle, back.Report.State)

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/activities"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // A unit tells only the worker that looked at the hub for it what it expects. Every worker
@@ -90,11 +91,11 @@ func (w *watcher) scan(ctx context.Context) error {
 	return nil
 }
 
-func (e *expectation) matches(bookmark activities.Bookmark) bool {
+func (e *expectation) matches(bookmark wire.Bookmark) bool {
 	return bookmark.Watch != nil && bookmark.Fingerprint == e.fingerprint && reflect.DeepEqual(*bookmark.Watch, e.watch)
 }
 
-func (w *watcher) standIn(bookmark activities.Bookmark) {
+func (w *watcher) standIn(bookmark wire.Bookmark) {
 	if bookmark.Watch != nil {
 		w.expect(&expectation{watch: *bookmark.Watch, fingerprint: bookmark.Fingerprint})
 	}

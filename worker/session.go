@@ -19,6 +19,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows"
 )
 
@@ -141,7 +142,7 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		Hub: target, Temporal: config.Temporal, Namespace: config.Namespace, Reference: reference, RunsTALM: runsTALM, ReportDrift: config.ReportDrift,
 		CheckHub:    checks.CheckHub,
 		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
-		Deadlines: activities.Deadlines{
+		Deadlines: wire.Deadlines{
 			Blocked:  cmp.Or(config.Deadlines.Blocked, 30*time.Minute),
 			Install:  cmp.Or(config.Deadlines.Install, 2*time.Hour),
 			Policy:   cmp.Or(config.Deadlines.Policy, time.Hour),

@@ -12,6 +12,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -38,7 +39,7 @@ type watcher struct {
 }
 
 type expectation struct {
-	watch       hub.Watch
+	watch       wire.Watch
 	fingerprint string
 	// since is zero for an expectation that came from a memo.
 	since time.Time
@@ -60,7 +61,7 @@ func newWatcher(env *activities.Environment) *watcher {
 }
 
 // Expect takes what a unit has just seen live.
-func (w *watcher) Expect(watch hub.Watch, fingerprint string) {
+func (w *watcher) Expect(watch wire.Watch, fingerprint string) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stirred = time.Now()
@@ -102,7 +103,7 @@ func (w *watcher) drop(unit contract.UnitID) {
 	delete(w.parked, unit)
 }
 
-func keysOf(watch hub.Watch) (keys []contract.ObjectRef) {
+func keysOf(watch wire.Watch) (keys []contract.ObjectRef) {
 	for _, need := range watch.Needs {
 		keys = append(keys, need.Object)
 	}

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/approval"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 var testKeys = approval.Keys{strings.Repeat("k", approval.MinKeyLength)}
@@ -190,7 +190,7 @@ func TestARolloutRecordsWhoStartedItAndWhoAbortedIt(t *testing.T) {
 func TestEveryDestructiveCommandNeedsItsApproval(t *testing.T) {
 	for _, name := range slices.DeleteFunc(contract.KindSite.Commands(), func(name string) bool { return !contract.Destructive(name) }) {
 		onGuarded(t, contract.Site("oslo"), true, func(w *world) {
-			w.nodes = []hub.Node{{Name: "w1", Worker: true}}
+			w.nodes = []wire.Node{{Name: "w1", Worker: true}}
 			w.bringTo(contract.Ready)
 			request := w.confirmation()
 			switch name {

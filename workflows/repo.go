@@ -10,8 +10,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -23,8 +23,8 @@ const (
 type RepoState struct {
 	Status contract.RepoStatus `json:"status"`
 	// Requested is the ticket of the last request for a sync.
-	Requested int64              `json:"requested"`
-	Fetched   activities.Fetched `json:"fetched"`
+	Requested int64        `json:"requested"`
+	Fetched   wire.Fetched `json:"fetched"`
 	// Witnesses and Refused are from the dispatch of Status.Commit.
 	Witnesses []string           `json:"witnesses,omitempty"`
 	Refused   []contract.Problem `json:"refused,omitempty"`
@@ -111,7 +111,7 @@ func (r *repo) sync(ctx workflow.Context) error {
 }
 
 func (r *repo) fetch(ctx workflow.Context) error {
-	var fetched activities.Fetched
+	var fetched wire.Fetched
 	if err := workflow.ExecuteActivity(asWork(ctx, "Fetch the branch"), repos.Fetch, r.Status.Name).Get(ctx, &fetched); err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (r *repo) fetch(ctx workflow.Context) error {
 	if !moved {
 		return nil
 	}
-	return workflow.UpsertMemo(ctx, map[string]any{activities.MemoHead: fetched.Head})
+	return workflow.UpsertMemo(ctx, map[string]any{wire.MemoHead: fetched.Head})
 }
 
 // dispatch advances the base only once every changed unit has been told, or is part of the backlog.
@@ -134,7 +134,7 @@ func (r *repo) dispatch(ctx workflow.Context) error {
 		}
 	}
 	now := workflow.Now(ctx)
-	request := activities.Dispatch{
+	request := wire.Dispatch{
 		Repo: r.Status.Name, Base: r.Status.Commit, Witnesses: r.Witnesses, Head: r.Fetched.Head, At: now,
 		Audit: !now.Before(r.NextAudit) && r.Status.Backlog == 0,
 	}
@@ -142,7 +142,7 @@ func (r *repo) dispatch(ctx workflow.Context) error {
 		return nil
 	}
 	summary := fmt.Sprintf("Tell the units that commit %.10s changes", request.Head)
-	var result activities.Dispatched
+	var result wire.Dispatched
 	if err := workflow.ExecuteActivity(asWork(ctx, summary), repos.Dispatch, request).Get(ctx, &result); err != nil {
 		// Some units may have been told of a head that the next comparison will not cover.
 		r.NextAudit = time.Time{}

@@ -5,7 +5,7 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // catchingUp is the telling of a backlog, which goes on beside the repository's other work.
@@ -25,7 +25,7 @@ func (r *repo) catchUp(ctx workflow.Context) {
 	options := workflow.GetActivityOptions(asWait(ctx, fmt.Sprintf("Tell about %d units of commit %.10s, a few at a time", r.Status.Backlog, r.Status.Commit)))
 	options.WaitForCancellation = true
 	ctx, cancel := workflow.WithCancel(workflow.WithActivityOptions(ctx, options))
-	r.catching = &catchingUp{workflow.ExecuteActivity(ctx, repos.CatchUp, activities.Dispatch{
+	r.catching = &catchingUp{workflow.ExecuteActivity(ctx, repos.CatchUp, wire.Dispatch{
 		Repo: r.Status.Name, Witnesses: r.Witnesses, Head: r.Status.Commit, At: workflow.Now(ctx),
 	}), cancel}
 }

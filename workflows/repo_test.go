@@ -8,23 +8,23 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 type gitWorld struct {
 	*stage
-	fetched    activities.Fetched
+	fetched    wire.Fetched
 	failing    string
-	result     activities.Dispatched
-	dispatches []activities.Dispatch
+	result     wire.Dispatched
+	dispatches []wire.Dispatch
 	catchUps   []string
 }
 
 const testPoll = 10 * time.Minute
 
 func onRepo(t *testing.T, script func(*gitWorld)) {
-	g := &gitWorld{fetched: activities.Fetched{Head: "c1", Poll: testPoll}}
+	g := &gitWorld{fetched: wire.Fetched{Head: "c1", Poll: testPoll}}
 	g.stage = &stage{t: t, id: contract.RepoWorkflowID("fleet"), play: func(ctx workflow.Context, name string, input []byte) (any, error) {
 		fetched := g.fetched
 		if err := workflow.Sleep(ctx, time.Second); err != nil {
@@ -34,13 +34,13 @@ func onRepo(t *testing.T, script func(*gitWorld)) {
 			return nil, temporal.NewApplicationError(name+" is down", "")
 		}
 		if name == "CatchUp" {
-			g.catchUps = append(g.catchUps, decoded[activities.Dispatch](input).Head)
+			g.catchUps = append(g.catchUps, decoded[wire.Dispatch](input).Head)
 			return nil, workflow.Sleep(ctx, time.Hour)
 		}
 		if name == "Fetch" {
 			return fetched, nil
 		}
-		g.dispatches = append(g.dispatches, decoded[activities.Dispatch](input))
+		g.dispatches = append(g.dispatches, decoded[wire.Dispatch](input))
 		return g.result, nil
 	}}
 	g.run(contract.WorkflowRepo, func() {
@@ -55,7 +55,7 @@ func (g *gitWorld) push(head string) {
 	g.after(moment)
 }
 
-func (g *gitWorld) last() activities.Dispatch { return g.dispatches[len(g.dispatches)-1] }
+func (g *gitWorld) last() wire.Dispatch { return g.dispatches[len(g.dispatches)-1] }
 
 func TestAFloodOfWebhooksMakesTwoSyncsAndMissesNoPush(t *testing.T) {
 	onRepo(t, func(g *gitWorld) {
@@ -121,7 +121,7 @@ func TestARepositoryRemembersAcrossContinueAsNew(t *testing.T) {
 		g.continueAsNew(contract.SignalSync, nil)
 		g.after(moment)
 		require.Equal(t, 2, g.runs)
-		require.Equal(t, activities.Dispatch{Repo: "fleet", Base: "c2", Witnesses: []string{"c1"}, Head: "c3", At: g.last().At}, g.last())
+		require.Equal(t, wire.Dispatch{Repo: "fleet", Base: "c2", Witnesses: []string{"c1"}, Head: "c3", At: g.last().At}, g.last())
 		require.EqualValues(t, 2, ask[contract.RepoStatus](g.stage).Served)
 	})
 }
@@ -135,7 +135,7 @@ func TestANewCommitDoesNotWaitForABacklog(t *testing.T) {
 		require.Equal(t, []string{"c2"}, g.catchUps, "a look that finds nothing new does not disturb it")
 
 		g.push("c3")
-		require.Equal(t, activities.Dispatch{Repo: "fleet", Base: "c2", Head: "c3", At: g.last().At}, g.last())
+		require.Equal(t, wire.Dispatch{Repo: "fleet", Base: "c2", Head: "c3", At: g.last().At}, g.last())
 		g.continueAsNew(contract.SignalSync, nil)
 		g.after(moment)
 		require.Equal(t, []string{"c2", "c3", "c3"}, g.catchUps)

@@ -10,17 +10,16 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // rolloutState is what one run of a rollout hands to the next. The names of its sites are on
 // the hub, and only those under way are here.
 type rolloutState struct {
 	Status  contract.RolloutStatus `json:"status"`
-	Roster  activities.RosterRef   `json:"roster,omitzero"`
-	Board   rollout.Board          `json:"board,omitzero"`
+	Roster  wire.RosterRef         `json:"roster,omitzero"`
+	Board   wire.Board             `json:"board,omitzero"`
 	Flights []flight               `json:"flights,omitempty"`
 	// Launched counts the operations so far, and Took sums up the Finished ones that succeeded.
 	Launched int           `json:"launched,omitempty"`
@@ -45,9 +44,9 @@ type rolloutState struct {
 	Checkpoints checkpoints `json:"checkpoints,omitzero"`
 
 	// Picked is the last answer, without its starts. NextPick is when to ask again, and zero for not at all.
-	Picked   rollout.Answer `json:"picked,omitzero"`
-	PickedAt time.Time      `json:"pickedAt,omitzero"`
-	NextPick time.Time      `json:"nextPick,omitzero"`
+	Picked   wire.Answer `json:"picked,omitzero"`
+	PickedAt time.Time   `json:"pickedAt,omitzero"`
+	NextPick time.Time   `json:"nextPick,omitzero"`
 	// AskDeferred is when the sites that were busy get another turn.
 	AskDeferred time.Time `json:"askDeferred,omitzero"`
 }
@@ -142,12 +141,12 @@ func (r *roller) drawUpRoster(ctx workflow.Context) error {
 	if r.Roster.Sites > 0 {
 		return nil
 	}
-	order := activities.RosterOrder{ID: r.id(), Request: r.request}
+	order := wire.RosterOrder{ID: r.id(), Request: r.request}
 	if err := call(ctx, r, "Choose the sites", workflow.ExecuteActivity(asWork(ctx, "Choose the sites"), rollouts.DrawUpRoster, order), &r.Roster); err != nil {
 		return err
 	}
 	r.request.Sites, r.request.Canaries = nil, nil
-	r.Board.Marks, r.PastCanaries = make(rollout.Marks, r.Roster.Sites), r.Roster.Canaries == 0
+	r.Board.Marks, r.PastCanaries = make(wire.Marks, r.Roster.Sites), r.Roster.Canaries == 0
 	return errAgain
 }
 

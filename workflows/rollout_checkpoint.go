@@ -6,7 +6,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // restoredNote ends the message of a rollout or an upgrade that learnt from the hub why it must stop.
@@ -15,26 +15,26 @@ const restoredNote = " (known from the hub: Temporal's data has been restored fr
 // checkpoints is a rollout's account of its checkpoint on the hub.
 type checkpoints struct {
 	// Serial and Stop are those of the last one that the hub is known to have.
-	Serial int          `json:"serial,omitempty"`
-	Stop   rollout.Stop `json:"stop,omitzero"`
+	Serial int       `json:"serial,omitempty"`
+	Stop   wire.Stop `json:"stop,omitzero"`
 	// Pending is sent unchanged until the hub answers, so that an attempt whose answer was lost is
 	// not taken for news.
-	Pending *rollout.Checkpoint `json:"pending,omitempty"`
+	Pending *wire.RolloutCheckpoint `json:"pending,omitempty"`
 	// Restored is true while the rollout is stopped on the hub's word.
 	Restored bool `json:"restored,omitempty"`
 }
 
 func (r *roller) id() string { return fmt.Sprint(r.Status.Started.UnixMilli()) }
 
-func (r *roller) stop() rollout.Stop {
-	stop := rollout.Stop{Ending: r.Ending, Why: r.Why}
+func (r *roller) stop() wire.Stop {
+	stop := wire.Stop{Ending: r.Ending, Why: r.Why}
 	if r.Ending == "" && r.Roster.Sites == 0 {
 		return stop
 	}
 	if r.Ending == "" {
 		stop.Paused, stop.Halted = r.Paused, r.Halted
 	}
-	stop.Idle = r.Status.Running == 0 && (stop != rollout.Stop{} || r.Status.Pending == 0)
+	stop.Idle = r.Status.Running == 0 && (stop != wire.Stop{} || r.Status.Pending == 0)
 	return stop
 }
 
@@ -59,10 +59,10 @@ func (r *roller) checkpoint(ctx workflow.Context) error {
 	}
 	c := &r.Checkpoints
 	if c.Pending == nil {
-		c.Pending = &rollout.Checkpoint{Rollout: r.request.Name, ID: r.id(), Serial: c.Serial + 1, At: r.clock(), Stop: r.stop()}
+		c.Pending = &wire.RolloutCheckpoint{Rollout: r.request.Name, ID: r.id(), Serial: c.Serial + 1, At: r.clock(), Stop: r.stop()}
 	}
 	const summary = "Record on the hub how the rollout stands"
-	sent, known := *c.Pending, rollout.Checkpoint{}
+	sent, known := *c.Pending, wire.RolloutCheckpoint{}
 	sent.Board = r.Board
 	if err := call(ctx, r, summary, workflow.ExecuteActivity(asWork(ctx, summary), rollouts.CheckpointRollout, sent), &known); err != nil {
 		return err
@@ -76,7 +76,7 @@ func (r *roller) checkpoint(ctx workflow.Context) error {
 }
 
 // catchUp takes what the hub knows and the rollout does not. It only ever stops the rollout.
-func (r *roller) catchUp(known rollout.Checkpoint) {
+func (r *roller) catchUp(known wire.RolloutCheckpoint) {
 	c := &r.Checkpoints
 	known = known.For(r.id())
 	// One that a later rollout has replaced has no serial.
@@ -96,7 +96,7 @@ func (r *roller) catchUp(known rollout.Checkpoint) {
 	if r.Paused = r.Paused || known.Paused; r.Halted == "" {
 		r.Halted = known.Halted
 	}
-	*c = checkpoints{Serial: max(c.Serial, known.Serial), Stop: known.Stop, Restored: known.Stop != rollout.Stop{}}
+	*c = checkpoints{Serial: max(c.Serial, known.Serial), Stop: known.Stop, Restored: known.Stop != wire.Stop{}}
 	r.Board.CatchUp(known.Board, underWay)
 	r.pickSoon()
 }

@@ -6,9 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestAnAbortReachesItsSitesAtOnceAndEndsWhenTheHubKnowsOfIt(t *testing.T) {
@@ -25,7 +24,7 @@ func TestAnAbortReachesItsSitesAtOnceAndEndsWhenTheHubKnowsOfIt(t *testing.T) {
 		f.pass(2 * time.Minute)
 		f.is(contract.RolloutAborted, "kari")
 		require.Equal(t, contract.RolloutAborted, f.checkpoint.Ending)
-		require.Equal(t, rollout.Tally{Pending: 4, Failed: 2}, f.checkpoint.Board.Marks.Count())
+		require.Equal(t, wire.Tally{Pending: 4, Failed: 2}, f.checkpoint.Board.Marks.Count())
 	})
 }
 
@@ -38,16 +37,16 @@ func TestARolloutDoesNotTakeItsOwnCheckpointForNews(t *testing.T) {
 		paused := f.checkpoint
 		require.True(t, paused.Paused)
 		f.command(contract.CommandResume, none)
-		f.send(activities.SignalCheckpoint, paused)
+		f.send(wire.SignalCheckpoint, paused)
 		f.pass(time.Minute)
-		f.send(activities.SignalCheckpoint, paused)
+		f.send(wire.SignalCheckpoint, paused)
 		f.pass(time.Hour)
 		require.Equal(t, "every site has succeeded", f.is(contract.RolloutCompleted).Message)
 	})
 }
 
 // laterCheckpoint returns what the hub holds once a rollout of six sites has lived through a script.
-func laterCheckpoint(t *testing.T, script func(*fleet)) (checkpoint rollout.Checkpoint) {
+func laterCheckpoint(t *testing.T, script func(*fleet)) (checkpoint wire.RolloutCheckpoint) {
 	f := newFleet(t, 6, contract.RolloutRequest{MaxConcurrency: 2})
 	f.roll(func() {
 		f.pass(15 * time.Minute)
@@ -77,7 +76,7 @@ func TestARestoredRolloutEndsAsItDid(t *testing.T) {
 			f := newFleet(t, 6, contract.RolloutRequest{MaxConcurrency: 2})
 			f.roll(func() {
 				f.pass(time.Minute)
-				f.send(activities.SignalCheckpoint, known)
+				f.send(wire.SignalCheckpoint, known)
 				f.pass(time.Hour)
 				require.Equal(t, c.succeeded, f.is(c.outcome, "restored").Succeeded)
 				require.Len(t, f.visits, 2)
@@ -93,7 +92,7 @@ func TestARestoredRolloutStaysPausedAndThenSkipsWhatWasDone(t *testing.T) {
 	f.roll(func() {
 		f.pass(time.Minute)
 		f.checkpoint = known
-		f.send(activities.SignalCheckpoint, known)
+		f.send(wire.SignalCheckpoint, known)
 		f.pass(time.Hour)
 		require.Equal(t, 4, f.is(contract.RolloutPaused, "restored").Succeeded)
 

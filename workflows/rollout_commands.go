@@ -7,14 +7,14 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func (r *roller) openInbox(ctx workflow.Context) error {
 	r.inbox.refuse = func(name string, err error) { r.Status.Refusal = refusalOf(name, err, r.clock()) }
 	listen(ctx, &r.inbox, contract.SignalOperationReport, "Sent by ztpflow: how one site stands.", r.takeReport)
-	listen(ctx, &r.inbox, activities.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this rollout.", r.catchUp)
+	listen(ctx, &r.inbox, wire.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this rollout.", r.catchUp)
 	listenForRefusals(ctx, &r.inbox)
 	for _, c := range r.commands() {
 		check, record := c.check, c.record
@@ -41,8 +41,8 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 	}
 	return cmp.Or(
 		workflow.SetQueryHandler(ctx, contract.QueryStatus, func() (contract.RolloutStatus, error) { return r.status(), nil }),
-		workflow.SetQueryHandler(ctx, activities.QueryResults, func() (activities.Results, error) {
-			return activities.Results{Roster: r.Roster, Board: r.Board}, nil
+		workflow.SetQueryHandler(ctx, wire.QueryResults, func() (wire.Results, error) {
+			return wire.Results{Roster: r.Roster, Board: r.Board}, nil
 		}),
 	)
 }

@@ -8,9 +8,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -61,7 +60,7 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 	if r.free() == 0 || r.NextPick.IsZero() || now.Before(r.NextPick) {
 		return nil
 	}
-	question := rollout.Question{
+	question := wire.Question{
 		Marks: r.Board.Marks, Among: r.Roster.Sites, Free: r.free(), Concurrency: r.Status.Concurrency, Spread: r.request.Spread,
 		Window: r.request.Window, Expected: contract.Duration(r.request.ExpectedDuration), Typical: r.typical(), Now: now,
 	}
@@ -69,9 +68,9 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 		question.Among = r.Roster.Canaries
 	}
 	const summary = "Pick the sites that may start"
-	var answer rollout.Answer
+	var answer wire.Answer
 	r.NextPick, r.PickedAt = time.Time{}, now
-	picking := activities.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}
+	picking := wire.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}
 	future := workflow.ExecuteActivity(asWork(ctx, summary), rollouts.PickSites, picking)
 	if err := call(ctx, r, summary, future, &answer); err != nil {
 		r.NextPick = now
@@ -102,7 +101,7 @@ func (r *roller) pickSoon() {
 	r.news = true
 }
 
-func (r *roller) launch(start rollout.Start) {
+func (r *roller) launch(start wire.Start) {
 	now := r.clock()
 	if timeout := contract.Duration(r.request.Timeout); timeout > 0 && r.Expires.IsZero() {
 		r.Expires = now.Add(timeout)
@@ -127,7 +126,7 @@ func (r *roller) siteTimeout() time.Duration {
 // tellSites sends the operations that are new or cancelled, and repeats those of silent sites.
 func (r *roller) tellSites(ctx workflow.Context) error {
 	now, cancel := r.offset(r.clock()), r.Ending != ""
-	orders := activities.Orders{Serial: r.Checkpoints.Serial, Steps: contract.OperationSteps{
+	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: contract.OperationSteps{
 		Upgrade: r.request.Upgrade, Policies: r.request.Policies, OnStart: r.request.OnStart, OnSuccess: r.request.OnSuccess,
 	}}
 	told := map[int]bool{}
@@ -135,7 +134,7 @@ func (r *roller) tellSites(ctx workflow.Context) error {
 		if f.Tell > now || len(told) == ordersAtOnce {
 			continue
 		}
-		order := activities.Order{Site: f.Name, Operation: contract.Operation{
+		order := wire.Order{Site: f.Name, Operation: contract.Operation{
 			ID: r.operationID(f), Rollout: r.request.Name, Deadline: r.at(f.Deadline), Cancel: cancel,
 		}}
 		if r.request.Window != nil {

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // end decides the outcome. The rollout reaches it once its sites have stopped.
@@ -63,7 +63,7 @@ func (r *roller) review() {
 	r.Status.Phase, r.Status.Message = phase, contract.Clip(message)
 }
 
-func (r *roller) reviewFailures(tally rollout.Tally) {
+func (r *roller) reviewFailures(tally wire.Tally) {
 	r.Accepted = min(r.Accepted, tally.Bad())
 	switch unaccepted := tally.Bad() - r.Accepted; {
 	case r.Halted != "":
@@ -80,7 +80,7 @@ func (r *roller) reviewFailures(tally rollout.Tally) {
 	}
 }
 
-func (r *roller) phase(tally rollout.Tally) (contract.RolloutPhase, string) {
+func (r *roller) phase(tally wire.Tally) (contract.RolloutPhase, string) {
 	switch {
 	// A stalled site must hear of the end too, or it would enforce once its upgrade recovers.
 	case r.Ending != "" && (tally.Running > 0 || slices.ContainsFunc(r.Flights, func(f flight) bool { return f.Tell == 0 })):
@@ -108,7 +108,7 @@ func (r *roller) phase(tally rollout.Tally) (contract.RolloutPhase, string) {
 	}
 }
 
-func (r *roller) progress(tally rollout.Tally) string {
+func (r *roller) progress(tally wire.Tally) string {
 	parts := []string{fmt.Sprintf("%d sites are under way", len(r.Flights))}
 	if tally.Pending > 0 && len(r.Flights) < r.Status.Concurrency {
 		if opens := r.Picked.NextOpening; !opens.IsZero() {

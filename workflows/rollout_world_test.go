@@ -12,9 +12,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // fleet is a rollout's stage, with a model of its sites. It checks every start against the
@@ -32,7 +32,7 @@ type fleet struct {
 	// failing is how many more activities fail after having had their effect.
 	failing int
 	// checkpoint is the one on the hub.
-	checkpoint rollout.Checkpoint
+	checkpoint wire.RolloutCheckpoint
 	hubDown    bool
 
 	// limit is the most sites that may be under way, and retries the retry-failed commands so far.
@@ -105,25 +105,25 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 	}
 	switch name {
 	case "DrawUpRoster":
-		order := decoded[activities.RosterOrder](input)
+		order := decoded[wire.RosterOrder](input)
 		if f.roster, err = rollout.Choose(order.Request, f.clusters); err != nil {
 			return nil, refused(err)
 		}
-		result = activities.RosterRef{Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries}
+		result = wire.RosterRef{Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries}
 	case "CheckpointRollout":
 		if f.hubDown {
 			return nil, temporal.NewApplicationError("the hub does not answer", "")
 		}
-		if next := decoded[rollout.Checkpoint](input); next.Serial > f.checkpoint.Serial {
+		if next := decoded[wire.RolloutCheckpoint](input); next.Serial > f.checkpoint.Serial {
 			f.checkpoint = next
 		}
 		result = f.checkpoint
 	case "FindBlocker":
 		result = f.blocker
 	case "PickSites":
-		result, err = rollout.Pick(f.roster, decoded[activities.Picking](input).Question)
+		result, err = rollout.Pick(f.roster, decoded[wire.Picking](input).Question)
 	case "TellSites":
-		result = f.tell(workflow.Now(ctx), decoded[activities.Orders](input))
+		result = f.tell(workflow.Now(ctx), decoded[wire.Orders](input))
 	}
 	if f.failing > 0 {
 		f.failing--
@@ -134,7 +134,7 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 	return result, err
 }
 
-func (f *fleet) tell(now time.Time, orders activities.Orders) (missing []string) {
+func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 	for _, order := range orders.Sites {
 		switch v := f.operations[order.ID]; {
 		case order.Site == f.missing || f.gone:
@@ -154,7 +154,7 @@ func (f *fleet) tell(now time.Time, orders activities.Orders) (missing []string)
 	return missing
 }
 
-func (f *fleet) begin(now time.Time, order activities.Order) {
+func (f *fleet) begin(now time.Time, order wire.Order) {
 	v := &visit{id: order.ID, site: order.Site, began: now}
 	takes, result := f.behave(order.Site, len(f.visits[order.Site]))
 	f.operations[order.ID] = v
@@ -178,7 +178,7 @@ func (f *fleet) begin(now time.Time, order activities.Order) {
 	}
 }
 
-func (f *fleet) check(now time.Time, order activities.Order) {
+func (f *fleet) check(now time.Time, order wire.Order) {
 	assert.Less(f.t, len(f.underWay), f.limit, "concurrency")
 	assert.Nil(f.t, f.underWay[order.Site], "%s runs twice at once", order.Site)
 	earlier := f.visits[order.Site]

@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func onEachSet(t *testing.T, script func(*testing.T, *world)) {
@@ -24,7 +24,7 @@ func TestASetWaitsForItsNamespaceThenPropagatesAndReports(t *testing.T) {
 		w.missing, w.propagation.Waiting = "", "waiting for the hub to place Policy ztp/common-base"
 		w.wake()
 		w.is(contract.Propagating, "common-base")
-		w.propagation = hub.Propagation{Compliance: &contract.Compliance{Clusters: 3, Compliant: 1, NonCompliant: []string{"oslo"}, Unknown: []string{"bergen"}}}
+		w.propagation = wire.Propagation{Compliance: &contract.Compliance{Clusters: 3, Compliant: 1, NonCompliant: []string{"oslo"}, Unknown: []string{"bergen"}}}
 		w.wake()
 		require.Equal(t, 3, w.is(contract.Ready, "clusters that comply: 1 of 3", "not compliant: oslo", "no verdict from: bergen").Compliance.Clusters)
 	})

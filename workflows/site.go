@@ -6,9 +6,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Site is the life of one cluster, from its first commit until after its deprovision. It starts
@@ -34,9 +33,9 @@ type siteLife struct {
 	Imported   bool `json:"imported,omitempty"`
 	Configured bool `json:"configured,omitempty"`
 
-	Waves activities.PolicyStep `json:"waves,omitzero"`
+	Waves wire.PolicyStep `json:"waves,omitzero"`
 	// Enforced is the policy that the hub enforces: zero for none, and nil if that is not known.
-	Enforced *hub.PolicyRef `json:"enforced,omitempty"`
+	Enforced *wire.PolicyRef `json:"enforced,omitempty"`
 	// Upgrade is an accepted request whose workflow has yet to start.
 	Upgrade *contract.UpgradeRequest `json:"upgrade,omitempty"`
 	Removal *nodeRemoval             `json:"removal,omitempty"`
@@ -54,10 +53,10 @@ func (s site) hold(ctx workflow.Context) error {
 }
 
 // install returns the last verdict on the install, and notes what the site has reached by it.
-func (s site) install() hub.Install {
+func (s site) install() wire.Install {
 	install, reached := s.Life.Look.Install, &s.Life.Site
 	reached.Installed = reached.Installed || install.Installed()
-	reached.Imported = reached.Imported || install.Stage == hub.StageAvailable || install.Configured
+	reached.Imported = reached.Imported || install.Stage == wire.StageAvailable || install.Configured
 	s.Status.Version = cmp.Or(install.Version, s.Status.Version)
 	return install
 }
@@ -70,7 +69,7 @@ func (s site) awaitStart(ctx workflow.Context) error {
 			return err
 		}
 	}
-	if install.Stage != hub.StageAbsent {
+	if install.Stage != wire.StageAbsent {
 		return nil
 	}
 	if s.Status.Queued > 0 {
@@ -89,13 +88,13 @@ func (s site) awaitInstall(ctx workflow.Context) error {
 	if s.Life.Site.Imported {
 		return nil
 	}
-	if install.Stage == hub.StageFailed {
+	if install.Stage == wire.StageFailed {
 		s.enter(contract.Failed, install.Message)
 		return s.park(ctx)
 	}
 	s.waitIn(contract.Installing, string(install.Stage), s.Life.Look.Deadlines.Install, install.Message)
 	look, err := wait(ctx, s.unit, install.Message, units.AwaitInstall,
-		activities.InstallWait{Watch: s.Life.Watch, Known: s.Life.Look.Sighting})
+		wire.InstallWait{Watch: s.Life.Watch, Known: s.Life.Look.Sighting})
 	if err != nil {
 		return err
 	}
@@ -106,7 +105,7 @@ func (s site) awaitInstall(ctx workflow.Context) error {
 // rest is where a site spends its years. It costs nothing until the hub or Git changes.
 func (s site) rest(ctx workflow.Context) error {
 	switch install := s.install(); {
-	case install.Stage != hub.StageAvailable:
+	case install.Stage != wire.StageAvailable:
 		s.waitIn(contract.Ready, "available", 0, "installed and configured; "+install.Message)
 	case install.Joining != "":
 		s.waitIn(contract.Ready, "worker", s.Life.Look.Deadlines.Install, "installed and configured; "+install.Joining)

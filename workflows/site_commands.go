@@ -7,7 +7,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // commands are those that only a site takes.
@@ -49,8 +49,8 @@ func (s site) checkReinstall(c contract.Command) error {
 	}
 }
 
-func (s site) removedNode(name string) *hub.Node {
-	if i := slices.IndexFunc(s.Life.Nodes, func(n hub.Node) bool { return n.Name == name }); i >= 0 {
+func (s site) removedNode(name string) *wire.Node {
+	if i := slices.IndexFunc(s.Life.Nodes, func(n wire.Node) bool { return n.Name == name }); i >= 0 {
 		return &s.Life.Nodes[i]
 	}
 	return nil

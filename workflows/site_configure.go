@@ -5,9 +5,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const readingPolicies = "working out which policies the site should get"
@@ -49,7 +48,7 @@ func (s site) walkPolicies(ctx workflow.Context, walk policyWalk) error {
 		if err := s.enforceCurrent(ctx, known); err != nil {
 			return err
 		}
-		request := activities.PolicyWait{Claim: s.claim(), Only: walk.only, Known: known, Operation: s.Operations.operationRef()}
+		request := wire.PolicyWait{Claim: s.claim(), Only: walk.only, Known: known, Operation: s.Operations.operationRef()}
 		next, err := wait(ctx, s.unit, message, units.AwaitPolicies, request)
 		if err != nil {
 			return err
@@ -59,7 +58,7 @@ func (s site) walkPolicies(ctx workflow.Context, walk policyWalk) error {
 	return nil
 }
 
-func (s site) enforceCurrent(ctx workflow.Context, waves hub.Waves) error {
+func (s site) enforceCurrent(ctx workflow.Context, waves wire.Waves) error {
 	switch {
 	case s.interrupted(ctx):
 		return errAgain
@@ -75,10 +74,10 @@ func (s site) enforceCurrent(ctx workflow.Context, waves hub.Waves) error {
 	return err
 }
 
-var noPolicy hub.PolicyRef
+var noPolicy wire.PolicyRef
 
 // enforce makes policy the only one that is enforced. noPolicy withdraws all.
-func (s site) enforce(ctx workflow.Context, policy hub.PolicyRef) error {
+func (s site) enforce(ctx workflow.Context, policy wire.PolicyRef) error {
 	reached := &s.Life.Site
 	if reached.Enforced != nil && *reached.Enforced == policy {
 		return nil
@@ -88,7 +87,7 @@ func (s site) enforce(ctx workflow.Context, policy hub.PolicyRef) error {
 		summary = "Withdraw enforcement"
 	}
 	reached.Enforced = nil
-	request := activities.Enforcement{Owner: s.owner(), Policy: policy, Operation: s.Operations.operationRef()}
+	request := wire.Enforcement{Owner: s.owner(), Policy: policy, Operation: s.Operations.operationRef()}
 	enforced, err := errand(ctx, s.unit, summary, units.Enforce, request)
 	if err == nil {
 		reached.Enforced = &enforced
@@ -113,11 +112,11 @@ func (s site) markConfigured(ctx workflow.Context) error {
 	wakes := s.wakes
 	s.Life.Site.Enforced = nil
 	look, err := work(ctx, s.unit, "Withdraw enforcement, and label the cluster ztp-done", units.MarkConfigured,
-		activities.ConfiguredSite{Owner: s.owner(), Watch: s.Life.Watch})
+		wire.ConfiguredSite{Owner: s.owner(), Watch: s.Life.Watch})
 	if err != nil {
 		return err
 	}
-	s.Life.Site.Configured, s.Life.Site.Waves = true, activities.PolicyStep{}
+	s.Life.Site.Configured, s.Life.Site.Waves = true, wire.PolicyStep{}
 	s.saw(look, wakes)
 	return errAgain
 }

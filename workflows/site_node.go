@@ -6,15 +6,14 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // nodeRemoval is a confirmed removal of a worker, and where it stands.
 type nodeRemoval struct {
-	Node hub.Node                `json:"node"`
-	Step activities.TeardownStep `json:"step,omitzero"`
+	Node wire.Node         `json:"node"`
+	Step wire.TeardownStep `json:"step,omitzero"`
 }
 
 // removeNode has the hub drain and delete a worker. The site keeps its phase meanwhile.
@@ -29,8 +28,8 @@ func (s site) removeNode(ctx workflow.Context) error {
 	name := removal.Node.Name
 	message := cmp.Or(removal.Step.Message, "removing node "+name)
 	s.waitIn(s.Status.Phase, "node "+name, removal.Step.Deadline, message)
-	request := hub.NodeRemoval{Owner: s.owner(), Node: removal.Node, Withdrawn: s.removedNode(name) == nil}
-	step, err := wait(ctx, s.unit, message, units.RemoveNode, activities.NodeWait{NodeRemoval: request, Known: removal.Step.TeardownState})
+	request := wire.NodeRemoval{Owner: s.owner(), Node: removal.Node, Withdrawn: s.removedNode(name) == nil}
+	step, err := wait(ctx, s.unit, message, units.RemoveNode, wire.NodeWait{NodeRemoval: request, Known: removal.Step.TeardownState})
 	if err != nil {
 		return err
 	}

@@ -8,8 +8,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // recentReports is how many operations a site can answer for when a rollout asks again.
@@ -75,7 +75,7 @@ func (s site) takeOperation(op contract.Operation) {
 		s.report(op, *failedWith("were paused", "resume the site, and retry it"))
 	default:
 		s.Operations.Current, s.Status.Rollout = &operation{Operation: op, Began: now}, op.Rollout
-		s.Life.Site.Waves = activities.PolicyStep{}
+		s.Life.Site.Waves = wire.PolicyStep{}
 	}
 }
 
@@ -144,7 +144,7 @@ func (s site) followUpgrade(ctx workflow.Context) error {
 	}
 	halt, ended := s.halt(op), s.Status.Upgrade != op.UpgradeID
 	if ended || !s.clock().Before(op.Inspect) {
-		inspection := activities.Inspection{Site: s.Status.Name, ID: op.UpgradeID, Ended: ended}
+		inspection := wire.Inspection{Site: s.Status.Name, ID: op.UpgradeID, Ended: ended}
 		if halt != nil {
 			inspection.Withdraw = "rollout " + op.Rollout + " has halted on this site"
 		}
@@ -209,7 +209,7 @@ func (s site) concludeOperation(ctx workflow.Context) error {
 		}
 	}
 	s.report(op.Operation, *cmp.Or(op.Failure, &contract.OperationReport{Result: contract.SiteSucceeded}))
-	s.Operations.Current, s.Status.Rollout, s.Life.Site.Waves, s.Cutoff = nil, "", activities.PolicyStep{}, time.Time{}
+	s.Operations.Current, s.Status.Rollout, s.Life.Site.Waves, s.Cutoff = nil, "", wire.PolicyStep{}, time.Time{}
 	return nil
 }
 
@@ -217,7 +217,7 @@ func (s site) markCluster(ctx workflow.Context, marks contract.ClusterMarks) err
 	if marks.Empty() {
 		return nil
 	}
-	request := activities.Marking{Owner: s.owner(), Marks: marks, Operation: s.Operations.operationRef()}
+	request := wire.Marking{Owner: s.owner(), Marks: marks, Operation: s.Operations.operationRef()}
 	_, err := work(ctx, s.unit, "Change the ManagedCluster's labels", units.MarkCluster, request)
 	return err
 }

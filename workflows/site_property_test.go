@@ -10,9 +10,8 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // chaos throws random events at a site, and keeps its own account of what they allow.
@@ -43,14 +42,14 @@ func (c *chaos) audit(name string, input []byte) {
 		c.teardowns++
 	case "Apply", "MarkConfigured":
 		assert.False(c.t, c.confirmed, "%s after the deprovision began", name)
-		if request := decoded[activities.ApplyRequest](input); request.Accepted != nil {
+		if request := decoded[wire.ApplyRequest](input); request.Accepted != nil {
 			assert.True(c.t, c.accepted[request.Revision.Digest], "%s was let through, and nobody accepted it", request.Revision.Digest)
 			c.harms++
 		}
 	case "Revive":
 		assert.False(c.t, c.confirmed, "reprovisioned without a confirmation")
 	case "Enforce":
-		assert.False(c.t, c.confirmed && decoded[activities.Enforcement](input).Policy.Name != "", "enforcement after the deprovision began")
+		assert.False(c.t, c.confirmed && decoded[wire.Enforcement](input).Policy.Name != "", "enforcement after the deprovision began")
 	case "Forget":
 		assert.True(c.t, c.removed, "taken for gone while Git defines it, or cannot be read")
 	}
@@ -110,8 +109,8 @@ func (c *chaos) act() {
 		c.failing[pick(everyActivity)] = 1 + c.random.IntN(3)
 		c.slow[pick(everyActivity)] = time.Duration(c.random.IntN(40)) * time.Second
 	case 11:
-		if c.install.Stage != hub.StageAbsent && !c.install.Installed() {
-			c.install.Stage = []hub.Stage{hub.StageInstalling, hub.StageFailed, hub.StageAvailable}[c.random.IntN(3)]
+		if c.install.Stage != wire.StageAbsent && !c.install.Installed() {
+			c.install.Stage = []wire.Stage{wire.StageInstalling, wire.StageFailed, wire.StageAvailable}[c.random.IntN(3)]
 		}
 		c.deliver(contract.SignalWake, nil)
 	case 12:
@@ -147,8 +146,8 @@ func (c *chaos) settle() {
 		if c.accept(); c.ended {
 			return
 		}
-		if c.install.Stage != hub.StageAbsent {
-			c.install.Stage = hub.StageAvailable
+		if c.install.Stage != wire.StageAbsent {
+			c.install.Stage = wire.StageAvailable
 		}
 		c.wake()
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestDriftThatNeverEndsIsLookedIntoLessAndLess(t *testing.T) {
@@ -77,7 +77,7 @@ func TestAReplayedReinstallAndForceTouchNoLaterProvisioning(t *testing.T) {
 
 func TestOnlyARemovedWorkerCanBeConfirmed(t *testing.T) {
 	onSite(t, func(w *world) {
-		w.nodes = []hub.Node{{Name: "m2"}, {Name: "w1", Worker: true}, {Name: "w2", Worker: true}}
+		w.nodes = []wire.Node{{Name: "m2"}, {Name: "w1", Worker: true}, {Name: "w2", Worker: true}}
 		w.bringTo(contract.Ready)
 		for confirm, says := range map[string]string{"": "those are: m2, w1, w2", "oslo": "names no node", "m2": "is not a worker"} {
 			require.ErrorContains(t, w.update(contract.CommandRemoveNode, contract.Command{Confirm: confirm}), says)
@@ -128,7 +128,7 @@ func TestAReinstallThatABackupOfTheHubBringsBackWipesNothing(t *testing.T) {
 		backup := w.ledger
 		w.stuck = ""
 		w.after(moment)
-		w.reach(hub.StageAvailable, "")
+		w.reach(wire.StageAvailable, "")
 		applies := w.count("Apply")
 
 		w.ledger = backup

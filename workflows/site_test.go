@@ -7,7 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // livePhases are those of a site that has not been confirmed away.
@@ -33,13 +33,13 @@ func TestSiteGoesFromACommitToReady(t *testing.T) {
 		w.policies = []string{"first", "second"}
 		w.push("v1")
 		require.Equal(t, "commit1", w.is(contract.Installing, "waiting for the hosts").Commit)
-		w.reach(hub.StageInstalling, "writing the image")
+		w.reach(wire.StageInstalling, "writing the image")
 		w.is(contract.Installing, "writing the image")
-		w.reach(hub.StageImporting, "waiting for the ManagedCluster")
+		w.reach(wire.StageImporting, "waiting for the ManagedCluster")
 		w.is(contract.Installing, "ManagedCluster")
 
 		w.install.Version = "4.18.2"
-		w.reach(hub.StageAvailable, "")
+		w.reach(wire.StageAvailable, "")
 		for _, policy := range []string{"first", "second"} {
 			w.is(contract.Configuring, policy)
 			require.Equal(t, policy, w.enforced)
@@ -107,7 +107,7 @@ func TestADeadlineMarksAWaitStalledAndLateSuccessCounts(t *testing.T) {
 			w.after(72 * time.Hour)
 			require.Equal(t, since, w.is(phase).WaitingSince)
 
-			w.missing, w.policies, w.stuck, w.install.Stage = "", nil, "", hub.StageAvailable
+			w.missing, w.policies, w.stuck, w.install.Stage = "", nil, "", wire.StageAvailable
 			w.wake()
 			require.Contains(t, []contract.Phase{contract.Ready, contract.Deprovisioned}, w.status().Phase)
 			require.False(t, w.status().Stalled)
@@ -121,7 +121,7 @@ func TestAFailedSiteResumesIfTheHubRecovers(t *testing.T) {
 		w.command(contract.CommandRetry, contract.Command{})
 		require.Equal(t, 2, w.count("Apply"))
 		w.is(contract.Failed, "the disk is too slow")
-		w.reach(hub.StageInstalling, "writing the image")
+		w.reach(wire.StageInstalling, "writing the image")
 		w.is(contract.Installing)
 	})
 }
@@ -269,7 +269,7 @@ func TestAFailingStepIsNamedAndNeverDropped(t *testing.T) {
 	for _, activity := range []string{"Enrol", "Apply", "Observe", "AwaitPolicies", "Enforce", "MarkConfigured"} {
 		t.Run(activity, func(t *testing.T) {
 			onSite(t, func(w *world) {
-				w.failing[activity], w.install.Stage = 100, hub.StageAvailable
+				w.failing[activity], w.install.Stage = 100, wire.StageAvailable
 				if activity == "Enforce" {
 					w.policies = []string{"first"}
 				}
@@ -291,7 +291,7 @@ func TestAReadySiteStaysReadyAndEnforcesNothing(t *testing.T) {
 		w.bringTo(contract.Ready)
 		calls := len(w.calls)
 		w.policies, w.install.Configured = []string{"edited"}, false
-		w.reach(hub.StageImporting, "the lease has lapsed")
+		w.reach(wire.StageImporting, "the lease has lapsed")
 		w.is(contract.Ready, "the lease has lapsed")
 		w.missing = "Secret oslo/pull does not exist"
 		w.push("v2")
@@ -303,7 +303,7 @@ func TestAReadySiteStaysReadyAndEnforcesNothing(t *testing.T) {
 func TestAClusterWithZtpDoneIsReadyWithNothingEnforced(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.policies, w.missing = []string{"first"}, "ClusterImageSet old does not exist"
-		w.install = hub.Install{Stage: hub.StageImporting, Configured: true}
+		w.install = wire.Install{Stage: wire.StageImporting, Configured: true}
 		w.push("v1")
 		w.is(contract.Ready)
 		require.Equal(t, []string{"Enrol", "Apply"}, w.calls)
@@ -323,7 +323,7 @@ func TestZtpDoneFromSomebodyElseEndsEnforcement(t *testing.T) {
 func TestAnInstalledSiteWhoseObjectsVanishIsNotInstalledAgain(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.bringTo(contract.Ready)
-		w.reach(hub.StageAbsent, "ClusterDeployment oslo/oslo does not exist")
+		w.reach(wire.StageAbsent, "ClusterDeployment oslo/oslo does not exist")
 		w.push("v2")
 		w.is(contract.Blocked, "ClusterDeployment")
 	})
@@ -371,7 +371,7 @@ func TestAnUpgradeAndADeprovisionExcludeEachOther(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.bringTo(contract.Installing)
 		require.ErrorContains(t, w.update(contract.CommandUpgrade, request), "only a Ready site")
-		w.reach(hub.StageAvailable, "")
+		w.reach(wire.StageAvailable, "")
 		require.NoError(t, w.update(contract.CommandUpgrade, request))
 		w.after(moment)
 		w.continueAsNew(contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: "an earlier one"})

@@ -22,6 +22,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // stage runs one workflow in Temporal's test environment, through any number of runs. A test is
@@ -230,7 +231,7 @@ func (a *actorsOutbound) ExecuteLocalActivity(ctx workflow.Context, name string,
 		result.SetError(errors.New("the hub is down"))
 		return future
 	}
-	a.stage.recorded = append(a.stage.recorded, args[0].(activities.Chronicle).Events...)
+	a.stage.recorded = append(a.stage.recorded, args[0].(wire.HistoryRequest).Events...)
 	result.SetValue(nil)
 	return future
 }

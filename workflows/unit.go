@@ -9,9 +9,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // UnitState is what one run of a unit's workflow hands to the next.
@@ -32,9 +31,9 @@ type UnitState struct {
 	Wait     string    `json:"wait,omitempty"`
 	Deadline time.Time `json:"deadline,omitzero"`
 	// Cutoff, if set, interrupts whatever the unit is waiting for.
-	Cutoff    time.Time `json:"cutoff,omitzero"`
-	Life      life      `json:"life"`
-	Chronicle chronicle `json:"chronicle,omitzero"`
+	Cutoff         time.Time `json:"cutoff,omitzero"`
+	Life           life      `json:"life"`
+	HistoryRequest chronicle `json:"chronicle,omitzero"`
 	// Upgrades counts those that a site has accepted.
 	Upgrades   int        `json:"upgrades,omitempty"`
 	Operations operations `json:"operations,omitzero"`
@@ -43,13 +42,13 @@ type UnitState struct {
 // life is the part of the state that belongs to one incarnation.
 type life struct {
 	// Waiting, Refused, Settled, Nodes and DroppedID come from the last apply. Prune is a confirmed DroppedID.
-	Waiting   []string   `json:"waiting,omitempty"`
-	Refused   bool       `json:"refused,omitempty"`
-	Settled   bool       `json:"settled,omitempty"`
-	Nodes     []hub.Node `json:"nodes,omitempty"`
-	DroppedID string     `json:"droppedID,omitempty"`
-	Prune     string     `json:"prune,omitempty"`
-	Drift     drift      `json:"drift,omitzero"`
+	Waiting   []string    `json:"waiting,omitempty"`
+	Refused   bool        `json:"refused,omitempty"`
+	Settled   bool        `json:"settled,omitempty"`
+	Nodes     []wire.Node `json:"nodes,omitempty"`
+	DroppedID string      `json:"droppedID,omitempty"`
+	Prune     string      `json:"prune,omitempty"`
+	Drift     drift       `json:"drift,omitzero"`
 	// Accepted is an accept that has yet to be carried out.
 	Accepted *acceptance `json:"accepted,omitempty"`
 	// Insist, Adopting and Force are a retry, an adopt and a force that have yet to be carried out.
@@ -57,8 +56,8 @@ type life struct {
 	Adopting bool     `json:"adopting,omitempty"`
 	Force    []string `json:"force,omitempty"`
 
-	Watch hub.Watch       `json:"watch,omitzero"`
-	Look  activities.Look `json:"look,omitzero"`
+	Watch wire.Watch `json:"watch,omitzero"`
+	Look  wire.Look  `json:"look,omitzero"`
 	// Current is true while nothing says that Look is out of date, and Watched while the watcher knows it.
 	Current bool `json:"current,omitempty"`
 	Watched bool `json:"watched,omitempty"`
@@ -66,9 +65,9 @@ type life struct {
 	Site siteLife `json:"site,omitzero"`
 
 	// Entombed is true once the hub holds the tombstone, and Reviving once it is to be lifted.
-	Entombed bool                    `json:"entombed,omitempty"`
-	Teardown activities.TeardownStep `json:"teardown,omitzero"`
-	Reviving bool                    `json:"reviving,omitempty"`
+	Entombed bool              `json:"entombed,omitempty"`
+	Teardown wire.TeardownStep `json:"teardown,omitzero"`
+	Reviving bool              `json:"reviving,omitempty"`
 }
 
 // unit is the life that sites, policy sets and resources share.
@@ -170,12 +169,12 @@ func (u *unit) finishHandlers(ctx workflow.Context) error {
 	return u.publish(ctx)
 }
 
-func (u *unit) owner() hub.Owner {
-	return hub.Owner{Unit: u.Status.UnitID, Incarnation: u.Status.Incarnation}
+func (u *unit) owner() wire.Owner {
+	return wire.Owner{Unit: u.Status.UnitID, Incarnation: u.Status.Incarnation}
 }
 
-func (u *unit) claim() activities.Claim {
-	return activities.Claim{Owner: u.owner(), Repo: u.Status.Repo}
+func (u *unit) claim() wire.Claim {
+	return wire.Claim{Owner: u.owner(), Repo: u.Status.Repo}
 }
 
 // enrol asks the hub who the unit is, since the hub outlives any workflow.
@@ -194,16 +193,16 @@ func (u *unit) enrol(ctx workflow.Context) error {
 // doubt is for when the hub knows better than this run, as after a reset or a restore. A confirmation
 // is put to it again: a ledger that was lost takes it, and one that has moved on refuses it.
 func (u *unit) doubt() {
-	u.Enrolled, u.Life.Entombed, u.Life.Teardown, u.Life.Site.Enforced = false, false, activities.TeardownStep{}, nil
+	u.Enrolled, u.Life.Entombed, u.Life.Teardown, u.Life.Site.Enforced = false, false, wire.TeardownStep{}, nil
 }
 
 // follow takes the ledger's word for the unit's incarnation and its tombstone.
-func (u *unit) follow(ledger *hub.Ledger) {
+func (u *unit) follow(ledger *wire.Ledger) {
 	if ledger.Incarnation != u.Status.Incarnation {
 		u.Life, u.Good, u.Due = life{}, contract.Revision{}, true
 		u.Status.Incarnation, u.Status.Version, u.Status.Compliance = ledger.Incarnation, "", nil
 		u.Status.Paused = u.Status.Paused || ledger.Paused
-		u.show(activities.Applied{})
+		u.show(wire.Applied{})
 	}
 	u.Enrolled, u.Life.Entombed = true, ledger.Tombstone != nil
 	if u.Life.Entombed {

@@ -7,12 +7,12 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // acceptance holds for the content that the unit had rendered when it arrived, and for one apply.
 type acceptance struct {
-	hub.Acceptance
+	wire.Acceptance
 	Digest string `json:"digest"`
 }
 
@@ -36,6 +36,6 @@ func (u *unit) checkAccept(c contract.Command) error {
 }
 
 func (u *unit) accept(contract.Command, string) {
-	u.Life.Accepted = &acceptance{hub.Acceptance{Replaces: u.Status.Replaces, At: u.clock()}, u.Good.Digest}
+	u.Life.Accepted = &acceptance{wire.Acceptance{Replaces: u.Status.Replaces, At: u.clock()}, u.Good.Digest}
 	u.Due, u.Status.Busy, u.news = true, true, true
 }

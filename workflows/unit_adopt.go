@@ -8,8 +8,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func (u *unit) checkAdopt(contract.Command) error {
@@ -25,10 +25,10 @@ func (u *unit) adopt(ctx workflow.Context) error {
 	if !u.Life.Adopting {
 		return nil
 	}
-	adopted := activities.Adopted{Refusal: "its definition in Git cannot be read"}
+	adopted := wire.Adopted{Refusal: "its definition in Git cannot be read"}
 	if u.Revision.Digest != "" && len(u.Revision.Problems) == 0 {
 		var err error
-		if adopted, err = work(ctx, u, "Adopt the objects", units.Adopt, activities.ApplyRequest{Owner: u.owner(), Revision: u.Revision}); err != nil {
+		if adopted, err = work(ctx, u, "Adopt the objects", units.Adopt, wire.ApplyRequest{Owner: u.owner(), Revision: u.Revision}); err != nil {
 			return err
 		}
 	}

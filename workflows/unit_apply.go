@@ -7,9 +7,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // apply renders and applies the newest revision. If that one is bad, the last good one stays in force.
@@ -65,13 +64,13 @@ func (u *unit) applyNewestUsable(ctx workflow.Context, newest contract.Revision)
 		u.Life.Watch.Needs, u.Life.Current = contract.Listed(slices.Concat(lacking, u.Life.Watch.Needs)), false
 	}
 	if err == nil && applied.Changes == nil {
-		u.Life.Waiting, u.Status.Queued, u.Life.Watch.Footprint = nil, 0, hub.Footprint{}
+		u.Life.Waiting, u.Status.Queued, u.Life.Watch.Footprint = nil, 0, wire.Footprint{}
 	}
 	return err
 }
 
 // noteCommit passes over a commit that the hub had already, as it has after a workflow was lost.
-func (u *unit) noteCommit(revision contract.Revision, applied activities.Applied) {
+func (u *unit) noteCommit(revision contract.Revision, applied wire.Applied) {
 	c := applied.Changes
 	if revision.Digest == u.Good.Digest || c.Created+c.Configured+c.Deleted == 0 && (u.Good.Digest == "" || applied.HeldBack == 0) {
 		return
@@ -82,9 +81,9 @@ func (u *unit) noteCommit(revision contract.Revision, applied activities.Applied
 	})
 }
 
-func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, fallback bool) (activities.Applied, error) {
+func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, fallback bool) (wire.Applied, error) {
 	l, wakes := &u.Life, u.wakes
-	request := activities.ApplyRequest{
+	request := wire.ApplyRequest{
 		Owner: u.owner(), Revision: revision, WasInstalled: l.Site.Installed, WasConfigured: l.Site.Configured, Prune: l.Prune, Insist: l.Insist,
 		Fallback: fallback,
 	}
@@ -125,7 +124,7 @@ func (u *unit) applyRevision(ctx workflow.Context, revision contract.Revision, f
 }
 
 // show puts what an apply did and left undone in the status.
-func (u *unit) show(applied activities.Applied) {
+func (u *unit) show(applied wire.Applied) {
 	s := &u.Status
 	s.Queued, s.Unaccepted, s.Replaces = applied.Queued, applied.Unaccepted, applied.Replaces
 	s.Changes, s.Held, s.HeldBack, s.Dropped = applied.Changes, applied.Held, applied.HeldBack, applied.Dropped

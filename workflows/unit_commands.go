@@ -7,9 +7,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const maxCommandText = 1000
@@ -226,7 +225,7 @@ func (u *unit) confirm(c contract.Command, via string) {
 	case mode == contract.ModePrune:
 		u.Life.Prune, u.Due, u.Status.Busy, u.news = u.Life.DroppedID, true, true, true
 	case u.Status.Deprovision == nil || mode.Overrides(u.Status.Deprovision.Mode):
-		u.Life.Entombed, u.Life.Teardown, u.Life.Force, u.Life.Site.Removal = false, activities.TeardownStep{}, nil, nil
+		u.Life.Entombed, u.Life.Teardown, u.Life.Force, u.Life.Site.Removal = false, wire.TeardownStep{}, nil, nil
 		u.Status.Deprovision = &contract.Confirmation{
 			Mode: mode, By: cmp.Or(c.By, "unknown"), SelfDeclared: c.SelfDeclared, Reason: c.Reason, Via: via,
 			At: u.clock(), Commit: u.Revision.Commit, Incarnation: u.Status.Incarnation,
@@ -253,6 +252,6 @@ func (u *unit) checkReprovision(contract.Command) error {
 }
 
 func (u *unit) reprovision() {
-	u.Life.Reviving, u.Life.Watch, u.news = true, hub.Watch{}, true
+	u.Life.Reviving, u.Life.Watch, u.news = true, wire.Watch{}, true
 	u.enter(contract.Pending, "lifting the tombstone")
 }

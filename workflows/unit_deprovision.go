@@ -9,9 +9,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -61,7 +60,7 @@ func (u *unit) entomb(ctx workflow.Context) error {
 		return nil
 	}
 	confirmed := u.Status.Deprovision
-	ledger, err := work(ctx, u, "Write the tombstone", units.Entomb, activities.Burial{Claim: u.claim(), Confirmation: *confirmed})
+	ledger, err := work(ctx, u, "Write the tombstone", units.Entomb, wire.TombstoneRequest{Claim: u.claim(), Confirmation: *confirmed})
 	if err != nil || u.Status.Deprovision != confirmed {
 		return cmp.Or(err, errAgain)
 	}
@@ -90,24 +89,24 @@ func (u *unit) awaitInFlight(ctx workflow.Context) error {
 
 func (u *unit) detach(ctx workflow.Context) error {
 	if u.Life.Teardown.Phase == "" {
-		u.Life.Teardown.TeardownState = hub.TeardownState{Phase: contract.Detaching, Message: "starting to detach"}
+		u.Life.Teardown.TeardownState = wire.TeardownState{Phase: contract.Detaching, Message: "starting to detach"}
 	}
-	return u.tearDown(contract.Detaching, func(known activities.TeardownWait) (activities.TeardownStep, error) {
+	return u.tearDown(contract.Detaching, func(known wire.TeardownWait) (wire.TeardownStep, error) {
 		return wait(ctx, u, known.Known.Message, units.Detach, known)
 	})
 }
 
 func (u *unit) delete(ctx workflow.Context) error {
-	return u.tearDown(contract.Deleting, func(known activities.TeardownWait) (activities.TeardownStep, error) {
+	return u.tearDown(contract.Deleting, func(known wire.TeardownWait) (wire.TeardownStep, error) {
 		return wait(ctx, u, known.Known.Message, units.Delete, known)
 	})
 }
 
-func (u *unit) tearDown(phase contract.Phase, advance func(activities.TeardownWait) (activities.TeardownStep, error)) error {
+func (u *unit) tearDown(phase contract.Phase, advance func(wire.TeardownWait) (wire.TeardownStep, error)) error {
 	for u.Life.Teardown.Phase == phase {
 		known, confirmed := u.Life.Teardown, u.Status.Deprovision
 		u.waitIn(phase, cmp.Or(known.Step, "start"), known.Deadline, known.Message)
-		next, err := advance(activities.TeardownWait{Owner: u.owner(), Known: known.TeardownState})
+		next, err := advance(wire.TeardownWait{Owner: u.owner(), Known: known.TeardownState})
 		// A deprovision that has taken the place of a reinstall starts over.
 		if err != nil || u.Status.Deprovision != confirmed {
 			return cmp.Or(err, errAgain)
@@ -131,12 +130,12 @@ func (u *unit) mourn(ctx workflow.Context) error {
 	deletedSite := u.Status.Kind == contract.KindSite && u.Status.Deprovision.Mode == contract.ModeDelete
 	u.Status.Version, u.Status.Compliance = "", nil
 	if deletedSite {
-		u.Life.Watch = hub.Watch{Remains: true, Unit: u.Status.UnitID}
+		u.Life.Watch = wire.Watch{Remains: true, Unit: u.Status.UnitID}
 		if err := u.look(ctx); err != nil {
 			return err
 		}
 		if u.Life.Look.Remains && !u.Life.Reviving {
-			u.Life.Teardown = activities.TeardownStep{}
+			u.Life.Teardown = wire.TeardownStep{}
 			return errAgain
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestADeprovisionInterruptsAnyWaitAndGoesInOrder(t *testing.T) {
@@ -194,7 +194,7 @@ func TestAReplayedConfirmationDeletesNothingOfALaterIncarnation(t *testing.T) {
 		onSite(t, func(w *world) {
 			w.bringTo(contract.Detaching)
 			w.reincarnate()
-			w.install = hub.Install{Stage: hub.StageAvailable, Configured: true}
+			w.install = wire.Install{Stage: wire.StageAvailable, Configured: true}
 			w.continueAsNew(contract.SignalWake, nil)
 			w.after(moment)
 			w.is(contract.Ready)

@@ -8,7 +8,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // maxFinalizer is the longest name that Kubernetes takes for one.
@@ -38,7 +38,7 @@ func (u *unit) force(ctx workflow.Context) error {
 	if u.Life.Force == nil {
 		return nil
 	}
-	forcing := hub.Forcing{Owner: u.owner(), Finalizers: u.Life.Force}
+	forcing := wire.Forcing{Owner: u.owner(), Finalizers: u.Life.Force}
 	if removal := u.Life.Site.Removal; removal != nil {
 		forcing.Node = &removal.Node
 	}

@@ -9,8 +9,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -60,7 +60,7 @@ func (u *unit) note(event contract.Event) {
 	u.log.Info("audit", "event", string(event.Type), "text", event.Text, "phase", string(event.Phase), "command", event.Command,
 		"repo", u.Status.Repo, "commit", event.Commit, "by", event.By, "selfDeclared", event.SelfDeclared, "via", event.Via, "reason", event.Reason)
 	if u.Status.Kind == contract.KindSite || event.Type == contract.EventCommand {
-		u.Chronicle.add(event)
+		u.HistoryRequest.add(event)
 	}
 }
 
@@ -88,7 +88,7 @@ func (u *unit) noteOutcome(name, text string) {
 
 // record brings the history on the hub up to date, and reports whether it tried. Its failure holds nothing up.
 func (u *unit) record(ctx workflow.Context) (tried bool) {
-	c := &u.Chronicle
+	c := &u.HistoryRequest
 	// Pending is only ever passed through, by a new site and by a rebuilt workflow alike.
 	if phase := u.Status.Phase; phase != c.Phase && phase != contract.Pending {
 		c.Phase = phase
@@ -97,7 +97,7 @@ func (u *unit) record(ctx workflow.Context) (tried bool) {
 	if len(c.Unrecorded) == 0 || u.Status.Incarnation == "" || u.clock().Before(c.Retry) {
 		return false
 	}
-	request := activities.Chronicle{Owner: u.owner(), Events: c.Unrecorded}
+	request := wire.HistoryRequest{Owner: u.owner(), Events: c.Unrecorded}
 	if slices.ContainsFunc(c.Unrecorded, func(e contract.Event) bool {
 		return e.Command == contract.CommandPause || e.Command == contract.CommandResume
 	}) {
@@ -116,7 +116,7 @@ func (u *unit) record(ctx workflow.Context) (tried bool) {
 
 // send uses a local activity, which costs one event and ends before anybody is shown the new phase. Commands need
 // a full one, which starts only once Temporal has stored this task: it may drop the task, and then refuse them.
-func (c *chronicle) send(ctx workflow.Context, request activities.Chronicle) workflow.Future {
+func (c *chronicle) send(ctx workflow.Context, request wire.HistoryRequest) workflow.Future {
 	const summary = "Add to the history on the hub"
 	if slices.ContainsFunc(request.Events, func(e contract.Event) bool { return e.Via != "" }) {
 		if workflow.GetVersion(ctx, fmt.Sprint("stored-commands-", c.localBatches), workflow.DefaultVersion, 1) == 1 {

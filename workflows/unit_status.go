@@ -10,9 +10,8 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // enter puts the unit in a phase that has no deadline.
@@ -48,7 +47,7 @@ func (u *unit) status() contract.Status {
 	if s.Phase != contract.Pending {
 		s.Queued = 0
 	}
-	s.Unavailable = s.Phase == contract.Ready && u.Life.Look.Install.Stage == hub.StageImporting
+	s.Unavailable = s.Phase == contract.Ready && u.Life.Look.Install.Stage == wire.StageImporting
 	s.Stale = len(s.Problems) > 0
 	s.Busy = u.Life.Reviving || u.Life.Force != nil || (s.Busy || u.Life.Adopting) && s.Deprovision == nil && !s.Paused
 	if removal := u.Life.Site.Removal; removal != nil {
@@ -65,7 +64,7 @@ func (u *unit) status() contract.Status {
 	return s
 }
 
-func nodeNames(nodes []hub.Node) (names []string) {
+func nodeNames(nodes []wire.Node) (names []string) {
 	for _, node := range nodes {
 		names = append(names, node.Name)
 	}
@@ -79,15 +78,15 @@ func (u *unit) publish(ctx workflow.Context) error {
 	}
 	status := u.status()
 	workflow.SetCurrentDetails(ctx, describe(status))
-	bookmark := activities.Bookmark{Stamp: u.Revision.Stamp(), Incarnation: status.Incarnation, Confirmed: status.Deprovision != nil}
+	bookmark := wire.Bookmark{Stamp: u.Revision.Stamp(), Incarnation: status.Incarnation, Confirmed: status.Deprovision != nil}
 	if u.Life.Site.Upgrade == nil {
 		bookmark.Upgrade = status.Upgrade
 	}
 	if u.Life.Watched {
 		bookmark.Watch, bookmark.Fingerprint = &u.Life.Watch, u.Life.Look.Fingerprint()
 	}
-	memo := map[string]any{contract.MemoStatus: status.Summary, activities.MemoBookmark: bookmark}
-	text, err := json.Marshal(activities.Running{Summary: status.Summary, Bookmark: bookmark})
+	memo := map[string]any{contract.MemoStatus: status.Summary, wire.MemoBookmark: bookmark}
+	text, err := json.Marshal(wire.Running{Summary: status.Summary, Bookmark: bookmark})
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -111,7 +111,7 @@ func (u *unit) outcome(ctx workflow.Context, step string, err error) error {
 		return nil
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case refusal != nil && refusal.Type() == activities.ErrorFenced:
+	case refusal != nil && refusal.Type() == wire.ErrorFenced:
 		u.doubt()
 		return errAgain
 	default:
@@ -174,7 +174,7 @@ func (u *unit) look(ctx workflow.Context) error {
 }
 
 // saw takes a reading that the watcher knows of. wakes is the count from before it was asked for.
-func (u *unit) saw(look activities.Look, wakes int) {
+func (u *unit) saw(look wire.Look, wakes int) {
 	u.Life.Look, u.Life.Current, u.Life.Watched = look, u.wakes == wakes, true
 }
 
@@ -189,14 +189,14 @@ func (u *unit) await(ctx workflow.Context, done func() bool) error {
 			continue
 		}
 		u.Status.Stalled = !u.Deadline.IsZero() && !u.clock().Before(u.Deadline)
-		ahead := slices.DeleteFunc([]time.Time{u.Deadline, u.Cutoff, u.Chronicle.Retry}, func(t time.Time) bool { return !t.After(u.clock()) })
+		ahead := slices.DeleteFunc([]time.Time{u.Deadline, u.Cutoff, u.HistoryRequest.Retry}, func(t time.Time) bool { return !t.After(u.clock()) })
 		u.alarm.set(ctx, earliest(ahead...))
 		if err := u.publish(ctx); err != nil {
 			return err
 		}
-		news, noted := u.news, len(u.Chronicle.Unrecorded)
+		news, noted := u.news, len(u.HistoryRequest.Unrecorded)
 		if err := workflow.Await(ctx, func() bool {
-			return done() || u.inbox.pending() || u.alarm.rang() || u.news != news || len(u.Chronicle.Unrecorded) != noted
+			return done() || u.inbox.pending() || u.alarm.rang() || u.news != news || len(u.HistoryRequest.Unrecorded) != noted
 		}); err != nil {
 			return err
 		}

@@ -12,14 +12,15 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // upgradeState is what one run of an upgrade hands to the next.
 type upgradeState struct {
 	Status contract.UpgradeStatus `json:"status"`
 	// Step names the step in hand. Every step can be begun again.
-	Step   string         `json:"step"`
-	Clocks upgrade.Clocks `json:"clocks,omitempty"`
+	Step   string      `json:"step"`
+	Clocks wire.Clocks `json:"clocks,omitempty"`
 	// Direct is true if the cluster was already past the request's Via.
 	Direct bool `json:"direct,omitempty"`
 	// Requested and Holding are set before the change is tried: one that failed may still have been made.
@@ -37,7 +38,7 @@ type upgradeState struct {
 	Pauses       int `json:"pauses,omitempty"`
 	PausesStored int `json:"pausesStored,omitempty"`
 	// Restored is the end that the hub knows of, if this run is from an older backup.
-	Restored *upgrade.Checkpoint `json:"restored,omitempty"`
+	Restored *wire.UpgradeCheckpoint `json:"restored,omitempty"`
 }
 
 // upgrader is one run of an upgrade.
@@ -53,8 +54,8 @@ type upgrader struct {
 	news bool
 
 	// query is what the step in hand wants to know, and reading the answer, nil until there is one.
-	query               upgrade.Query
-	reading             *upgrade.Reading
+	query               wire.Query
+	reading             *wire.Reading
 	watching, diagnosis *upgradeTask
 	// lately are the finishes that history has not yet told.
 	lately []contract.UpgradeFinish

@@ -9,9 +9,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -27,7 +27,7 @@ type upgradeChange struct {
 	// activity takes an activities.UpgradeChange.
 	activity any
 	// ready returns what must happen first.
-	ready    func(upgrade.Reading) []upgrade.Wait
+	ready    func(wire.Reading) []upgrade.Wait
 	needless func() bool
 	// before records that the change is about to be tried.
 	before func()
@@ -84,7 +84,7 @@ func (u *upgrader) attempt(ctx workflow.Context, what string, activity, result a
 		u.Status.Message = "about to " + what
 		u.publish(ctx)
 	}
-	input := activities.UpgradeChange{
+	input := wire.UpgradeChange{
 		ID: u.Status.ID, Site: u.Status.Site, Request: u.request,
 		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription, Pauses: u.Pauses,
 	}

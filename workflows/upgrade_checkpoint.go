@@ -3,8 +3,7 @@ package workflows
 import (
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // checkpointPause tells the hub of a pause, which a restored backup would forget.
@@ -14,7 +13,7 @@ func (u *upgrader) checkpointPause(ctx workflow.Context) {
 	}
 	pauses := u.Pauses
 	if workflow.GetVersion(ctx, "checkpoint-pause", workflow.DefaultVersion, 1) != 1 ||
-		u.checkpoint(ctx, upgrade.Checkpoint{Pauses: pauses}) == nil {
+		u.checkpoint(ctx, wire.UpgradeCheckpoint{Pauses: pauses}) == nil {
 		u.PausesStored = max(u.PausesStored, pauses)
 	}
 	u.inbox.drain()
@@ -27,7 +26,7 @@ func (u *upgrader) checkpointEnd(ctx workflow.Context, end upgradeEnd) bool {
 	if u.Restored != nil || workflow.GetVersion(ctx, "checkpoint-end", workflow.DefaultVersion, 1) != 1 {
 		return true
 	}
-	return u.checkpoint(ctx, upgrade.Checkpoint{Outcome: end.outcome, Message: end.message}) == nil
+	return u.checkpoint(ctx, wire.UpgradeCheckpoint{Outcome: end.outcome, Message: end.message}) == nil
 }
 
 // insistOnCheckpoint tries for a bounded time, since the site stays held meanwhile.
@@ -43,15 +42,15 @@ func (u *upgrader) insistOnCheckpoint(ctx workflow.Context, end upgradeEnd) bool
 	return false
 }
 
-func (u *upgrader) checkpoint(ctx workflow.Context, checkpoint upgrade.Checkpoint) error {
+func (u *upgrader) checkpoint(ctx workflow.Context, checkpoint wire.UpgradeCheckpoint) error {
 	checkpoint.ID = u.Status.ID
-	input := activities.UpgradeCheckpointing{Site: u.Status.Site, Checkpoint: checkpoint}
+	input := wire.UpgradeCheckpointing{Site: u.Status.Site, UpgradeCheckpoint: checkpoint}
 	ctx = upgradeAsShortWork(ctx, "Record on the hub how the upgrade stands")
 	return workflow.ExecuteActivity(ctx, units.CheckpointUpgrade, input).Get(ctx, nil)
 }
 
 // catchUp takes what the hub knows and the upgrade does not. It only ever stops the upgrade.
-func (u *upgrader) catchUp(known upgrade.Checkpoint) {
+func (u *upgrader) catchUp(known wire.UpgradeCheckpoint) {
 	switch {
 	case known.ID != u.Status.ID || u.Status.Phase.Ended():
 	case known.Outcome.Ended():

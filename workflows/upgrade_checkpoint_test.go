@@ -6,9 +6,8 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestUpgradeRecordsAPauseAndAnAbortOnceTheHubAnswers(t *testing.T) {
@@ -20,7 +19,7 @@ func TestUpgradeRecordsAPauseAndAnAbortOnceTheHubAnswers(t *testing.T) {
 		w.after(5 * time.Minute)
 		w.hubDown = false
 		w.after(2 * time.Minute)
-		require.Equal(t, upgrade.Checkpoint{ID: "one", Pauses: 1}, w.checkpoint)
+		require.Equal(t, wire.UpgradeCheckpoint{ID: "one", Pauses: 1}, w.checkpoint)
 
 		w.hubDown = true
 		w.signal(contract.CommandAbort, contract.UpgradeCommand{By: "kari"})
@@ -37,12 +36,12 @@ func TestRestoredUpgradeTakesThePauseAndTheEndThatTheHubKnowsOf(t *testing.T) {
 	w := newUpgradeWorld(t, upgradeWithWorkers)
 	w.upgrade(upgradeEUS, func() {
 		w.after(5 * time.Minute)
-		w.signal(activities.SignalCheckpoint, upgrade.Checkpoint{ID: "another", Outcome: contract.UpgradeAborted})
-		w.signal(activities.SignalCheckpoint, upgrade.Checkpoint{ID: "one", Pauses: 1})
+		w.signal(wire.SignalCheckpoint, wire.UpgradeCheckpoint{ID: "another", Outcome: contract.UpgradeAborted})
+		w.signal(wire.SignalCheckpoint, wire.UpgradeCheckpoint{ID: "one", Pauses: 1})
 		w.after(upgradeRun)
 		w.is(contract.UpgradeRequesting, "paused")
 
-		w.signal(activities.SignalCheckpoint, upgrade.Checkpoint{ID: "one", Outcome: contract.UpgradeAborted, Message: "aborted by kari"})
+		w.signal(wire.SignalCheckpoint, wire.UpgradeCheckpoint{ID: "one", Outcome: contract.UpgradeAborted, Message: "aborted by kari"})
 		w.after(time.Minute)
 		w.is(contract.UpgradeAborted, "aborted by kari", "restored", "the pools are unpaused")
 		require.Equal(t, 1, w.count("UpgradeRequestUpdate"))

@@ -8,8 +8,8 @@ import (
 
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // upgradeMaxSkips is above the number of operators and subscriptions that are ever worth skipping.
@@ -17,7 +17,7 @@ const upgradeMaxSkips = 2 * contract.MaxListed
 
 func (u *upgrader) offerCommands(ctx workflow.Context) error {
 	u.inbox.refuse = func(name string, err error) { u.Status.Refusal = refusalOf(name, err, workflow.Now(ctx)) }
-	listen(ctx, &u.inbox, activities.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this upgrade.", u.catchUp)
+	listen(ctx, &u.inbox, wire.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this upgrade.", u.catchUp)
 	listenForRefusals(ctx, &u.inbox)
 	for _, c := range u.commands(ctx) {
 		check, record := c.check, c.record

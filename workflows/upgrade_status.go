@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // The names of two waits on the cluster as a whole.
@@ -35,7 +36,7 @@ func (u *upgrader) enter(ctx workflow.Context, phase contract.UpgradePhase) {
 
 // show makes these the things that the upgrade waits for.
 func (u *upgrader) show(ctx workflow.Context, waits []upgrade.Wait) {
-	var kept upgrade.Clocks
+	var kept wire.Clocks
 	// These two outlast a step's other waits: the attempts at one change, and the plans of one subscription.
 	for _, clock := range u.Clocks {
 		lasting := clock.Kind == contract.UpgradeOfSubscription || clock.Kind == contract.UpgradeOfCluster && clock.Name == upgradeChangeWait
@@ -43,7 +44,7 @@ func (u *upgrader) show(ctx workflow.Context, waits []upgrade.Wait) {
 			kept = append(kept, clock)
 		}
 	}
-	u.Clocks, u.Status.Waits = u.Clocks.Advance(waits, workflow.Now(ctx))
+	u.Clocks, u.Status.Waits = upgrade.Advance(u.Clocks, waits, workflow.Now(ctx))
 	u.Clocks = append(u.Clocks, kept...)
 	u.summarize(ctx)
 }
@@ -55,7 +56,7 @@ func (u *upgrader) showSilence(ctx workflow.Context) {
 	if u.Status.Unreachable != "" {
 		silence[0].Message = "the cluster cannot be read: " + u.Status.Unreachable
 	}
-	clocks, timed := u.Clocks.Advance(silence, workflow.Now(ctx))
+	clocks, timed := upgrade.Advance(u.Clocks, silence, workflow.Now(ctx))
 	u.stopClock(contract.UpgradeOfCluster, upgradeAnswerWait)
 	u.Clocks = append(u.Clocks, clocks...)
 	for _, w := range u.Status.Waits {
@@ -120,7 +121,7 @@ func (u *upgrader) noteFinishes(ctx workflow.Context) {
 		}
 	}
 	for _, gate := range u.request.Gates {
-		if u.query.Gates && !slices.ContainsFunc(r.ClosedGates, func(g upgrade.ClosedGate) bool { return g.Name == gate.String() }) {
+		if u.query.Gates && !slices.ContainsFunc(r.ClosedGates, func(g wire.ClosedGate) bool { return g.Name == gate.String() }) {
 			note(contract.UpgradeOfGate, gate.String())
 		}
 	}

@@ -10,12 +10,13 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 type upgradeStep struct {
 	name  string
 	phase contract.UpgradePhase
-	query upgrade.Query
+	query wire.Query
 	run   func(workflow.Context) error
 	// unless, if set, reports that the step is not needed.
 	unless func() bool
@@ -25,7 +26,7 @@ type upgradeStep struct {
 func (u *upgrader) steps() []upgradeStep {
 	r := u.request
 	direct := func() bool { return r.Via == "" || u.Direct }
-	first, final := upgrade.Query{}, upgrade.Query{Target: r.To}
+	first, final := wire.Query{}, wire.Query{Target: r.To}
 	steps := slices.Concat(
 		[]upgradeStep{
 			{"preflight", contract.UpgradePreflight, first, u.preflight, nil},
@@ -37,10 +38,10 @@ func (u *upgrader) steps() []upgradeStep {
 		[]upgradeStep{
 			{"unpause-pools", contract.UpgradePools, final, u.releasePools, func() bool { return !u.holdsPools() }},
 			{"pools", contract.UpgradePools, final, u.awaitPools, nil},
-			{"gates", contract.UpgradeGates, upgrade.Query{Target: r.To, Gates: true}, u.awaitGates, func() bool { return len(r.Gates) == 0 }},
+			{"gates", contract.UpgradeGates, wire.Query{Target: r.To, Gates: true}, u.awaitGates, func() bool { return len(r.Gates) == 0 }},
 		})
 	for _, s := range r.Subscriptions {
-		query := upgrade.Query{Target: r.To, Subscription: &s}
+		query := wire.Query{Target: r.To, Subscription: &s}
 		steps = append(steps,
 			upgradeStep{"subscribe/" + s.String(), contract.UpgradeSubscriptions, query, u.subscribe, func() bool { return s.Channel == "" }},
 			upgradeStep{"install/" + s.String(), contract.UpgradeSubscriptions, query, u.install, nil})
@@ -50,7 +51,7 @@ func (u *upgrader) steps() []upgradeStep {
 
 // hop takes the control plane to one version.
 func (u *upgrader) hop(name, version string, unless func() bool) []upgradeStep {
-	query := upgrade.Query{Target: version}
+	query := wire.Query{Target: version}
 	return []upgradeStep{
 		{name + "/request", contract.UpgradeRequesting, query, u.requestUpdate, unless},
 		{name + "/start", contract.UpgradeRequesting, query, u.awaitStart, unless},
@@ -117,12 +118,12 @@ func (u *upgrader) requestUpdate(ctx workflow.Context) error {
 func (u *upgrader) awaitStart(ctx workflow.Context) error { return u.await(ctx, u.deadlines.Start) }
 
 func (u *upgrader) awaitOperators(ctx workflow.Context) error {
-	return u.await(ctx, func(r upgrade.Reading) []upgrade.Wait { return u.deadlines.Platform(r, u.skipped()) })
+	return u.await(ctx, func(r wire.Reading) []upgrade.Wait { return u.deadlines.Platform(r, u.skipped()) })
 }
 
 // awaitPools believes that all is done only when a second reading says so too.
 func (u *upgrader) awaitPools(ctx workflow.Context) error {
-	outstanding := func(r upgrade.Reading) []upgrade.Wait { return u.deadlines.Pools(r, u.skipped()) }
+	outstanding := func(r wire.Reading) []upgrade.Wait { return u.deadlines.Pools(r, u.skipped()) }
 	for {
 		if err := u.await(ctx, outstanding); err != nil {
 			return err
@@ -135,7 +136,7 @@ func (u *upgrader) awaitPools(ctx workflow.Context) error {
 	}
 }
 
-func upgradeAnyReading(upgrade.Reading) []upgrade.Wait { return nil }
+func upgradeAnyReading(wire.Reading) []upgrade.Wait { return nil }
 
 func (u *upgrader) awaitGates(ctx workflow.Context) error {
 	return u.await(ctx, u.deadlines.Gates)
@@ -158,7 +159,7 @@ func (u *upgrader) install(ctx workflow.Context) error {
 	name := u.query.Subscription.String()
 	for {
 		var plan string
-		err := u.await(ctx, func(r upgrade.Reading) []upgrade.Wait {
+		err := u.await(ctx, func(r wire.Reading) []upgrade.Wait {
 			if plan = r.Subscription.Approve; plan != "" || u.subscriptionSkipped() {
 				return nil
 			}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -59,7 +59,7 @@ func TestUpgradeWaitsForWorkersAfterHistorySaysCompleted(t *testing.T) {
 func TestUpgradeDoesNotTrustOneReadingThatSaysComplete(t *testing.T) {
 	w := newUpgradeWorld(t, upgradeWithWorkers, "hold-pool", "worker")
 	lied := false
-	w.tamper = func(q upgrade.Query, r *upgrade.Reading) {
+	w.tamper = func(q wire.Query, r *wire.Reading) {
 		if r.Completed && r.Started() && !lied {
 			lied, r.Report.Pools, r.Fingerprint.Stage = true, nil, "stale"
 		}

@@ -8,9 +8,9 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // A stalled operator is diagnosed again after as long as it has been stalled, within these bounds.
@@ -39,7 +39,7 @@ func (t *upgradeTask) stop() {
 }
 
 // ask sets what the step in hand wants to know. A reading that answers another question is dropped.
-func (u *upgrader) ask(q upgrade.Query) {
+func (u *upgrader) ask(q wire.Query) {
 	q.Site, q.Request = u.Status.Site, u.request
 	sameTarget := q.Target == u.query.Target || u.reading != nil && q.Target == u.reading.Report.Target
 	if !sameTarget || q.Gates != u.query.Gates || q.Subscription != u.query.Subscription {
@@ -55,7 +55,7 @@ func (u *upgrader) forget() {
 }
 
 // await follows the cluster until a reading leaves nothing to wait for.
-func (u *upgrader) await(ctx workflow.Context, outstanding func(upgrade.Reading) []upgrade.Wait) error {
+func (u *upgrader) await(ctx workflow.Context, outstanding func(wire.Reading) []upgrade.Wait) error {
 	for {
 		if err := u.interruption(ctx); err != nil {
 			return err
@@ -156,7 +156,7 @@ func (u *upgrader) rest(ctx workflow.Context, until time.Time) error {
 }
 
 func (u *upgrader) takeReading(ctx workflow.Context) error {
-	var reading upgrade.Reading
+	var reading wire.Reading
 	if err := u.watching.future.Get(ctx, &reading); err != nil {
 		return err
 	}
@@ -188,7 +188,7 @@ func (u *upgrader) diagnose(ctx workflow.Context) (due time.Time) {
 		return due
 	}
 	u.Diagnosed = stalled
-	u.diagnosis = upgradeStart(asWait(ctx, "Look in the pod logs of "+stalled[0]), upgrades.UpgradeDiagnose, activities.UpgradeSuspects{Site: u.Status.Site, Operators: stalled})
+	u.diagnosis = upgradeStart(asWait(ctx, "Look in the pod logs of "+stalled[0]), upgrades.UpgradeDiagnose, wire.UpgradeSuspects{Site: u.Status.Site, Operators: stalled})
 	return time.Time{}
 }
 

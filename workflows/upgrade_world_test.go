@@ -18,6 +18,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -40,11 +41,11 @@ type upgradeWorld struct {
 	// touches counts what may wake a spoke that is at rest.
 	touches int
 	// tamper, if set, may replace a reading.
-	tamper func(upgrade.Query, *upgrade.Reading)
+	tamper func(wire.Query, *wire.Reading)
 	// lost names an activity that does its work once and then fails.
 	lost string
 	// checkpoint is the one on the hub.
-	checkpoint upgrade.Checkpoint
+	checkpoint wire.UpgradeCheckpoint
 	hubDown    bool
 
 	endings                   []contract.UpgradeEnded
@@ -125,15 +126,15 @@ func (w *upgradeWorld) settle() {
 func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []byte) (any, error) {
 	switch name {
 	case "UpgradeWatch":
-		return w.watch(ctx, decoded[upgrade.Query](input))
+		return w.watch(ctx, decoded[wire.Query](input))
 	case "CheckpointUpgrade":
 		if w.hubDown {
 			return nil, temporal.NewApplicationError("the hub does not answer", "")
 		}
-		w.checkpoint = decoded[upgrade.Checkpoint](input)
+		w.checkpoint = decoded[wire.UpgradeCheckpoint](input)
 		return nil, nil
 	case "UpgradeDiagnose":
-		return []contract.UpgradeDiagnosis{w.client.Diagnose(context.Background(), decoded[activities.UpgradeSuspects](input).Operators[0])}, nil
+		return []contract.UpgradeDiagnosis{w.client.Diagnose(context.Background(), decoded[wire.UpgradeSuspects](input).Operators[0])}, nil
 	}
 	changes := &activities.Upgrades{Log: zap.NewNop(), Kubeconfig: func(_ context.Context, site string) ([]byte, error) {
 		kubeconfig, _ := w.fleet.Kubeconfig(site)
@@ -143,7 +144,7 @@ func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []b
 		defer w.keepMoving()()
 	}
 	results := reflect.ValueOf(changes).MethodByName(name).Call([]reflect.Value{
-		reflect.ValueOf(context.Background()), reflect.ValueOf(decoded[activities.UpgradeChange](input)),
+		reflect.ValueOf(context.Background()), reflect.ValueOf(decoded[wire.UpgradeChange](input)),
 	})
 	w.touches++
 	if err, failed := results[len(results)-1].Interface().(error); failed {
@@ -172,7 +173,7 @@ func (w *upgradeWorld) keepMoving() (stop func()) {
 	return func() { <-done }
 }
 
-func (w *upgradeWorld) watch(ctx workflow.Context, q upgrade.Query) (any, error) {
+func (w *upgradeWorld) watch(ctx workflow.Context, q wire.Query) (any, error) {
 	for moving := true; ; {
 		touches := w.touches
 		if q.Known.Stage != "" {
@@ -220,9 +221,9 @@ func (w *upgradeWorld) is(phase contract.UpgradePhase, says ...string) contract.
 }
 
 // cluster reads the spoke itself.
-func (w *upgradeWorld) cluster(target string) upgrade.Reading {
+func (w *upgradeWorld) cluster(target string) wire.Reading {
 	w.t.Helper()
-	reading, err := w.client.Read(context.Background(), upgrade.Query{Target: target})
+	reading, err := w.client.Read(context.Background(), wire.Query{Target: target})
 	require.NoError(w.t, err)
 	return reading
 }

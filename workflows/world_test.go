@@ -11,12 +11,11 @@ import (
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-var testDeadlines = activities.Deadlines{Blocked: 30 * time.Minute, Install: 2 * time.Hour, Policy: time.Hour, Teardown: 15 * time.Minute}
+var testDeadlines = wire.Deadlines{Blocked: 30 * time.Minute, Install: 2 * time.Hour, Policy: time.Hour, Teardown: 15 * time.Minute}
 
 // world is a unit's stage, with a model of Git and of the hub behind its activities.
 type world struct {
@@ -24,22 +23,22 @@ type world struct {
 	unit    contract.UnitID
 	commits int
 
-	ledger       hub.Ledger
+	ledger       wire.Ledger
 	incarnations int
 	// applied is the digest whose objects are on the hub, if any are.
 	applied     string
-	install     hub.Install
-	propagation hub.Propagation
+	install     wire.Install
+	propagation wire.Propagation
 	missing     string
 	refuses     bool
 	dropped     string
 	pruned      []string
-	nodes       []hub.Node
+	nodes       []wire.Node
 	// harmed are the harmful digests that were applied.
 	harmed []string
 	// drifting is a field that changes again as soon as it is put back.
 	drifting  bool
-	lastApply activities.ApplyRequest
+	lastApply wire.ApplyRequest
 	// policies are those that do not comply yet, in wave order.
 	policies []string
 	enforced string
@@ -68,7 +67,7 @@ func newWorld(t *testing.T, unit contract.UnitID) *world {
 	w := &world{unit: unit, slow: map[string]time.Duration{}, failing: map[string]int{}}
 	w.stage = &stage{t: t, id: unit.String(), play: w.play}
 	w.signalled = func(payload any) { w.reports = append(w.reports, payload.(contract.OperationReport)) }
-	w.install = hub.Install{Stage: hub.StageAbsent, Message: "no ClusterDeployment"}
+	w.install = wire.Install{Stage: wire.StageAbsent, Message: "no ClusterDeployment"}
 	return w
 }
 
@@ -122,7 +121,7 @@ func (w *world) wake() {
 	w.after(moment)
 }
 
-func (w *world) reach(stage hub.Stage, message string) {
+func (w *world) reach(stage wire.Stage, message string) {
 	w.install.Stage, w.install.Message = stage, message
 	w.wake()
 }
@@ -154,9 +153,9 @@ func (w *world) bringTo(phase contract.Phase) {
 	w.push(digest)
 	switch phase {
 	case contract.Failed:
-		w.reach(hub.StageFailed, "the disk is too slow")
+		w.reach(wire.StageFailed, "the disk is too slow")
 	case contract.Configuring, contract.Ready:
-		w.reach(hub.StageAvailable, "")
+		w.reach(wire.StageAvailable, "")
 	case contract.PendingDeprovision:
 		w.send(w.removal())
 	case contract.Detaching, contract.Deleting, contract.Deprovisioned:
@@ -166,7 +165,7 @@ func (w *world) bringTo(phase contract.Phase) {
 	w.is(phase)
 }
 
-var errFenced = temporal.NewNonRetryableApplicationError("fenced", activities.ErrorFenced, nil)
+var errFenced = temporal.NewNonRetryableApplicationError("fenced", wire.ErrorFenced, nil)
 
 func (w *world) play(ctx workflow.Context, name string, input []byte) (any, error) {
 	if err := workflow.Sleep(ctx, max(w.slow[name], 100*time.Millisecond)); err != nil {
@@ -176,9 +175,9 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		w.failing[name]--
 		return nil, temporal.NewApplicationError("the hub is down", "")
 	}
-	owner := hub.Owner{}
+	owner := wire.Owner{}
 	if name != contract.WorkflowUpgrade {
-		owner = decoded[hub.Owner](input)
+		owner = decoded[wire.Owner](input)
 	}
 	mayWrite := w.ledger.Tombstone == nil && owner.Incarnation == w.ledger.Incarnation
 	switch name {
@@ -186,9 +185,9 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		if w.ledger.Incarnation == "" {
 			w.reincarnate()
 		}
-		return activities.Enrolment{Ledger: new(w.ledger)}, nil
+		return wire.Enrolment{Ledger: new(w.ledger)}, nil
 	case "Entomb":
-		if confirmed := decoded[activities.Burial](input).Confirmation; confirmed.Incarnation == w.ledger.Incarnation &&
+		if confirmed := decoded[wire.TombstoneRequest](input).Confirmation; confirmed.Incarnation == w.ledger.Incarnation &&
 			(w.ledger.Tombstone == nil || confirmed.Mode.Overrides(w.ledger.Tombstone.Mode)) {
 			w.ledger.Tombstone = &confirmed
 		}
@@ -201,55 +200,55 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 	case "Forget":
 		return w.applied == "", nil
 	case "Observe":
-		return w.look(decoded[hub.Watch](input)), nil
+		return w.look(decoded[wire.Watch](input)), nil
 	case "AwaitInstall":
-		wait := decoded[activities.InstallWait](input)
+		wait := decoded[wire.InstallWait](input)
 		err := workflow.Await(ctx, func() bool { return w.look(wait.Watch).Fingerprint() != wait.Known.Fingerprint() })
 		return w.look(wait.Watch), err
 	case "AwaitPolicies":
-		wait := decoded[activities.PolicyWait](input)
+		wait := decoded[wire.PolicyWait](input)
 		configured := func() bool { return w.install.Configured && wait.Only == nil }
 		err := workflow.Await(ctx, func() bool { return configured() || !w.waves().Same(wait.Known) })
-		return activities.PolicyStep{Waves: w.waves(), Configured: configured(), Deadline: testDeadlines.Policy}, err
+		return wire.PolicyStep{Waves: w.waves(), Configured: configured(), Deadline: testDeadlines.Policy}, err
 	case "InspectUpgrade":
-		w.withdrawing = decoded[activities.Inspection](input).Withdraw != ""
+		w.withdrawing = decoded[wire.Inspection](input).Withdraw != ""
 		return w.upgrade, nil
 	case "Detach", "Delete":
-		return w.tearDown(ctx, decoded[activities.TeardownWait](input))
+		return w.tearDown(ctx, decoded[wire.TeardownWait](input))
 	case contract.WorkflowUpgrade:
 		return workflow.Execution{}, nil
 	}
-	policy := decoded[activities.Enforcement](input).Policy
+	policy := decoded[wire.Enforcement](input).Policy
 	if !mayWrite && (name != "Enforce" || policy.Name != "") {
 		return nil, errFenced
 	}
 	switch name {
 	case "Apply":
-		return w.apply(decoded[activities.ApplyRequest](input)), nil
+		return w.apply(decoded[wire.ApplyRequest](input)), nil
 	case "Enforce":
 		w.enforced = policy.Name
 		return policy, nil
 	case "RemoveNode":
-		node := decoded[activities.NodeWait](input).Node
-		w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(n hub.Node) bool { return n == node })
-		return activities.TeardownStep{TeardownState: hub.TeardownState{Phase: contract.Deprovisioned}}, nil
+		node := decoded[wire.NodeWait](input).Node
+		w.nodes = slices.DeleteFunc(slices.Clone(w.nodes), func(n wire.Node) bool { return n == node })
+		return wire.TeardownStep{TeardownState: wire.TeardownState{Phase: contract.Deprovisioned}}, nil
 	case "MarkCluster":
-		w.marks = append(w.marks, decoded[activities.Marking](input).Marks.RemoveLabels...)
+		w.marks = append(w.marks, decoded[wire.Marking](input).Marks.RemoveLabels...)
 		return struct{}{}, nil
 	case "MarkConfigured":
 		w.enforced, w.install.Configured = "", true
-		return w.look(decoded[activities.ConfiguredSite](input).Watch), nil
+		return w.look(decoded[wire.ConfiguredSite](input).Watch), nil
 	}
 	panic("no such activity: " + name)
 }
 
 func (w *world) reincarnate() {
 	w.incarnations++
-	w.ledger = hub.Ledger{Owner: hub.Owner{Unit: w.unit, Incarnation: fmt.Sprint("life", w.incarnations)}}
+	w.ledger = wire.Ledger{Owner: wire.Owner{Unit: w.unit, Incarnation: fmt.Sprint("life", w.incarnations)}}
 }
 
-func (w *world) look(watch hub.Watch) activities.Look {
-	look := activities.Look{Deadlines: testDeadlines}
+func (w *world) look(watch wire.Watch) wire.Look {
+	look := wire.Look{Deadlines: testDeadlines}
 	look.NeedsChanged = len(watch.Needs) > 0 && w.missing == ""
 	look.Drifted = w.drifting
 	switch {
@@ -263,8 +262,8 @@ func (w *world) look(watch hub.Watch) activities.Look {
 	return look
 }
 
-func (w *world) apply(request activities.ApplyRequest) activities.Applied {
-	applied := activities.Applied{Watch: hub.Watch{Unit: w.unit}}
+func (w *world) apply(request wire.ApplyRequest) wire.Applied {
+	applied := wire.Applied{Watch: wire.Watch{Unit: w.unit}}
 	switch {
 	case request.Revision.Digest == badDigest:
 		applied.Problems = []contract.Problem{{File: "oslo.yaml", Line: 7, Cause: "no master node"}}
@@ -272,7 +271,7 @@ func (w *world) apply(request activities.ApplyRequest) activities.Applied {
 		w.applied = request.Revision.Digest
 		applied.Changes, applied.Waiting, applied.Refused = &contract.ChangeCount{}, []string{w.missing}, w.refuses
 		if !w.refuses {
-			applied.Watch.Needs = []hub.Need{{}}
+			applied.Watch.Needs = []wire.Need{{}}
 		}
 	case strings.HasPrefix(request.Revision.Digest, harmful) && !w.hasHarmed(request.Revision.Digest) && request.Accepted == nil:
 		applied.Changes, applied.Unaccepted, applied.Replaces = &contract.ChangeCount{}, []string{"it wipes a machine"}, []string{"bergen"}
@@ -284,8 +283,8 @@ func (w *world) apply(request activities.ApplyRequest) activities.Applied {
 			w.harmed = append(w.harmed, request.Revision.Digest)
 		}
 		w.applied, applied.Changes = request.Revision.Digest, &contract.ChangeCount{}
-		if w.install.Stage == hub.StageAbsent && !request.WasInstalled {
-			w.install = hub.Install{Stage: hub.StagePreparing, Message: "waiting for the hosts"}
+		if w.install.Stage == wire.StageAbsent && !request.WasInstalled {
+			w.install = wire.Install{Stage: wire.StagePreparing, Message: "waiting for the hosts"}
 		}
 		if request.Prune != "" && request.Prune == w.dropped {
 			w.pruned, w.dropped = append(w.pruned, w.dropped), ""
@@ -303,19 +302,19 @@ func (w *world) hasHarmed(digest string) bool {
 	return w.applied == digest && slices.Contains(w.harmed, digest)
 }
 
-func (w *world) waves() hub.Waves {
+func (w *world) waves() wire.Waves {
 	if len(w.policies) == 0 {
-		return hub.Waves{Done: true}
+		return wire.Waves{Done: true}
 	}
-	return hub.Waves{Current: hub.PolicyRef{Namespace: "ztp", Name: w.policies[0]}, Enforce: true, Message: "policy " + w.policies[0] + " is violated"}
+	return wire.Waves{Current: wire.PolicyRef{Namespace: "ztp", Name: w.policies[0]}, Enforce: true, Message: "policy " + w.policies[0] + " is violated"}
 }
 
-func (w *world) tearDown(ctx workflow.Context, wait activities.TeardownWait) (any, error) {
+func (w *world) tearDown(ctx workflow.Context, wait wire.TeardownWait) (any, error) {
 	if w.ledger.Tombstone == nil || wait.Incarnation != w.ledger.Incarnation {
 		return nil, errFenced
 	}
 	w.enforced = ""
-	step := activities.TeardownStep{Deadline: testDeadlines.Teardown}
+	step := wire.TeardownStep{Deadline: testDeadlines.Teardown}
 	step.Phase = wait.Known.Phase
 	if w.stuck == step.Phase && wait.Known.Step != "stuck" {
 		step.Step, step.Message = "stuck", "held by the finalizers example.com/hold"
@@ -329,7 +328,7 @@ func (w *world) tearDown(ctx workflow.Context, wait activities.TeardownWait) (an
 		return step, nil
 	}
 	if w.ledger.Tombstone.Mode != contract.ModeRelease {
-		w.applied, w.late, w.install = "", false, hub.Install{Stage: hub.StageAbsent}
+		w.applied, w.late, w.install = "", false, wire.Install{Stage: wire.StageAbsent}
 	}
 	w.ledger.Finished, step.Phase = true, contract.Deprovisioned
 	return step, nil

@@ -24,8 +24,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const testInterval = 30 * time.Second
@@ -135,7 +135,7 @@ func (f *fleet) ListWorkflow(_ context.Context, request *workflowservice.ListWor
 func (f *fleet) DescribeWorkflowExecution(context.Context, string, string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	memo := &commonpb.Memo{Fields: map[string]*commonpb.Payload{activities.MemoHead: payload(f.head)}}
+	memo := &commonpb.Memo{Fields: map[string]*commonpb.Payload{wire.MemoHead: payload(f.head)}}
 	return &workflowservice.DescribeWorkflowExecutionResponse{WorkflowExecutionInfo: &workflowpb.WorkflowExecutionInfo{Memo: memo}}, nil
 }
 

@@ -9,9 +9,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 type state string
@@ -58,7 +58,7 @@ func (a *announcer) head(ctx context.Context, repo string) (string, error) {
 	if visibility.IsNotFound(err) {
 		return "", nil
 	}
-	return decode[string](described.GetWorkflowExecutionInfo().GetMemo().GetFields()[activities.MemoHead]), err
+	return decode[string](described.GetWorkflowExecutionInfo().GetMemo().GetFields()[wire.MemoHead]), err
 }
 
 func (a *announcer) post(ctx context.Context, s status) error {

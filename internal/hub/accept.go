@@ -3,17 +3,9 @@ package hub
 import (
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
-
-// Acceptance is somebody's word that the changes of one revision may go ahead, though they could harm a live cluster.
-type Acceptance struct {
-	// Replaces are the sites whose machines may be installed over.
-	Replaces []string  `json:"replaces,omitempty"`
-	At       time.Time `json:"at"`
-}
 
 // running reports whether the unit's objects may stand for a cluster that is in service. Only a site knows that it is not.
 func (a *applier) running() bool { return a.Unit.Kind != contract.KindSite || a.reached.Installed }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Adoption is what came of adopting a unit.
@@ -205,7 +206,7 @@ func (a *applier) awaitAdoption(ctx context.Context) bool {
 	}
 	t := trackersOf(last.desired, last.live)[0]
 	a.TrackedBy = t.String()
-	a.waitFor(Need{last.at, last.live.GetResourceVersion()}, fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name))
+	a.waitFor(wire.Need{last.at, last.live.GetResourceVersion()}, fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name))
 	labelled := last.live
 	if cluster := a.seen[ref(kindManagedCluster, "", a.Unit.Name)]; cluster != nil {
 		labelled = cluster

@@ -14,13 +14,13 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/machine"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Apply is a unit's objects, and what must be known to apply them safely.
 type Apply struct {
-	Owner
+	wire.Owner
 	Repo    string
 	Objects []render.Object
 	// Partial is true if Objects may lack some, because a file cannot be read. Nothing is then deleted.
@@ -31,7 +31,7 @@ type Apply struct {
 	// Prune confirms the deletion of the held objects whose ChangeSet.DroppedID it repeats.
 	Prune string
 	// Accepted, if set, lets through what could harm a live cluster.
-	Accepted *Acceptance
+	Accepted *wire.Acceptance
 	// MaxEnforced is how many installed sites a change to always-enforcing policies may act on without that.
 	MaxEnforced int
 	// Synced is when the objects came from Git.
@@ -59,7 +59,7 @@ type applier struct {
 	hub *Hub
 	// ledger is as it was read at the start, and reached is what a site has come to since.
 	ledger  *Ledger
-	reached Reached
+	reached wire.Reached
 	// seen has each object as it was last read or written, and nil for one that is not there.
 	seen map[contract.ObjectRef]*unstructured.Unstructured
 	// named has Objects by name, once defines has needed it.
@@ -73,11 +73,11 @@ type applier struct {
 	// pruning are the held objects whose deletion is confirmed.
 	pruning []*Record
 	// fresh are the machines that this apply has claimed, and hostless those of an installed site whose hosts are missing.
-	fresh, hostless []machine.Machine
+	fresh, hostless []wire.Machine
 	// installHeld says why the unit gets no new host, and mayGetHosts is true once it is known that it may.
 	installHeld string
 	mayGetHosts bool
-	disputes    []Dispute
+	disputes    []wire.Dispute
 }
 
 // Apply makes the hub match a unit's objects, as far as that is safe, and writes nothing that

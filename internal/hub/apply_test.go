@@ -9,6 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func TestASiteIsAppliedInWavesAfterItsNamespaceAndSecrets(t *testing.T) {
@@ -93,7 +94,7 @@ func TestAnInstallWaitsByNameForEachPrerequisite(t *testing.T) {
 	}, changes.Waiting)
 	require.False(t, f.exists(theDeployment))
 
-	watch := Watch{Unit: f.owner.Unit, Needs: changes.Needs}
+	watch := wire.Watch{Unit: f.owner.Unit, Needs: changes.Needs}
 	needsChanged := func(through Reader) bool {
 		seen, err := f.hub.Observe(t.Context(), through, watch)
 		require.NoError(t, err)

@@ -11,7 +11,7 @@ import (
 // finds everything without Git, even after a crash in mid-apply.
 func (a *applier) declareKinds(ctx context.Context) error {
 	ledger, err := a.hub.amend(ctx, a.Owner, func(l *Ledger) (bool, error) {
-		if !l.admits(a.Owner) {
+		if !l.Admits(a.Owner) {
 			return false, ErrFenced
 		}
 		changed := l.stored == nil || l.Repo != a.Repo
@@ -70,7 +70,7 @@ func (a *applier) amendLedger(ctx context.Context, change func(*Ledger)) error {
 		return nil
 	}
 	ledger, err := a.hub.amend(ctx, a.Owner, func(l *Ledger) (bool, error) {
-		if !l.admits(a.Owner) {
+		if !l.Admits(a.Owner) {
 			return false, ErrFenced
 		}
 		l.Repo = a.Repo

@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const pruning = "pruneObjectBehavior: DeleteAll"
@@ -15,7 +16,7 @@ func TestASetWaitsForItsNamespace(t *testing.T) {
 	f := newFixture(t, contract.KindPolicySet)
 	changes := f.apply(policyYAML("a", ""), bindingYAML("a"))
 	require.Equal(t, []string{f.named("Namespace NAME does not exist")}, changes.Waiting)
-	require.Equal(t, []Need{{Object: f.at(theNamespace)}}, changes.Needs)
+	require.Equal(t, []wire.Need{{Object: f.at(theNamespace)}}, changes.Needs)
 }
 
 func TestARenamedPolicyLeavesNoOrphan(t *testing.T) {
@@ -88,7 +89,7 @@ func TestAVerdictFromBeforeAnEditDoesNotCountAfterIt(t *testing.T) {
 		f.control(replica, `status: {compliant: Compliant, details: [{templateMeta: {name: config}, compliant: Compliant, history: [{eventName: `+event+`}]}]}`)
 	}
 	// Each reading starts from nothing, as that of a site that was not watching during the edit.
-	judge := func(policy string) Waves {
+	judge := func(policy string) wire.Waves {
 		cluster, err := Cluster(t.Context(), f.hub, f.name)
 		require.NoError(t, err)
 		waves, err := ReadWaves(t.Context(), f.hub, []Expected{Expect(f.objects(policy)[0].Unstructured, "PlacementRule")}, Walk{Cluster: cluster})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const annotationHostRole = "bmac.agent-install.openshift.io/role"
@@ -178,7 +179,7 @@ func (a *applier) holdCreation(object render.Object, deployed bool) {
 	}
 	a.hold("%s is not on the hub, and creating it could wipe a running machine; restore it from a backup, or %s", at, instead)
 	// What a backup brings back may have none of our marks, and so would go unnoticed.
-	a.Needs = appendNew(a.Needs, Need{Object: at})
+	a.Needs = appendNew(a.Needs, wire.Need{Object: at})
 	a.record(at, Skipped)
 }
 

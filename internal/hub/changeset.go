@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Action is what happened to one object.
@@ -38,7 +39,7 @@ type ChangeSet struct {
 	// Problems are the faults of the commit that only the hub shows.
 	Problems []contract.Problem
 	// Needs are the objects and APIs whose change makes another apply worthwhile.
-	Needs []Need
+	Needs []wire.Need
 	// Refused is true if the hub turned something down, and may take it later without any sign.
 	Refused bool
 	// Dropped are the objects that are held because Git no longer defines them, up to
@@ -46,24 +47,17 @@ type ChangeSet struct {
 	Dropped   []contract.ObjectRef
 	DroppedID string
 	// Nodes are the hosts that are held for the same reason.
-	Nodes []Node
+	Nodes []wire.Node
 	// Mended is the drift that was put back, and Drift what was left, with the reason.
 	Mended, Drift []string
 	// Unsettled is true if an object has yet to be created.
 	Unsettled bool
 	// Queued is a site's place in the queue for an install slot, if it has to wait.
 	Queued    int
-	Footprint Footprint
+	Footprint wire.Footprint
 	// TrackedBy names the other tool that holds the unit, and Labels are what an adoption can select it by.
 	TrackedBy string
 	Labels    map[string]string
-}
-
-// Need is an object or an API, with the version of it that was not good enough.
-type Need struct {
-	Object contract.ObjectRef `json:"object"`
-	// Version is empty if it was missing.
-	Version string `json:"version,omitempty"`
 }
 
 // Count sums up the entries.
@@ -86,12 +80,12 @@ func (c *ChangeSet) hold(format string, args ...any) {
 	c.Held = appendNew(c.Held, fmt.Sprintf(format, args...))
 }
 
-func (c *ChangeSet) waitFor(need Need, why string) {
+func (c *ChangeSet) waitFor(need wire.Need, why string) {
 	c.Waiting, c.Needs = appendNew(c.Waiting, why), appendNew(c.Needs, need)
 }
 
 func (c *ChangeSet) waitForAPI(kind contract.ObjectKind) {
-	c.waitFor(Need{Object: contract.ObjectRef{ObjectKind: kind}}, (&MissingAPIError{kind}).Error())
+	c.waitFor(wire.Need{Object: contract.ObjectRef{ObjectKind: kind}}, (&MissingAPIError{kind}).Error())
 }
 
 func appendNew[T comparable](list []T, item T) []T {
@@ -101,8 +95,8 @@ func appendNew[T comparable](list []T, item T) []T {
 	return append(list, item)
 }
 
-// version returns what the need's Version would be now.
-func (n Need) version(ctx context.Context, hub Reader) (string, error) {
+// versionOf returns what the need's Version would be now.
+func versionOf(ctx context.Context, hub Reader, n wire.Need) (string, error) {
 	if err := hub.Served(ctx, n.Object.ObjectKind); isMissingAPI(err) {
 		return "", nil
 	} else if err != nil || n.Object.Name == "" {

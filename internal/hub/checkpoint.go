@@ -8,8 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/rollout"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -55,17 +54,17 @@ func storeCheckpoint[C any](ctx context.Context, h *Hub, of, name string, next C
 }
 
 // RolloutCheckpoint reads, live, what the hub knows of the rollout with that name and id.
-func (h *Hub) RolloutCheckpoint(ctx context.Context, name, id string) (rollout.Checkpoint, error) {
-	checkpoint, _, err := readCheckpoint[rollout.Checkpoint](ctx, h, checkpointRef(checkpointRollout, name))
+func (h *Hub) RolloutCheckpoint(ctx context.Context, name, id string) (wire.RolloutCheckpoint, error) {
+	checkpoint, _, err := readCheckpoint[wire.RolloutCheckpoint](ctx, h, checkpointRef(checkpointRollout, name))
 	checkpoint.Rollout = name
 	return checkpoint.For(id), err
 }
 
 // RolloutCheckpoints lists the checkpoint of each rollout's name.
-func (h *Hub) RolloutCheckpoints(ctx context.Context) (checkpoints []rollout.Checkpoint, err error) {
+func (h *Hub) RolloutCheckpoints(ctx context.Context) (checkpoints []wire.RolloutCheckpoint, err error) {
 	err = h.each(ctx, kindConfigMap, ledgerNamespace, labelCheckpoint+"="+checkpointRollout, func(object *unstructured.Unstructured) {
 		// One that cannot be read holds its own rollout, which says so.
-		var checkpoint rollout.Checkpoint
+		var checkpoint wire.RolloutCheckpoint
 		if json.Unmarshal([]byte(stringAt(object.Object, "data", checkpointKey)), &checkpoint) == nil {
 			checkpoints = append(checkpoints, checkpoint)
 		}
@@ -74,8 +73,8 @@ func (h *Hub) RolloutCheckpoints(ctx context.Context) (checkpoints []rollout.Che
 }
 
 // StoreRolloutCheckpoint writes a checkpoint unless the hub knows more, and returns what it then knows.
-func (h *Hub) StoreRolloutCheckpoint(ctx context.Context, next rollout.Checkpoint) (known rollout.Checkpoint, err error) {
-	err = storeCheckpoint(ctx, h, checkpointRollout, next.Rollout, next, func(stored rollout.Checkpoint) bool {
+func (h *Hub) StoreRolloutCheckpoint(ctx context.Context, next wire.RolloutCheckpoint) (known wire.RolloutCheckpoint, err error) {
+	err = storeCheckpoint(ctx, h, checkpointRollout, next.Rollout, next, func(stored wire.RolloutCheckpoint) bool {
 		known = stored.For(next.ID)
 		later := known.Serial < next.Serial || stored.ID != next.ID
 		if !later || known.Ending != "" && (next.Ending == "" || stored.ID != next.ID) {
@@ -88,14 +87,14 @@ func (h *Hub) StoreRolloutCheckpoint(ctx context.Context, next rollout.Checkpoin
 }
 
 // UpgradeCheckpoint reads, live, what the hub knows of a site's upgrade with that id.
-func (h *Hub) UpgradeCheckpoint(ctx context.Context, site, id string) (upgrade.Checkpoint, error) {
-	checkpoint, _, err := readCheckpoint[upgrade.Checkpoint](ctx, h, checkpointRef(checkpointUpgrade, site))
+func (h *Hub) UpgradeCheckpoint(ctx context.Context, site, id string) (wire.UpgradeCheckpoint, error) {
+	checkpoint, _, err := readCheckpoint[wire.UpgradeCheckpoint](ctx, h, checkpointRef(checkpointUpgrade, site))
 	return checkpoint.For(id), err
 }
 
 // StoreUpgradeCheckpoint writes a checkpoint, unless the hub knows that the upgrade has ended.
-func (h *Hub) StoreUpgradeCheckpoint(ctx context.Context, site string, next upgrade.Checkpoint) error {
-	return storeCheckpoint(ctx, h, checkpointUpgrade, site, next, func(stored upgrade.Checkpoint) bool {
+func (h *Hub) StoreUpgradeCheckpoint(ctx context.Context, site string, next wire.UpgradeCheckpoint) error {
+	return storeCheckpoint(ctx, h, checkpointUpgrade, site, next, func(stored wire.UpgradeCheckpoint) bool {
 		known := stored.For(next.ID)
 		return known.Outcome == "" && (next.Outcome != "" || next.Pauses > known.Pauses)
 	})

@@ -10,13 +10,14 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const labelInstanceOwner = "siteconfig.open-cluster-management.io/owned-by"
 
 // mayTake reports whether the unit may apply over an object that exists. If not, it records why.
 func (a *applier) mayTake(ctx context.Context, object render.Object, p pair) (bool, error) {
-	need := Need{p.at, p.live.GetResourceVersion()}
+	need := wire.Need{p.at, p.live.GetResourceVersion()}
 	_, ours := ownerOf(p.live)
 	switch keeper, err := a.keeperOf(ctx, p.at, p.live); {
 	case err != nil:
@@ -31,7 +32,7 @@ func (a *applier) mayTake(ctx context.Context, object render.Object, p pair) (bo
 		}
 		a.Needs = appendNew(a.Needs, need)
 		if keeper.stored != nil && keeper.Unit.Kind != contract.KindSite {
-			a.Needs = appendNew(a.Needs, Need{ledgerRef(keeper.Unit), keeper.stored.GetResourceVersion()})
+			a.Needs = appendNew(a.Needs, wire.Need{ledgerRef(keeper.Unit), keeper.stored.GetResourceVersion()})
 		}
 	default:
 		return len(trackersOf(p.desired, p.live)) == 0, nil
@@ -75,7 +76,7 @@ func (a *applier) mayWrite(ctx context.Context, at contract.ObjectRef) (bool, er
 		}
 		if ledger.Tombstone != nil && ledger.Tombstone.Mode != contract.ModeReinstall {
 			a.hold("%s is not applied, because %s has been deprovisioned; remove it from Git, or reprovision the site", at, site)
-			a.Needs = appendNew(a.Needs, Need{ledgerRef(site), ledger.stored.GetResourceVersion()})
+			a.Needs = appendNew(a.Needs, wire.Need{ledgerRef(site), ledger.stored.GetResourceVersion()})
 			return false, nil
 		}
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Comparison is how a unit's rendered objects compare with the hub.
@@ -28,7 +29,7 @@ type Comparison struct {
 
 // Compare needs only the right to read: a dry run would need those to write.
 func (h *Hub) Compare(ctx context.Context, id contract.UnitID, objects []render.Object) (compared Comparison, err error) {
-	a := newApplier(h, Apply{Owner: Owner{Unit: id}, Objects: objects})
+	a := newApplier(h, Apply{Owner: wire.Owner{Unit: id}, Objects: objects})
 	for _, object := range a.Objects {
 		p, err := a.pair(ctx, object)
 		if err != nil {

@@ -6,16 +6,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// Dispute is an object that a unit defines differently from its owner. It lies in that unit's
-// ledger, where the owner sees it with no write to the object.
-type Dispute struct {
-	Owner  contract.UnitID    `json:"owner"`
-	Object contract.ObjectRef `json:"object"`
-	File   string             `json:"file,omitempty"`
-	Line   int                `json:"line,omitempty"`
-}
 
 const oneDefinition = "define it in one place"
 
@@ -25,7 +17,7 @@ func (a *applier) dispute(object render.Object, at contract.ObjectRef, owner *Le
 		File: object.File, Line: object.Line, Fix: oneDefinition,
 		Cause: fmt.Sprintf("%s is not written, since %s of repository %s owns it and defines it differently", at, owner.Unit, owner.Repo),
 	})
-	a.disputes = contract.Listed(appendNew(a.disputes, Dispute{owner.Unit, at, contract.Clip(object.File), object.Line}))
+	a.disputes = contract.Listed(appendNew(a.disputes, wire.Dispute{owner.Unit, at, contract.Clip(object.File), object.Line}))
 }
 
 func disputedOwners(r *Record) (owners []contract.UnitID) {

@@ -8,6 +8,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Mending says what an apply does about changes that others have made to the unit's objects.
@@ -25,13 +26,13 @@ type Mending struct {
 // to write. A difference is drift if the object was last applied with the same content.
 func (a *applier) sortDrift(at contract.ObjectRef, desired, live *unstructured.Unstructured) (write bool) {
 	if live == nil {
-		return !a.Settled || a.mends(Need{Object: at}, at.String()+" was deleted")
+		return !a.Settled || a.mends(wire.Need{Object: at}, at.String()+" was deleted")
 	}
 	if ourEntry(live) == nil || live.GetAnnotations()[annotationHash] != desired.GetAnnotations()[annotationHash] {
 		return true
 	}
 	for _, d := range differences(live.Object, desired.Object) {
-		if a.mends(Need{at, live.GetResourceVersion()}, fmt.Sprintf("%s: %s was changed", at, d.field)) {
+		if a.mends(wire.Need{at, live.GetResourceVersion()}, fmt.Sprintf("%s: %s was changed", at, d.field)) {
 			write = true
 		} else if value := valueAt(live.Object, d.path...); value != nil {
 			_ = unstructured.SetNestedField(desired.Object, value, d.path...)
@@ -42,7 +43,7 @@ func (a *applier) sortDrift(at contract.ObjectRef, desired, live *unstructured.U
 	return write
 }
 
-func (a *applier) mends(seen Need, what string) bool {
+func (a *applier) mends(seen wire.Need, what string) bool {
 	var why string
 	switch {
 	case a.ReportOnly:

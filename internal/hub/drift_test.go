@@ -9,10 +9,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func (f *fixture) drifted(changes *ChangeSet) bool {
-	seen, err := f.hub.Observe(f.Context(), f.hub, Watch{Unit: f.owner.Unit, Footprint: changes.Footprint})
+	seen, err := f.hub.Observe(f.Context(), f.hub, wire.Watch{Unit: f.owner.Unit, Footprint: changes.Footprint})
 	require.NoError(f, err)
 	return seen.Drifted
 }
@@ -136,8 +137,8 @@ func TestANodeRemovalBindsToItsHostAndCanBeWithdrawn(t *testing.T) {
 	f := installedSite(t)
 	f.apply(siteYAML, workerYAML)
 	f.control(theWorker, `metadata: {annotations: {baremetalhost.metal3.io/detached: assisted}}`)
-	removal := NodeRemoval{Owner: f.owner, Node: f.apply(siteYAML).Nodes[0]}
-	advance := func(removal NodeRemoval) string {
+	removal := wire.NodeRemoval{Owner: f.owner, Node: f.apply(siteYAML).Nodes[0]}
+	advance := func(removal wire.NodeRemoval) string {
 		waiting, err := f.hub.RemoveNode(t.Context(), removal)
 		require.NoError(t, err)
 		return waiting
@@ -148,7 +149,7 @@ func TestANodeRemovalBindsToItsHostAndCanBeWithdrawn(t *testing.T) {
 
 	advance(removal)
 	require.Contains(t, advance(removal), "waiting for the installer")
-	require.Empty(t, advance(NodeRemoval{f.owner, removal.Node, true}))
+	require.Empty(t, advance(wire.NodeRemoval{f.owner, removal.Node, true}))
 	require.NotContains(t, f.value(theWorker, "metadata", "annotations"), annotationRemoveNode)
 
 	advance(removal)
@@ -167,7 +168,7 @@ func TestForceRemovesOnlyTheNamedFinalizersOfWhatIsBeingDeleted(t *testing.T) {
 	for _, at := range []contract.ObjectRef{theCluster, theHost} {
 		f.control(at, `metadata: {finalizers: [example.com/a, example.com/b]}`)
 	}
-	forcing := Forcing{Owner: f.owner, Finalizers: []string{"example.com/a"}}
+	forcing := wire.Forcing{Owner: f.owner, Finalizers: []string{"example.com/a"}}
 	_, err := f.hub.Force(t.Context(), forcing)
 	require.ErrorIs(t, err, ErrFenced)
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // dropped returns the unit's objects on the hub that it no longer defines.
@@ -68,7 +69,7 @@ func (a *applier) nameHeld(held []*Record) {
 	for _, record := range contract.Listed(held) {
 		a.Dropped = append(a.Dropped, record.Ref())
 		// It may only have moved to another unit, which has yet to take it over.
-		a.Needs = appendNew(a.Needs, Need{record.Ref(), record.ResourceVersion})
+		a.Needs = appendNew(a.Needs, wire.Need{record.Ref(), record.ResourceVersion})
 	}
 	for _, record := range held {
 		a.hold("%s is no longer in Git, and deleting it could harm a cluster; `ztpflow %s deprovision %s --confirm %[3]s --mode prune` deletes it",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // enforcementKinds are in the order in which they are withdrawn.
@@ -34,7 +35,7 @@ func Cluster(ctx context.Context, hub Reader, site string) (*Record, error) {
 
 // Enforce makes one policy, and no other, enforce on a site. The root policy stays as it is:
 // a restricted binding overrides the action on this site's replica alone.
-func (h *Hub) Enforce(ctx context.Context, owner Owner, policy PolicyRef) error {
+func (h *Hub) Enforce(ctx context.Context, owner wire.Owner, policy wire.PolicyRef) error {
 	objects := enforcement(owner.Unit, policy)
 	if err := h.withdrawExcept(ctx, owner.Unit, objects); err != nil {
 		return err
@@ -60,7 +61,7 @@ func (h *Hub) Withdraw(ctx context.Context, site contract.UnitID) error {
 }
 
 // MarkConfigured ends all enforcement on a site, and labels it ztp-done.
-func (h *Hub) MarkConfigured(ctx context.Context, owner Owner) error {
+func (h *Hub) MarkConfigured(ctx context.Context, owner wire.Owner) error {
 	if err := h.Withdraw(ctx, owner.Unit); err != nil {
 		return err
 	}
@@ -99,7 +100,7 @@ func (h *Hub) enforcementOf(ctx context.Context, site contract.UnitID) ([]*Recor
 }
 
 // labelCluster sets ztp-running or ztp-done, as TALM would, and removes the first with the second.
-func (h *Hub) labelCluster(ctx context.Context, owner Owner, key string) error {
+func (h *Hub) labelCluster(ctx context.Context, owner wire.Owner, key string) error {
 	cluster, err := Cluster(ctx, h, owner.Unit.Name)
 	if err != nil {
 		return err
@@ -119,7 +120,7 @@ func (h *Hub) labelCluster(ctx context.Context, owner Owner, key string) error {
 }
 
 // enforcement returns a placement of the one site, and the binding that enforces through it.
-func enforcement(site contract.UnitID, policy PolicyRef) []render.Object {
+func enforcement(site contract.UnitID, policy wire.PolicyRef) []render.Object {
 	name, kind := enforcementName(site), placementKind(policy.PlacementKind)
 	selector := map[string]any{"matchExpressions": []any{
 		map[string]any{"key": "name", "operator": "In", "values": []any{site.Name}},

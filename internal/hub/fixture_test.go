@@ -24,6 +24,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/sim/apiserver"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // server has the hub's kinds and refusals, and no controllers: the tests play those.
@@ -48,7 +49,7 @@ type fixture struct {
 	*testing.T
 	hub, outsider *Hub
 	name          string
-	owner         Owner
+	owner         wire.Owner
 
 	mu     sync.Mutex
 	writes []string
@@ -135,7 +136,7 @@ func (f *fixture) takeObjectWrites() []string {
 
 func (f *fixture) accept(request Apply, replaces ...string) *ChangeSet {
 	f.Helper()
-	request.Accepted = &Acceptance{Replaces: replaces, At: time.Now()}
+	request.Accepted = &wire.Acceptance{Replaces: replaces, At: time.Now()}
 	return f.run(request)
 }
 
@@ -151,8 +152,8 @@ func (f *fixture) awaitCached(objects ...contract.ObjectRef) {
 	}
 }
 
-func (f *fixture) enrol(id contract.UnitID) Owner {
-	ledger, err := f.outsider.Enrol(f.Context(), Owner{Unit: id}, "fleet")
+func (f *fixture) enrol(id contract.UnitID) wire.Owner {
+	ledger, err := f.outsider.Enrol(f.Context(), wire.Owner{Unit: id}, "fleet")
 	require.NoError(f, err)
 	return ledger.Owner
 }

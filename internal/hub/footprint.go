@@ -10,18 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// Footprint is what an apply left on the hub. Whoever changes or removes a field takes it from its
-// manager, so the record of the fields that we own changes with any drift, and with nothing else.
-// That record is metadata: no spec has to be watched or kept.
-type Footprint struct {
-	Digest string `json:"digest"`
-	// Kinds are those of the unit's ledger.
-	Kinds []contract.ObjectKind `json:"kinds,omitempty"`
-	// Drifting are the objects whose drift was left. Its end shows in no record of ours.
-	Drifting []Need `json:"drifting,omitempty"`
-}
 
 // imprintOf sums up the fields of an object that we own, without those that controllers may take.
 func imprintOf(kind contract.ObjectKind, object metav1.Object) string {
@@ -69,7 +59,7 @@ func (c *Cache) digest(
 
 // drifted reports whether the unit's objects are no longer as the apply left them. It gives a
 // cache that may not have seen that apply yet the time to catch up.
-func (c *Cache) drifted(ctx context.Context, id contract.UnitID, left Footprint, patience time.Duration) (bool, error) {
+func (c *Cache) drifted(ctx context.Context, id contract.UnitID, left wire.Footprint, patience time.Duration) (bool, error) {
 	if left.Digest == "" {
 		return false, nil
 	}
@@ -89,7 +79,7 @@ func (c *Cache) drifted(ctx context.Context, id contract.UnitID, left Footprint,
 	}
 }
 
-func (c *Cache) departsFrom(ctx context.Context, id contract.UnitID, left Footprint) (bool, error) {
+func (c *Cache) departsFrom(ctx context.Context, id contract.UnitID, left wire.Footprint) (bool, error) {
 	for _, seen := range left.Drifting {
 		records, err := c.ours(ctx, seen.Object.ObjectKind, id)
 		if err == nil && slices.ContainsFunc(records, func(r *Record) bool { return r.Ref() == seen.Object && r.ResourceVersion != seen.Version }) {

@@ -9,19 +9,12 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// Forcing is a confirmed removal of finalizers.
-type Forcing struct {
-	Owner
-	Finalizers []string `json:"finalizers"`
-	// Node is set if it is a node's removal that hangs, and not the unit's teardown.
-	Node *Node `json:"node,omitempty"`
-}
 
 // Force removes the named finalizers from what a teardown is deleting now, and from nothing that
 // it has yet to delete. It says what it removed from where.
-func (h *Hub) Force(ctx context.Context, forcing Forcing) (done []string, err error) {
+func (h *Hub) Force(ctx context.Context, forcing wire.Forcing) (done []string, err error) {
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		records, err := h.withinReach(ctx, forcing)
 		if err != nil {
@@ -50,7 +43,7 @@ func (h *Hub) Force(ctx context.Context, forcing Forcing) (done []string, err er
 }
 
 // withinReach returns the unit's objects, with what lies in the namespaces that go with it and is no other unit's.
-func (h *Hub) withinReach(ctx context.Context, forcing Forcing) ([]*Record, error) {
+func (h *Hub) withinReach(ctx context.Context, forcing wire.Forcing) ([]*Record, error) {
 	if forcing.Node != nil {
 		host, records, err := h.partsOf(ctx, forcing.Unit, *forcing.Node)
 		if host != nil {

@@ -9,22 +9,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-)
-
-// Stage is how far a site's install has come.
-type Stage string
-
-// The stages of an install.
-const (
-	// StageAbsent has no ClusterDeployment.
-	StageAbsent Stage = "absent"
-	// StagePreparing lasts until the hosts have booted and passed the installer's checks.
-	StagePreparing  Stage = "preparing"
-	StageInstalling Stage = "installing"
-	StageFailed     Stage = "failed"
-	// StageImporting is installed, and not available to the hub.
-	StageImporting Stage = "importing"
-	StageAvailable Stage = "available"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -33,21 +18,6 @@ const (
 	labelVersion = "openshiftVersion"
 )
 
-// Install is the verdict on a site's install.
-type Install struct {
-	Stage Stage `json:"stage"`
-	// Message says what the install waits for, or why it failed, in the hub's own words.
-	Message string `json:"message,omitempty"`
-	// Configured is true if the cluster has the label ztp-done.
-	Configured bool   `json:"configured,omitempty"`
-	Version    string `json:"version,omitempty"`
-	// Joining says which worker of an installed cluster has yet to join, and why.
-	Joining string `json:"joining,omitempty"`
-}
-
-// Installed reports whether the cluster exists, whether or not the hub hears from it.
-func (i Install) Installed() bool { return i.Stage == StageImporting || i.Stage == StageAvailable }
-
 // installObjects is all that the verdict depends on. Any of them may be missing.
 type installObjects struct {
 	deployment, install, cluster, instance *Record
@@ -55,22 +25,22 @@ type installObjects struct {
 }
 
 // ReadInstall judges a site's install. percent is nil until the installer reports one.
-func ReadInstall(ctx context.Context, hub Reader, site string, throughOperator bool) (verdict Install, percent *int, err error) {
+func ReadInstall(ctx context.Context, hub Reader, site string, throughOperator bool) (verdict wire.Install, percent *int, err error) {
 	objects, err := readInstallObjects(ctx, hub, site, throughOperator)
 	if missing, ok := errors.AsType[*MissingAPIError](err); ok {
-		return Install{Stage: StageAbsent, Message: missing.Error()}, nil, nil
+		return wire.Install{Stage: wire.StageAbsent, Message: missing.Error()}, nil, nil
 	} else if err != nil {
-		return Install{}, nil, err
+		return wire.Install{}, nil, err
 	}
 	verdict = objects.judge(site)
 	verdict.Message = contract.Clip(verdict.Message)
 	if verdict.Installed() {
 		if verdict.Joining, err = joining(ctx, hub, site); err != nil && !isMissingAPI(err) {
-			return Install{}, nil, err
+			return wire.Install{}, nil, err
 		}
 		verdict.Joining = contract.Clip(verdict.Joining)
 	}
-	if objects.install != nil && verdict.Stage == StageInstalling {
+	if objects.install != nil && verdict.Stage == wire.StageInstalling {
 		percent = objects.install.Status.Progress.TotalPercentage
 	}
 	return verdict, percent, nil
@@ -113,37 +83,37 @@ var underWay = []string{
 	"preparing-for-installation", "installing", "installing-pending-user-action", "finalizing",
 }
 
-func (o installObjects) judge(site string) Install {
+func (o installObjects) judge(site string) wire.Install {
 	completed, failed, stopped := o.install.condition("Completed"), o.install.condition("Failed"), o.install.condition("Stopped")
 	switch {
 	case o.deployment == nil:
-		return Install{Stage: StageAbsent, Message: ref(kindClusterDeployment, site, site).String() + " does not exist" + o.operatorObstacle()}
+		return wire.Install{Stage: wire.StageAbsent, Message: ref(kindClusterDeployment, site, site).String() + " does not exist" + o.operatorObstacle()}
 	case o.deployment.Spec.Installed:
 		// After a hub is restored no condition is left, and this field is the truth.
 		return o.judgeImport(site)
 	case o.install == nil:
-		return Install{Stage: StagePreparing, Message: "waiting for the object that the ClusterDeployment's clusterInstallRef names"}
+		return wire.Install{Stage: wire.StagePreparing, Message: "waiting for the object that the ClusterDeployment's clusterInstallRef names"}
 	case completed.isTrue():
-		return Install{Stage: StageInstalling, Message: "the installer has finished; waiting for Hive to mark the cluster installed"}
+		return wire.Install{Stage: wire.StageInstalling, Message: "the installer has finished; waiting for Hive to mark the cluster installed"}
 	case failed.isTrue():
-		return Install{Stage: StageFailed, Message: o.inItsWords(failed)}
+		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(failed)}
 	case stopped.isTrue():
 		// A cancelled install has stopped without having failed.
-		return Install{Stage: StageFailed, Message: o.inItsWords(stopped)}
+		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(stopped)}
 	case slices.Contains(underWay, completed.Reason) || slices.Contains(underWay, o.install.Status.DebugInfo.State):
-		return Install{Stage: StageInstalling, Message: cmp.Or(o.hostTrouble(), "waiting for the installer: "+cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State))}
+		return wire.Install{Stage: wire.StageInstalling, Message: cmp.Or(o.hostTrouble(), "waiting for the installer: "+cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State))}
 	default:
-		return Install{Stage: StagePreparing, Message: cmp.Or(o.hostTrouble(), o.obstacle())}
+		return wire.Install{Stage: wire.StagePreparing, Message: cmp.Or(o.hostTrouble(), o.obstacle())}
 	}
 }
 
-func (o installObjects) judgeImport(site string) Install {
+func (o installObjects) judgeImport(site string) wire.Install {
 	if o.cluster == nil {
-		return Install{Stage: StageImporting, Message: ref(kindManagedCluster, "", site).String() + " does not exist"}
+		return wire.Install{Stage: wire.StageImporting, Message: ref(kindManagedCluster, "", site).String() + " does not exist"}
 	}
-	verdict := Install{Stage: StageAvailable, Configured: o.cluster.Configured(), Version: o.cluster.Labels[labelVersion]}
+	verdict := wire.Install{Stage: wire.StageAvailable, Configured: o.cluster.Configured(), Version: o.cluster.Labels[labelVersion]}
 	if available := o.cluster.availability(); !available.isTrue() {
-		verdict.Stage = StageImporting
+		verdict.Stage = wire.StageImporting
 		verdict.Message = fmt.Sprintf("waiting for %s to be available", o.cluster.Ref())
 		if why := cmp.Or(available.Message, o.cluster.condition("ManagedClusterImportSucceeded").Message); why != "" {
 			verdict.Message += ": " + why

@@ -6,6 +6,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func record(t *testing.T, kind contract.ObjectKind, name, fields string) *Record {
@@ -23,23 +24,23 @@ func TestInstallVerdicts(t *testing.T) {
 	for name, c := range map[string]struct {
 		installed                 bool
 		conditions, host, cluster string
-		stage                     Stage
+		stage                     wire.Stage
 		says                      string
 	}{
-		"no status yet":          {stage: StagePreparing, says: "take up AgentClusterInstall"},
-		"every healthy start":    {conditions: unchecked, stage: StagePreparing, says: "no NTP"},
-		"a missing image set":    {conditions: unchecked + `, {type: SpecSynced, status: "False", message: image set not found}`, stage: StagePreparing, says: "image set not found"},
-		"on hold":                {conditions: `{type: Completed, status: "False", reason: InstallationOnHold}`, stage: StagePreparing, says: "holdInstallation"},
-		"a wrong BMC password":   {conditions: unchecked, host: `errorType: registration error, errorMessage: HTTP 401`, stage: StagePreparing, says: "registration error: HTTP 401"},
-		"under way":              {conditions: running, stage: StageInstalling, says: "installer: what the installer says"},
-		"success also stops":     {conditions: `{type: Completed, status: "True"}, {type: Stopped, status: "True"}`, stage: StageInstalling, says: "Hive"},
-		"failed":                 {conditions: `{type: Failed, status: "True", message: hosts in error}, {type: Stopped, status: "True"}`, stage: StageFailed, says: "hosts in error"},
-		"cancelled, not failed":  {conditions: `{type: Failed, status: "False"}, {type: Stopped, status: "True", message: cancelled}`, stage: StageFailed, says: "cancelled"},
-		"timed out, not stopped": {conditions: `{type: Failed, status: "True", reason: ClusterInstallationTimedOut}`, stage: StageFailed, says: "TimedOut"},
-		"restored, no status":    {installed: true, cluster: `status: {}`, stage: StageImporting, says: "to be available"},
-		"no ManagedCluster":      {installed: true, stage: StageImporting, says: "does not exist"},
-		"unknown is no success":  {installed: true, cluster: edited(available, `"True"`, "Unknown, message: lease lapsed"), stage: StageImporting, says: "lease lapsed"},
-		"available":              {installed: true, cluster: available, stage: StageAvailable},
+		"no status yet":          {stage: wire.StagePreparing, says: "take up AgentClusterInstall"},
+		"every healthy start":    {conditions: unchecked, stage: wire.StagePreparing, says: "no NTP"},
+		"a missing image set":    {conditions: unchecked + `, {type: SpecSynced, status: "False", message: image set not found}`, stage: wire.StagePreparing, says: "image set not found"},
+		"on hold":                {conditions: `{type: Completed, status: "False", reason: InstallationOnHold}`, stage: wire.StagePreparing, says: "holdInstallation"},
+		"a wrong BMC password":   {conditions: unchecked, host: `errorType: registration error, errorMessage: HTTP 401`, stage: wire.StagePreparing, says: "registration error: HTTP 401"},
+		"under way":              {conditions: running, stage: wire.StageInstalling, says: "installer: what the installer says"},
+		"success also stops":     {conditions: `{type: Completed, status: "True"}, {type: Stopped, status: "True"}`, stage: wire.StageInstalling, says: "Hive"},
+		"failed":                 {conditions: `{type: Failed, status: "True", message: hosts in error}, {type: Stopped, status: "True"}`, stage: wire.StageFailed, says: "hosts in error"},
+		"cancelled, not failed":  {conditions: `{type: Failed, status: "False"}, {type: Stopped, status: "True", message: cancelled}`, stage: wire.StageFailed, says: "cancelled"},
+		"timed out, not stopped": {conditions: `{type: Failed, status: "True", reason: ClusterInstallationTimedOut}`, stage: wire.StageFailed, says: "TimedOut"},
+		"restored, no status":    {installed: true, cluster: `status: {}`, stage: wire.StageImporting, says: "to be available"},
+		"no ManagedCluster":      {installed: true, stage: wire.StageImporting, says: "does not exist"},
+		"unknown is no success":  {installed: true, cluster: edited(available, `"True"`, "Unknown, message: lease lapsed"), stage: wire.StageImporting, says: "lease lapsed"},
+		"available":              {installed: true, cluster: available, stage: wire.StageAvailable},
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := installObjects{

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -32,40 +33,11 @@ var ledgers = scope{kindConfigMap, labelLedger}
 // has been provisioned anew.
 var ErrFenced = errors.New("the unit's ledger on the hub has moved on")
 
-// Ledger is what the hub remembers of a unit, in a ConfigMap that outlives the unit's workflow
-// and Temporal's database. Once it has a Tombstone, nothing of the unit is applied.
+// Ledger is a unit's ledger with the ConfigMap that it was read from.
 type Ledger struct {
-	Format int `json:"format"`
-	Owner
-	Repo string `json:"repo"`
-	// Kinds are those that the unit has applied, beyond the usual ones.
-	Kinds     []contract.ObjectKind  `json:"kinds,omitempty"`
-	Tombstone *contract.Confirmation `json:"tombstone,omitempty"`
-	// Finished is true once the teardown has run to its end.
-	Finished bool `json:"finished,omitempty"`
-	// Paused keeps a pause through the loss of the workflow.
-	Paused bool `json:"paused,omitempty"`
-	Reached
-	Claims
-	// InstallHeld says why the unit gets no new host until that is accepted. InstallAccepted
-	// identifies the hub's install hold for which it was.
-	InstallHeld     string    `json:"installHeld,omitempty"`
-	InstallAccepted string    `json:"installAccepted,omitempty"`
-	Disputes        []Dispute `json:"disputes,omitempty"`
-	// Dropped changes with the objects that the unit has and no longer defines, and so wakes a unit that waits for one.
-	Dropped string `json:"dropped,omitempty"`
-
+	wire.Ledger
 	stored *unstructured.Unstructured
 	isNew  bool
-}
-
-// Reached is what a site has come to. It tells an object that was deleted from under a running
-// machine from one that has yet to be created.
-type Reached struct {
-	Installed  bool `json:"installed,omitempty"`
-	Configured bool `json:"configured,omitempty"`
-	// Workers are those in Git that have had a host.
-	Workers []string `json:"workers,omitempty"`
 }
 
 // IsNew reports whether the hub had no ledger of the unit before this one was read.
@@ -81,7 +53,7 @@ func ledgerRef(id contract.UnitID) contract.ObjectRef {
 
 // Enrol returns a unit's ledger, and starts one if there is none. It keeps the incarnation that
 // the caller holds, if any, so that losing the ledgers rewrites no object.
-func (h *Hub) Enrol(ctx context.Context, owner Owner, repo string) (*Ledger, error) {
+func (h *Hub) Enrol(ctx context.Context, owner wire.Owner, repo string) (*Ledger, error) {
 	return h.amend(ctx, owner, func(l *Ledger) (bool, error) {
 		changed := l.stored == nil || l.Repo != repo
 		l.Repo = repo
@@ -92,7 +64,7 @@ func (h *Hub) Enrol(ctx context.Context, owner Owner, repo string) (*Ledger, err
 // Entomb records a confirmed deprovision. A confirmation for another incarnation changes nothing,
 // and neither does a second one, unless it ends a reinstall: the caller must go by the ledger that comes back.
 func (h *Hub) Entomb(ctx context.Context, id contract.UnitID, repo string, confirmed contract.Confirmation) (*Ledger, error) {
-	return h.amend(ctx, Owner{id, confirmed.Incarnation}, func(l *Ledger) (bool, error) {
+	return h.amend(ctx, wire.Owner{id, confirmed.Incarnation}, func(l *Ledger) (bool, error) {
 		if l.Incarnation != confirmed.Incarnation || l.Tombstone != nil && !confirmed.Mode.Overrides(l.Tombstone.Mode) {
 			return false, nil
 		}
@@ -102,7 +74,7 @@ func (h *Hub) Entomb(ctx context.Context, id contract.UnitID, repo string, confi
 }
 
 // Revive lifts the tombstone of a finished teardown, and starts a new incarnation.
-func (h *Hub) Revive(ctx context.Context, owner Owner, repo string) (*Ledger, error) {
+func (h *Hub) Revive(ctx context.Context, owner wire.Owner, repo string) (*Ledger, error) {
 	// The install itself waits for a right that is missing, and names it.
 	hold, err := h.installHold(ctx)
 	if err != nil && !apierrors.IsForbidden(err) {
@@ -113,7 +85,7 @@ func (h *Hub) Revive(ctx context.Context, owner Owner, repo string) (*Ledger, er
 			return false, nil
 		}
 		l.Repo, l.Incarnation, l.Tombstone, l.Finished = repo, newIncarnation(), nil, false
-		l.Reached, l.Disputes = Reached{}, nil
+		l.Reached, l.Disputes = wire.Reached{}, nil
 		// The command that led here has named the site.
 		l.InstallHeld, l.InstallAccepted = "", hold.identity()
 		return true, nil
@@ -121,7 +93,7 @@ func (h *Hub) Revive(ctx context.Context, owner Owner, repo string) (*Ledger, er
 }
 
 // SetPaused records a pause or its end.
-func (h *Hub) SetPaused(ctx context.Context, owner Owner, paused bool) error {
+func (h *Hub) SetPaused(ctx context.Context, owner wire.Owner, paused bool) error {
 	err := h.amendLiving(ctx, owner, func(l *Ledger) bool {
 		changed := l.Paused != paused
 		l.Paused = paused
@@ -134,9 +106,9 @@ func (h *Hub) SetPaused(ctx context.Context, owner Owner, paused bool) error {
 }
 
 // amendLiving is amend for an owner who may write. A ledger that is lost is left to the next apply.
-func (h *Hub) amendLiving(ctx context.Context, owner Owner, change func(*Ledger) bool) error {
+func (h *Hub) amendLiving(ctx context.Context, owner wire.Owner, change func(*Ledger) bool) error {
 	_, err := h.amend(ctx, owner, func(l *Ledger) (bool, error) {
-		if !l.admits(owner) {
+		if !l.Admits(owner) {
 			return false, ErrFenced
 		}
 		return change(l) && l.stored != nil, nil
@@ -146,7 +118,7 @@ func (h *Hub) amendLiving(ctx context.Context, owner Owner, change func(*Ledger)
 
 // Forget removes the ledger of a unit that has no tombstone and nothing on the hub. That of an
 // installed site stays, since its machines may be running.
-func (h *Hub) Forget(ctx context.Context, owner Owner) (forgotten bool, err error) {
+func (h *Hub) Forget(ctx context.Context, owner wire.Owner) (forgotten bool, err error) {
 	ledger, err := h.fence(ctx, owner)
 	if err != nil {
 		return false, err
@@ -174,7 +146,7 @@ func (h *Hub) Forget(ctx context.Context, owner Owner) (forgotten bool, err erro
 
 // Ledger returns a unit's ledger, or a blank one for a new unit. It writes nothing.
 func (h *Hub) Ledger(ctx context.Context, id contract.UnitID) (*Ledger, error) {
-	return h.readLedger(ctx, Owner{Unit: id})
+	return h.readLedger(ctx, wire.Owner{Unit: id})
 }
 
 // Ledgers returns the ledgers of a repository's units, without any that cannot be read.
@@ -202,16 +174,16 @@ func (h *Hub) allLedgers(ctx context.Context) ([]*Ledger, error) {
 }
 
 // fence reads the ledger live, and returns ErrFenced unless the owner may write.
-func (h *Hub) fence(ctx context.Context, owner Owner) (*Ledger, error) {
+func (h *Hub) fence(ctx context.Context, owner wire.Owner) (*Ledger, error) {
 	ledger, err := h.readLedger(ctx, owner)
-	if err == nil && !ledger.admits(owner) {
+	if err == nil && !ledger.Admits(owner) {
 		return nil, ErrFenced
 	}
 	return ledger, err
 }
 
 // tombstoned reads the ledger live, and returns ErrFenced unless the owner is being torn down.
-func (h *Hub) tombstoned(ctx context.Context, owner Owner) (*Ledger, error) {
+func (h *Hub) tombstoned(ctx context.Context, owner wire.Owner) (*Ledger, error) {
 	ledger, err := h.readLedger(ctx, owner)
 	if err == nil && (ledger.Tombstone == nil || ledger.Incarnation != owner.Incarnation) {
 		return nil, ErrFenced
@@ -219,12 +191,8 @@ func (h *Hub) tombstoned(ctx context.Context, owner Owner) (*Ledger, error) {
 	return ledger, err
 }
 
-func (l *Ledger) admits(owner Owner) bool {
-	return l.Tombstone == nil && l.Incarnation == owner.Incarnation
-}
-
 // readLedger returns the stored ledger, or else a new one that is not stored yet.
-func (h *Hub) readLedger(ctx context.Context, owner Owner) (*Ledger, error) {
+func (h *Hub) readLedger(ctx context.Context, owner wire.Owner) (*Ledger, error) {
 	stored, err := h.fetch(ctx, ledgerRef(owner.Unit))
 	if err != nil {
 		return nil, err
@@ -235,7 +203,7 @@ func (h *Hub) readLedger(ctx context.Context, owner Owner) (*Ledger, error) {
 	if owner.Incarnation == "" {
 		owner.Incarnation = newIncarnation()
 	}
-	return &Ledger{Format: ledgerFormat, Owner: owner}, nil
+	return &Ledger{Ledger: wire.Ledger{Format: ledgerFormat, Owner: owner}}, nil
 }
 
 func decodeLedger(stored *unstructured.Unstructured) (*Ledger, error) {
@@ -252,7 +220,7 @@ func decodeLedger(stored *unstructured.Unstructured) (*Ledger, error) {
 }
 
 // amend changes a ledger atomically. change says whether there is anything to store.
-func (h *Hub) amend(ctx context.Context, owner Owner, change func(*Ledger) (bool, error)) (ledger *Ledger, err error) {
+func (h *Hub) amend(ctx context.Context, owner wire.Owner, change func(*Ledger) (bool, error)) (ledger *Ledger, err error) {
 	err = retryRaces(func() error {
 		if ledger, err = h.readLedger(ctx, owner); err != nil {
 			return err

@@ -7,6 +7,8 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // guardInstance reports whether the ClusterInstance of a running cluster may be written. The SiteConfig
@@ -51,7 +53,7 @@ func (a *applier) instanceHarms(ctx context.Context, p pair, before, spec map[st
 		case live == nil && (known || node["role"] != roleWorker) && !omitsHost(spec) && !omitsHost(node):
 			harms = append(harms,
 				fmt.Sprintf("any edit has the SiteConfig operator create %s again, which could wipe a running machine", at))
-			a.Needs = appendNew(a.Needs, Need{Object: at})
+			a.Needs = appendNew(a.Needs, wire.Need{Object: at})
 		}
 		if mode := stringAt(node, "automatedCleaningMode"); live != nil && mode != "" && mode != cleaningDisabled &&
 			stringAt(a.seen[at].Object, "spec", "automatedCleaningMode") == cleaningDisabled {

@@ -9,30 +9,13 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/machine"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Claims are the machines that a unit holds, whether or not the hub has a host for them.
-type Claims struct {
-	// Machines are those that its hosts name, or are about to.
-	Machines []machine.Machine `json:"machines,omitempty"`
-	// LeftRunning are those on which its cluster ran when their host went, in any incarnation.
-	LeftRunning []machine.Machine `json:"leftRunning,omitempty"`
-}
-
-// without returns the claims on other machines.
-func (c Claims) without(m machine.Machine) Claims {
-	return Claims{slices.DeleteFunc(slices.Clone(c.Machines), m.Is), slices.DeleteFunc(slices.Clone(c.LeftRunning), m.Is)}
-}
-
-func (c Claims) equal(other Claims) bool {
-	return slices.Equal(c.Machines, other.Machines) && slices.Equal(c.LeftRunning, other.LeftRunning)
-}
-
-func union(some, more []machine.Machine) []machine.Machine {
+func union(some, more []wire.Machine) []wire.Machine {
 	for _, m := range more {
-		if m != (machine.Machine{}) {
+		if m != (wire.Machine{}) {
 			some = appendNew(slices.Clip(some), m)
 		}
 	}
@@ -60,21 +43,23 @@ func (a *applier) isUnclaimed(ctx context.Context, object render.Object, wanted 
 			}
 			continue
 		}
-		a.Needs, free = appendNew(a.Needs, Need{record.Ref(), record.ResourceVersion}), false
+		a.Needs, free = appendNew(a.Needs, wire.Need{record.Ref(), record.ResourceVersion}), false
 	}
 	return free, nil
 }
 
 // takeOver moves a machine to the unit's ledger. It runs the old cluster until the install wipes it, so it stays protected.
-func (a *applier) takeOver(ctx context.Context, m machine.Machine, from contract.UnitID) error {
-	inherit := func(c Claims) Claims { return Claims{c.Machines, union(c.LeftRunning, []machine.Machine{m})} }
+func (a *applier) takeOver(ctx context.Context, m wire.Machine, from contract.UnitID) error {
+	inherit := func(c wire.Claims) wire.Claims {
+		return wire.Claims{c.Machines, union(c.LeftRunning, []wire.Machine{m})}
+	}
 	if err := a.amendClaims(ctx, inherit); err != nil {
 		return err
 	}
-	other, err := a.hub.amend(ctx, Owner{Unit: from}, func(l *Ledger) (bool, error) {
+	other, err := a.hub.amend(ctx, wire.Owner{Unit: from}, func(l *Ledger) (bool, error) {
 		before := l.Claims
-		l.Claims = before.without(m)
-		return !before.equal(l.Claims), nil
+		l.Claims = before.Without(m)
+		return !before.Equal(l.Claims), nil
 	})
 	if err != nil {
 		return err
@@ -85,7 +70,7 @@ func (a *applier) takeOver(ctx context.Context, m machine.Machine, from contract
 // claim writes the machines of the objects into the ledger, and only then looks at the others' again.
 // Of two units that want one machine at the same moment, at least one so sees the other.
 func (a *applier) claim(ctx context.Context, objects ...render.Object) (bool, error) {
-	var wanted []machine.Machine
+	var wanted []wire.Machine
 	for _, object := range objects {
 		for _, h := range hostsOf(object.Unstructured) {
 			wanted = append(wanted, h.Machine)
@@ -94,9 +79,9 @@ func (a *applier) claim(ctx context.Context, objects ...render.Object) (bool, er
 	if len(wanted) == 0 || a.DryRun {
 		return true, nil
 	}
-	claimed := func(m machine.Machine) bool { return slices.Contains(a.ledger.Machines, m) }
+	claimed := func(m wire.Machine) bool { return slices.Contains(a.ledger.Machines, m) }
 	a.fresh = union(a.fresh, slices.DeleteFunc(slices.Clone(wanted), claimed))
-	if err := a.amendClaims(ctx, func(c Claims) Claims { return Claims{union(c.Machines, wanted), c.LeftRunning} }); err != nil {
+	if err := a.amendClaims(ctx, func(c wire.Claims) wire.Claims { return wire.Claims{union(c.Machines, wanted), c.LeftRunning} }); err != nil {
 		return false, err
 	}
 	if err := a.hub.Cache.awaitLedger(ctx, a.ledger); err != nil {
@@ -110,19 +95,19 @@ func (a *applier) claim(ctx context.Context, objects ...render.Object) (bool, er
 	return true, nil
 }
 
-func (a *applier) amendClaims(ctx context.Context, change func(Claims) Claims) error {
-	if change(a.ledger.Claims).equal(a.ledger.Claims) {
+func (a *applier) amendClaims(ctx context.Context, change func(wire.Claims) wire.Claims) error {
+	if change(a.ledger.Claims).Equal(a.ledger.Claims) {
 		return nil
 	}
 	return a.amendLedger(ctx, func(l *Ledger) { l.Claims = change(l.Claims) })
 }
 
 // settledClaims are the claims once the apply is over. A machine that a running cluster loses its host on is left running.
-func (a *applier) settledClaims(before Claims) Claims {
-	after, inGit := Claims{LeftRunning: before.LeftRunning}, a.hostsInGit()
+func (a *applier) settledClaims(before wire.Claims) wire.Claims {
+	after, inGit := wire.Claims{LeftRunning: before.LeftRunning}, a.hostsInGit()
 	for _, object := range a.Objects {
 		for _, h := range hostsOf(a.seen[object.Ref()]) {
-			after.Machines = union(after.Machines, []machine.Machine{h.Machine})
+			after.Machines = union(after.Machines, []wire.Machine{h.Machine})
 		}
 	}
 	after.Machines = union(after.Machines, a.hostless)
@@ -132,7 +117,7 @@ func (a *applier) settledClaims(before Claims) Claims {
 		case slices.ContainsFunc(inGit, func(h host) bool { return h.Machine == m }):
 			after.Machines = append(after.Machines, m)
 		default:
-			after.LeftRunning = union(after.LeftRunning, []machine.Machine{m})
+			after.LeftRunning = union(after.LeftRunning, []wire.Machine{m})
 		}
 	}
 	return after
@@ -140,7 +125,7 @@ func (a *applier) settledClaims(before Claims) Claims {
 
 // noteMachines makes sure, before a teardown deletes a site's hosts, that its ledger knows their
 // machines and whether they run a cluster.
-func (h *Hub) noteMachines(ctx context.Context, owner Owner) error {
+func (h *Hub) noteMachines(ctx context.Context, owner wire.Owner) error {
 	site := owner.Unit.Name
 	hosts, err := h.List(ctx, kindHost, site)
 	if err != nil && !isMissingAPI(err) {
@@ -156,7 +141,7 @@ func (h *Hub) noteMachines(ctx context.Context, owner Owner) error {
 		}
 		known, installed := len(l.Machines), l.Installed
 		for _, host := range hosts {
-			l.Machines = union(l.Machines, []machine.Machine{host.machine()})
+			l.Machines = union(l.Machines, []wire.Machine{host.machine()})
 		}
 		l.Installed = installed || deployment != nil && deployment.Spec.Installed
 		return len(l.Machines) != known || l.Installed != installed, nil
@@ -173,16 +158,16 @@ func (l *Ledger) leaveMachines() {
 }
 
 // freeMachine is for a worker that is about to be wiped. Its host protects it for as long as that takes.
-func (h *Hub) freeMachine(ctx context.Context, owner Owner, host *Record) error {
+func (h *Hub) freeMachine(ctx context.Context, owner wire.Owner, host *Record) error {
 	return h.amendLiving(ctx, owner, func(l *Ledger) bool {
 		before := l.Claims
-		l.Claims = before.without(host.machine())
-		return !before.equal(l.Claims)
+		l.Claims = before.Without(host.machine())
+		return !before.Equal(l.Claims)
 	})
 }
 
 // byMachine returns the hosts, or the ledgers, that name a machine.
-func (c *Cache) byMachine(ctx context.Context, within scope, m machine.Machine) (found []*Record, err error) {
+func (c *Cache) byMachine(ctx context.Context, within scope, m wire.Machine) (found []*Record, err error) {
 	for _, key := range m.Lookups() {
 		records, err := c.search(ctx, within, indexMachine, key)
 		if err != nil {

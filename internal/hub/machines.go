@@ -9,14 +9,14 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/machine"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // host is a BareMetalHost that an object is, or that the SiteConfig operator makes of it.
 type host struct {
 	at contract.ObjectRef
-	machine.Machine
+	wire.Machine
 }
 
 // hostsOf takes nil for an object that is not there.
@@ -26,10 +26,10 @@ func hostsOf(object *unstructured.Unstructured) (hosts []host) {
 	}
 	switch at := (render.Object{Unstructured: object}).Ref(); at.ObjectKind {
 	case kindHost:
-		return []host{{at, machine.New(stringAt(object.Object, pathBMC...), stringAt(object.Object, pathMAC...))}}
+		return []host{{at, wire.NewMachine(stringAt(object.Object, pathBMC...), stringAt(object.Object, pathMAC...))}}
 	case kindClusterInstance:
 		for _, node := range mapsAt(object.Object, "spec", "nodes") {
-			m := machine.New(stringAt(node, "bmcAddress"), stringAt(node, "bootMACAddress"))
+			m := wire.NewMachine(stringAt(node, "bmcAddress"), stringAt(node, "bootMACAddress"))
 			hosts = append(hosts, host{hostOfNode(at.Namespace, node), m})
 		}
 	}
@@ -41,8 +41,8 @@ func hostOfNode(namespace string, node map[string]any) contract.ObjectRef {
 	return ref(kindHost, cmp.Or(stringAt(node, "hostRef", "namespace"), namespace), name)
 }
 
-func (r *Record) machine() machine.Machine {
-	return machine.New(r.Spec.BMC.Address, r.Spec.BootMACAddress)
+func (r *Record) machine() wire.Machine {
+	return wire.NewMachine(r.Spec.BMC.Address, r.Spec.BootMACAddress)
 }
 
 // mayBoot reports whether the object may be written, as far as its machines go. It is the one rule
@@ -109,7 +109,7 @@ func (a *applier) hostsInGit() (hosts []host) {
 // refuseHost records that a host on the hub has the machine. That is no fault of the commit where a
 // site or a node was renamed, or took over from one that is on its way out.
 func (a *applier) refuseHost(ctx context.Context, object render.Object, wanted host, other *Record) error {
-	a.Needs = appendNew(a.Needs, Need{other.Ref(), other.ResourceVersion})
+	a.Needs = appendNew(a.Needs, wire.Need{other.Ref(), other.ResourceVersion})
 	holder, err := a.hub.Ledger(ctx, cmp.Or(other.owner, contract.Site(other.Namespace)))
 	if err != nil {
 		return err
@@ -122,7 +122,7 @@ func (a *applier) refuseHost(ctx context.Context, object render.Object, wanted h
 	return nil
 }
 
-func (a *applier) refuseMachine(object render.Object, wanted host, taken machine.Machine, holder string, atFault bool) {
+func (a *applier) refuseMachine(object render.Object, wanted host, taken wire.Machine, holder string, atFault bool) {
 	problem := contract.Problem{
 		File: object.File, Line: object.Line,
 		Cause: fmt.Sprintf("%s would wipe the machine of %s, which has the same %s", wanted.at, holder, wanted.Shares(taken)),

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // onMachineOf returns the manifests of a site with the other's BMC, written in another way.
@@ -25,7 +26,7 @@ func newcomer(other *fixture) *fixture {
 
 // forgetMachines makes the ledger one of format 1's first release.
 func (f *fixture) forgetMachines() {
-	require.NoError(f, f.hub.amendLiving(f.Context(), f.owner, func(l *Ledger) bool { l.Claims = Claims{}; return true }))
+	require.NoError(f, f.hub.amendLiving(f.Context(), f.owner, func(l *Ledger) bool { l.Claims = wire.Claims{}; return true }))
 }
 
 func (f *fixture) deprovision() {

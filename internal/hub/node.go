@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -24,25 +24,9 @@ const (
 	defaultDrainTimeout = "30m"
 )
 
-// Node is a site's host that Git no longer defines.
-type Node struct {
-	Name string `json:"name"`
-	// UID binds a confirmation to this host, and to no later one of its name.
-	UID    types.UID `json:"uid"`
-	Worker bool      `json:"worker,omitempty"`
-}
-
-// NodeRemoval is the confirmed removal of a worker.
-type NodeRemoval struct {
-	Owner
-	Node Node `json:"node"`
-	// Withdrawn is true if Git defines the node again. That ends a removal that has not deleted anything yet.
-	Withdrawn bool `json:"withdrawn,omitempty"`
-}
-
 // RemoveNode does what can be done now to drain and delete a worker, and says what it waits for.
 // It returns "" when nothing is left to do.
-func (h *Hub) RemoveNode(ctx context.Context, removal NodeRemoval) (waiting string, err error) {
+func (h *Hub) RemoveNode(ctx context.Context, removal wire.NodeRemoval) (waiting string, err error) {
 	if _, err := h.fence(ctx, removal.Owner); err != nil {
 		return "", err
 	}
@@ -99,11 +83,11 @@ func (a *applier) unmarkHosts(ctx context.Context) error {
 }
 
 // partsOf returns a node's host, if it is still there, and those of its Agents that are being deleted.
-func (h *Hub) partsOf(ctx context.Context, site contract.UnitID, node Node) (host *Record, agents []*Record, err error) {
+func (h *Hub) partsOf(ctx context.Context, site contract.UnitID, node wire.Node) (host *Record, agents []*Record, err error) {
 	if host, err = h.Get(ctx, ref(kindHost, site.Name, node.Name)); err != nil {
 		return nil, nil, err
 	}
-	if host != nil && (host.UID != node.UID || host.owner != site) {
+	if host != nil && (string(host.UID) != node.UID || host.owner != site) {
 		return nil, nil, nil
 	}
 	agents, err = h.List(ctx, kindAgent, site.Name)

@@ -30,12 +30,6 @@ var ourMarks = [][]string{
 	{"metadata", "annotations", annotationHash}, {"metadata", "annotations", annotationContent}, {"metadata", "annotations", annotationOutdated},
 }
 
-// Owner is one provisioning of a unit.
-type Owner struct {
-	Unit        contract.UnitID `json:"unit"`
-	Incarnation string          `json:"incarnation"`
-}
-
 // ownerOf returns the unit that an object belongs to. The marks alone prove nothing, since the
 // hub copies a policy's labels and annotations to its replicas.
 func ownerOf(object metav1.Object) (contract.UnitID, bool) {

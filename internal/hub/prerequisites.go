@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // prerequisite is an object that an install needs. The hub takes the install without it, and
@@ -50,12 +51,12 @@ func (a *applier) check(ctx context.Context, p prerequisite) error {
 		return err
 	}
 	if live == nil {
-		a.waitFor(Need{Object: p.object}, p.object.String()+" does not exist")
+		a.waitFor(wire.Need{Object: p.object}, p.object.String()+" does not exist")
 		return nil
 	}
 	for _, key := range p.keys {
 		if stringAt(live.Object, "data", key) == "" {
-			a.waitFor(Need{p.object, live.GetResourceVersion()}, fmt.Sprintf("%s has no key %s", p.object, key))
+			a.waitFor(wire.Need{p.object, live.GetResourceVersion()}, fmt.Sprintf("%s has no key %s", p.object, key))
 		}
 	}
 	return nil

@@ -9,34 +9,28 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Propagation is the verdict on a set's policies.
-type Propagation struct {
-	// Waiting names a policy that has not reached all its clusters. It is empty once all have.
-	Waiting    string               `json:"waiting,omitempty"`
-	Compliance *contract.Compliance `json:"compliance,omitempty"`
-}
-
-func (c *Cache) propagation(ctx context.Context, id contract.UnitID) (Propagation, error) {
+func (c *Cache) propagation(ctx context.Context, id contract.UnitID) (wire.Propagation, error) {
 	roots, rootsErr := c.byIndex(ctx, kindPolicy, indexUnit, id.String())
 	bindings, bindingsErr := c.byIndex(ctx, kindBinding, indexUnit, id.String())
 	err := errors.Join(rootsErr, bindingsErr)
 	if missing, ok := errors.AsType[*MissingAPIError](err); ok {
-		return Propagation{Waiting: missing.Error()}, nil
+		return wire.Propagation{Waiting: missing.Error()}, nil
 	} else if err != nil {
-		return Propagation{}, err
+		return wire.Propagation{}, err
 	}
 	replicas := map[string][]*Record{}
 	for _, root := range roots {
 		if replicas[root.replicaName()], err = c.byIndex(ctx, kindPolicy, indexRoot, root.replicaName()); err != nil {
-			return Propagation{}, err
+			return wire.Propagation{}, err
 		}
 	}
 	return judgePropagation(roots, bindings, replicas), nil
 }
 
-func judgePropagation(roots, bindings []*Record, replicas map[string][]*Record) Propagation {
+func judgePropagation(roots, bindings []*Record, replicas map[string][]*Record) wire.Propagation {
 	bound := map[string]bool{}
 	for _, binding := range bindings {
 		for _, s := range binding.Subjects {
@@ -71,7 +65,7 @@ func judgePropagation(roots, bindings []*Record, replicas map[string][]*Record) 
 			waiting = cmp.Or(waiting, fmt.Sprintf("waiting for the hub to copy %s to its clusters", root.Ref()))
 		}
 	}
-	return Propagation{Waiting: waiting, Compliance: clusters.sum()}
+	return wire.Propagation{Waiting: waiting, Compliance: clusters.sum()}
 }
 
 // verdicts holds each cluster's worst verdict: a violation, then none, then Compliant.

@@ -6,15 +6,12 @@ import (
 	"strings"
 )
 
-// isNamed reports whether name, which is "<name>" or "<namespace>/<name>", names the policy.
-func (p PolicyRef) isNamed(name string) bool { return name == p.Name || name == p.String() }
-
 // inNamedOrder keeps the enabled policies that a rollout names, in its order.
 func inNamedOrder(policies []wavePolicy, names []string) (ordered []wavePolicy) {
 	for _, name := range names {
 		for _, policy := range policies {
 			listed := slices.ContainsFunc(ordered, func(o wavePolicy) bool { return o.PolicyRef == policy.PolicyRef })
-			if d := policy.definition(); d != nil && !d.Spec.Disabled && policy.isNamed(name) && !listed {
+			if d := policy.definition(); d != nil && !d.Spec.Disabled && policy.IsNamed(name) && !listed {
 				ordered = append(ordered, policy)
 			}
 		}

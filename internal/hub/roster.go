@@ -16,6 +16,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -56,7 +57,7 @@ func (h *Hub) UnknownPolicies(ctx context.Context, names []string) ([]string, er
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.ContainsFunc(roots, func(r *Record) bool { return PolicyRef{Namespace: r.Namespace, Name: r.Name}.isNamed(name) })
+		return slices.ContainsFunc(roots, func(r *Record) bool { return wire.PolicyRef{Namespace: r.Namespace, Name: r.Name}.IsNamed(name) })
 	}), nil
 }
 
@@ -101,7 +102,7 @@ func (h *Hub) Roster(ctx context.Context, name, id string) (roster rollout.Roste
 }
 
 // MarkCluster changes the labels and annotations of a site's ManagedCluster, if it has one.
-func (h *Hub) MarkCluster(ctx context.Context, owner Owner, marks contract.ClusterMarks) error {
+func (h *Hub) MarkCluster(ctx context.Context, owner wire.Owner, marks contract.ClusterMarks) error {
 	cluster, err := Cluster(ctx, h, owner.Unit.Name)
 	if cluster == nil {
 		return err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const labelInfraEnv = "infraenvs.agent-install.openshift.io"
@@ -54,11 +55,11 @@ func (a *applier) settleDropped(ctx context.Context) error {
 }
 
 func (a *applier) holdNode(host *Record) {
-	node := Node{Name: host.Name, UID: host.UID, Worker: host.Annotations[annotationHostRole] == roleWorker}
+	node := wire.Node{Name: host.Name, UID: string(host.UID), Worker: host.Annotations[annotationHostRole] == roleWorker}
 	a.Nodes = append(a.Nodes, node)
 	if host.DeletionTimestamp != nil {
 		a.hold("node %s is no longer in Git, and its host is being deleted", node.Name)
-		a.Needs = appendNew(a.Needs, Need{host.Ref(), host.ResourceVersion})
+		a.Needs = appendNew(a.Needs, wire.Need{host.Ref(), host.ResourceVersion})
 	} else if node.Worker {
 		a.hold("node %s is no longer in Git, and nothing has been deleted; put it back, or drain and wipe it with `ztpflow site remove-node %s --confirm %[1]s`", node.Name, a.Unit.Name)
 	} else {
@@ -111,7 +112,7 @@ func (a *applier) keepNodes(ctx context.Context, desired, live *unstructured.Uns
 		if host != nil {
 			nodes = append(nodes, node)
 			a.hold("node %s is no longer in Git, and stays in the ClusterInstance while its host exists; put it back, and remove it with the SiteConfig operator's pruneManifests first", name)
-			a.Needs = appendNew(a.Needs, Need{host.Ref(), host.ResourceVersion})
+			a.Needs = appendNew(a.Needs, wire.Need{host.Ref(), host.ResourceVersion})
 		}
 	}
 	if len(nodes) == 0 {

@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // A site that is ready to install takes a ticket: a ConfigMap that is never changed, so that its
@@ -56,12 +57,12 @@ func (h *Hub) callNext(ctx context.Context) error {
 		switch stage := h.stageOf(ctx, ticket); {
 		case free == 0:
 			return err
-		case stage == StageAbsent:
+		case stage == wire.StageAbsent:
 			h.Cache.publish(Change{Object: ref(kindNamespace, "", ticket.Labels[labelTicket]), Units: []contract.UnitID{contract.Site(ticket.Labels[labelTicket])}})
 			free--
-		case stage.occupies():
+		case occupies(stage):
 			free--
-		case stage == StageFailed:
+		case stage == wire.StageFailed:
 			// It would count again if somebody deleted the ClusterDeployment.
 			err = cmp.Or(err, h.deleteIfStillOurs(ctx, ticket))
 		}
@@ -74,16 +75,16 @@ func byTurn(a, b *Record) int {
 	return cmp.Or(len(a.ResourceVersion)-len(b.ResourceVersion), strings.Compare(a.ResourceVersion, b.ResourceVersion))
 }
 
-func (s Stage) occupies() bool {
-	return s == StageAbsent || s == StagePreparing || s == StageInstalling
+func occupies(s wire.Stage) bool {
+	return s == wire.StageAbsent || s == wire.StagePreparing || s == wire.StageInstalling
 }
 
 // stageOf takes an install that cannot be read for one that is about to start.
-func (h *Hub) stageOf(ctx context.Context, ticket *Record) Stage {
+func (h *Hub) stageOf(ctx context.Context, ticket *Record) wire.Stage {
 	site := ticket.Labels[labelTicket]
 	objects, err := readInstallObjects(ctx, h.Cache, site, false)
 	if err != nil || objects.deployment == nil {
-		return StageAbsent
+		return wire.StageAbsent
 	}
 	return objects.judge(site).Stage
 }
@@ -99,7 +100,7 @@ func (h *Hub) place(ctx context.Context, site string) (int, error) {
 	place := len(ahead) - h.slots + 1
 	// Once enough are known to be in the way, the number need not be exact.
 	for i, inTheWay := 0, 0; place > 0 && inTheWay < h.slots; i++ {
-		if h.stageOf(ctx, ahead[i]).occupies() {
+		if occupies(h.stageOf(ctx, ahead[i])) {
 			inTheWay++
 		} else {
 			place--

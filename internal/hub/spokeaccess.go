@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Kubeconfig returns a site's admin kubeconfig. It is read anew each time, since the installer
@@ -37,7 +39,7 @@ func (h *Hub) Kubeconfig(ctx context.Context, site string) ([]byte, error) {
 
 // EnforcedSubscriptions returns the OLM Subscriptions that a policy is enforcing on a site right
 // now. It reads the replica, where the hub's templates have been filled in.
-func (h *Hub) EnforcedSubscriptions(ctx context.Context, site string, policy PolicyRef) ([]types.NamespacedName, error) {
+func (h *Hub) EnforcedSubscriptions(ctx context.Context, site string, policy wire.PolicyRef) ([]types.NamespacedName, error) {
 	replica, err := h.fetch(ctx, ref(kindPolicy, site, policy.Namespace+"."+policy.Name))
 	if replica == nil || !strings.EqualFold(stringAt(replica.Object, "spec", "remediationAction"), "enforce") {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // teardownOrder lists the steps that come before everything else of a unit, and its namespaces.
@@ -42,7 +43,7 @@ func inTeardownOrder(a, b *Record) int { return stepOf(a) - stepOf(b) }
 // does not show, so a new one carries on where another stopped.
 type Teardown struct {
 	hub   *Hub
-	owner Owner
+	owner wire.Owner
 	// going are the objects of the current step.
 	going []*Record
 	// kept says, for each namespace that has been looked into, why it stays, if it does.
@@ -51,33 +52,24 @@ type Teardown struct {
 	noted bool
 }
 
-// TeardownState is where a teardown stands.
-type TeardownState struct {
-	// Phase is Detaching, Deleting or Deprovisioned.
-	Phase contract.Phase `json:"phase"`
-	// Step tells one wait from the next.
-	Step    string `json:"step,omitempty"`
-	Message string `json:"message,omitempty"`
-}
-
 // Teardown returns the teardown of one incarnation of a unit.
-func (h *Hub) Teardown(owner Owner) *Teardown {
+func (h *Hub) Teardown(owner wire.Owner) *Teardown {
 	return &Teardown{hub: h, owner: owner, kept: map[string]string{}}
 }
 
 // Advance does what can be done now, and says what remains. It returns ErrFenced, and deletes
 // nothing, unless the hub holds a tombstone for this incarnation.
-func (t *Teardown) Advance(ctx context.Context) (TeardownState, error) {
+func (t *Teardown) Advance(ctx context.Context) (wire.TeardownState, error) {
 	for {
 		if err := t.dropGone(ctx); err != nil {
-			return TeardownState{}, err
+			return wire.TeardownState{}, err
 		}
 		if len(t.going) > 0 {
 			return t.state(), nil
 		}
 		if err := t.beginStep(ctx); err != nil {
 			t.going = nil
-			return TeardownState{}, err
+			return wire.TeardownState{}, err
 		}
 		if len(t.going) == 0 {
 			return t.finish(ctx)
@@ -201,9 +193,9 @@ func (t *Teardown) protectNamespace(ctx context.Context) error {
 	return err
 }
 
-func (t *Teardown) state() TeardownState {
+func (t *Teardown) state() wire.TeardownState {
 	first := t.going[0]
-	state := TeardownState{Phase: contract.Deleting, Step: first.Ref().String(), Message: awaitingDeletion(t.going)}
+	state := wire.TeardownState{Phase: contract.Deleting, Step: first.Ref().String(), Message: awaitingDeletion(t.going)}
 	if stepOf(first) < detachSteps {
 		state.Phase = contract.Detaching
 	}
@@ -250,7 +242,7 @@ func namespaceObstacles(namespace *Record) (text string) {
 	return text
 }
 
-func (t *Teardown) finish(ctx context.Context) (TeardownState, error) {
+func (t *Teardown) finish(ctx context.Context) (wire.TeardownState, error) {
 	_, err := t.hub.amend(ctx, t.owner, func(l *Ledger) (bool, error) {
 		if l.Tombstone == nil || l.Incarnation != t.owner.Incarnation {
 			return false, ErrFenced
@@ -267,5 +259,5 @@ func (t *Teardown) finish(ctx context.Context) (TeardownState, error) {
 		}
 	}
 	slices.Sort(notes)
-	return TeardownState{Phase: contract.Deprovisioned, Message: strings.Join(notes, "; ")}, err
+	return wire.TeardownState{Phase: contract.Deprovisioned, Message: strings.Join(notes, "; ")}, err
 }

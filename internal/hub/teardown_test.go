@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // tearDown advances as far as it can go, and returns the deletions.
@@ -17,7 +18,7 @@ func (f *fixture) tearDown() []string {
 	return slices.DeleteFunc(f.takeWrites(), func(write string) bool { return !strings.HasPrefix(write, "DELETE") })
 }
 
-func (f *fixture) advance() TeardownState {
+func (f *fixture) advance() wire.TeardownState {
 	f.Helper()
 	state, err := f.hub.Teardown(f.owner).Advance(f.Context())
 	require.NoError(f, err)
@@ -26,7 +27,7 @@ func (f *fixture) advance() TeardownState {
 
 func TestASiteIsDetachedAndThenDeletedInOrder(t *testing.T) {
 	f := installedSite(t)
-	require.NoError(t, f.hub.Enforce(t.Context(), f.owner, PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}))
+	require.NoError(t, f.hub.Enforce(t.Context(), f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}))
 	preview, err := f.hub.Preview(t.Context(), f.owner.Unit, contract.ModeDelete)
 	require.NoError(t, err)
 	f.entomb(contract.ModeDelete)
@@ -53,7 +54,7 @@ func TestAFinalizerIsNamedAndHoldsUpEveryLaterStep(t *testing.T) {
 
 func TestNothingIsDeletedWithoutThisIncarnationsTombstone(t *testing.T) {
 	f := installedSite(t)
-	refused := func(owner Owner) {
+	refused := func(owner wire.Owner) {
 		f.takeWrites()
 		_, err := f.hub.Teardown(owner).Advance(t.Context())
 		require.ErrorIs(t, err, ErrFenced)
@@ -64,7 +65,7 @@ func TestNothingIsDeletedWithoutThisIncarnationsTombstone(t *testing.T) {
 	require.NoError(t, err)
 	require.Nil(t, ledger.Tombstone)
 	f.entomb(contract.ModeDelete)
-	refused(Owner{f.owner.Unit, "earlier"})
+	refused(wire.Owner{f.owner.Unit, "earlier"})
 
 	ledger, err = f.hub.Revive(t.Context(), f.owner, "fleet")
 	require.NoError(t, err)
@@ -73,7 +74,7 @@ func TestNothingIsDeletedWithoutThisIncarnationsTombstone(t *testing.T) {
 
 func TestAReleaseOnlyWithdrawsEnforcement(t *testing.T) {
 	f := installedSite(t)
-	require.NoError(t, f.hub.Enforce(t.Context(), f.owner, PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "PlacementRule"}))
+	require.NoError(t, f.hub.Enforce(t.Context(), f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "PlacementRule"}))
 	f.entomb(contract.ModeRelease)
 	require.Equal(t, []string{"DELETE placementbindings/ztpflow-enforce-NAME", "DELETE placementrules/ztpflow-enforce-NAME"}, f.tearDown())
 

@@ -5,49 +5,17 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// Watch is what a unit looks at on the hub.
-type Watch struct {
-	Unit contract.UnitID `json:"unit"`
-	// Needs are those of the unit's last apply.
-	Needs []Need `json:"needs,omitempty"`
-	// Footprint is what that apply left.
-	Footprint Footprint `json:"footprint,omitzero"`
-	// Queued is true for a site that waits for an install slot.
-	Queued bool `json:"queued,omitempty"`
-	// Operator is true for a site that the SiteConfig operator renders.
-	Operator bool `json:"operator,omitempty"`
-	// Policies is true for a set that has some.
-	Policies bool `json:"policies,omitempty"`
-	// Remains is true for a deleted site, which looks only for objects that came too late.
-	Remains bool `json:"remains,omitempty"`
-}
-
-// Sighting is what a Watch shows at one moment.
-type Sighting struct {
-	// NeedsChanged is true if another apply may get further than the last.
-	NeedsChanged bool `json:"needsChanged,omitempty"`
-	// Drifted is true if somebody has changed or deleted what the last apply left.
-	Drifted     bool        `json:"drifted,omitempty"`
-	Install     Install     `json:"install,omitzero"`
-	Propagation Propagation `json:"propagation,omitzero"`
-	Remains     bool        `json:"remains,omitempty"`
-	// Disputes name the unit's objects that another unit defines differently.
-	Disputes []contract.Problem `json:"disputes,omitempty"`
-}
-
-// Fingerprint is equal for equal sightings.
-func (s Sighting) Fingerprint() string { return hashOf(s) }
 
 // cacheLag is how long a live reading waits for the cache to agree with the last apply.
 const cacheLag = time.Second
 
 // Observe looks at the hub through a reader: the hub itself, or its cache. Drift and a set's
 // compliance always come from the cache, since they span many objects.
-func (h *Hub) Observe(ctx context.Context, through Reader, watch Watch) (seen Sighting, err error) {
+func (h *Hub) Observe(ctx context.Context, through Reader, watch wire.Watch) (seen wire.Sighting, err error) {
 	for _, need := range watch.Needs {
-		version, err := need.version(ctx, through)
+		version, err := versionOf(ctx, through, need)
 		if err != nil {
 			return seen, err
 		}
@@ -83,7 +51,7 @@ func (h *Hub) Observe(ctx context.Context, through Reader, watch Watch) (seen Si
 
 // AfterApply returns the reader for a site whose install an apply has just begun. That is the cache
 // once it shows what the apply left, since it can hold nothing older of those objects.
-func (h *Hub) AfterApply(ctx context.Context, watch Watch) Reader {
+func (h *Hub) AfterApply(ctx context.Context, watch wire.Watch) Reader {
 	if behind, err := h.Cache.drifted(ctx, watch.Unit, watch.Footprint, cacheLag); behind || err != nil || len(watch.Needs) > 0 {
 		return h
 	}

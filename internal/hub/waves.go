@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -19,18 +19,9 @@ const (
 	annotationSoak = "ran.openshift.io/soak-seconds"
 )
 
-// PolicyRef names a root policy, and the kind of placement that works in its namespace.
-type PolicyRef struct {
-	Namespace     string `json:"namespace"`
-	Name          string `json:"name"`
-	PlacementKind string `json:"placementKind"`
-}
-
-func (p PolicyRef) String() string { return p.Namespace + "/" + p.Name }
-
 // Expected is a policy that Git places on a site.
 type Expected struct {
-	PolicyRef
+	wire.PolicyRef
 	definition *Record
 }
 
@@ -41,39 +32,12 @@ func Expect(policy *unstructured.Unstructured, placementKind string) Expected {
 		definition.Annotations = map[string]string{}
 	}
 	definition.Annotations[annotationContent] = ContentOf(policy)
-	return Expected{PolicyRef{policy.GetNamespace(), policy.GetName(), placementKind}, definition}
+	return Expected{wire.PolicyRef{policy.GetNamespace(), policy.GetName(), placementKind}, definition}
 }
-
-// Waves is how far a site has come through its policies. Each verdict builds on the last.
-type Waves struct {
-	// Passed identifies the policies that are done, with their content. They are not looked at again.
-	Passed []string `json:"passed,omitempty"`
-	// Outdated marks the verdicts seen on replicas that did not yet carry the current content.
-	Outdated []string `json:"outdated,omitempty"`
-	// Distrusted identifies the policy of a rollout whose earlier verdicts are all among those.
-	Distrusted string `json:"distrusted,omitempty"`
-	// Offline is true while the hub does not hear from the cluster.
-	Offline bool `json:"offline,omitempty"`
-
-	// Done is true when every policy has passed.
-	Done bool `json:"done,omitempty"`
-	// Current is the first policy that has not passed.
-	Current PolicyRef `json:"current,omitzero"`
-	// Enforce is true if Current should be enforced. No other policy should.
-	Enforce bool   `json:"enforce,omitempty"`
-	Message string `json:"message,omitempty"`
-	// Soak is set while Current complies, and has to go on doing so for this long.
-	Soak time.Duration `json:"soak,omitempty"`
-	// Streak identifies that spell of compliance. It changes even if a violation came and went unseen.
-	Streak string `json:"streak,omitempty"`
-}
-
-// Same reports whether two verdicts say the same.
-func (w Waves) Same(other Waves) bool { return hashOf(w) == hashOf(other) }
 
 // wavePolicy is one policy of a site, as Git, the hub and the spoke have it. Any may be nil.
 type wavePolicy struct {
-	PolicyRef
+	wire.PolicyRef
 	inGit, root, replica *Record
 }
 
@@ -85,13 +49,13 @@ type Walk struct {
 	Cluster *Record
 	// Only names the policies of a rollout, in its order. With none, all that have a wave are taken.
 	Only []string
-	Last Waves
+	Last wire.Waves
 	// Soaked says that the last verdict has held, unchanged, for its Soak.
 	Soaked bool
 }
 
 // ReadWaves judges a site's policies: those that Git places on it, and any others that the hub does.
-func ReadWaves(ctx context.Context, hub Reader, expected []Expected, walk Walk) (Waves, error) {
+func ReadWaves(ctx context.Context, hub Reader, expected []Expected, walk Walk) (wire.Waves, error) {
 	policies, err := readWavePolicies(ctx, hub, walk.Cluster.Name, expected)
 	// A hub without the policy framework is fine for as long as nobody asks for a policy.
 	if isMissingAPI(err) && len(expected)+len(walk.Only) > 0 {
@@ -100,11 +64,6 @@ func ReadWaves(ctx context.Context, hub Reader, expected []Expected, walk Walk) 
 		return walk.Last, err
 	}
 	return walk.judge(policies), nil
-}
-
-// Interrupted returns the verdict that nothing can be enforced for now, and why.
-func (w Waves) Interrupted(why string) Waves {
-	return Waves{Passed: w.Passed, Outdated: w.Outdated, Message: contract.Clip(why)}
 }
 
 func readWavePolicies(ctx context.Context, hub Reader, site string, expected []Expected) ([]wavePolicy, error) {
@@ -147,7 +106,7 @@ func (r *Record) placedBy() contract.ObjectKind {
 
 // inWaveOrder keeps the inform policies that have a wave, sorted by it as a number.
 func inWaveOrder(policies []wavePolicy) ([]wavePolicy, error) {
-	waves := map[PolicyRef]int{}
+	waves := map[wire.PolicyRef]int{}
 	var ordered []wavePolicy
 	for _, policy := range policies {
 		d := policy.definition()
@@ -179,12 +138,12 @@ func (w Walk) order(policies []wavePolicy) ([]wavePolicy, error) {
 	return inWaveOrder(policies)
 }
 
-func (w Walk) judge(policies []wavePolicy) Waves {
+func (w Walk) judge(policies []wavePolicy) wire.Waves {
 	ordered, err := w.order(policies)
 	if err != nil {
 		return w.Last.Interrupted(err.Error())
 	}
-	next := Waves{Offline: !w.Cluster.availability().isTrue()}
+	next := wire.Waves{Offline: !w.Cluster.availability().isTrue()}
 	for i, policy := range ordered {
 		pass := shortHash(policy.String(), policy.definition().content())
 		if slices.Contains(w.Last.Passed, pass) {
@@ -210,7 +169,7 @@ func (w Walk) judge(policies []wavePolicy) Waves {
 }
 
 // judgeCurrent returns "" if the first open policy passes. If not, it makes that next's Current, and says why.
-func (w Walk) judgeCurrent(policy wavePolicy, pass string, next *Waves) string {
+func (w Walk) judgeCurrent(policy wavePolicy, pass string, next *wire.Waves) string {
 	outdated, distrusted := policy.outdated(w.Last.Outdated), w.Last.Distrusted
 	if len(w.Only) > 0 && distrusted != pass && policy.obstacle(w.Cluster) == "" {
 		// After an edit under enforcement, only the templates that changed get a new verdict.

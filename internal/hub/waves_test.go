@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func policyRecord(name, wave, content string) *Record {
@@ -19,7 +20,7 @@ func policyRecord(name, wave, content string) *Record {
 
 // placed is a policy that is the same in Git, on the hub and on the site, where it has this verdict.
 func placed(name, wave, verdict string) wavePolicy {
-	p := wavePolicy{PolicyRef{Namespace: "ztp", Name: name}, policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1")}
+	p := wavePolicy{wire.PolicyRef{Namespace: "ztp", Name: name}, policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1")}
 	p.replica.report(verdict, "first")
 	return p
 }
@@ -42,7 +43,7 @@ func clusterThatIs(available string) *Record {
 
 var online = clusterThatIs("True")
 
-func judgeWaves(cluster *Record, policies []wavePolicy, last Waves, soaked bool) Waves {
+func judgeWaves(cluster *Record, policies []wavePolicy, last wire.Waves, soaked bool) wire.Waves {
 	return Walk{Cluster: cluster, Last: last, Soaked: soaked}.judge(slices.Clone(policies))
 }
 
@@ -75,7 +76,7 @@ func TestPoliciesGoOneAtATimeByWaveAsANumberThenByName(t *testing.T) {
 		placed("fine", "5", compliant), enforcing, unwaved, disabled,
 	}
 	var order []string
-	for waves := judgeWaves(online, policies, Waves{}, false); !waves.Done; waves = judgeWaves(online, policies, waves, false) {
+	for waves := judgeWaves(online, policies, wire.Waves{}, false); !waves.Done; waves = judgeWaves(online, policies, waves, false) {
 		require.True(t, waves.Enforce)
 		order = append(order, waves.Current.Name)
 		for _, policy := range policies {
@@ -97,7 +98,7 @@ func TestASiteIsNeverDoneOnWhatItDoesNotKnow(t *testing.T) {
 	} {
 		policy, cluster := placed("a", "1", compliant), online
 		spoil(&policy, &cluster)
-		waves := judgeWaves(cluster, []wavePolicy{policy, placed("later", "2", nonCompliant)}, Waves{}, false)
+		waves := judgeWaves(cluster, []wavePolicy{policy, placed("later", "2", nonCompliant)}, wire.Waves{}, false)
 		require.Contains(t, waves.Message, says)
 		require.False(t, waves.Done || waves.Enforce, says)
 	}
@@ -106,12 +107,12 @@ func TestASiteIsNeverDoneOnWhatItDoesNotKnow(t *testing.T) {
 func TestAPolicyThatOnlyTheHubPlacesCountsAndNamesItsViolation(t *testing.T) {
 	policy := placed("a", "1", nonCompliant)
 	policy.inGit = nil
-	require.Equal(t, "policy ztp/a (1 of 1, wave 1): enforcing; NonCompliant; first", judgeWaves(online, []wavePolicy{policy}, Waves{}, false).Message)
+	require.Equal(t, "policy ztp/a (1 of 1, wave 1): enforcing; NonCompliant; first", judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false).Message)
 }
 
 func TestAPassedPolicyIsLookedAtAgainOnlyIfItIsEdited(t *testing.T) {
 	policies := []wavePolicy{placed("a", "1", compliant), placed("b", "2", nonCompliant)}
-	waves := judgeWaves(online, policies, Waves{}, false)
+	waves := judgeWaves(online, policies, wire.Waves{}, false)
 	policies[0].replica.report(nonCompliant, "reboot")
 	require.Equal(t, "b", judgeWaves(online, policies, waves, false).Current.Name)
 	policies[0].inGit = policyRecord("a", "1", "v2")
@@ -121,7 +122,7 @@ func TestAPassedPolicyIsLookedAtAgainOnlyIfItIsEdited(t *testing.T) {
 func TestAVerdictGivenWhileAnEditWasOnItsWayDoesNotCount(t *testing.T) {
 	policy := placed("a", "1", compliant)
 	policy.inGit, policy.root = policyRecord("a", "1", "v2"), policyRecord("a", "1", "v2")
-	waves := judgeWaves(online, []wavePolicy{policy}, Waves{}, false)
+	waves := judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false)
 	policy.replica.Annotations = policy.root.Annotations
 	waves = judgeWaves(online, []wavePolicy{policy}, waves, false)
 	require.Contains(t, waves.Message, "predates")
@@ -133,7 +134,7 @@ func TestASoakIsOneUnbrokenSpell(t *testing.T) {
 	policy := placed("a", "1", nonCompliant)
 	policy.inGit.Annotations[annotationSoak] = "300"
 	policies := []wavePolicy{policy}
-	waves := judgeWaves(online, policies, Waves{}, false)
+	waves := judgeWaves(online, policies, wire.Waves{}, false)
 	policy.replica.report(compliant, "mended")
 	waves = judgeWaves(online, policies, waves, true)
 	require.Equal(t, 5*time.Minute, waves.Soak)
@@ -148,7 +149,7 @@ func TestASoakIsOneUnbrokenSpell(t *testing.T) {
 	require.True(t, judgeWaves(online, policies, again, true).Done)
 
 	policy.inGit.Annotations[annotationSoak] = "5m"
-	require.True(t, judgeWaves(online, policies, Waves{}, false).Done, "a malformed soak is none")
+	require.True(t, judgeWaves(online, policies, wire.Waves{}, false).Done, "a malformed soak is none")
 }
 
 func TestAClusterCompliesOnlyWithEveryPolicyAtItsCurrentContent(t *testing.T) {
@@ -162,7 +163,7 @@ func TestAClusterCompliesOnlyWithEveryPolicyAtItsCurrentContent(t *testing.T) {
 		"ztp.a": {replica("fine", "v1", compliant), replica("half", "v1", compliant), replica("silent", "v1", ""), replica("behind", "v0", compliant)},
 		"ztp.b": {replica("fine", "v1", compliant), replica("half", "v1", nonCompliant), replica("silent", "v1", compliant)},
 	}
-	require.Equal(t, Propagation{
+	require.Equal(t, wire.Propagation{
 		Waiting:    "waiting for the hub to copy Policy ztp/a to its clusters",
 		Compliance: &contract.Compliance{Clusters: 4, Compliant: 1, NonCompliant: []string{"half"}, Unknown: []string{"behind", "silent"}},
 	}, judgePropagation([]*Record{a, b}, nil, replicas))

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // write sends one object, and sorts out the hub's answer.
@@ -72,9 +73,9 @@ func (a *applier) awaitNamespace(ctx context.Context, desired *unstructured.Unst
 	case err != nil:
 		return Skipped, err
 	case namespace == nil:
-		a.waitFor(Need{Object: at}, at.String()+" does not exist")
+		a.waitFor(wire.Need{Object: at}, at.String()+" does not exist")
 	case namespace.DeletionTimestamp != nil:
-		a.waitFor(Need{at, namespace.ResourceVersion}, at.String()+" is being deleted")
+		a.waitFor(wire.Need{at, namespace.ResourceVersion}, at.String()+" is being deleted")
 	default:
 		return Skipped, apierrors.NewConflict(namespaceResource, at.Name, errors.New("it has only just been created"))
 	}

@@ -6,8 +6,8 @@ import (
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // applyTimer times each revision until its unit first shows it as applied. It only looks on, and
@@ -39,7 +39,7 @@ type timedUnit struct {
 
 func (u *timedUnit) ExecuteActivity(ctx workflow.Context, activityType string, args ...any) workflow.Future {
 	for _, arg := range args {
-		if request, ok := arg.(activities.ApplyRequest); ok {
+		if request, ok := arg.(wire.ApplyRequest); ok {
 			u.applying = [2]contract.Revision{request.Revision, u.applying[0]}
 		}
 	}

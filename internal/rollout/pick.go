@@ -4,42 +4,8 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// Question asks which sites may start.
-type Question struct {
-	Marks Marks `json:"marks"`
-	// Among limits the choice to the roster's first sites: the canaries, or all.
-	Among int `json:"among"`
-	// Free is how many may start, of Concurrency at once.
-	Free        int                      `json:"free"`
-	Concurrency int                      `json:"concurrency"`
-	Spread      []contract.RolloutSpread `json:"spread,omitempty"`
-	Window      *contract.RolloutWindow  `json:"window,omitempty"`
-	// Expected must fit in a site's window. Typical is how long sites do take.
-	Expected time.Duration `json:"expected,omitempty"`
-	Typical  time.Duration `json:"typical,omitempty"`
-	Now      time.Time     `json:"now"`
-}
-
-// Answer is the sites that may start, in the roster's order.
-type Answer struct {
-	Starts []Start `json:"starts,omitempty"`
-	// NextOpening is when the next window of a site that could not start opens.
-	NextOpening time.Time `json:"nextOpening,omitzero"`
-	// Capped counts the sites that wait for a neighbour.
-	Capped int `json:"capped,omitempty"`
-	// End estimates when the last site will be done.
-	End time.Time `json:"end,omitzero"`
-}
-
-// Start is a site that may start.
-type Start struct {
-	Site int    `json:"site"`
-	Name string `json:"name"`
-	// Closes is the end of its window, if there is one.
-	Closes time.Time `json:"closes,omitzero"`
-}
 
 type group struct {
 	rule  int
@@ -47,8 +13,8 @@ type group struct {
 }
 
 // Pick fills the free places, passing over the sites whose window is shut or whose neighbours are down.
-func Pick(roster Roster, q Question) (Answer, error) {
-	var answer Answer
+func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
+	var answer wire.Answer
 	down := map[group]int{}
 	for i, site := range roster.Sites {
 		// A stalled site may be as dark as a running one.
@@ -69,7 +35,7 @@ func Pick(roster Roster, q Question) (Answer, error) {
 			openings[site.Zone] = opening
 		}
 		switch opening := openings[site.Zone]; {
-		case i >= q.Among || q.Marks[i] == markDeferred:
+		case i >= q.Among || q.Marks.Deferred(i):
 		case opening.From.After(q.Now):
 			if answer.NextOpening.IsZero() || opening.From.Before(answer.NextOpening) {
 				answer.NextOpening = opening.From
@@ -78,7 +44,7 @@ func Pick(roster Roster, q Question) (Answer, error) {
 			answer.Capped++
 		case len(answer.Starts) < q.Free:
 			site.countIn(down)
-			answer.Starts = append(answer.Starts, Start{i, site.Name, opening.Closes})
+			answer.Starts = append(answer.Starts, wire.Start{i, site.Name, opening.Closes})
 		}
 	}
 	answer.End = estimate(q, pending)
@@ -107,7 +73,7 @@ const estimateRounds = 2000
 
 // estimate plays the pending sites in full rounds of the typical duration, each zone in its own
 // windows. It leaves out the caps, so it errs on the early side.
-func estimate(q Question, pending map[string]int) time.Time {
+func estimate(q wire.Question, pending map[string]int) time.Time {
 	if q.Typical == 0 {
 		return time.Time{}
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 var (
@@ -15,25 +16,25 @@ var (
 )
 
 // Read answers a query. Any part that cannot be read makes the whole unknown.
-func (c *Client) Read(ctx context.Context, q upgrade.Query) (upgrade.Reading, error) {
+func (c *Client) Read(ctx context.Context, q wire.Query) (wire.Reading, error) {
 	s, err := c.snapshot(ctx, q.Target)
 	if err != nil {
-		return upgrade.Reading{}, err
+		return wire.Reading{}, err
 	}
 	reading := upgrade.Read(s, q)
 	if q.Gates {
 		if reading.ClosedGates, err = c.closedGates(ctx, s, q.Request.Gates); err != nil {
-			return upgrade.Reading{}, err
+			return wire.Reading{}, err
 		}
 	}
 	if q.Subscription != nil {
 		olm, err := c.olmSnapshot(ctx, *q.Subscription)
 		if err != nil {
-			return upgrade.Reading{}, err
+			return wire.Reading{}, err
 		}
 		reading.Subscription = upgrade.JudgeSubscription(olm, *q.Subscription)
 	}
-	return reading.Seal(), nil
+	return upgrade.Seal(reading), nil
 }
 
 // snapshot reads the pools last: they look finished until machine-config renders for them, so they
@@ -71,8 +72,8 @@ func (c *Client) configMap(ctx context.Context, path string) (map[string]string,
 	return object.Data, nil
 }
 
-func (c *Client) closedGates(ctx context.Context, s upgrade.Snapshot, gates []contract.UpgradeGate) ([]upgrade.ClosedGate, error) {
-	var closed []upgrade.ClosedGate
+func (c *Client) closedGates(ctx context.Context, s upgrade.Snapshot, gates []contract.UpgradeGate) ([]wire.ClosedGate, error) {
+	var closed []wire.ClosedGate
 	d := newDiscovery(c)
 	for _, gate := range gates {
 		why := ""
@@ -84,7 +85,7 @@ func (c *Client) closedGates(ctx context.Context, s upgrade.Snapshot, gates []co
 			why = errNotServed.Error()
 		}
 		if why != "" {
-			closed = append(closed, upgrade.ClosedGate{Name: gate.String(), Message: why})
+			closed = append(closed, wire.ClosedGate{Name: gate.String(), Message: why})
 		}
 	}
 	return closed, nil

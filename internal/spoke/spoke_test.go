@@ -19,7 +19,7 @@ import (
 	"k8s.io/client-go/util/cert"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const secret = "s3cret-value"
@@ -124,7 +124,7 @@ func TestWhatCannotBeReadIsNeverAnEmptyList(t *testing.T) {
 	} {
 		answers := steady()
 		answers[pools.path("", "")] = answer
-		_, err := serve(t, answers).Read(t.Context(), upgrade.Query{Target: "4.18.5"})
+		_, err := serve(t, answers).Read(t.Context(), wire.Query{Target: "4.18.5"})
 		require.ErrorContains(t, err, want)
 		require.ErrorContains(t, err, "machineconfigpools")
 	}

@@ -7,12 +7,6 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 )
 
-// ClosedGate is a gate of a request that does not hold.
-type ClosedGate struct {
-	Name    string `json:"name"`
-	Message string `json:"message"`
-}
-
 // ConditionGate returns why a gate on an operator's condition is closed, or "" if it holds.
 func (s Snapshot) ConditionGate(gate contract.UpgradeGate) string {
 	o, exists := s.Operator(gate.Operator)

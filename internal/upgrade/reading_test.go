@@ -10,12 +10,15 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-func read(changes ...change) Reading { return Read(cluster(changes...), Query{Target: minor}).Seal() }
+func read(changes ...change) wire.Reading {
+	return Seal(Read(cluster(changes...), wire.Query{Target: minor}))
+}
 
 func TestAPercentageChangesTheWordingAndNotTheStage(t *testing.T) {
-	at := func(percent string, more ...change) Fingerprint {
+	at := func(percent string, more ...change) wire.Fingerprint {
 		return read(history("Partial", minor), says("Progressing=True "+percent+" complete, waiting on etcd"), all(more...)).Fingerprint
 	}
 	require.Equal(t, at("12%").Stage, at("3%").Stage)
@@ -47,12 +50,12 @@ func TestASkipExcusesOnlyTheOperatorThatItNames(t *testing.T) {
 }
 
 func TestAnOperatorsClockStartsAtItsTurnAndSurvivesADistraction(t *testing.T) {
-	var clocks Clocks
+	var clocks wire.Clocks
 	start := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	since := func(minute int, changes ...change) map[string]int {
 		reading := read(history("Partial", minor), all(changes...))
 		var timed []contract.UpgradeWait
-		clocks, timed = clocks.Advance(Deadlines{}.Platform(reading, nil), start.Add(time.Duration(minute)*time.Minute))
+		clocks, timed = Advance(clocks, Deadlines{}.Platform(reading, nil), start.Add(time.Duration(minute)*time.Minute))
 		minutes := map[string]int{}
 		for _, w := range timed[:len(timed)-1] {
 			minutes[w.Name] = int(w.Since.Sub(start).Minutes())
@@ -82,7 +85,7 @@ func TestOnlyAPlanThatLeadsToTheExpectedCSVIsApproved(t *testing.T) {
 
 func TestASubscriptionIsDoneOnlyWhenTheExpectedCSVHasSucceeded(t *testing.T) {
 	want := contract.UpgradeSubscription{CSV: "ptp.v2.0.0"}
-	judge := func(installed, phase string, conditions ...Condition) SubscriptionVerdict {
+	judge := func(installed, phase string, conditions ...Condition) wire.SubscriptionVerdict {
 		s := OLMSnapshot{Subscription: &Subscription{}, Installed: &ServiceVersion{}}
 		status := &s.Subscription.Status
 		status.State, status.InstalledCSV, status.CurrentCSV, status.Conditions = "AtLatestKnown", installed, installed, conditions
@@ -90,7 +93,7 @@ func TestASubscriptionIsDoneOnlyWhenTheExpectedCSVHasSucceeded(t *testing.T) {
 		return JudgeSubscription(s, want)
 	}
 	require.True(t, judge(want.CSV, "Succeeded").Done)
-	require.Equal(t, SubscriptionVerdict{Stage: "ptp.v2.0.0 is Failed"}, judge(want.CSV, "Failed"))
+	require.Equal(t, wire.SubscriptionVerdict{Stage: "ptp.v2.0.0 is Failed"}, judge(want.CSV, "Failed"))
 	stale := judge("ptp.v1.0.0", "Succeeded", Condition{Type: "ResolutionFailed", Status: isTrue, Message: "no such channel"})
 	require.False(t, stale.Done)
 	require.Contains(t, stale.Detail, "no such channel")

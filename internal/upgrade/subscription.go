@@ -9,6 +9,7 @@ import (
 	"github.com/blang/semver/v4"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Subscription is an OLM Subscription.
@@ -53,29 +54,19 @@ type OLMSnapshot struct {
 	Installed *ServiceVersion
 }
 
-// SubscriptionVerdict is how far an OLM operator is from the expected CSV.
-type SubscriptionVerdict struct {
-	Done bool `json:"done,omitempty"`
-	// Approve names a plan that leads towards the expected CSV, and waits for approval.
-	Approve string `json:"approve,omitempty"`
-	// Stage is in our words, and Detail in OLM's.
-	Stage  string `json:"stage,omitempty"`
-	Detail string `json:"detail,omitempty"`
-}
-
 // JudgeSubscription goes by the expected CSV, never by AtLatestKnown, which still shows for a while
 // after the channel or the catalog has changed.
-func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) SubscriptionVerdict {
+func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.SubscriptionVerdict {
 	if s.Subscription == nil {
-		return SubscriptionVerdict{Stage: "the cluster has no such Subscription"}
+		return wire.SubscriptionVerdict{Stage: "the cluster has no such Subscription"}
 	}
 	status := s.Subscription.Status
-	v := SubscriptionVerdict{Detail: subscriptionTrouble(status.Conditions)}
+	v := wire.SubscriptionVerdict{Detail: subscriptionTrouble(status.Conditions)}
 	switch {
 	case status.InstalledCSV == want.CSV && s.Installed == nil:
 		v.Stage = want.CSV + " does not exist yet"
 	case status.InstalledCSV == want.CSV && s.Installed.Status.Phase == "Succeeded":
-		return SubscriptionVerdict{Done: true}
+		return wire.SubscriptionVerdict{Done: true}
 	case s.Installed != nil && s.Installed.Status.Phase != "Succeeded" && (status.InstalledCSV == want.CSV || s.Plan == nil):
 		v.Stage = fmt.Sprintf("%s is %s", status.InstalledCSV, cmp.Or(s.Installed.Status.Phase, "new"))
 		v.Detail = cmp.Or(clip(s.Installed.Status.Message), v.Detail)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // The deadlines that hold unless a request sets others. Those of the operators are the times after
@@ -45,7 +46,7 @@ func (d Deadlines) Cluster(name, message string) []Wait {
 }
 
 // Clearance waits until preflight finds no obstacle.
-func (d Deadlines) Clearance(r Reading) []Wait {
+func (d Deadlines) Clearance(r wire.Reading) []Wait {
 	if obstacles := Obstacles(r.Report.Findings); len(obstacles) > 0 {
 		return d.Cluster("preflight", fmt.Sprintf("%s cannot be requested yet: %s", r.Report.Target, strings.Join(obstacles, "; ")))
 	}
@@ -53,7 +54,7 @@ func (d Deadlines) Clearance(r Reading) []Wait {
 }
 
 // Start waits until the cluster has accepted the request.
-func (d Deadlines) Start(r Reading) []Wait {
+func (d Deadlines) Start(r wire.Reading) []Wait {
 	if r.Started() {
 		return nil
 	}
@@ -61,7 +62,7 @@ func (d Deadlines) Start(r Reading) []Wait {
 }
 
 // Platform waits for each operator that is not skipped, and for the cluster's own last word.
-func (d Deadlines) Platform(r Reading, skipped []string) []Wait {
+func (d Deadlines) Platform(r wire.Reading, skipped []string) []Wait {
 	if r.ControlPlaneDone(skipped) {
 		return nil
 	}
@@ -79,7 +80,7 @@ func (d Deadlines) Platform(r Reading, skipped []string) []Wait {
 	return append(waits, Wait{Kind: contract.UpgradeOfCluster, Name: "control plane", Message: message, Limit: limit(d.ControlPlane, defaultControlPlane)})
 }
 
-func (d Deadlines) operator(o contract.UpgradeOperator, r Reading) Wait {
+func (d Deadlines) operator(o contract.UpgradeOperator, r wire.Reading) Wait {
 	message, usual := o.Message, defaultOperator
 	if o.Version != r.Report.Target {
 		message = fmt.Sprintf("it reports %s, not %s; %s", cmp.Or(o.Version, "no version"), r.Report.Target, o.Message)
@@ -95,7 +96,7 @@ func (d Deadlines) operator(o contract.UpgradeOperator, r Reading) Wait {
 }
 
 // Pools waits for each pool, and for any operator that the reboots upset.
-func (d Deadlines) Pools(r Reading, skipped []string) []Wait {
+func (d Deadlines) Pools(r wire.Reading, skipped []string) []Wait {
 	var waits []Wait
 	for _, p := range r.Report.Pools {
 		if !p.Pending {
@@ -115,7 +116,7 @@ func (d Deadlines) Pools(r Reading, skipped []string) []Wait {
 }
 
 // Gates waits for each gate that is closed.
-func (d Deadlines) Gates(r Reading) []Wait {
+func (d Deadlines) Gates(r wire.Reading) []Wait {
 	var waits []Wait
 	for _, gate := range r.ClosedGates {
 		waits = append(waits, Wait{Kind: contract.UpgradeOfGate, Name: gate.Name, Message: gate.Message, Limit: limit(d.Gate, defaultGate)})
@@ -124,7 +125,7 @@ func (d Deadlines) Gates(r Reading) []Wait {
 }
 
 // OLM waits for the expected CSV of a subscription.
-func (d Deadlines) OLM(r Reading, name string) []Wait {
+func (d Deadlines) OLM(r wire.Reading, name string) []Wait {
 	if r.Subscription.Done {
 		return nil
 	}

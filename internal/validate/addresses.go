@@ -5,7 +5,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/machine"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -14,7 +14,7 @@ type claim struct {
 	site string
 	host int
 	name string
-	machine.Machine
+	wire.Machine
 	at yamldoc.Place
 }
 
@@ -40,9 +40,9 @@ func SharedMachines(c *catalog.Catalog) []contract.Problem {
 	for _, u := range c.Units() {
 		def, _ := u.Definition()
 		for i, host := range def.Hosts {
-			use(claim{u.ID.Name, i, host.Name, machine.New(host.BMC.Value, ""), host.BMC.Place})
+			use(claim{u.ID.Name, i, host.Name, wire.NewMachine(host.BMC.Value, ""), host.BMC.Place})
 			for _, mac := range host.MACs {
-				use(claim{u.ID.Name, i, host.Name, machine.New("", mac.Value), mac.Place})
+				use(claim{u.ID.Name, i, host.Name, wire.NewMachine("", mac.Value), mac.Place})
 			}
 		}
 	}

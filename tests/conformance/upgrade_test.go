@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/tests/need"
 )
 
@@ -32,7 +33,7 @@ func TestEveryClusterIsJudgedAsRecorded(t *testing.T) {
 	for _, file := range cases {
 		t.Run(filepath.Base(filepath.Dir(file)), func(t *testing.T) {
 			snapshot, target, expected := recordedCluster(t, filepath.Dir(file))
-			reading := upgrade.Read(snapshot, upgrade.Query{Target: target}).Seal()
+			reading := upgrade.Seal(upgrade.Read(snapshot, wire.Query{Target: target}))
 			require.Empty(t, reading.Unreachable, "a real cluster's reading fits in history")
 			got, err := json.Marshal(reading.Report.UpgradeVerdict)
 			require.NoError(t, err)

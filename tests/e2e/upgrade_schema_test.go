@@ -17,7 +17,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/spoke"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 	"github.com/ztpflow/ztpflow/tests/need"
 )
@@ -113,8 +113,8 @@ func TestASpokesObjectsAndOurPatchesFitTheRealSchemas(t *testing.T) {
 		To: "4.19.3", Acknowledge: []string{"ack-4.18-api-removals"}, Override: []string{contract.UpgradeCheckRecommended},
 		Gates: []contract.UpgradeGate{{API: "machineconfigpools.machineconfiguration.openshift.io/v1"}, {API: "widgets.absent.example.com"}},
 	}
-	read := func(api spokeAPI) upgrade.Reading {
-		reading, err := api.Read(ctx, upgrade.Query{Request: request, Target: request.To, Gates: true, Subscription: &want})
+	read := func(api spokeAPI) wire.Reading {
+		reading, err := api.Read(ctx, wire.Query{Request: request, Target: request.To, Gates: true, Subscription: &want})
 		require.NoError(t, err)
 		return reading
 	}

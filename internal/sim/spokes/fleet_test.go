@@ -11,7 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	reach "github.com/ztpflow/ztpflow/internal/spoke"
-	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func startFleet(t testing.TB, options Options, spokes int) *Fleet {
@@ -49,7 +49,7 @@ func TestASpokeAnswersOnlyItsOwnTokenAndOnlyWhileItIsThere(t *testing.T) {
 		client, err := reach.Connect(kubeconfig)
 		require.NoError(t, err)
 		defer client.Close()
-		_, err = client.Read(t.Context(), upgrade.Query{Request: contract.UpgradeRequest{To: "4.18.6"}})
+		_, err = client.Read(t.Context(), wire.Query{Request: contract.UpgradeRequest{To: "4.18.6"}})
 		return err
 	}
 	kubeconfig, _ := f.Kubeconfig("s0")

@@ -1,5 +1,4 @@
-// Package machine says when two hosts name the same physical machine.
-package machine
+package wire
 
 import (
 	"net"
@@ -17,8 +16,8 @@ type Machine struct {
 	MAC string `json:"mac,omitempty"`
 }
 
-// New returns the machine behind two addresses as users write them. An address that cannot be read names none.
-func New(bmcAddress, macAddress string) Machine {
+// NewMachine returns the machine behind two addresses as users write them. An address that cannot be read names none.
+func NewMachine(bmcAddress, macAddress string) Machine {
 	m := Machine{BMC: normalBMC(strings.TrimSpace(bmcAddress))}
 	if mac, err := net.ParseMAC(strings.TrimSpace(macAddress)); err == nil {
 		m.MAC = mac.String()

@@ -1,4 +1,4 @@
-package rollout
+package wire
 
 import (
 	"cmp"
@@ -161,3 +161,28 @@ func (b *Board) Largest() []contract.RolloutCause {
 	slices.SortStableFunc(causes, func(a, b contract.RolloutCause) int { return cmp.Compare(b.Sites, a.Sites) })
 	return contract.Listed(causes)
 }
+
+// Finished reports whether a site has a result that only retry-failed changes.
+func (m Marks) Finished(site int) bool {
+	return m.Result(site) == contract.SiteSucceeded || m.Result(site) == contract.SiteFailed
+}
+
+// CatchUp takes the finished sites of a later board of the same rollout, except those to skip.
+func (b *Board) CatchUp(later Board, skip map[int]bool) {
+	if len(later.Marks) != len(b.Marks) {
+		return
+	}
+	for site, mark := range later.Marks {
+		switch cause := int(mark) - markFailed; {
+		case skip[site]:
+		case mark == markSucceeded:
+			b.set(site, markSucceeded)
+		case later.Marks.Finished(site) && cause < len(later.Causes):
+			c := later.Causes[cause]
+			b.Record(site, c.Example, contract.OperationReport{Result: contract.SiteFailed, Cause: c.Cause, Message: c.Message})
+		}
+	}
+}
+
+// Deferred reports whether a pending site was busy when it was last asked.
+func (m Marks) Deferred(site int) bool { return m[site] == markDeferred }

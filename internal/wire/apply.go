@@ -1,0 +1,70 @@
+package wire
+
+import (
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// ApplyRequest asks for one revision of a unit to be rendered and applied.
+type ApplyRequest struct {
+	Owner
+	Revision contract.Revision `json:"revision"`
+	// WasInstalled, WasConfigured, Prune, Settled and Contested are those of hub.Apply.
+	WasInstalled  bool     `json:"wasInstalled,omitempty"`
+	WasConfigured bool     `json:"wasConfigured,omitempty"`
+	Prune         string   `json:"prune,omitempty"`
+	Settled       bool     `json:"settled,omitempty"`
+	Contested     []string `json:"contested,omitempty"`
+	// Accepted is set if somebody has accepted what this revision could harm.
+	Accepted *Acceptance `json:"accepted,omitempty"`
+	// Fallback is true for the last good revision, after which there is none to try.
+	Fallback bool `json:"fallback,omitempty"`
+	// Insist mends drift even where it is otherwise only reported.
+	Insist bool `json:"insist,omitempty"`
+}
+
+// Acceptance is somebody's word that the changes of one revision may go ahead, though they could harm a live cluster.
+type Acceptance struct {
+	// Replaces are the sites whose machines may be installed over.
+	Replaces []string  `json:"replaces,omitempty"`
+	At       time.Time `json:"at"`
+}
+
+// Applied is what came of an ApplyRequest. Its lists are cut to contract.MaxListed.
+type Applied struct {
+	// Problems are the revision's errors. Those that only the hub shows leave the rest of it to be applied.
+	Problems []contract.Problem `json:"problems,omitempty"`
+	// Changes is nil if the revision could not be applied at all.
+	Changes *contract.ChangeCount `json:"changes,omitempty"`
+	// These are those of hub.ChangeSet. HeldBack and Drifted count what Held and Drift list.
+	Waiting    []string             `json:"waiting,omitempty"`
+	Held       []string             `json:"held,omitempty"`
+	HeldBack   int                  `json:"heldBack,omitempty"`
+	Unaccepted []string             `json:"unaccepted,omitempty"`
+	Replaces   []string             `json:"replaces,omitempty"`
+	Refused    bool                 `json:"refused,omitempty"`
+	Dropped    []contract.ObjectRef `json:"dropped,omitempty"`
+	DroppedID  string               `json:"droppedID,omitempty"`
+	Nodes      []Node               `json:"nodes,omitempty"`
+	Mended     []string             `json:"mended,omitempty"`
+	Drift      []string             `json:"drift,omitempty"`
+	Drifted    int                  `json:"drifted,omitempty"`
+	Unsettled  bool                 `json:"unsettled,omitempty"`
+	Queued     int                  `json:"queued,omitempty"`
+	TrackedBy  string               `json:"trackedBy,omitempty"`
+	Labels     map[string]string    `json:"labels,omitempty"`
+	// Author and Subject are the commit's.
+	Author  string `json:"author,omitempty"`
+	Subject string `json:"subject,omitempty"`
+	// Watch is what the unit should look at from now on, and Look what it shows.
+	Watch Watch `json:"watch"`
+	Look  Look  `json:"look"`
+}
+
+// Adopted is what came of an adoption. Its fields are those of hub.Adoption, cut to size.
+type Adopted struct {
+	Refusal string   `json:"refusal,omitempty"`
+	Objects int      `json:"objects"`
+	Pending []string `json:"pending,omitempty"`
+}

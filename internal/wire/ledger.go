@@ -1,0 +1,105 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// Owner is one provisioning of a unit.
+type Owner struct {
+	Unit        contract.UnitID `json:"unit"`
+	Incarnation string          `json:"incarnation"`
+}
+
+// Ledger is what the hub remembers of a unit, in a ConfigMap that outlives the unit's workflow
+// and Temporal's database. Once it has a Tombstone, nothing of the unit is applied.
+type Ledger struct {
+	Format int `json:"format"`
+	Owner
+	Repo string `json:"repo"`
+	// Kinds are those that the unit has applied, beyond the usual ones.
+	Kinds     []contract.ObjectKind  `json:"kinds,omitempty"`
+	Tombstone *contract.Confirmation `json:"tombstone,omitempty"`
+	// Finished is true once the teardown has run to its end.
+	Finished bool `json:"finished,omitempty"`
+	// Paused keeps a pause through the loss of the workflow.
+	Paused bool `json:"paused,omitempty"`
+	Reached
+	Claims
+	// InstallHeld says why the unit gets no new host until that is accepted. InstallAccepted
+	// identifies the hub's install hold for which it was.
+	InstallHeld     string    `json:"installHeld,omitempty"`
+	InstallAccepted string    `json:"installAccepted,omitempty"`
+	Disputes        []Dispute `json:"disputes,omitempty"`
+	// Dropped changes with the objects that the unit has and no longer defines, and so wakes a unit that waits for one.
+	Dropped string `json:"dropped,omitempty"`
+}
+
+// Admits reports whether the owner may write: it is this incarnation, and no deprovision has begun.
+func (l *Ledger) Admits(owner Owner) bool {
+	return l.Tombstone == nil && l.Incarnation == owner.Incarnation
+}
+
+// Reached is what a site has come to. It tells an object that was deleted from under a running
+// machine from one that has yet to be created.
+type Reached struct {
+	Installed  bool `json:"installed,omitempty"`
+	Configured bool `json:"configured,omitempty"`
+	// Workers are those in Git that have had a host.
+	Workers []string `json:"workers,omitempty"`
+}
+
+// Claims are the machines that a unit holds, whether or not the hub has a host for them.
+type Claims struct {
+	// Machines are those that its hosts name, or are about to.
+	Machines []Machine `json:"machines,omitempty"`
+	// LeftRunning are those on which its cluster ran when their host went, in any incarnation.
+	LeftRunning []Machine `json:"leftRunning,omitempty"`
+}
+
+// Without returns the claims on other machines.
+func (c Claims) Without(m Machine) Claims {
+	return Claims{slices.DeleteFunc(slices.Clone(c.Machines), m.Is), slices.DeleteFunc(slices.Clone(c.LeftRunning), m.Is)}
+}
+
+// Equal reports whether both claim the same machines, in the same order.
+func (c Claims) Equal(other Claims) bool {
+	return slices.Equal(c.Machines, other.Machines) && slices.Equal(c.LeftRunning, other.LeftRunning)
+}
+
+// Dispute is an object that a unit defines differently from its owner. It lies in that unit's
+// ledger, where the owner sees it with no write to the object.
+type Dispute struct {
+	Owner  contract.UnitID    `json:"owner"`
+	Object contract.ObjectRef `json:"object"`
+	File   string             `json:"file,omitempty"`
+	Line   int                `json:"line,omitempty"`
+}
+
+// Claim is a unit as its workflow knows it.
+type Claim struct {
+	Owner
+	Repo string `json:"repo"`
+}
+
+// Enrolment is what outlives a unit's workflow.
+type Enrolment struct {
+	*Ledger
+	// Upgrade is the id of an upgrade that an earlier workflow of the site started, and that still runs.
+	Upgrade string `json:"upgrade,omitempty"`
+}
+
+// TombstoneRequest is a confirmed deprovision of a unit.
+type TombstoneRequest struct {
+	Claim
+	Confirmation contract.Confirmation `json:"confirmation"`
+}
+
+// HistoryRequest is what has happened to a unit since it last said.
+type HistoryRequest struct {
+	Owner
+	Events []contract.Event `json:"events"`
+	// Paused is set if the events include a pause or its end.
+	Paused *bool `json:"paused,omitempty"`
+}

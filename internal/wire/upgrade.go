@@ -1,0 +1,113 @@
+package wire
+
+import (
+	"slices"
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// UpgradeChange names an upgrade, and what one of its changes to the cluster is about.
+type UpgradeChange struct {
+	ID      string                  `json:"id"`
+	Site    string                  `json:"site"`
+	Request contract.UpgradeRequest `json:"request"`
+	Target  string                  `json:"target"`
+	// Subscription is set for a change to an OLM operator.
+	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
+	// Pauses counts the pauses that the upgrade knows of.
+	Pauses int `json:"pauses,omitempty"`
+	// Operation is set for a rollout's upgrade, until the cluster has started on it.
+	Operation *contract.OperationRef `json:"operation,omitempty"`
+}
+
+// UpgradeSuspects names the stalled operators of a site.
+type UpgradeSuspects struct {
+	Site      string   `json:"site"`
+	Operators []string `json:"operators"`
+}
+
+// Query says what an upgrade wants to know of its cluster.
+type Query struct {
+	Site    string                  `json:"site"`
+	Request contract.UpgradeRequest `json:"request"`
+	// Target is the version to judge against. If it is empty, it is the request's FirstTarget.
+	Target string `json:"target,omitempty"`
+	// Gates asks for the request's gates, and Subscription for one OLM operator.
+	Gates        bool                          `json:"gates,omitempty"`
+	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
+	// Known is the fingerprint of the last reading, if the caller waits for a different one.
+	Known Fingerprint `json:"known,omitzero"`
+	// Confirm asks for a reading that is taken a little later than the last.
+	Confirm bool `json:"confirm,omitempty"`
+}
+
+// Fingerprint identifies a reading. Stage leaves out the wording, which can change all the time.
+type Fingerprint struct {
+	Stage   string `json:"stage"`
+	Wording string `json:"wording"`
+}
+
+// Reading answers a Query. It holds verdicts, and none of the cluster's objects.
+type Reading struct {
+	Fingerprint Fingerprint `json:"fingerprint"`
+	// Unreachable says why the cluster could not be read. Nothing else is known then.
+	Unreachable string                 `json:"unreachable,omitempty"`
+	Report      contract.UpgradeReport `json:"report,omitzero"`
+	// Latest is the version of the latest update, Completed its state, and Updates their number.
+	Latest    string `json:"latest,omitempty"`
+	Completed bool   `json:"completed,omitempty"`
+	Updates   int    `json:"updates,omitempty"`
+	// Blamed are the operators that the condition Failing names.
+	Blamed []string `json:"blamed,omitempty"`
+	// HeldPools are those that an upgrade has paused.
+	HeldPools    []string            `json:"heldPools,omitempty"`
+	ClosedGates  []ClosedGate        `json:"closedGates,omitempty"`
+	Subscription SubscriptionVerdict `json:"subscription,omitzero"`
+}
+
+// Started reports whether the cluster's latest update is to the target.
+func (r Reading) Started() bool { return r.Latest != "" && r.Latest == r.Report.Target }
+
+// ControlPlaneDone reports whether history and every operator that is not skipped are at the target.
+func (r Reading) ControlPlaneDone(skipped []string) bool {
+	counts := func(name string) bool { return !slices.Contains(skipped, name) }
+	unfinished := func(o contract.UpgradeOperator) bool { return o.Role != contract.UpgradeRoleDone && counts(o.Name) }
+	failing := r.Report.State == contract.UpgradeStateFailing && (len(r.Blamed) == 0 || slices.ContainsFunc(r.Blamed, counts))
+	return r.Started() && r.Completed && !failing && !slices.ContainsFunc(r.Report.Operators, unfinished)
+}
+
+// ClosedGate is a gate of a request that does not hold.
+type ClosedGate struct {
+	Name    string `json:"name"`
+	Message string `json:"message"`
+}
+
+// SubscriptionVerdict is how far an OLM operator is from the expected CSV.
+type SubscriptionVerdict struct {
+	Done bool `json:"done,omitempty"`
+	// Approve names a plan that leads towards the expected CSV, and waits for approval.
+	Approve string `json:"approve,omitempty"`
+	// Stage is in our words, and Detail in OLM's.
+	Stage  string `json:"stage,omitempty"`
+	Detail string `json:"detail,omitempty"`
+}
+
+// Clock says since when something has been waited for. It is ours, because the cluster's own clocks
+// start again whenever its version operator restarts.
+type Clock struct {
+	Kind  contract.UpgradeSubject `json:"kind"`
+	Name  string                  `json:"name"`
+	Since time.Time               `json:"since"`
+	// Reached marks an operator that the update has got to. Its clock runs on even while the cluster
+	// names another, whereas that of one which was only unhealthy stops when it recovers.
+	Reached bool `json:"reached,omitempty"`
+}
+
+// Clocks are those that run.
+type Clocks []Clock
+
+// Find returns the index of a clock, or -1.
+func (cs Clocks) Find(kind contract.UpgradeSubject, name string) int {
+	return slices.IndexFunc(cs, func(c Clock) bool { return c.Kind == kind && c.Name == name })
+}

@@ -1,0 +1,96 @@
+package wire
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// Watch is what a unit looks at on the hub.
+type Watch struct {
+	Unit contract.UnitID `json:"unit"`
+	// Needs are those of the unit's last apply.
+	Needs []Need `json:"needs,omitempty"`
+	// Footprint is what that apply left.
+	Footprint Footprint `json:"footprint,omitzero"`
+	// Queued is true for a site that waits for an install slot.
+	Queued bool `json:"queued,omitempty"`
+	// Operator is true for a site that the SiteConfig operator renders.
+	Operator bool `json:"operator,omitempty"`
+	// Policies is true for a set that has some.
+	Policies bool `json:"policies,omitempty"`
+	// Remains is true for a deleted site, which looks only for objects that came too late.
+	Remains bool `json:"remains,omitempty"`
+}
+
+// Need is an object or an API, with the version of it that was not good enough.
+type Need struct {
+	Object contract.ObjectRef `json:"object"`
+	// Version is empty if it was missing.
+	Version string `json:"version,omitempty"`
+}
+
+// Footprint is what an apply left on the hub. Whoever changes or removes a field takes it from its
+// manager, so the record of the fields that we own changes with any drift, and with nothing else.
+// That record is metadata: no spec has to be watched or kept.
+type Footprint struct {
+	Digest string `json:"digest"`
+	// Kinds are those of the unit's ledger.
+	Kinds []contract.ObjectKind `json:"kinds,omitempty"`
+	// Drifting are the objects whose drift was left. Its end shows in no record of ours.
+	Drifting []Need `json:"drifting,omitempty"`
+}
+
+// Sighting is what a Watch shows at one moment.
+type Sighting struct {
+	// NeedsChanged is true if another apply may get further than the last.
+	NeedsChanged bool `json:"needsChanged,omitempty"`
+	// Drifted is true if somebody has changed or deleted what the last apply left.
+	Drifted     bool        `json:"drifted,omitempty"`
+	Install     Install     `json:"install,omitzero"`
+	Propagation Propagation `json:"propagation,omitzero"`
+	Remains     bool        `json:"remains,omitempty"`
+	// Disputes name the unit's objects that another unit defines differently.
+	Disputes []contract.Problem `json:"disputes,omitempty"`
+}
+
+// Fingerprint is equal for sightings that say the same. Memos store it, and a new value wakes every
+// parked unit, so it names the fields that count: adding a field changes no fingerprint.
+func (s Sighting) Fingerprint() string {
+	hash, install := sha256.New(), s.Install
+	add := func(format string, values ...any) { hash.Write(fmt.Appendf(nil, format+"\n", values...)) }
+	add("%t %t %t %q", s.NeedsChanged, s.Drifted, s.Remains, s.Propagation.Waiting)
+	add("%q %q %t %q %q", install.Stage, install.Message, install.Configured, install.Version, install.Joining)
+	if c := s.Propagation.Compliance; c != nil {
+		add("%d %d %q %q", c.Clusters, c.Compliant, c.NonCompliant, c.Unknown)
+	}
+	for _, problem := range s.Disputes {
+		add("%q", problem.Cause)
+	}
+	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+// Propagation is the verdict on a set's policies.
+type Propagation struct {
+	// Waiting names a policy that has not reached all its clusters. It is empty once all have.
+	Waiting    string               `json:"waiting,omitempty"`
+	Compliance *contract.Compliance `json:"compliance,omitempty"`
+}
+
+// Look is what a unit's watch showed, and how long the unit may wait for it to change.
+type Look struct {
+	Sighting
+	Deadlines Deadlines `json:"deadlines"`
+}
+
+// Deadlines are the times after which a wait is marked stalled. They travel in results, so that
+// a new setting reaches workflows that are already running.
+type Deadlines struct {
+	Blocked  time.Duration `json:"blocked"`
+	Install  time.Duration `json:"install"`
+	Policy   time.Duration `json:"policy"`
+	Teardown time.Duration `json:"teardown"`
+}
