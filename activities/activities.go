@@ -16,6 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub"
@@ -42,7 +43,7 @@ type Environment struct {
 	RunsTALM func(context.Context) (bool, error)
 	Log      *zap.Logger
 
-	heads heads
+	heads cached.TTL[string]
 }
 
 // Repo is a repository that this worker follows.

@@ -3,7 +3,6 @@ package activities
 import (
 	"context"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -66,12 +65,9 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due 
 
 // freeIfAbandoned releases a site whose upgrade ended without saying so.
 func (r *Repos) freeIfAbandoned(ctx context.Context, site contract.UnitID, upgrade string) error {
-	described, err := r.Temporal.DescribeWorkflowExecution(ctx, contract.UpgradeWorkflowID(site.Name), "")
-	if err != nil && !visibility.IsNotFound(err) {
+	run, err := visibility.Latest(ctx, r.Temporal, contract.UpgradeWorkflowID(site.Name))
+	if err != nil || visibility.IsRunning(run) {
 		return err
-	}
-	if described.GetWorkflowExecutionInfo().GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return nil
 	}
 	err = r.Temporal.SignalWorkflow(ctx, site.String(), "", contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: upgrade})
 	if visibility.IsNotFound(err) {

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -11,7 +12,7 @@ import (
 func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark wire.Bookmark, err error) {
 	described, err := e.Temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
 	if err == nil {
-		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
+		visibility.Memo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
 	}
 	return bookmark, err
 }

@@ -4,12 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
-	"time"
-
-	commonpb "go.temporal.io/api/common/v1"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -19,29 +13,21 @@ import (
 // Fleet lists the units whose workflows are running.
 func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
 	fleet := map[contract.UnitID]wire.Running{}
-	request := &workflowservice.ListWorkflowExecutionsRequest{Namespace: e.Namespace, PageSize: 1000, Query: fmt.Sprintf(
-		"ExecutionStatus = 'Running' AND WorkflowType IN ('%s', '%s', '%s')", contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)}
-	for {
-		page, err := e.Temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, fmt.Errorf("list the workflows: %w", err)
+	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
+	return fleet, visibility.List(ctx, e.Temporal, units, func(run visibility.Run) error {
+		id, err := contract.ParseUnitID(run.GetExecution().GetWorkflowId())
+		if unit, ok := unitOf(run); ok && err == nil {
+			fleet[id] = unit
 		}
-		for _, execution := range page.GetExecutions() {
-			id, err := contract.ParseUnitID(execution.GetExecution().GetWorkflowId())
-			var unit wire.Running
-			if err == nil && readMemo(execution.GetMemo(), contract.MemoStatus, &unit.Summary) && readMemo(execution.GetMemo(), wire.MemoBookmark, &unit.Bookmark) {
-				fleet[id] = unit
-			}
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			return fleet, nil
-		}
-	}
+		return nil
+	})
 }
 
-func readMemo[T any](memo *commonpb.Memo, field string, into *T) bool {
-	payload := memo.GetFields()[field]
-	return payload != nil && converter.GetDefaultDataConverter().FromPayload(payload, into) == nil
+// unitOf reports false for a unit that has published nothing yet.
+func unitOf(run visibility.Run) (unit wire.Running, ok bool) {
+	memo := run.GetMemo()
+	ok = visibility.Memo(memo, contract.MemoStatus, &unit.Summary) && visibility.Memo(memo, wire.MemoBookmark, &unit.Bookmark)
+	return unit, ok
 }
 
 func (e *Environment) status(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
@@ -56,35 +42,17 @@ func query[T any](ctx context.Context, e *Environment, workflowID string) (T, er
 	return status, err
 }
 
-// heads remembers each repository's head for a moment, since hundreds of sites ask for it.
-type heads struct {
-	mu   sync.Mutex
-	seen map[string]seenHead
-}
-
-type seenHead struct {
-	commit string
-	at     time.Time
-}
-
 // pinnedHead returns the commit that the repository's workflow last fetched, on whichever worker.
+// Unless live is set the answer may be a moment old, since hundreds of sites ask for it.
 func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (string, error) {
-	e.heads.mu.Lock()
-	defer e.heads.mu.Unlock()
-	if seen := e.heads.seen[repo]; !live && time.Since(seen.at) < policyInterval {
-		return seen.commit, nil
+	if live {
+		e.heads.Forget(repo)
 	}
-	described, err := e.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
-	if err != nil {
-		return "", fmt.Errorf("ask for the head of repository %s: %w", repo, err)
-	}
-	var commit string
-	if !readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoHead, &commit) || commit == "" {
-		return "", errors.New("repository " + repo + " has not been fetched yet")
-	}
-	if e.heads.seen == nil {
-		e.heads.seen = map[string]seenHead{}
-	}
-	e.heads.seen[repo] = seenHead{commit, time.Now()}
-	return commit, nil
+	return e.heads.Get(ctx, repo, policyInterval, func(ctx context.Context) (string, error) {
+		commit, err := LastHead(e.Temporal, repo)(ctx)
+		if err == nil && commit == "" {
+			err = errors.New("repository " + repo + " has not been fetched yet")
+		}
+		return commit, err
+	})
 }

@@ -15,11 +15,11 @@ import (
 // workflow, which outlives a worker and its mirror, and is the same for all workers.
 func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (head string, err error) {
-		described, err := temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
-		if err != nil && !visibility.IsNotFound(err) {
+		run, err := visibility.Latest(ctx, temporal, contract.RepoWorkflowID(repo))
+		if err != nil {
 			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
 		}
-		readMemo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoHead, &head)
+		visibility.Memo(run.GetMemo(), wire.MemoHead, &head)
 		return head, nil
 	}
 }

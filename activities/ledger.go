@@ -3,8 +3,6 @@ package activities
 import (
 	"context"
 
-	enumspb "go.temporal.io/api/enums/v1"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -33,10 +31,8 @@ func (u *Units) Enrol(ctx context.Context, claim wire.Claim) (wire.Enrolment, er
 
 func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err error) {
 	workflowID := contract.UpgradeWorkflowID(site)
-	described, err := u.Temporal.DescribeWorkflowExecution(ctx, workflowID, "")
-	if visibility.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return "", nil
-	} else if err != nil {
+	run, err := visibility.Latest(ctx, u.Temporal, workflowID)
+	if !visibility.IsRunning(run) {
 		return "", err
 	}
 	status, err := query[contract.UpgradeStatus](ctx, u.Environment, workflowID)

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
@@ -135,10 +134,10 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 			return "", err
 		}
 		info, status := described.GetWorkflowExecutionInfo(), contract.RolloutStatus{Phase: contract.RolloutPlanning}
-		if readMemo(info.GetMemo(), contract.MemoStatus, &status); status.Phase == contract.RolloutCompleted {
+		if visibility.Memo(info.GetMemo(), contract.MemoStatus, &status); status.Phase == contract.RolloutCompleted {
 			continue
 		}
-		if info.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		if !visibility.IsRunning(info) {
 			return fmt.Sprintf("waiting for rollout %s, which ended without completing; start it anew", name), nil
 		}
 		return fmt.Sprintf("waiting for rollout %s, which is %s", name, status.Phase), nil

@@ -15,7 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
-	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
@@ -216,10 +216,9 @@ func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, 
 func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 	// A failure here costs only the accuracy of one reason.
 	_ = wait.PollUntilContextTimeout(ctx, 2*askInterval, unblockingTime, true, func(ctx context.Context) (bool, error) {
-		described, err := r.Temporal.DescribeWorkflowExecution(ctx, id.String(), "")
-		memo := described.GetWorkflowExecutionInfo().GetMemo()
-		var unit wire.Running
-		if !readMemo(memo, contract.MemoStatus, &unit.Summary) || !readMemo(memo, wire.MemoBookmark, &unit.Bookmark) || unit.Paused || unit.Watch == nil {
+		run, err := visibility.Latest(ctx, r.Temporal, id.String())
+		unit, ok := unitOf(run)
+		if !ok || unit.Paused || unit.Watch == nil {
 			return true, err
 		}
 		seen, err := r.Hub.Observe(ctx, r.Hub, *unit.Watch)

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/health"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
@@ -46,7 +46,7 @@ func errorf(kind error, format string, args ...any) error {
 type Client struct {
 	temporal *connection
 	// keys are set only in the API's own client.
-	keys approval.Keys
+	keys auth.Keys
 }
 
 // NewClient returns a client that works in the namespace of the given Temporal client.

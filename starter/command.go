@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // cleanupTimeout bounds a call that is made for a caller who may have gone.
@@ -29,7 +29,7 @@ func (c *Client) Command(ctx context.Context, unit contract.UnitID, name string,
 		return status, errorf(ErrInvalid, "%.60q is not a command; use one of %s", name, strings.Join(unit.Kind.Commands(), ", "))
 	}
 	if command.By == "" {
-		command.By = access.Self()
+		command.By = auth.Self()
 	}
 	status, err := update[contract.Status](ctx, c, unit, name, command)
 	if err == nil {

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // maxToken is far above any real token, and keeps a large one from the hub.
@@ -45,7 +45,7 @@ func (d *denial) challenge(w http.ResponseWriter) {
 // api guards a handler whose callers are programs.
 func (g guard) api(role contract.Role, next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := access.CheckOrigin(r); err != nil {
+		if err := auth.CheckOrigin(r); err != nil {
 			writeError(w, http.StatusForbidden, err.Error())
 			return
 		}
@@ -57,14 +57,14 @@ func (g guard) api(role contract.Role, next http.Handler) http.Handler {
 		if r.Method == http.MethodPost && caller.Name != "" {
 			g.log.Info("request allowed", zap.String("by", caller.Name), zap.String("path", contract.Clip(r.URL.Path)), zap.String("from", r.RemoteAddr))
 		}
-		next.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
+		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
 	})
 }
 
 // pages guards what a browser opens. A link from another site may lead there, since a page changes nothing.
 func (g guard) pages(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if err := access.CheckOrigin(r); err != nil && !followsLink(r) {
+		if err := auth.CheckOrigin(r); err != nil && !followsLink(r) {
 			writeError(w, http.StatusForbidden, err.Error())
 			return
 		}
@@ -73,7 +73,7 @@ func (g guard) pages(next http.Handler) http.Handler {
 		}
 		switch caller, denied := g.admit(r, g.tokenOf(r), contract.RoleView); {
 		case denied == nil:
-			next.ServeHTTP(w, r.WithContext(access.WithCaller(r.Context(), caller)))
+			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
 		case g.authenticate == nil:
 			denied.write(w)
 		default:
@@ -105,7 +105,7 @@ func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method
 
 func (g guard) admit(r *http.Request, token string, role contract.Role) (contract.Caller, *denial) {
 	if g.authenticate == nil {
-		if err := access.CheckHost(r); err != nil {
+		if err := auth.CheckHost(r); err != nil {
 			return contract.Caller{}, &denial{http.StatusForbidden, err.Error()}
 		}
 		return contract.Caller{Role: contract.RoleDeprovision}, nil

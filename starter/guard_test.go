@@ -15,7 +15,7 @@ import (
 	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const approvalKey = "a key of the tests, and long enough"
@@ -34,7 +34,7 @@ func as(role contract.Role) string { return "Authorization: Bearer token-of-" + 
 
 func guardedOptions() HandlerOptions {
 	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		writeJSON(w, http.StatusOK, r.URL.Path+" for "+access.CallerOf(r.Context()).Name)
+		writeJSON(w, http.StatusOK, r.URL.Path+" for "+auth.CallerOf(r.Context()).Name)
 	})
 	return HandlerOptions{
 		Repos: []string{"main"}, WebhookSecret: webhookSecret, Authenticate: byName, ApprovalKeys: []string{approvalKey},

@@ -11,7 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/health"
 )
 
@@ -67,9 +67,9 @@ func (c *Client) Rebind(ctx context.Context, request contract.RebindRequest) (co
 	}
 	binding := contract.HubBinding{
 		HubIdentity: status.Refused[i], Since: time.Now().UTC(),
-		By: contract.Clip(cmp.Or(request.By, access.Self())), Reason: contract.Clip(request.Reason),
+		By: contract.Clip(cmp.Or(request.By, auth.Self())), Reason: contract.Clip(request.Reason),
 	}
-	if access.CallerOf(ctx).Name == "" {
+	if auth.CallerOf(ctx).Name == "" {
 		binding.By += contract.SelfDeclaredMark
 	}
 	if err := health.Rebind(ctx, c.temporal.Client, binding); err != nil {

@@ -17,8 +17,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // rolloutStartPoll is how often StartRollout asks whether the sites have been chosen.
@@ -32,12 +31,12 @@ var rolloutCommands = []string{
 // StartRollout starts a rollout, and returns its status once it has chosen its sites. It replaces
 // an ended rollout of the same name. An empty By becomes the user of this process.
 func (c *Client) StartRollout(ctx context.Context, request contract.RolloutRequest) (contract.RolloutStatus, error) {
-	request.By = cmp.Or(request.By, access.Self())
+	request.By = cmp.Or(request.By, auth.Self())
 	if err := checkRollout(request); err != nil {
 		return contract.RolloutStatus{}, err
 	}
 	id := contract.RolloutWorkflowID(request.Name)
-	token, err := c.vouch(ctx, approval.For(id, contract.WorkflowRollout, request))
+	token, err := c.vouch(ctx, auth.TermsFor(id, contract.WorkflowRollout, request))
 	if err != nil {
 		return contract.RolloutStatus{}, err
 	}
@@ -175,7 +174,7 @@ func (c *Client) ReportRollout(ctx context.Context, name string) ([]contract.Rol
 // CommandRollout gives a running rollout one of its commands, such as contract.CommandApprove, and
 // returns its status once it has accepted. An empty By becomes the user of this process.
 func (c *Client) CommandRollout(ctx context.Context, rollout, name string, command contract.RolloutCommand) (contract.RolloutStatus, error) {
-	command.By = cmp.Or(command.By, access.Self())
+	command.By = cmp.Or(command.By, auth.Self())
 	if err := cmp.Or(checkName(rollout), checkRolloutCommand(name, command)); err != nil {
 		return contract.RolloutStatus{}, err
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const (
@@ -63,7 +63,7 @@ func writeSignIn(w http.ResponseWriter, denied *denial, next string) {
 }
 
 func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
-	if err := access.CheckOrigin(r); err != nil {
+	if err := auth.CheckOrigin(r); err != nil {
 		writeError(w, http.StatusForbidden, err.Error())
 		return
 	}
@@ -84,7 +84,7 @@ func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
-	if err := access.CheckOrigin(r); err != nil {
+	if err := auth.CheckOrigin(r); err != nil {
 		writeError(w, http.StatusForbidden, err.Error())
 		return
 	}

@@ -12,7 +12,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // upgradeStartPoll is how often StartUpgrade looks for the workflow that the site starts.
@@ -80,7 +80,7 @@ func (c *Client) CheckUpgrade(ctx context.Context, site string, request contract
 // StartUpgrade asks a site for an upgrade, and returns its first status. Preflight may yet refuse it.
 // An empty By becomes the user of this process.
 func (c *Client) StartUpgrade(ctx context.Context, site string, request contract.UpgradeRequest) (contract.UpgradeStatus, error) {
-	request.By = cmp.Or(request.By, access.Self())
+	request.By = cmp.Or(request.By, auth.Self())
 	if err := checkUpgrade(site, request); err != nil {
 		return contract.UpgradeStatus{}, err
 	}
@@ -115,7 +115,7 @@ func (c *Client) CommandUpgrade(ctx context.Context, site, name string, command 
 	if !slices.Contains(upgradeCommands, name) {
 		return contract.UpgradeStatus{}, errorf(ErrInvalid, "%.60q is not a command of an upgrade; use one of %s", name, strings.Join(upgradeCommands, ", "))
 	}
-	command.By = cmp.Or(command.By, access.Self())
+	command.By = cmp.Or(command.By, auth.Self())
 	if err := command.Validate(name); err != nil {
 		return contract.UpgradeStatus{}, errorf(ErrInvalid, "%v", err)
 	}

@@ -8,8 +8,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // approvalLife is long enough to paste an approval, and covers clocks that differ.
@@ -19,16 +18,16 @@ func init() { add(whoAmI()) }
 
 func whoAmI() route {
 	return get("/api/v1/whoami", "Say who the caller is, and their role.", func(_ *Client, r *http.Request) (contract.Caller, error) {
-		return access.CallerOf(r.Context()), nil
+		return auth.CallerOf(r.Context()), nil
 	})
 }
 
 // whoAsks returns the name to record. What a caller says of themselves counts only if nothing better is known.
 func whoAsks(r *http.Request, declared string) string {
-	return cmp.Or(access.CallerOf(r.Context()).Name, declared, "an API caller at "+r.RemoteAddr)
+	return cmp.Or(auth.CallerOf(r.Context()).Name, declared, "an API caller at "+r.RemoteAddr)
 }
 
-func (c *Client) withKeys(keys approval.Keys) *Client {
+func (c *Client) withKeys(keys auth.Keys) *Client {
 	if len(keys) == 0 {
 		return c
 	}
@@ -40,11 +39,11 @@ func (c *Client) vouchesFor(ctx context.Context) string {
 	if len(c.keys) == 0 {
 		return ""
 	}
-	return access.CallerOf(ctx).Name
+	return auth.CallerOf(ctx).Name
 }
 
 // vouch returns an approval in the caller's name, or "" if the client vouches for nobody.
-func (c *Client) vouch(ctx context.Context, terms approval.Terms) (string, error) {
+func (c *Client) vouch(ctx context.Context, terms auth.Terms) (string, error) {
 	by := c.vouchesFor(ctx)
 	if by == "" {
 		return "", nil
@@ -65,7 +64,7 @@ func vouched[Payload any](ctx context.Context, c *Client, to contract.UnitID, na
 		}
 		return json.Marshal(issued.Payload)
 	}
-	token, err := c.vouch(ctx, approval.For(to.String(), name, payload))
+	token, err := c.vouch(ctx, auth.TermsFor(to.String(), name, payload))
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +72,7 @@ func vouched[Payload any](ctx context.Context, c *Client, to contract.UnitID, na
 	if err := json.Unmarshal(data, &fields); err != nil {
 		return nil, err
 	}
-	if fields[approval.Field], err = json.Marshal(token); err != nil {
+	if fields[auth.ApprovalField], err = json.Marshal(token); err != nil {
 		return nil, err
 	}
 	return json.Marshal(fields)
@@ -82,7 +81,7 @@ func vouched[Payload any](ctx context.Context, c *Client, to contract.UnitID, na
 // approve issues an approval for someone to send. Whether the unit will take the command is for the unit to say then.
 func (c *Client) approve(ctx context.Context, unit contract.UnitID, name string, command contract.Command) (contract.Approval, error) {
 	switch {
-	case access.CallerOf(ctx).Name == "":
+	case auth.CallerOf(ctx).Name == "":
 		return contract.Approval{}, errorf(ErrRefused, "this server has no authentication, so it vouches for nobody; start it with --token-file or --hub-tokens")
 	case len(c.keys) == 0:
 		return contract.Approval{}, errorf(ErrRefused, "this server has no key for approvals; give it and the workers the same ZTPFLOW_APPROVAL_KEY")
@@ -102,6 +101,6 @@ func (c *Client) issue(ctx context.Context, unit contract.UnitID, name string, c
 	}
 	status.UnitID = unit
 	expires := time.Now().UTC().Add(approvalLife).Truncate(time.Second)
-	command.Approval, err = c.keys.Issue(approval.ForDestructive(status, name, command), c.vouchesFor(ctx), expires)
+	command.Approval, err = c.keys.Issue(auth.TermsForDestructive(status, name, command), c.vouchesFor(ctx), expires)
 	return contract.Approval{Workflow: unit.String(), Signal: name, Payload: command, Expires: expires}, err
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 var oslo = contract.Status{Summary: contract.Summary{UnitID: contract.Site("oslo")}}
@@ -28,19 +28,19 @@ func (f *fakeTemporal) lastCommand(t *testing.T) (payload contract.Command) {
 func TestTheAuthenticatedNameReplacesTheDeclaredOneAndIsVouchedFor(t *testing.T) {
 	for _, c := range []struct {
 		path, fields string
-		terms        approval.Terms
+		terms        auth.Terms
 	}{
-		{"sites/oslo/pause", `"approval":"stale",`, approval.For("site/oslo", "pause", contract.Command{})},
-		{"sites/oslo/deprovision", `"confirm":"oslo",`, approval.ForDestructive(oslo, "deprovision", contract.Command{Confirm: "oslo"})},
-		{"upgrades/oslo/start", `"to":"4.19.3",`, approval.For("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3"})},
-		{"upgrades/oslo/abort", "", approval.For("upgrade/oslo", "abort", contract.UpgradeCommand{})},
-		{"rollouts/spring/set-concurrency", `"concurrency":5,`, approval.For("rollout/spring", "set-concurrency", contract.RolloutCommand{Concurrency: 5})},
+		{"sites/oslo/pause", `"approval":"stale",`, auth.TermsFor("site/oslo", "pause", contract.Command{})},
+		{"sites/oslo/deprovision", `"confirm":"oslo",`, auth.TermsForDestructive(oslo, "deprovision", contract.Command{Confirm: "oslo"})},
+		{"upgrades/oslo/start", `"to":"4.19.3",`, auth.TermsFor("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3"})},
+		{"upgrades/oslo/abort", "", auth.TermsFor("upgrade/oslo", "abort", contract.UpgradeCommand{})},
+		{"rollouts/spring/set-concurrency", `"concurrency":5,`, auth.TermsFor("rollout/spring", "set-concurrency", contract.RolloutCommand{Concurrency: 5})},
 	} {
 		fake := &fakeTemporal{}
 		status, body := exchange(t, fake.guardedAPI(), "POST /api/v1/"+c.path, strings.NewReader(`{`+c.fields+`"by":"the boss"}`), as(contract.RoleDeprovision))
 		require.Equal(t, http.StatusOK, status, body)
 		sent := fake.lastCommand(t)
-		grant, err := approval.Keys{approvalKey}.Verify(sent.Approval, c.terms, time.Now())
+		grant, err := auth.Keys{approvalKey}.Verify(sent.Approval, c.terms, time.Now())
 		require.NoError(t, err, c.path)
 		require.Equal(t, []string{"the-deprovision", "the-deprovision"}, []string{sent.By, grant.By}, c.path)
 	}
@@ -55,7 +55,7 @@ func TestAnApprovalIsIssuedAndNothingIsSent(t *testing.T) {
 	var issued contract.Approval
 	require.NoError(t, json.Unmarshal([]byte(body), &issued))
 	require.Equal(t, []string{"site/oslo", "remove-node", "worker-2"}, []string{issued.Workflow, issued.Signal, issued.Payload.Confirm})
-	keys, terms := approval.Keys{approvalKey}, approval.ForDestructive(oslo, "remove-node", issued.Payload)
+	keys, terms := auth.Keys{approvalKey}, auth.TermsForDestructive(oslo, "remove-node", issued.Payload)
 	_, err := keys.Verify(issued.Payload.Approval, terms, issued.Expires.Add(-time.Second))
 	require.NoError(t, err)
 	_, err = keys.Verify(issued.Payload.Approval, terms, time.Now().Add(10*time.Minute))
@@ -92,7 +92,7 @@ func TestARolloutIsStartedInTheAuthenticatedName(t *testing.T) {
 	require.Equal(t, http.StatusOK, status, body)
 	var input contract.RolloutInput
 	require.NoError(t, json.Unmarshal([]byte(fake.calls[0][strings.Index(fake.calls[0], "{"):]), &input))
-	grant, err := approval.Keys{approvalKey}.Verify(input.Approval, approval.For("rollout/r", contract.WorkflowRollout, input.Request), time.Now())
+	grant, err := auth.Keys{approvalKey}.Verify(input.Approval, auth.TermsFor("rollout/r", contract.WorkflowRollout, input.Request), time.Now())
 	require.NoError(t, err)
 	require.Equal(t, "the-operate", grant.By)
 }

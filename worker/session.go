@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
@@ -176,8 +175,8 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 // restartRepos brings back a repository's workflow that somebody cancelled or terminated.
 func restartRepos(ctx context.Context, env *activities.Environment) {
 	for name := range env.Repos {
-		described, err := env.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(name), "")
-		if visibility.IsNotFound(err) || err == nil && described.GetWorkflowExecutionInfo().GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING {
+		run, err := visibility.Latest(ctx, env.Temporal, contract.RepoWorkflowID(name))
+		if err == nil && !visibility.IsRunning(run) {
 			err = activities.StartRepo(ctx, env, name)
 		}
 		if err != nil && ctx.Err() == nil {

@@ -14,7 +14,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const (
@@ -29,7 +29,7 @@ const (
 // validator or a side effect may read them.
 type approvalRules struct {
 	// verify is nil on a worker that has no key.
-	verify   func(token string, terms approval.Terms, now time.Time) (approval.Grant, error)
+	verify   func(token string, terms auth.Terms, now time.Time) (auth.Grant, error)
 	required bool
 }
 
@@ -46,11 +46,11 @@ func rulesOf(ctx workflow.Context) approvalRules {
 func Approvals(keys []string, required bool) (interceptor.WorkerInterceptor, error) {
 	rules := approvalRules{required: required}
 	if len(keys) > 0 {
-		rules.verify = approval.Keys(keys).Verify
+		rules.verify = auth.Keys(keys).Verify
 	} else if required {
 		return nil, errors.New("approvals are required, and there is no key to check them with")
 	}
-	return &approvalInterceptor{rules: rules}, approval.Keys(keys).Check()
+	return &approvalInterceptor{rules: rules}, auth.Keys(keys).Check()
 }
 
 type approvalInterceptor struct {
@@ -88,10 +88,10 @@ func startsWithForeignState(info *workflow.Info, in *interceptor.ExecuteWorkflow
 // state keeps it. What is not an object with such a text is left for the command to refuse.
 func splitApproval(data []byte) (rest []byte, token string) {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil || json.Unmarshal(fields[approval.Field], &token) != nil {
+	if json.Unmarshal(data, &fields) != nil || json.Unmarshal(fields[auth.ApprovalField], &token) != nil {
 		return data, ""
 	}
-	delete(fields, approval.Field)
+	delete(fields, auth.ApprovalField)
 	rest, _ = json.Marshal(fields) // What was just decoded always encodes.
 	return rest, token
 }
@@ -100,7 +100,7 @@ func splitApproval(data []byte) (rest []byte, token string) {
 type credentials struct {
 	rules       approvalRules
 	token       string
-	terms       approval.Terms
+	terms       auth.Terms
 	destructive bool
 	// resets is set for a command that a reset must not repeat.
 	resets *resets
@@ -110,21 +110,21 @@ type credentials struct {
 func credentialsOf[T, Reply any](ctx workflow.Context, rules approvalRules, name string, payload T, token string, reply func() Reply) credentials {
 	if request, ofUnit := any(payload).(contract.Command); ofUnit && contract.Destructive(name) {
 		status, _ := any(reply()).(contract.Status)
-		return credentials{rules, token, approval.ForDestructive(status, name, request), true, nil} //workflowcheck:ignore it sorts the keys
+		return credentials{rules, token, auth.TermsForDestructive(status, name, request), true, nil} //workflowcheck:ignore it sorts the keys
 	}
-	return credentials{rules, token, approval.For(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload), false, nil} //workflowcheck:ignore it sorts the keys
+	return credentials{rules, token, auth.TermsFor(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload), false, nil} //workflowcheck:ignore it sorts the keys
 }
 
 // judge returns an empty grant for a command that may go ahead with nothing to vouch for it.
-func (c credentials) judge(ctx workflow.Context) (approval.Grant, error) {
+func (c credentials) judge(ctx workflow.Context) (auth.Grant, error) {
 	switch {
 	case c.token == "" && c.destructive && c.rules.required:
-		return approval.Grant{}, fmt.Errorf("%s needs an approval from the API; use the ztpflow command, or send the payload that `ztpflow approve %[1]s %s` prints", c.terms.Command, c.terms.Workflow)
+		return auth.Grant{}, fmt.Errorf("%s needs an approval from the API; use the ztpflow command, or send the payload that `ztpflow approve %[1]s %s` prints", c.terms.Command, c.terms.Workflow)
 	case c.token == "" || c.rules.verify == nil:
-		return approval.Grant{}, nil
+		return auth.Grant{}, nil
 	}
 	grant, err := c.rules.verify(c.token, c.terms, workflow.Now(ctx))
-	if err == nil && slices.ContainsFunc(spentApprovals(ctx), func(spent approval.Grant) bool { return spent.ID == grant.ID }) {
+	if err == nil && slices.ContainsFunc(spentApprovals(ctx), func(spent auth.Grant) bool { return spent.ID == grant.ID }) {
 		err = errors.New("the approval has been used; get a new one")
 	}
 	return grant, err
@@ -136,8 +136,8 @@ func (c credentials) redeem(ctx workflow.Context) (by string, err error) {
 		return "", nil
 	}
 	type verdict struct {
-		Grant   approval.Grant `json:"grant,omitzero"`
-		Refusal string         `json:"refusal,omitempty"`
+		Grant   auth.Grant `json:"grant,omitzero"`
+		Refusal string     `json:"refusal,omitempty"`
 		// Reset is the id of the run, if a reset may have brought the command.
 		Reset string `json:"reset,omitempty"`
 	}
@@ -160,17 +160,17 @@ func (c credentials) redeem(ctx workflow.Context) (by string, err error) {
 	case v.Refusal != "":
 		return "", errors.New(v.Refusal)
 	case c.destructive && v.Grant.ID != "":
-		spent := append(spentApprovals(ctx), approval.Grant{ID: v.Grant.ID, Expires: v.Grant.Expires})
+		spent := append(spentApprovals(ctx), auth.Grant{ID: v.Grant.ID, Expires: v.Grant.Expires})
 		return v.Grant.By, workflow.UpsertMemo(ctx, map[string]any{memoSpent: spent})
 	default:
 		return v.Grant.By, nil
 	}
 }
 
-func spentApprovals(ctx workflow.Context) (spent []approval.Grant) {
+func spentApprovals(ctx workflow.Context) (spent []auth.Grant) {
 	// With no such memo, none is spent.
 	_ = converter.GetDefaultDataConverter().FromPayload(workflow.GetInfo(ctx).Memo.GetFields()[memoSpent], &spent)
-	return slices.DeleteFunc(spent, func(g approval.Grant) bool { return g.Expires.Before(workflow.Now(ctx)) })
+	return slices.DeleteFunc(spent, func(g auth.Grant) bool { return g.Expires.Before(workflow.Now(ctx)) })
 }
 
 // once records what decide returns, and gives the same on every replay.
@@ -223,7 +223,7 @@ func (u *unit) withoutUnapprovedTrailer(ctx workflow.Context, r contract.Revisio
 	}
 	void, err := once(ctx, "Check whether a trailer counts", func() bool { return rulesOf(ctx).required || wasReset(ctx) })
 	if void || err != nil {
-		why := approval.NoTrailers
+		why := auth.NoTrailers
 		if !rulesOf(ctx).required {
 			why = "the workflow has been reset; confirm it with `ztpflow site deprovision`"
 		}

@@ -14,11 +14,11 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-var testKeys = approval.Keys{strings.Repeat("k", approval.MinKeyLength)}
+var testKeys = auth.Keys{strings.Repeat("k", auth.MinKeyLength)}
 
 // withApprovals gives the stage's worker the tests' key.
 func (s *stage) withApprovals(required bool) {
@@ -40,14 +40,14 @@ func onGuarded(t *testing.T, unit contract.UnitID, required bool, script func(*w
 	w.run(unit.Kind.Workflow(), func() { script(w) })
 }
 
-func (s *stage) approve(terms approval.Terms) string {
+func (s *stage) approve(terms auth.Terms) string {
 	token, err := testKeys.Issue(terms, "kari", s.env.Now().Add(10*time.Minute))
 	require.NoError(s.t, err)
 	return token
 }
 
 func (w *world) approved(name string, c contract.Command) contract.Command {
-	c.Approval = w.approve(approval.ForDestructive(w.status(), name, c))
+	c.Approval = w.approve(auth.TermsForDestructive(w.status(), name, c))
 	return c
 }
 
@@ -139,7 +139,7 @@ func TestAnUpgradesRequesterIsVouchedForOrMarked(t *testing.T) {
 			w.bringTo(contract.Ready)
 			token := ""
 			if vouch {
-				token = w.approve(approval.For("site/oslo", contract.CommandUpgrade, request))
+				token = w.approve(auth.TermsFor("site/oslo", contract.CommandUpgrade, request))
 			}
 			w.signal(contract.CommandUpgrade, json.RawMessage(`{"to":"4.19.3","by":"ola","approval":"`+token+`"}`))
 			w.after(moment)
@@ -170,7 +170,7 @@ func TestARolloutRecordsWhoStartedItAndWhoAbortedIt(t *testing.T) {
 		f.prepare = func() any {
 			input := contract.RolloutInput{Request: f.request}
 			if c.approvedFor != "" {
-				input.Approval = f.approve(approval.For(c.approvedFor, contract.WorkflowRollout, f.request))
+				input.Approval = f.approve(auth.TermsFor(c.approvedFor, contract.WorkflowRollout, f.request))
 			}
 			return input
 		}

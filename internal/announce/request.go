@@ -14,6 +14,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const (
@@ -74,16 +76,12 @@ func (e endpoint) post(ctx context.Context, address string, header http.Header, 
 func (e endpoint) client() (*http.Client, error) {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	if e.caFile != "" {
-		pem, err := os.ReadFile(e.caFile)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the CA file of %s: %w", e.name, err)
-		}
 		roots, err := x509.SystemCertPool()
 		if err != nil {
 			roots = x509.NewCertPool()
 		}
-		if !roots.AppendCertsFromPEM(pem) {
-			return nil, fmt.Errorf("the CA file %s holds no PEM certificate", e.caFile)
+		if _, err := auth.AddCAFile(roots, e.caFile); err != nil {
+			return nil, fmt.Errorf("%s: %w", e.name, err)
 		}
 		transport.TLSClientConfig = &tls.Config{RootCAs: roots}
 	}

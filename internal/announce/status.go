@@ -53,12 +53,10 @@ func statusOf(result contract.SyncResult) status {
 }
 
 // head returns the commit that a repository's workflow last fetched, if it has fetched any.
-func (a *announcer) head(ctx context.Context, repo string) (string, error) {
-	described, err := a.Temporal.DescribeWorkflowExecution(ctx, contract.RepoWorkflowID(repo), "")
-	if visibility.IsNotFound(err) {
-		return "", nil
-	}
-	return decode[string](described.GetWorkflowExecutionInfo().GetMemo().GetFields()[wire.MemoHead]), err
+func (a *announcer) head(ctx context.Context, repo string) (commit string, err error) {
+	run, err := visibility.Latest(ctx, a.Temporal, contract.RepoWorkflowID(repo))
+	visibility.Memo(run.GetMemo(), wire.MemoHead, &commit)
+	return commit, err
 }
 
 func (a *announcer) post(ctx context.Context, s status) error {

@@ -10,13 +10,10 @@ import (
 	"strings"
 	"time"
 
-	commonpb "go.temporal.io/api/common/v1"
-	workflowpb "go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
-	"go.temporal.io/sdk/converter"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
@@ -44,47 +41,30 @@ func (t trouble) mark() string {
 
 // troubles asks the visibility store for only what needs a person, in a stable order.
 func (a *announcer) troubles(ctx context.Context) (found []trouble, err error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: troubleQuery, PageSize: 1000}
-	for {
-		page, err := a.Temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, fmt.Errorf("list the workflows: %w", err)
-		}
-		for _, run := range page.GetExecutions() {
-			found = append(found, troublesOf(run)...)
-		}
-		if request.NextPageToken = page.GetNextPageToken(); len(request.NextPageToken) == 0 {
-			break
-		}
-	}
+	err = visibility.List(ctx, a.Temporal, troubleQuery, func(run visibility.Run) error {
+		found = append(found, troublesOf(run)...)
+		return nil
+	})
 	slices.SortFunc(found, func(a, b trouble) int {
 		return cmp.Or(cmp.Compare(a.item.Name, b.item.Name), cmp.Compare(a.item.Kind, b.item.Kind), cmp.Compare(a.event, b.event))
 	})
-	return found, nil
+	return found, err
 }
 
-func troublesOf(run *workflowpb.WorkflowExecutionInfo) (found []trouble) {
-	attributes := run.GetSearchAttributes().GetIndexedFields()
+func troublesOf(run visibility.Run) (found []trouble) {
 	// A unit's memo and a rollout's both have an item's fields. An upgrade has no memo.
-	it := decode[item](run.GetMemo().GetFields()[contract.MemoStatus])
+	var it item
+	visibility.Memo(run.GetMemo(), contract.MemoStatus, &it)
 	kind, name, _ := strings.Cut(run.GetExecution().GetWorkflowId(), "/")
 	it.Kind, it.Name = contract.Kind(kind), name
-	it.Phase, it.Message = decode[string](attributes[contract.AttrPhase]), oneLine(it.Message, maxMessage)
+	it.Phase, it.Message = visibility.Attribute[string](run, contract.AttrPhase), oneLine(it.Message, maxMessage)
 	if phase := event(it.Phase); phase == eventFailed || phase == eventPendingDeprovision {
 		found = append(found, trouble{phase, it})
 	}
-	if decode[bool](attributes[contract.AttrStalled]) {
+	if visibility.Attribute[bool](run, contract.AttrStalled) {
 		found = append(found, trouble{eventStalled, it})
 	}
 	return found
-}
-
-// decode gives the zero value for a payload that is missing or of another type.
-func decode[T any](payload *commonpb.Payload) (value T) {
-	if payload != nil {
-		_ = converter.GetDefaultDataConverter().FromPayload(payload, &value)
-	}
-	return value
 }
 
 func (a *announcer) troubleDigest(ctx context.Context) (string, error) {
@@ -135,8 +115,7 @@ func (a *announcer) askMessage(ctx context.Context, it *item) {
 	if it.Message != "" {
 		return
 	}
-	var status item
-	if answer, err := a.Temporal.QueryWorkflow(ctx, it.String(), "", contract.QueryStatus); err == nil && answer.Get(&status) == nil {
+	if status, err := visibility.Query[item](ctx, a.Temporal, it.String(), contract.QueryStatus); err == nil {
 		it.Message = oneLine(status.Message, maxMessage)
 	}
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 func init() {
@@ -50,7 +50,7 @@ shows its UID. After the rebind, all that Git defines is applied there, Secrets 
 		if request.Confirm == "" {
 			return usageErrorf("give --confirm with the restored hub's UID, which 'ztpflow hub get' shows")
 		}
-		request.By = access.Self()
+		request.By = auth.Self()
 		status, err := post[contract.HubStatus](cmd.Context(), api, "/hub/rebind", request)
 		if err != nil {
 			return err

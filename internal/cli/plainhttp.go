@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/worker"
 )
@@ -19,7 +19,7 @@ const (
 // inTheClear reports whether what is sent to a URL can be read on the network.
 func inTheClear(address string) bool {
 	u, err := url.Parse(git.Redact(address))
-	return strings.HasPrefix(strings.ToLower(address), "http://") && (err != nil || !access.Loopback(u.Host))
+	return strings.HasPrefix(strings.ToLower(address), "http://") && (err != nil || !auth.Loopback(u.Host))
 }
 
 // checkPlainServer keeps a client's token off the network, unless the flag or its variable allows that.

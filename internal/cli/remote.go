@@ -20,7 +20,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -166,7 +166,7 @@ func (r *remote) base() (*url.URL, error) {
 	server := cmp.Or(r.server, os.Getenv("ZTPFLOW_SERVER"), defaultServer)
 	switch host, _, _ := strings.Cut(server, "/"); {
 	case strings.Contains(server, "://"):
-	case access.Loopback(host):
+	case auth.Loopback(host):
 		server = "http://" + server
 	default:
 		// A token crosses the network in the clear only for someone who asks for that.

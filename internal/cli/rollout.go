@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 func init() { register(newRolloutCommand) }
@@ -77,7 +77,7 @@ func rolloutOrderCommand(verb, short string) *cobra.Command {
 		cmd.Use, cmd.Example, cmd.Args = cmd.Use+" N", cmd.Example+" 50", positional("NAME", "N")
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
-		if command.By = access.Self(); len(args) > 1 {
+		if command.By = auth.Self(); len(args) > 1 {
 			if command.Concurrency, err = parseConcurrency(args[1]); err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/rolloutfile"
 )
 
@@ -66,7 +66,7 @@ func readRolloutFile(cmd *cobra.Command, name string) (contract.RolloutRequest, 
 	if len(contract.Errors(problems)) > 0 {
 		return request, errReported
 	}
-	request.By = cmp.Or(request.By, access.Self())
+	request.By = cmp.Or(request.By, auth.Self())
 	return request, nil
 }
 

@@ -9,9 +9,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/approval"
-	"github.com/ztpflow/ztpflow/internal/tokens"
+	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/auth/tokens"
 )
 
 // accessFlags say who may use a server, and how.
@@ -23,7 +22,7 @@ type accessFlags struct {
 	anyLocalUser              bool
 	allowPlain, allowPlainGit bool
 	// approvalKeys come from the environment.
-	approvalKeys approval.Keys
+	approvalKeys auth.Keys
 }
 
 func (a *accessFlags) add(f *pflag.FlagSet) {
@@ -60,7 +59,7 @@ func (s *serveFlags) checkAccess() error {
 func (a *accessFlags) checkAPI(listen string) error {
 	const remedy = "give --token-file or --hub-tokens"
 	switch {
-	case !a.authenticates() && !access.Loopback(listen):
+	case !a.authenticates() && !auth.Loopback(listen):
 		return usageErrorf("--listen %s: with no authentication the API listens on loopback only, such as 127.0.0.1:8080; %s, or for a Git host add --webhook-listen", listen, remedy)
 	case !a.authenticates() && a.requireApproval:
 		return usageErrorf("--require-approval: the API approves only for callers whom it knows; %s", remedy)
@@ -68,7 +67,7 @@ func (a *accessFlags) checkAPI(listen string) error {
 		return usageErrorf("--hub-token-audience needs --hub-tokens")
 	case (a.certFile == "") != (a.keyFile == ""):
 		return usageErrorf("--tls-cert and --tls-key go together; give both")
-	case a.certFile == "" && !access.Loopback(listen) && !a.allowPlain:
+	case a.certFile == "" && !auth.Loopback(listen) && !a.allowPlain:
 		return usageErrorf("--listen %s: tokens would travel in the clear; give --tls-cert and --tls-key or, behind a proxy that has TLS, --%s",
 			listen, allowPlainFlag)
 	}

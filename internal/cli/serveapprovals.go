@@ -14,8 +14,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
 
-	"github.com/ztpflow/ztpflow/internal/access"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const (
@@ -41,7 +40,7 @@ func (s *serveFlags) chooseApprovals() error {
 	case len(a.approvalKeys) > 0:
 	case !s.temporal.outside():
 		// The API and the worker are this process, and an approval need not outlive it.
-		a.approvalKeys = approval.Keys{rand.Text() + rand.Text()}
+		a.approvalKeys = auth.Keys{rand.Text() + rand.Text()}
 	case a.requireApproval:
 		return usageErrorf("a fleet with authentication takes a destructive command only with an approval, and that needs %s; "+
 			"make one with 'openssl rand -hex 32' and give it to the API and every worker, or give them all --%s=false",
@@ -78,7 +77,7 @@ func (p *process) expectApprovals(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(ctx, longPoll)
 	defer cancel()
 	_, err := p.temporal.WorkflowService().PollActivityTaskQueue(ctx, &workflowservice.PollActivityTaskQueueRequest{
-		Namespace: p.flags.temporal.namespace, TaskQueue: &taskqueue.TaskQueue{Name: approvalsQueue}, Identity: access.Self(),
+		Namespace: p.flags.temporal.namespace, TaskQueue: &taskqueue.TaskQueue{Name: approvalsQueue}, Identity: auth.Self(),
 	})
 	if err != nil {
 		p.log.Debug("cannot tell the workers that approvals are expected", zap.Error(err))

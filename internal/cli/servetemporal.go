@@ -12,13 +12,12 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/ztpflow/ztpflow/internal/attributes"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
 	// dialPatience covers a Temporal server that is started together with this one.
-	dialPatience       = 30 * time.Second
-	attributesPatience = 90 * time.Second
+	dialPatience = 30 * time.Second
 )
 
 // connectTemporal makes a client whose namespace has the search attributes.
@@ -36,9 +35,7 @@ func (p *process) connectTemporal(ctx context.Context) (err error) {
 		return err
 	}
 	p.onStop(p.temporal.Close)
-	bounded, cancel := context.WithTimeout(ctx, attributesPatience)
-	defer cancel()
-	if err := attributes.Ensure(bounded, p.temporal, options.Namespace); err != nil {
+	if err := visibility.EnsureAttributes(ctx, p.temporal, options.Namespace); err != nil {
 		return err
 	}
 	p.log.Info("connected to Temporal", zap.String("address", options.HostPort), zap.String("namespace", options.Namespace))

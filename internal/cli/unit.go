@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // unitKind holds the words and the route of one kind of unit. All kinds have the same commands.
@@ -76,7 +76,7 @@ func (k unitKind) status(ctx context.Context, api *remote, name string) (contrac
 }
 
 func (k unitKind) send(ctx context.Context, api *remote, name, verb string, command contract.Command) (contract.Status, error) {
-	command.By = access.Self()
+	command.By = auth.Self()
 	status, err := post[contract.Status](ctx, api, k.path(name)+"/"+verb, command)
 	if hasStatus(err, http.StatusConflict) {
 		return status, fmt.Errorf("%s %s refused to %s: %w", k.noun, name, verb, err)

@@ -9,7 +9,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 func TestListShowsConditionsAndWhyGitIsNotRead(t *testing.T) {
@@ -40,7 +40,7 @@ func TestCommandsEscapeTheNameAndSayWhoAsks(t *testing.T) {
 	for _, verb := range []string{"retry", "pause", "resume"} {
 		posted := fakeServer(t, fakeScript{"POST /resources/main%2F%2E%2E%2Fa%3Fb/" + verb: {contract.Status{}}})
 		require.Equal(t, exitDone, execute(t, "resources", verb, "main/../a?b", "--reason", "why").status)
-		want, err := json.Marshal(contract.Command{Reason: "why", By: access.Self()})
+		want, err := json.Marshal(contract.Command{Reason: "why", By: auth.Self()})
 		require.NoError(t, err)
 		require.Equal(t, []string{string(want)}, posted())
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 func init() { register(newUpgradeCommand) }
@@ -46,7 +46,7 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
 		if err != nil {
 			return err
 		}
-		request.By = access.Self()
+		request.By = auth.Self()
 		status, err := post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/start", request)
 		if err != nil {
 			return err
@@ -126,7 +126,7 @@ func upgradeOrderCommand(verb, short string, arguments ...string) *cobra.Command
 		timeout = timeoutFlag(cmd, 0)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if command.By = access.Self(); len(args) > 1 {
+		if command.By = auth.Self(); len(args) > 1 {
 			command.Operator = args[1]
 		}
 		status, err := post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/"+verb, command)

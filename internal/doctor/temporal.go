@@ -15,7 +15,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/attributes"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 func examineTemporal(ctx context.Context, s Settings) []Finding {
@@ -34,7 +34,7 @@ func examineTemporal(ctx context.Context, s Settings) []Finding {
 	defer cancel()
 
 	findings := []Finding{passed(checkTemporal, "the server answers, and has the namespace %s", s.Namespace)}
-	switch command, err := attributes.Missing(ctx, temporal, s.Namespace); {
+	switch command, err := visibility.MissingAttributes(ctx, temporal, s.Namespace); {
 	case err != nil:
 		findings = append(findings, failure(checkTemporal, err, "let this identity list the namespace's workflows"))
 	case command != "":

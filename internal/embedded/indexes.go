@@ -9,7 +9,7 @@ import (
 	"go.temporal.io/api/enums/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/attributes"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // keptIndexes are those that ztpflow's lists use. Temporal's table of workflows has over fifty, and
@@ -18,7 +18,7 @@ var keptIndexes = []string{"default_idx", "by_workflow_id", "by_workflow_type", 
 
 // attributeColumns gives the phase the one column that keeps its index. Temporal would draw lots.
 func attributeColumns() map[string]string {
-	all := attributes.All()
+	all := visibility.Attributes()
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == contract.AttrPhase })
 	columns, used := map[string]string{}, map[enums.IndexedValueType]int{}
 	for _, name := range slices.Insert(others, 0, contract.AttrPhase) {

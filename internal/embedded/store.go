@@ -18,7 +18,7 @@ import (
 	"go.temporal.io/server/schema/sqlite"
 	"google.golang.org/protobuf/types/known/durationpb"
 
-	"github.com/ztpflow/ztpflow/internal/attributes"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // format is the version of the data directory's layout. The database has a version of its own.
@@ -177,7 +177,7 @@ func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 // addNamespace creates the namespace unless it exists. It is born with the search attributes,
 // so that no cache has to learn of them.
 func (s *store) addNamespace(name string) error {
-	namespace, err := sqlite.NewNamespaceConfig(clusterName, name, false, attributes.All())
+	namespace, err := sqlite.NewNamespaceConfig(clusterName, name, false, visibility.Attributes())
 	if err != nil {
 		return err
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/temporalio/ui-server/v2/server/route"
 	"github.com/temporalio/ui-server/v2/ui"
 
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/localuser"
 )
 
@@ -74,10 +74,10 @@ func ownUserOnly(next echo.HandlerFunc) echo.HandlerFunc {
 
 func localOnly(next echo.HandlerFunc) echo.HandlerFunc {
 	return func(c echo.Context) error {
-		err := access.CheckHost(c.Request())
+		err := auth.CheckHost(c.Request())
 		// A link from elsewhere may open a page.
 		if err == nil && c.Request().Method != http.MethodGet {
-			err = access.CheckOrigin(c.Request())
+			err = auth.CheckOrigin(c.Request())
 		}
 		if err != nil {
 			return echo.NewHTTPError(http.StatusForbidden, err.Error())

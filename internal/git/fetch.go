@@ -22,6 +22,8 @@ import (
 	"github.com/go-git/go-git/v5/storage/filesystem"
 	"github.com/go-git/go-git/v5/storage/memory"
 	"golang.org/x/crypto/ssh/agent"
+
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // fetchTarget keeps a fetch's objects on disk, and all else in memory: go-git rewrites a
@@ -85,13 +87,8 @@ func (o origin) authenticate(ctx context.Context, options *gogit.FetchOptions) (
 	if o.CAFile == "" {
 		return nil
 	}
-	if options.CABundle, err = os.ReadFile(o.CAFile); err != nil {
-		return fmt.Errorf("cannot read the CA file: %w", err)
-	}
-	if !x509.NewCertPool().AppendCertsFromPEM(options.CABundle) {
-		return fmt.Errorf("the CA file %s holds no PEM certificate", o.CAFile)
-	}
-	return nil
+	options.CABundle, err = auth.AddCAFile(x509.NewCertPool(), o.CAFile)
+	return err
 }
 
 func (o origin) sshAuth(ctx context.Context) (transport.AuthMethod, error) {

@@ -8,6 +8,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const bindingID = "hub"
@@ -19,17 +20,14 @@ func bindingOptions(binding contract.HubBinding) client.StartWorkflowOptions {
 // ReadBinding returns the hub that the namespace serves, or nil. A binding whose workflow somebody
 // has ended still counts, but it is not safe: Temporal forgets it unless Bind is called again.
 func ReadBinding(ctx context.Context, temporal client.Client) (binding *contract.HubBinding, safe bool, err error) {
-	described, err := temporal.DescribeWorkflowExecution(ctx, bindingID, "")
-	if isNotFound(err) {
-		return nil, false, nil
-	} else if err != nil {
+	run, err := visibility.Latest(ctx, temporal, bindingID)
+	if err != nil {
 		return nil, false, fmt.Errorf("cannot ask Temporal which hub it serves: %w", err)
 	}
-	stored, ok := noteOf[contract.HubBinding](described.GetWorkflowExecutionInfo())
-	if !ok {
+	if !visibility.Memo(run.GetMemo(), memoNote, &binding) {
 		return nil, false, nil
 	}
-	return &stored, isRunning(described.GetWorkflowExecutionInfo()), nil
+	return binding, visibility.IsRunning(run), nil
 }
 
 // Bind binds the namespace unless it is bound, and returns the binding that holds.

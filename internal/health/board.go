@@ -8,17 +8,16 @@ package health
 import (
 	"cmp"
 	"context"
-	"errors"
 	"maps"
 	"slices"
 	"time"
 
-	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	temporalsdk "go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const (
@@ -48,7 +47,7 @@ type Board []Report
 // ReadBoard returns an empty board if no worker has reported.
 func ReadBoard(ctx context.Context, temporal client.Client) (board Board, err error) {
 	described, err := temporal.DescribeWorkflowExecution(ctx, boardID, "")
-	if isNotFound(err) {
+	if visibility.IsNotFound(err) {
 		return nil, nil
 	}
 	for _, activity := range described.GetPendingActivities() {
@@ -67,7 +66,7 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 	board = slices.DeleteFunc(board.with(report), func(r Report) bool { return report.At.Sub(r.At) > keepReports })
 	for {
 		err := temporal.RecordActivityHeartbeatByID(ctx, namespace, boardID, "", boardActivity, board)
-		if !isNotFound(err) && !temporalsdk.IsCanceledError(err) {
+		if !visibility.IsNotFound(err) && !temporalsdk.IsCanceledError(err) {
 			return err
 		}
 		// The board is new, or somebody has ended its workflow.
@@ -81,8 +80,6 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 		}
 	}
 }
-
-func isNotFound(err error) bool { return errors.As(err, new(*serviceerror.NotFound)) }
 
 func (b Board) with(report Report) Board {
 	return append(slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return r.Worker == report.Worker }), report)

@@ -4,14 +4,11 @@ import (
 	"context"
 	"errors"
 
-	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // A note is a value in the memo of a workflow that does nothing. Temporal lets only one such
@@ -34,15 +31,6 @@ func addNote(ctx context.Context, temporal client.Client, options client.StartWo
 	return err == nil, err
 }
 
-func noteOf[T any](run *workflow.WorkflowExecutionInfo) (value T, ok bool) {
-	payload := run.GetMemo().GetFields()[memoNote]
-	if payload == nil {
-		return value, false
-	}
-	ok = converter.GetDefaultDataConverter().FromPayload(payload, &value) == nil
-	return value, ok
-}
-
 // Announced remembers which outages have been announced and have not ended, for all processes.
 type Announced struct{ Temporal client.Client }
 
@@ -50,14 +38,13 @@ const outagePrefix = "outage/"
 
 // List returns them.
 func (a Announced) List(ctx context.Context) (outages []contract.Outage, err error) {
-	listed, err := a.Temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{
-		Query: "ExecutionStatus = 'Running' AND WorkflowType = '" + workflowNote + "'", PageSize: 1000,
-	})
-	for _, run := range listed.GetExecutions() {
-		if outage, ok := noteOf[contract.Outage](run); ok && run.GetExecution().GetWorkflowId() == outagePrefix+outage.Key() {
+	err = visibility.List(ctx, a.Temporal, visibility.RunningOfType(workflowNote), func(run visibility.Run) error {
+		var outage contract.Outage
+		if visibility.Memo(run.GetMemo(), memoNote, &outage) && run.GetExecution().GetWorkflowId() == outagePrefix+outage.Key() {
 			outages = append(outages, outage)
 		}
-	}
+		return nil
+	})
 	return outages, err
 }
 
@@ -69,12 +56,8 @@ func (a Announced) Add(ctx context.Context, outage contract.Outage) (first bool,
 // Remove reports false if another process was first.
 func (a Announced) Remove(ctx context.Context, outage contract.Outage) (first bool, err error) {
 	err = a.Temporal.TerminateWorkflow(ctx, outagePrefix+outage.Key(), "", "the outage is over")
-	if isNotFound(err) {
+	if visibility.IsNotFound(err) {
 		return false, nil
 	}
 	return err == nil, err
-}
-
-func isRunning(run *workflow.WorkflowExecutionInfo) bool {
-	return run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING
 }

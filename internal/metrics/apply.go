@@ -2,11 +2,11 @@ package metrics
 
 import (
 	"github.com/prometheus/client_golang/prometheus"
-	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -65,9 +65,6 @@ func (u *timedUnit) observe(ctx workflow.Context, unit contract.Summary) {
 
 func shownDigest(ctx workflow.Context) string {
 	var shown contract.Summary
-	payload := workflow.GetInfo(ctx).Memo.GetFields()[contract.MemoStatus]
-	if payload == nil || converter.GetDefaultDataConverter().FromPayload(payload, &shown) != nil {
-		return ""
-	}
+	visibility.Memo(workflow.GetInfo(ctx).Memo, contract.MemoStatus, &shown)
 	return shown.Digest
 }

@@ -3,12 +3,14 @@ package metrics
 import (
 	"context"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -19,18 +21,25 @@ type Fleet interface {
 	Repo(ctx context.Context, name string) (contract.RepoStatus, error)
 }
 
-var (
-	unitsDesc     = prometheus.NewDesc("ztpflow_units", "Units by phase.", []string{"repo", "kind", "phase"}, nil)
-	stalledDesc   = prometheus.NewDesc("ztpflow_units_stalled", "Units whose wait has passed its deadline.", []string{"repo", "kind", "phase"}, nil)
-	conditionDesc = prometheus.NewDesc("ztpflow_units_with_condition", "Units that are unavailable, stale, paused, held back or drifted.", []string{"repo", "kind", "condition"}, nil)
-	upgradesDesc  = prometheus.NewDesc("ztpflow_upgrades", "Upgrades that are running.", []string{"stalled"}, nil)
-	fleetUpDesc   = prometheus.NewDesc("ztpflow_fleet_up", "1 if the units could be listed. Otherwise their counts are the last that were known.", nil, nil)
-	fleetReadDesc = prometheus.NewDesc("ztpflow_fleet_read_timestamp_seconds", "When the units were last listed.", nil, nil)
+// scrapeTimeout is well within Prometheus's default timeout of 10 seconds.
+const scrapeTimeout = 3 * time.Second
 
-	repoUpDesc   = prometheus.NewDesc("ztpflow_repo_up", "1 if a worker answered for the repository.", []string{"repo"}, nil)
-	syncedDesc   = prometheus.NewDesc("ztpflow_repo_last_sync_timestamp_seconds", "When a look at Git last succeeded, or 0 if none has.", []string{"repo"}, nil)
-	failingDesc  = prometheus.NewDesc("ztpflow_repo_sync_failing", "1 if the last look at Git failed.", []string{"repo"}, nil)
-	problemsDesc = prometheus.NewDesc("ztpflow_repo_problems", "Unreadable files and refused trailers at the synced commit, up to 20.", []string{"repo"}, nil)
+// readPolicy keeps reading to a twentieth of the time, whatever the fleet's size and the scrapes' rate.
+var readPolicy = cached.Policy{Rest: 19, Timeout: 2 * time.Minute, Wait: scrapeTimeout}
+
+var (
+	unitsDesc     = describe("ztpflow_units", "Units by phase.", "repo", "kind", "phase")
+	stalledDesc   = describe("ztpflow_units_stalled", "Units whose wait has passed its deadline.", "repo", "kind", "phase")
+	conditionDesc = describe("ztpflow_units_with_condition", "Units that are unavailable, stale, paused, held back or drifted.",
+		"repo", "kind", "condition")
+	upgradesDesc  = describe("ztpflow_upgrades", "Upgrades that are running.", "stalled")
+	fleetUpDesc   = describe("ztpflow_fleet_up", "1 if the units could be listed. Otherwise their counts are the last that were known.")
+	fleetReadDesc = describe("ztpflow_fleet_read_timestamp_seconds", "When the units were last listed.")
+
+	repoUpDesc   = describe("ztpflow_repo_up", "1 if a worker answered for the repository.", "repo")
+	syncedDesc   = describe("ztpflow_repo_last_sync_timestamp_seconds", "When a sync last succeeded, or 0 if none has.", "repo")
+	failingDesc  = describe("ztpflow_repo_sync_failing", "1 if the last sync failed.", "repo")
+	problemsDesc = describe("ztpflow_repo_problems", "Unreadable files and refused trailers at the synced commit, up to 20.", "repo")
 )
 
 var conditions = map[string]func(contract.Summary) bool{
@@ -49,22 +58,28 @@ func (m *Metrics) MeasureFleet(ctx context.Context, fleet Fleet, repos []string,
 		}
 		return err
 	}
-	c := &fleetCollector{life: ctx, repos: map[string]*cached[contract.RepoStatus]{}}
-	c.units.read = func(ctx context.Context) (census, error) {
+	readCensus := cached.ShareOne(readPolicy, func(ctx context.Context) (census, error) {
 		units, err := fleet.List(ctx, starter.Filter{})
 		if err != nil {
 			return census{}, warn(err)
 		}
 		upgrades, err := fleet.ListUpgrades(ctx)
 		return census{count(units, repos), countUpgrades(upgrades)}, warn(err)
-	}
-	for _, name := range repos {
-		c.repos[name] = &cached[contract.RepoStatus]{read: func(ctx context.Context) (contract.RepoStatus, error) {
-			status, err := fleet.Repo(ctx, name)
-			return status, warn(err)
-		}}
-	}
-	m.registry.MustRegister(c)
+	})
+	statuses := cached.Share(readPolicy, func(ctx context.Context, name string) (contract.RepoStatus, error) {
+		status, err := fleet.Repo(ctx, name)
+		return status, warn(err)
+	})
+	m.registry.MustRegister(collector(func(out gauges) {
+		scrape, cancel := context.WithTimeout(ctx, scrapeTimeout)
+		defer cancel()
+		var reads sync.WaitGroup
+		defer reads.Wait()
+		for _, name := range repos {
+			reads.Go(func() { out.repo(name, statuses.Get(scrape, name)) })
+		}
+		out.census(readCensus(scrape))
+	}))
 }
 
 type census struct {
@@ -117,59 +132,22 @@ func count(units []contract.Summary, repos []string) map[series]int {
 	return counts
 }
 
-type fleetCollector struct {
-	life  context.Context
-	units cached[census]
-	repos map[string]*cached[contract.RepoStatus]
-}
-
-func (*fleetCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{unitsDesc, stalledDesc, conditionDesc, upgradesDesc, fleetUpDesc, fleetReadDesc, repoUpDesc, syncedDesc, failingDesc, problemsDesc} {
-		out <- desc
+func (out gauges) census(fleet cached.Reading[census]) {
+	out.set(fleetUpDesc, oneIf(fleet.Err == nil))
+	out.set(fleetReadDesc, timestamp(fleet.At))
+	for s, n := range fleet.Value.units {
+		out.set(s.desc, float64(n), s.repo, string(s.kind), s.state)
+	}
+	for stalled, n := range fleet.Value.upgrades {
+		out.set(upgradesDesc, float64(n), strconv.FormatBool(stalled))
 	}
 }
 
-func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
-	scrape, cancel := context.WithTimeout(c.life, scrapePatience)
-	defer cancel()
-	awaitUnits, awaitRepos := c.units.refresh(c.life), map[string]func(context.Context) reading[contract.RepoStatus]{}
-	for name, repo := range c.repos {
-		awaitRepos[name] = repo.refresh(c.life)
+func (out gauges) repo(name string, repo cached.Reading[contract.RepoStatus]) {
+	out.set(repoUpDesc, oneIf(repo.Err == nil), name)
+	if repo.Known() {
+		out.set(syncedDesc, timestamp(repo.Value.SyncedAt), name)
+		out.set(failingDesc, oneIf(repo.Value.Error != ""), name)
+		out.set(problemsDesc, float64(len(contract.Errors(repo.Value.Problems))), name)
 	}
-	gauge := func(desc *prometheus.Desc, value float64, labels ...string) {
-		out <- prometheus.MustNewConstMetric(desc, prometheus.GaugeValue, value, labels...)
-	}
-
-	units := awaitUnits(scrape)
-	gauge(fleetUpDesc, oneIf(!units.at.IsZero() && !units.failed))
-	gauge(fleetReadDesc, timestamp(units.at))
-	for s, n := range units.value.units {
-		gauge(s.desc, float64(n), s.repo, string(s.kind), s.state)
-	}
-	for stalled, n := range units.value.upgrades {
-		gauge(upgradesDesc, float64(n), strconv.FormatBool(stalled))
-	}
-	for name, await := range awaitRepos {
-		repo := await(scrape)
-		gauge(repoUpDesc, oneIf(!repo.at.IsZero() && !repo.failed), name)
-		if !repo.at.IsZero() {
-			gauge(syncedDesc, timestamp(repo.value.SyncedAt), name)
-			gauge(failingDesc, oneIf(repo.value.Error != ""), name)
-			gauge(problemsDesc, float64(len(contract.Errors(repo.value.Problems))), name)
-		}
-	}
-}
-
-func oneIf(holds bool) float64 {
-	if holds {
-		return 1
-	}
-	return 0
-}
-
-func timestamp(t time.Time) float64 {
-	if t.IsZero() {
-		return 0
-	}
-	return float64(t.UnixMilli()) / 1000
 }

@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -48,7 +49,8 @@ func New() *Metrics {
 			Name: "ztpflow_hub_request_duration_seconds", Help: "Time until the hub began to answer.", Buckets: requestBuckets,
 		}, []string{"verb"}),
 		pushToApply: with.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "ztpflow_push_to_apply_seconds", Help: "Time from the sync that found a commit until a unit that it changed had applied it.", Buckets: workBuckets,
+			Name: "ztpflow_push_to_apply_seconds", Buckets: workBuckets,
+			Help: "Time from the sync that found a commit until a unit that it changed had applied it.",
 		}, []string{"repo", "kind"}),
 		deliveries: with.NewCounterVec(prometheus.CounterOpts{
 			Name: "ztpflow_deliveries_total", Help: "Attempts to send a notification or a commit status.",
@@ -63,9 +65,9 @@ func (m *Metrics) Handler() http.Handler {
 
 // MeasureTemporal makes a client, and the workers that use it, report here. Call it once.
 func (m *Metrics) MeasureTemporal(options *client.Options) {
-	sdk := newSDKSeries()
-	m.registry.MustRegister(sdk)
-	options.MetricsHandler = sdkHandler{series: sdk}
+	sdk := sdkHandler{series: &sync.Map{}}
+	m.registry.MustRegister(collector(sdk.collect))
+	options.MetricsHandler = sdk
 	options.Interceptors = append(options.Interceptors, &applyTimer{histogram: m.pushToApply})
 }
 

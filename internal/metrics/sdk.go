@@ -12,26 +12,19 @@ import (
 
 const sdkHelp = "A metric of Temporal's Go SDK."
 
-// sdkSeries holds what Temporal's SDK has reported. The SDK gives one name several sets of tags,
-// which Prometheus's vectors do not allow, so each series is a metric of its own.
-type sdkSeries struct{ byKey *sync.Map }
-
-func newSDKSeries() sdkSeries { return sdkSeries{&sync.Map{}} }
-
-// Describe sends nothing, which tells the registry that the series are not known beforehand.
-func (sdkSeries) Describe(chan<- *prometheus.Desc) {}
-
-func (s sdkSeries) Collect(out chan<- prometheus.Metric) {
-	for _, series := range s.byKey.Range {
-		series.(prometheus.Collector).Collect(out)
-	}
-}
-
 // sdkHandler is the SDK's way in. It names metrics as Temporal's own Prometheus adapters do, so
 // that their dashboards work.
 type sdkHandler struct {
-	series sdkSeries
+	// series holds what the SDK has reported. It gives one name several sets of tags,
+	// which Prometheus's vectors do not allow, so each series is a metric of its own.
+	series *sync.Map
 	tags   map[string]string
+}
+
+func (h sdkHandler) collect(out gauges) {
+	for _, series := range h.series.Range {
+		series.(prometheus.Collector).Collect(out)
+	}
 }
 
 func (h sdkHandler) WithTags(tags map[string]string) client.MetricsHandler {
@@ -55,16 +48,17 @@ func (h sdkHandler) Gauge(name string) client.MetricsGauge {
 
 func (h sdkHandler) Timer(name string) client.MetricsTimer {
 	return sdkTimer{seriesOf(h, name+"_seconds", func(o prometheus.Opts) prometheus.Histogram {
-		return prometheus.NewHistogram(prometheus.HistogramOpts{Name: o.Name, Help: o.Help, ConstLabels: o.ConstLabels, Buckets: workBuckets})
+		options := prometheus.HistogramOpts{Name: o.Name, Help: o.Help, ConstLabels: o.ConstLabels, Buckets: workBuckets}
+		return prometheus.NewHistogram(options)
 	})}
 }
 
 func seriesOf[T prometheus.Collector](h sdkHandler, name string, create func(prometheus.Opts) T) T {
 	// fmt prints a map in the order of its keys.
 	key := fmt.Sprintf("%s%q", name, h.tags)
-	series, known := h.series.byKey.Load(key)
+	series, known := h.series.Load(key)
 	if !known {
-		series, _ = h.series.byKey.LoadOrStore(key, create(prometheus.Opts{Name: name, Help: sdkHelp, ConstLabels: h.tags}))
+		series, _ = h.series.LoadOrStore(key, create(prometheus.Opts{Name: name, Help: sdkHelp, ConstLabels: h.tags}))
 	}
 	return series.(T)
 }

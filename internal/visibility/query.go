@@ -8,13 +8,12 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
 )
 
 // EndedError says that a workflow was terminated, or timed out, before it could answer any query.
 type EndedError struct {
-	Run *workflow.WorkflowExecutionInfo
+	Run Run
 }
 
 func (e *EndedError) Error() string {
@@ -32,8 +31,8 @@ func Query[T any](ctx context.Context, temporal client.Client, workflowID, query
 	answer, err := temporal.QueryWorkflow(ctx, workflowID, "", query)
 	// Temporal refuses a query to such a run. One that was already waiting reaches a worker, and fails there.
 	if errors.As(err, new(*serviceerror.WorkflowNotReady)) || errors.As(err, new(*serviceerror.QueryFailed)) {
-		described, _ := temporal.DescribeWorkflowExecution(ctx, workflowID, "") // Without it, the query's own error stands.
-		switch run := described.GetWorkflowExecutionInfo(); run.GetStatus() {
+		run, _ := Latest(ctx, temporal, workflowID) // Without it, the query's own error stands.
+		switch run.GetStatus() {
 		case enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
 			return result, &EndedError{run}
 		case enums.WORKFLOW_EXECUTION_STATUS_RUNNING:

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/version"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -59,7 +60,7 @@ func (l *line) URL() string { return pageOf(l.Kind, l.Name) }
 
 type repoReading struct {
 	Name string
-	reading[contract.RepoStatus]
+	cached.Reading[contract.RepoStatus]
 }
 
 // Outage returns the one that keeps the repository from being fetched, or nil.
@@ -89,26 +90,26 @@ func (p *pages) survey(ctx context.Context, fleet Fleet) (*overview, error) {
 	defer cancel()
 	var (
 		reads    sync.WaitGroup
-		rollouts reading[[]contract.RolloutStatus]
-		upgrades reading[[]contract.UpgradeSummary]
+		rollouts cached.Reading[[]contract.RolloutStatus]
+		upgrades cached.Reading[[]contract.UpgradeSummary]
 		stalls   map[string]contract.UpgradeStatus
 	)
 	for i, name := range p.Repos {
-		reads.Go(func() { o.Repos[i] = repoReading{name, p.repos.get(aside, name)} })
+		reads.Go(func() { o.Repos[i] = repoReading{name, p.repos.Get(aside, name)} })
 	}
-	reads.Go(func() { rollouts = p.rolloutList.get(aside, struct{}{}) })
+	reads.Go(func() { rollouts = p.rolloutList(aside) })
 	reads.Go(func() {
-		upgrades = p.upgradeList.get(aside, struct{}{})
+		upgrades = p.upgradeList(aside)
 		stalls = p.explainStalls(aside, upgrades.Value)
 	})
 	units, err := fleet.List(ctx, starter.Filter{})
 	if reads.Wait(); err != nil {
 		return nil, err
 	}
-	if upgrades.Err != nil && !upgrades.Absent() {
+	if upgrades.Err != nil && !upgrades.Absent {
 		o.Gaps = append(o.Gaps, "The upgrades cannot be read: "+upgrades.Err.Error())
 	}
-	if rollouts.Err != nil && !rollouts.Absent() {
+	if rollouts.Err != nil && !rollouts.Absent {
 		o.Gaps = append(o.Gaps, "The rollouts cannot be read: "+rollouts.Err.Error())
 	}
 	o.Outages = fleet.Outages(ctx)
@@ -129,7 +130,7 @@ func (p *pages) explainStalls(ctx context.Context, upgrades []contract.UpgradeSu
 	stalls := map[string]contract.UpgradeStatus{}
 	for _, upgrade := range stalled[:min(len(stalled), maxExplained)] {
 		reads.Go(func() {
-			if status := p.slowUpgrades.getAt(ctx, upgrade.Site, string(upgrade.Phase)); status.Value.Stalled {
+			if status := p.slowUpgrades.GetAt(ctx, upgrade.Site, string(upgrade.Phase)); status.Value.Stalled {
 				mu.Lock()
 				defer mu.Unlock()
 				stalls[upgrade.Site] = status.Value
@@ -211,7 +212,7 @@ type fleetView struct {
 }
 
 func (p *pages) fleetPage(r *http.Request) page {
-	fleet := p.overview.get(r.Context(), struct{}{})
+	fleet := p.overview(r.Context())
 	if !fleet.Known() {
 		return failed(fleet.Err)
 	}
@@ -223,7 +224,7 @@ func (p *pages) fleetPage(r *http.Request) page {
 }
 
 func (p *pages) setsPage(r *http.Request) page {
-	fleet := p.overview.get(r.Context(), struct{}{})
+	fleet := p.overview(r.Context())
 	if !fleet.Known() {
 		return failed(fleet.Err)
 	}

@@ -19,7 +19,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/access"
+	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -77,7 +78,7 @@ func show[T any](name, section, title string, data T) page {
 // asOf warns if the reading that a page shows is behind.
 func (p page) asOf(at time.Time, err error) page {
 	if err == nil && time.Since(at) > outdated {
-		err = errSlow
+		err = cached.ErrSlow
 	}
 	if err != nil {
 		p.Warning = fmt.Sprintf("This page shows how things stood at %s. Reading them again gave: %v.", exactTime(at), err)
@@ -115,7 +116,7 @@ func (p *pages) serve(build func(*http.Request) page) http.HandlerFunc {
 		defer cancel()
 		built := build(r.WithContext(ctx))
 		built.Outages = p.outages(r.Context())
-		built.Caller = access.CallerOf(ctx).Name
+		built.Caller = auth.CallerOf(ctx).Name
 		var body bytes.Buffer
 		if err := errors.Join(built.err, templates().ExecuteTemplate(&body, "layout.html", built)); err != nil {
 			p.Log.Error("cannot render a page", zap.String("path", r.URL.Path), zap.Error(err))

@@ -14,8 +14,8 @@ type rolloutView struct {
 }
 
 func (p *pages) rolloutPage(r *http.Request) page {
-	rollout := p.rollouts.get(r.Context(), r.PathValue("name"))
-	if rollout.Absent() {
+	rollout := p.rollouts.Get(r.Context(), r.PathValue("name"))
+	if rollout.Absent {
 		return failure{"No such rollout", rollout.Err.Error(), "Start one with: ztpflow rollout start -f FILE"}.page(http.StatusNotFound)
 	} else if !rollout.Known() {
 		return failed(rollout.Err)
@@ -39,8 +39,8 @@ func (v rolloutView) Commands() []string {
 }
 
 func (p *pages) rolloutsPage(r *http.Request) page {
-	rollouts := p.rolloutList.get(r.Context(), struct{}{})
-	if rollouts.Absent() {
+	rollouts := p.rolloutList(r.Context())
+	if rollouts.Absent {
 		return show("rollouts", "/rollouts", "Rollouts", rollouts.Value)
 	} else if !rollouts.Known() {
 		return failed(rollouts.Err)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/cached"
 )
 
 // maxSteps is how many past phases a timeline shows.
@@ -23,15 +24,15 @@ type unitView struct {
 	// CanDeprovision says whether to offer it. The API and the workflow have the last word.
 	CanDeprovision bool
 	// The rest is a site's.
-	History  reading[contract.History]
-	Policies reading[[]contract.PolicyState]
+	History  cached.Reading[contract.History]
+	Policies cached.Reading[[]contract.PolicyState]
 	// LastUpgrade may have ended.
-	LastUpgrade reading[contract.UpgradeStatus]
+	LastUpgrade cached.Reading[contract.UpgradeStatus]
 }
 
 func (p *pages) unitPage(kind contract.Kind) func(*http.Request) page {
 	return func(r *http.Request) page {
-		unit := p.units.get(r.Context(), contract.UnitID{Kind: kind, Name: r.PathValue("name")})
+		unit := p.units.Get(r.Context(), contract.UnitID{Kind: kind, Name: r.PathValue("name")})
 		if !unit.Known() {
 			return failed(unit.Err)
 		}
@@ -59,12 +60,12 @@ func (p *pages) readRecords(ctx context.Context, v *unitView) {
 	defer cancel()
 	version := fmt.Sprint(v.Phase, v.Since.UnixNano(), v.Commit, v.Paused, v.Upgrade, v.Rollout)
 	var reads sync.WaitGroup
-	reads.Go(func() { v.History = p.history.getAt(ctx, v.Name, version) })
-	reads.Go(func() { v.Policies = p.policies.getAt(ctx, v.Name, fmt.Sprint(version, v.WaitingSince.UnixNano())) })
+	reads.Go(func() { v.History = p.history.GetAt(ctx, v.Name, version) })
+	reads.Go(func() { v.Policies = p.policies.GetAt(ctx, v.Name, fmt.Sprint(version, v.WaitingSince.UnixNano())) })
 	if v.Upgrade != "" {
-		v.LastUpgrade = p.upgrades.get(ctx, v.Name)
+		v.LastUpgrade = p.upgrades.Get(ctx, v.Name)
 	} else {
-		v.LastUpgrade = p.slowUpgrades.getAt(ctx, v.Name, version)
+		v.LastUpgrade = p.slowUpgrades.GetAt(ctx, v.Name, version)
 	}
 	reads.Wait()
 }

@@ -18,8 +18,8 @@ type upgradeView struct {
 }
 
 func (p *pages) upgradePage(r *http.Request) page {
-	upgrade := p.upgrades.get(r.Context(), r.PathValue("site"))
-	if upgrade.Absent() {
+	upgrade := p.upgrades.Get(r.Context(), r.PathValue("site"))
+	if upgrade.Absent {
 		return failure{"No upgrade", upgrade.Err.Error(), "Start one with: ztpflow upgrade start SITE --to VERSION"}.page(http.StatusNotFound)
 	} else if !upgrade.Known() {
 		return failed(upgrade.Err)
@@ -30,8 +30,8 @@ func (p *pages) upgradePage(r *http.Request) page {
 }
 
 func (p *pages) upgradesPage(r *http.Request) page {
-	upgrades := p.upgradeList.get(r.Context(), struct{}{})
-	if upgrades.Absent() {
+	upgrades := p.upgradeList(r.Context())
+	if upgrades.Absent {
 		return show("upgrades", "/upgrades", "Upgrades", upgrades.Value)
 	} else if !upgrades.Known() {
 		return failed(upgrades.Err)

@@ -15,6 +15,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -59,37 +60,51 @@ const (
 	freshRecord = time.Minute
 )
 
+const (
+	readTimeout = 30 * time.Second
+	forgetAfter = 2 * time.Minute
+)
+
+// freshFor keeps a slow read, such as the list of a large fleet, to a fifth of the time.
+func freshFor(fresh time.Duration) cached.Policy {
+	return cached.Policy{
+		Fresh: fresh, Retry: freshStatus, Rest: 4, Timeout: readTimeout,
+		Wait: 300 * time.Millisecond, Keep: forgetAfter, Absent: starter.ErrNotFound,
+	}
+}
+
 type pages struct {
 	Options
 	outages  func(context.Context) []contract.Outage
-	overview *shared[struct{}, *overview]
-	units    *shared[contract.UnitID, contract.Status]
-	repos    *shared[string, contract.RepoStatus]
-	history  *shared[string, contract.History]
-	policies *shared[string, []contract.PolicyState]
-	previews *shared[contract.PreviewRequest, contract.Preview]
+	overview func(context.Context) cached.Reading[*overview]
+	units    *cached.Shared[contract.UnitID, contract.Status]
+	repos    *cached.Shared[string, contract.RepoStatus]
+	history  *cached.Shared[string, contract.History]
+	policies *cached.Shared[string, []contract.PolicyState]
+	previews *cached.Shared[contract.PreviewRequest, contract.Preview]
 	// slowUpgrades serves the pages that only mention an upgrade.
-	upgrades, slowUpgrades *shared[string, contract.UpgradeStatus]
-	upgradeList            *shared[struct{}, []contract.UpgradeSummary]
-	rollouts               *shared[string, contract.RolloutStatus]
-	rolloutList            *shared[struct{}, []contract.RolloutStatus]
+	upgrades, slowUpgrades *cached.Shared[string, contract.UpgradeStatus]
+	upgradeList            func(context.Context) cached.Reading[[]contract.UpgradeSummary]
+	rollouts               *cached.Shared[string, contract.RolloutStatus]
+	rolloutList            func(context.Context) cached.Reading[[]contract.RolloutStatus]
 }
 
 // New serves the pages. It checks no caller: mount it behind the API's access control.
 func New(fleet Fleet, options Options) http.Handler {
 	options.Log, options.Namespace = cmp.Or(options.Log, zap.NewNop()), cmp.Or(options.Namespace, "default")
+	status, record := freshFor(freshStatus), freshFor(freshRecord)
 	p := &pages{
 		Options: options, outages: fleet.Outages,
-		units: share(freshStatus, fleet.Get), repos: share(freshStatus, fleet.Repo),
-		history: share(freshRecord, fleet.History), policies: share(freshRecord, fleet.Policies),
-		upgrades: share(freshStatus, fleet.GetUpgrade), slowUpgrades: share(freshRecord, fleet.GetUpgrade),
-		rollouts:    share(freshStatus, fleet.GetRollout),
-		upgradeList: shareOne(freshStatus, fleet.ListUpgrades), rolloutList: shareOne(freshStatus, fleet.ListRollouts),
-		previews: share(freshStatus, func(ctx context.Context, r contract.PreviewRequest) (contract.Preview, error) {
+		units: cached.Share(status, fleet.Get), repos: cached.Share(status, fleet.Repo),
+		history: cached.Share(record, fleet.History), policies: cached.Share(record, fleet.Policies),
+		upgrades: cached.Share(status, fleet.GetUpgrade), slowUpgrades: cached.Share(record, fleet.GetUpgrade),
+		rollouts:    cached.Share(status, fleet.GetRollout),
+		upgradeList: cached.ShareOne(status, fleet.ListUpgrades), rolloutList: cached.ShareOne(status, fleet.ListRollouts),
+		previews: cached.Share(status, func(ctx context.Context, r contract.PreviewRequest) (contract.Preview, error) {
 			return fleet.Preview(ctx, r.Unit, r.Mode)
 		}),
 	}
-	p.overview = shareOne(freshStatus, func(ctx context.Context) (*overview, error) { return p.survey(ctx, fleet) })
+	p.overview = cached.ShareOne(status, func(ctx context.Context) (*overview, error) { return p.survey(ctx, fleet) })
 
 	mux := http.NewServeMux()
 	for pattern, build := range map[string]func(*http.Request) page{

@@ -7,7 +7,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/signers"
 )
@@ -71,7 +71,7 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 func (r *Repo) objection(ctx context.Context, commit git.Commit, site contract.UnitID, plan *Plan) (string, error) {
 	const notRemoved = "that commit does not remove a site of that name"
 	if r.trust.RequireApproval {
-		return approval.NoTrailers, nil
+		return auth.NoTrailers, nil
 	}
 	// A signed head vouches for its files, and not for what the commits below it say.
 	if err := r.checkSignature(commit.Hash); errors.Is(err, signers.ErrUntrusted) {

@@ -1,5 +1,4 @@
-// Package access says who is asking, and what they may do.
-package access
+package auth
 
 import (
 	"errors"
@@ -7,9 +6,6 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
-	"os"
-	"os/user"
-	"strconv"
 	"strings"
 )
 
@@ -29,7 +25,7 @@ func Loopback(host string) bool {
 // CheckHost refuses a request that a web page sent here by DNS rebinding.
 func CheckHost(r *http.Request) error {
 	if !Loopback(r.Host) {
-		return errors.New("this server answers only to localhost and to loopback addresses; use one in the URL, through a tunnel if need be")
+		return errors.New("this server answers only to localhost and to loopback addresses; use one in the URL, if need be by a tunnel")
 	}
 	return nil
 }
@@ -51,17 +47,4 @@ func CheckOrigin(r *http.Request) error {
 		}
 	}
 	return nil
-}
-
-// Self names the user of this process, as "user@host".
-func Self() string {
-	// A container often runs under an id that has no name.
-	name := "uid " + strconv.Itoa(os.Getuid())
-	if u, err := user.Current(); err == nil {
-		name = u.Username
-	}
-	if host, err := os.Hostname(); err == nil {
-		name += "@" + host
-	}
-	return name
 }

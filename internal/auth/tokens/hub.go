@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/singleflight"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -16,7 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/memo"
+	"github.com/ztpflow/ztpflow/internal/cached"
 )
 
 const (
@@ -24,9 +23,7 @@ const (
 	roleGroup, roleResource = "ztpflow.io", "fleets"
 
 	// verdictLife is how long a revoked token or right may still count.
-	verdictLife   = 10 * time.Second
-	keptVerdicts  = 4096
-	reviewTimeout = 10 * time.Second
+	verdictLife = 10 * time.Second
 	// reviewsPerSecond is the most that strangers with made-up tokens can cost the hub.
 	reviewsPerSecond = 50
 )
@@ -36,14 +33,7 @@ type Hub struct {
 	tokens    authentication.TokenReviewInterface
 	rights    authorization.SubjectAccessReviewInterface
 	audiences []string
-
-	verdicts  *memo.Cache[hash, verdict]
-	reviewing singleflight.Group
-}
-
-type verdict struct {
-	caller  contract.Caller
-	expires time.Time
+	verdicts  cached.TTL[contract.Caller]
 }
 
 // NewHub does not reach the hub. With an audience, only tokens that were issued for it count.
@@ -58,7 +48,7 @@ func NewHub(config *rest.Config, audience string) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hub{tokens: tokens.TokenReviews(), rights: rights.SubjectAccessReviews(), verdicts: memo.New[hash, verdict](keptVerdicts)}
+	h := &Hub{tokens: tokens.TokenReviews(), rights: rights.SubjectAccessReviews()}
 	if audience != "" {
 		h.audiences = []string{audience}
 	}
@@ -68,20 +58,9 @@ func NewHub(config *rest.Config, audience string) (*Hub, error) {
 // Authenticate keeps the hub's answers for a moment, and never its failures.
 func (h *Hub) Authenticate(ctx context.Context, token string) (contract.Caller, error) {
 	key := sha256.Sum256([]byte(token))
-	if kept, ok := h.verdicts.Get(key); ok && time.Now().Before(kept.expires) {
-		return kept.caller, nil
-	}
-	reviewed, err, _ := h.reviewing.Do(string(key[:]), func() (any, error) {
-		// Others may be waiting for this review, so it outlives its own caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), reviewTimeout)
-		defer cancel()
-		caller, err := h.review(ctx, token)
-		if err == nil {
-			h.verdicts.Put(key, verdict{caller, time.Now().Add(verdictLife)}, 1)
-		}
-		return caller, err
+	return h.verdicts.Get(ctx, string(key[:]), verdictLife, func(ctx context.Context) (contract.Caller, error) {
+		return h.review(ctx, token)
 	})
-	return reviewed.(contract.Caller), err
 }
 
 func (h *Hub) review(ctx context.Context, token string) (contract.Caller, error) {

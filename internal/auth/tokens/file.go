@@ -113,7 +113,8 @@ func parseToken(word string) (hash, error) {
 	}
 	switch {
 	case strings.ContainsFunc(word, func(r rune) bool { return r > '~' || r < '!' || strings.ContainsRune(`"';\`, r) }):
-		return hash{}, errors.New("the token has a quote, a semicolon, a backslash or a character outside ASCII; write it bare, or make one with 'openssl rand -hex 32'")
+		return hash{}, errors.New("the token has a quote, a semicolon, a backslash or a character outside ASCII; " +
+			"write it bare, or make one with 'openssl rand -hex 32'")
 	case len(word) < minToken:
 		return hash{}, fmt.Errorf("the token has fewer than %d characters; make one with 'openssl rand -hex 32'", minToken)
 	}

@@ -1,4 +1,4 @@
-package approval
+package auth
 
 import (
 	"bytes"
@@ -12,8 +12,8 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 )
 
-// Field is the key under which any command's payload carries its approval.
-const Field = "approval"
+// ApprovalField is the key under which any command's payload carries its approval.
+const ApprovalField = "approval"
 
 // Terms are what an approval is good for.
 type Terms struct {
@@ -25,8 +25,8 @@ type Terms struct {
 	Target string `json:"target,omitempty"`
 }
 
-// For returns the terms of a command that deletes nothing. The payload is a struct of the contract.
-func For[Payload any](workflow, command string, payload Payload) Terms {
+// TermsFor returns the terms of a command that deletes nothing. The payload is a struct of the contract.
+func TermsFor[Payload any](workflow, command string, payload Payload) Terms {
 	// The contract's structs always encode, as objects.
 	var fields map[string]json.RawMessage
 	data, _ := json.Marshal(payload)
@@ -34,16 +34,16 @@ func For[Payload any](workflow, command string, payload Payload) Terms {
 	delete(fields, "by")
 	delete(fields, "reason")
 	// A rollout's request has a switch of that name, which is one of its terms.
-	if bytes.HasPrefix(fields[Field], []byte(`"`)) {
-		delete(fields, Field)
+	if bytes.HasPrefix(fields[ApprovalField], []byte(`"`)) {
+		delete(fields, ApprovalField)
 	}
 	data, _ = json.Marshal(fields)
 	return Terms{Workflow: workflow, Command: command, Payload: digest(data)}
 }
 
-// ForDestructive returns the terms of a destructive command. They hold only for the unit's
+// TermsForDestructive returns the terms of a destructive command. They hold only for the unit's
 // present provisioning and, for a prune or an accept, only for what it holds back now.
-func ForDestructive(unit contract.Status, command string, payload contract.Command) Terms {
+func TermsForDestructive(unit contract.Status, command string, payload contract.Command) Terms {
 	if payload.Mode == contract.ModeDelete {
 		payload.Mode = ""
 	}
@@ -56,7 +56,7 @@ func ForDestructive(unit contract.Status, command string, payload contract.Comma
 	if payload.Mode == contract.ModePrune {
 		target = append(append(target, unit.Held...), fmt.Sprint(unit.Dropped))
 	}
-	terms := For(unit.String(), command, payload)
+	terms := TermsFor(unit.String(), command, payload)
 	terms.Target = digest(fmt.Appendf(nil, "%q", target))
 	return terms
 }
@@ -68,7 +68,8 @@ func (t Terms) cover(asked Terms) error {
 	case t.Payload != asked.Payload:
 		return errors.New("the approval is for another mode, node, list of finalizers or request; send the payload that came with it")
 	case t.Target != asked.Target:
-		return errors.New("since the approval was issued, the unit has been provisioned anew, or what it holds back has changed; look at it again, and get a new one")
+		return errors.New("since the approval was issued, the unit has been provisioned again, " +
+			"or what it holds back has changed; look at it again, and get a new one")
 	default:
 		return nil
 	}

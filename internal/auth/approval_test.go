@@ -1,4 +1,4 @@
-package approval
+package auth
 
 import (
 	"strings"
@@ -31,24 +31,24 @@ func issue(t *testing.T, keys Keys, terms Terms) string {
 func TestAnApprovalCoversOnlyWhatItWasIssuedFor(t *testing.T) {
 	type command = contract.Command
 	oslo := unit("oslo", "life1", "a")
-	deprovision := ForDestructive(oslo, "deprovision", command{Confirm: "oslo"})
-	prune := ForDestructive(oslo, "deprovision", command{Mode: contract.ModePrune})
-	force := ForDestructive(oslo, "force", command{Finalizers: []string{"a", "b"}})
+	deprovision := TermsForDestructive(oslo, "deprovision", command{Confirm: "oslo"})
+	prune := TermsForDestructive(oslo, "deprovision", command{Mode: contract.ModePrune})
+	force := TermsForDestructive(oslo, "force", command{Finalizers: []string{"a", "b"}})
 	for i, c := range []struct {
 		issued, asked Terms
 		refusal       string
 	}{
-		{deprovision, ForDestructive(unit("oslo", "life1"), "deprovision", command{Confirm: "oslo", Mode: contract.ModeDelete, By: "x", Reason: "y", Approval: "z"}), ""},
-		{force, ForDestructive(oslo, "force", command{Finalizers: []string{"b", "a"}}), ""},
-		{deprovision, ForDestructive(unit("bergen", "life1"), "deprovision", command{Confirm: "oslo"}), "not for deprovision of site/bergen"},
-		{deprovision, ForDestructive(oslo, "reinstall", command{Confirm: "oslo"}), "not for reinstall of site/oslo"},
-		{deprovision, ForDestructive(oslo, "deprovision", command{Confirm: "oslo", Mode: contract.ModeRelease}), "another mode"},
-		{deprovision, ForDestructive(unit("oslo", "life2"), "deprovision", command{Confirm: "oslo"}), "provisioned anew"},
-		{prune, ForDestructive(unit("oslo", "life1", "a", "b"), "deprovision", command{Mode: contract.ModePrune}), "holds back has changed"},
-		{force, ForDestructive(oslo, "force", command{Finalizers: []string{"a", "c"}}), "finalizers"},
-		{ForDestructive(oslo, "remove-node", command{Confirm: "w1"}), ForDestructive(oslo, "remove-node", command{Confirm: "w2"}), "node"},
-		{For("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3"}), For("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3", Force: true}), "request"},
-		{For("rollout/r", "Rollout", contract.RolloutRequest{Approval: true}), For("rollout/r", "Rollout", contract.RolloutRequest{}), "request"},
+		{deprovision, TermsForDestructive(unit("oslo", "life1"), "deprovision", command{Confirm: "oslo", Mode: contract.ModeDelete, By: "x", Reason: "y", Approval: "z"}), ""},
+		{force, TermsForDestructive(oslo, "force", command{Finalizers: []string{"b", "a"}}), ""},
+		{deprovision, TermsForDestructive(unit("bergen", "life1"), "deprovision", command{Confirm: "oslo"}), "not for deprovision of site/bergen"},
+		{deprovision, TermsForDestructive(oslo, "reinstall", command{Confirm: "oslo"}), "not for reinstall of site/oslo"},
+		{deprovision, TermsForDestructive(oslo, "deprovision", command{Confirm: "oslo", Mode: contract.ModeRelease}), "another mode"},
+		{deprovision, TermsForDestructive(unit("oslo", "life2"), "deprovision", command{Confirm: "oslo"}), "provisioned anew"},
+		{prune, TermsForDestructive(unit("oslo", "life1", "a", "b"), "deprovision", command{Mode: contract.ModePrune}), "holds back has changed"},
+		{force, TermsForDestructive(oslo, "force", command{Finalizers: []string{"a", "c"}}), "finalizers"},
+		{TermsForDestructive(oslo, "remove-node", command{Confirm: "w1"}), TermsForDestructive(oslo, "remove-node", command{Confirm: "w2"}), "node"},
+		{TermsFor("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3"}), TermsFor("site/oslo", "upgrade", contract.UpgradeRequest{To: "4.19.3", Force: true}), "request"},
+		{TermsFor("rollout/r", "Rollout", contract.RolloutRequest{Approval: true}), TermsFor("rollout/r", "Rollout", contract.RolloutRequest{}), "request"},
 	} {
 		grant, err := Keys{newKey}.Verify(issue(t, Keys{newKey}, c.issued), c.asked, now)
 		if c.refusal == "" {
@@ -61,7 +61,7 @@ func TestAnApprovalCoversOnlyWhatItWasIssuedFor(t *testing.T) {
 }
 
 func TestOnlyAWholeFreshApprovalByAListedKeyCounts(t *testing.T) {
-	terms := For("site/oslo", "pause", contract.Command{})
+	terms := TermsFor("site/oslo", "pause", contract.Command{})
 	token := issue(t, Keys{oldKey, newKey}, terms)
 	_, err := Keys{newKey, oldKey}.Verify(" "+token+"\r\n", terms, now)
 	require.NoError(t, err, "any key verifies")

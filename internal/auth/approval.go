@@ -1,6 +1,4 @@
-// Package approval issues and checks the tokens by which the API vouches for a command.
-// Temporal lets anyone in a namespace send any signal, so a workflow has no other way to know who asks.
-package approval
+package auth
 
 import (
 	"crypto/rand"
@@ -18,7 +16,8 @@ const NoTrailers = "this fleet takes a deprovision only with an approval; confir
 // MinKeyLength is the size of the hash, below which a key would be the weak part.
 const MinKeyLength = 32
 
-// Keys are shared by the API and the workers. The first signs, and all of them verify.
+// Keys sign the approvals by which the API vouches for a command. Temporal lets anyone in a namespace send any
+// signal, so a workflow has no other way to know who asks. The API and the workers share them: the first signs, and all verify.
 type Keys []string
 
 // Check refuses a key that could be guessed from an approval in a workflow's history.
@@ -66,7 +65,8 @@ func (k Keys) Verify(token string, terms Terms, now time.Time) (Grant, error) {
 	case errors.Is(err, jwt.ErrTokenExpired):
 		return Grant{}, fmt.Errorf("the approval expired at %s; get a new one", c.ExpiresAt.UTC().Format(time.RFC3339))
 	case err != nil:
-		return Grant{}, errors.New("the approval was not signed with this worker's key; get a new one, and check that the API and the workers share ZTPFLOW_APPROVAL_KEY")
+		return Grant{}, errors.New("the approval was not signed with this worker's key; " +
+			"get a new one, and check that the API and the workers share ZTPFLOW_APPROVAL_KEY")
 	}
 	if err := c.cover(terms); err != nil {
 		return Grant{}, err

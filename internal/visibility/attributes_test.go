@@ -1,4 +1,4 @@
-package attributes
+package visibility
 
 import (
 	"context"
@@ -17,7 +17,7 @@ import (
 
 type fakeOperator struct {
 	operatorservice.OperatorServiceClient
-	have, added     Set
+	have, added     AttributeSet
 	listErr, addErr error
 }
 
@@ -47,8 +47,8 @@ func (f *fakeTemporal) ListWorkflow(context.Context, *workflowservice.ListWorkfl
 	return nil, serviceerror.NewInvalidArgument("not a valid search attribute")
 }
 
-func allBut(name string) Set {
-	set := All()
+func allBut(name string) AttributeSet {
+	set := Attributes()
 	delete(set, name)
 	return set
 }
@@ -57,25 +57,25 @@ var errDenied = serviceerror.NewPermissionDenied("unauthorized", "")
 
 func TestAddsWhatIsMissingAndWaitsUntilItWorks(t *testing.T) {
 	fake := &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled)}, unknownFor: 2}
-	require.NoError(t, Ensure(t.Context(), fake, "fleet"))
-	require.Equal(t, Set{contract.AttrStalled: enums.INDEXED_VALUE_TYPE_BOOL}, fake.operator.added)
+	require.NoError(t, EnsureAttributes(t.Context(), fake, "fleet"))
+	require.Equal(t, AttributeSet{contract.AttrStalled: enums.INDEXED_VALUE_TYPE_BOOL}, fake.operator.added)
 	require.Zero(t, fake.unknownFor)
 }
 
 func TestNeedsNoRightsWhenNothingIsMissing(t *testing.T) {
-	require.NoError(t, Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}}, "fleet"))
-	require.NoError(t, Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{have: All(), addErr: errDenied}}, "fleet"))
+	require.NoError(t, EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}}, "fleet"))
+	require.NoError(t, EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{have: Attributes(), addErr: errDenied}}, "fleet"))
 }
 
 func TestSaysHowToAddWhatItMayNot(t *testing.T) {
 	const command = `temporal operator search-attribute create --namespace "fleet"`
-	err := Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled), addErr: errDenied}}, "fleet")
+	err := EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled), addErr: errDenied}}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpStalled --type Bool")
-	err = Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}, unknownFor: 1}, "fleet")
+	err = EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}, unknownFor: 1}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpKind --type Keyword --name ZtpPhase")
 }
 
 func TestRefusesAnAttributeOfAnotherType(t *testing.T) {
-	fake := &fakeTemporal{operator: fakeOperator{have: Set{contract.AttrPhase: enums.INDEXED_VALUE_TYPE_TEXT}}}
-	require.ErrorContains(t, Ensure(t.Context(), fake, "fleet"), "ZtpPhase is of type Text, and must be Keyword")
+	fake := &fakeTemporal{operator: fakeOperator{have: AttributeSet{contract.AttrPhase: enums.INDEXED_VALUE_TYPE_TEXT}}}
+	require.ErrorContains(t, EnsureAttributes(t.Context(), fake, "fleet"), "ZtpPhase is of type Text, and must be Keyword")
 }

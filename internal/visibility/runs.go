@@ -1,0 +1,70 @@
+package visibility
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"go.temporal.io/api/common/v1"
+	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/workflow/v1"
+	"go.temporal.io/api/workflowservice/v1"
+	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
+)
+
+// PageSize is the most that Temporal lists at once.
+const PageSize = 1000
+
+// Run is what Temporal shows of a workflow's run. Reading it needs no worker, and adds no event.
+type Run = *workflow.WorkflowExecutionInfo
+
+// List calls visit with each run that matches a query, the newest first. The list can be a moment behind.
+func List(ctx context.Context, temporal client.Client, query string, visit func(Run) error) error {
+	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: PageSize}
+	for more := true; more; more = len(request.NextPageToken) > 0 {
+		page, err := temporal.ListWorkflow(ctx, request)
+		if err != nil {
+			return fmt.Errorf("list the workflows: %w", err)
+		}
+		for _, run := range page.GetExecutions() {
+			if err := visit(run); err != nil {
+				return err
+			}
+		}
+		request.NextPageToken = page.GetNextPageToken()
+	}
+	return nil
+}
+
+// RunningOfType is the query for the running workflows of the given types.
+func RunningOfType(types ...string) string {
+	return fmt.Sprintf("ExecutionStatus = 'Running' AND WorkflowType IN ('%s')", strings.Join(types, "', '"))
+}
+
+// Latest returns a workflow's latest run as it is now, or nil if it has none.
+func Latest(ctx context.Context, temporal client.Client, workflowID string) (Run, error) {
+	described, err := temporal.DescribeWorkflowExecution(ctx, workflowID, "")
+	if IsNotFound(err) {
+		return nil, nil
+	}
+	return described.GetWorkflowExecutionInfo(), err
+}
+
+// IsRunning is false for a nil run.
+func IsRunning(run Run) bool { return run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING }
+
+// Memo decodes a field of a memo, and reports false if that is missing or of another type.
+func Memo[T any](memo *common.Memo, field string, into *T) bool {
+	return decode(memo.GetFields()[field], into)
+}
+
+// Attribute returns a run's search attribute, or the zero value if that is not set.
+func Attribute[T any](run Run, name string) (value T) {
+	decode(run.GetSearchAttributes().GetIndexedFields()[name], &value)
+	return value
+}
+
+func decode[T any](payload *common.Payload, into *T) bool {
+	return payload != nil && converter.GetDefaultDataConverter().FromPayload(payload, into) == nil
+}
