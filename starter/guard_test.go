@@ -2,6 +2,7 @@ package starter
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/starter/internal/api"
 )
 
 const approvalKey = "a key of the tests, and long enough"
@@ -34,7 +36,8 @@ func as(role contract.Role) string { return "Authorization: Bearer token-of-" + 
 
 func guardedOptions() HandlerOptions {
 	greet := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		writeJSON(w, http.StatusOK, r.URL.Path+" for "+auth.CallerOf(r.Context()).Name)
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(r.URL.Path + " for " + auth.CallerOf(r.Context()).Name)
 	})
 	return HandlerOptions{
 		Repos: []string{"main"}, WebhookSecret: webhookSecret, Authenticate: byName, ApprovalKeys: []string{approvalKey},
@@ -61,8 +64,8 @@ func neededRole(pattern string) contract.Role {
 
 func TestEveryRouteNeedsATokenAndItsRole(t *testing.T) {
 	patterns := []string{"GET /metrics"}
-	for _, route := range allRoutes(nil) {
-		patterns = append(patterns, route.pattern)
+	for _, route := range (api.Server{}).Routes() {
+		patterns = append(patterns, route.Pattern)
 	}
 	require.Contains(t, patterns, "POST /api/v1/sites/{name}/deprovision")
 	for _, pattern := range patterns {
@@ -128,9 +131,9 @@ func TestTheLogNamesCallersAndNeverTokens(t *testing.T) {
 	core, logged := observer.New(zap.InfoLevel)
 	options := guardedOptions()
 	options.Log = zap.New(core)
-	api := NewHandler(NewClient(&fakeTemporal{}), options)
+	handler := NewHandler(NewClient(&fakeTemporal{}), options)
 	for _, header := range []string{as(contract.RoleOperate), as(contract.RoleView), "Authorization: Bearer token-by-guess", "Authorization: Bearer token-in-an-outage"} {
-		_, body := exchange(t, api, "POST /api/v1/sites/oslo/pause", nil, header)
+		_, body := exchange(t, handler, "POST /api/v1/sites/oslo/pause", nil, header)
 		require.NotContains(t, body, "192.0.2.9")
 	}
 	var lines []string
@@ -150,9 +153,9 @@ func send(handler http.Handler, target, body string, headers ...string) *httptes
 	return response
 }
 
-func signIn(api http.Handler, token, next string, headers ...string) *httptest.ResponseRecorder {
+func signIn(handler http.Handler, token, next string, headers ...string) *httptest.ResponseRecorder {
 	form := url.Values{"token": {token}, "next": {next}}
-	return send(api, "POST /signin", form.Encode(), append(headers, "Content-Type: application/x-www-form-urlencoded")...)
+	return send(handler, "POST /signin", form.Encode(), append(headers, "Content-Type: application/x-www-form-urlencoded")...)
 }
 
 const (
@@ -161,36 +164,36 @@ const (
 )
 
 func TestABrowserSignsInAndReturnsToItsPage(t *testing.T) {
-	api := (&fakeTemporal{}).guardedAPI()
-	form := send(api, `GET /sites/oslo?q="><b>`, "")
+	handler := (&fakeTemporal{}).guardedAPI()
+	form := send(handler, `GET /sites/oslo?q="><b>`, "")
 	require.Equal(t, http.StatusUnauthorized, form.Code)
 	require.Contains(t, form.Body.String(), `name="next" value="/sites/oslo?q=&#34;&gt;&lt;b&gt;"`)
 
 	for token, want := range map[string]int{"guess": 401, "": 401, "token-of-": 403} {
-		refusal := signIn(api, token, "/", sameOrigin)
+		refusal := signIn(handler, token, "/", sameOrigin)
 		require.Equal(t, want, refusal.Code, token)
 		require.Empty(t, refusal.Header().Values("Set-Cookie"))
 	}
-	require.Equal(t, http.StatusForbidden, signIn(api, "token-of-view", "/", crossSite).Code)
+	require.Equal(t, http.StatusForbidden, signIn(handler, "token-of-view", "/", crossSite).Code)
 
-	welcome := signIn(api, " token-of-operate\n", "/sites/oslo?q=1", sameOrigin, "Origin: https://ztpflow.example.com")
+	welcome := signIn(handler, " token-of-operate\n", "/sites/oslo?q=1", sameOrigin, "Origin: https://ztpflow.example.com")
 	require.Equal(t, "/sites/oslo?q=1", welcome.Header().Get("Location"))
 	session, attributes, _ := strings.Cut(welcome.Header().Get("Set-Cookie"), "; ")
 	require.Equal(t, "Path=/; HttpOnly; Secure; SameSite=Lax", attributes)
 	require.NotContains(t, session, "token-of")
 
-	_, page := exchange(t, api, "GET /sites/oslo", nil, "Cookie: "+session)
+	_, page := exchange(t, handler, "GET /sites/oslo", nil, "Cookie: "+session)
 	require.Equal(t, `"/sites/oslo for the-operate"`, page)
-	require.Contains(t, send(api, "POST /signout", "", sameOrigin).Header().Get("Set-Cookie"), "ztpflow_session=; Path=/; Max-Age=0")
+	require.Contains(t, send(handler, "POST /signout", "", sameOrigin).Header().Get("Set-Cookie"), "ztpflow_session=; Path=/; Max-Age=0")
 }
 
 func TestSigningInLeadsToNoOtherSite(t *testing.T) {
-	api := (&fakeTemporal{}).guardedAPI()
+	handler := (&fakeTemporal{}).guardedAPI()
 	for next, want := range map[string]string{
 		"https://example.com/": "/", "//example.com": "/", "///example.com": "/", "example.com": "/", "javascript:x": "/", "": "/",
 		"/\t/example.com": "/", `/\example.com`: "/%5Cexample.com",
 	} {
-		require.Equal(t, want, signIn(api, "token-of-view", next, sameOrigin).Header().Get("Location"), next)
+		require.Equal(t, want, signIn(handler, "token-of-view", next, sameOrigin).Header().Get("Location"), next)
 	}
 }
 
@@ -231,4 +234,11 @@ func TestWithNoAuthenticationPagesAndMetricsAnswerOnlyToLoopback(t *testing.T) {
 			require.Equal(t, want, status, "%s at %s", target, host)
 		}
 	}
+}
+
+func TestACookieThatHoldsATokenCountsForNothingAndIsRemoved(t *testing.T) {
+	handler := (&fakeTemporal{}).guardedAPI()
+	page := send(handler, "GET /", "", "Cookie: ztpflow_token=token-of-view; ztpflow_session=token-of-view")
+	require.Equal(t, http.StatusUnauthorized, page.Code)
+	require.Contains(t, page.Header().Get("Set-Cookie"), "ztpflow_token=; Path=/; Max-Age=0")
 }

@@ -38,10 +38,10 @@ func TestRoutesReachTheirWorkflows(t *testing.T) {
 }
 
 func TestEmptyListsAreArrays(t *testing.T) {
-	api := (&fakeTemporal{}).api()
-	_, body := exchange(t, api, "GET /api/v1/sites", nil)
+	handler := (&fakeTemporal{}).api()
+	_, body := exchange(t, handler, "GET /api/v1/sites", nil)
 	require.Equal(t, "[]", body)
-	_, body = exchange(t, api, "POST /api/v1/sites/oslo/preview", nil)
+	_, body = exchange(t, handler, "POST /api/v1/sites/oslo/preview", nil)
 	require.JSONEq(t, `{"delete":[],"others":[]}`, body)
 }
 
@@ -59,7 +59,7 @@ func TestBadRequestsNeverReachTemporal(t *testing.T) {
 		{deprovision, `{"confirm":"oslo"}{}`, 400, "nothing after it"},
 		{deprovision, `confirm=oslo`, 400, "must be a JSON object"},
 		{deprovision, `null`, 400, "must be a JSON object"},
-		{deprovision, `{"reason":"` + strings.Repeat("x", maxBody) + `"}`, 413, "larger than 64 KiB"},
+		{deprovision, `{"reason":"` + strings.Repeat("x", 64<<10) + `"}`, 413, "larger than 64 KiB"},
 		{"POST /api/v1/policysets/ns/common/preview", `{"mode":"reinstall"}`, 400, "only a site"},
 		{"POST /api/v1/sites/oslo/preview", `{"mode":"wipe"}`, 400, "is not a mode"},
 		{"POST /api/v1/sites/oslo/revision", "", 404, "must end in a command"},
@@ -148,9 +148,9 @@ func TestWebhookHandlerServesNoRouteOfTheAPI(t *testing.T) {
 }
 
 func TestWithoutItsRepoWorkflowAServerIsAliveButNotReady(t *testing.T) {
-	api := (&fakeTemporal{err: serviceerror.NewNotFound("gone")}).api()
-	status, _ := exchange(t, api, "GET /healthz", nil)
+	handler := (&fakeTemporal{err: serviceerror.NewNotFound("gone")}).api()
+	status, _ := exchange(t, handler, "GET /healthz", nil)
 	require.Equal(t, http.StatusOK, status)
-	status, _ = exchange(t, api, "GET /readyz", nil)
+	status, _ = exchange(t, handler, "GET /readyz", nil)
 	require.Equal(t, http.StatusServiceUnavailable, status)
 }

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/starter/internal/api"
 )
 
 var rewrite = flag.Bool("update", false, "write openapi.yaml from the routes and the types")
@@ -67,17 +68,17 @@ func describeAPI(t *testing.T) *document {
 		return content{Description: description, Content: map[string]map[string]*schema{"application/json": {"schema": types.of(of, sent)}}}
 	}
 	d.Components.SecuritySchemes = map[string]map[string]string{"token": {"type": "http", "scheme": "bearer"}}
-	d.Components.Responses = map[string]content{"Error": inJSON("What happened, and what to do.", reflect.TypeFor[errorBody](), false)}
+	d.Components.Responses = map[string]content{"Error": inJSON("What happened, and what to do.", reflect.TypeFor[api.ErrorBody](), false)}
 	d.Components.Schemas = types.named
 
-	for _, route := range allRoutes(nil) {
-		op := d.add(route.pattern, route.summary, "200", inJSON("Done.", route.reply, false))
-		op.Role = route.role
-		for _, name := range route.query {
+	for _, route := range (api.Server{}).Routes() {
+		op := d.add(route.Pattern, route.Summary, "200", inJSON("Done.", route.Reply, false))
+		op.Role = route.Role
+		for _, name := range route.Query {
 			op.Parameters = append(op.Parameters, parameter{Name: name, In: "query", Schema: schema{Type: "string"}})
 		}
-		if route.body != nil {
-			op.RequestBody = new(inJSON("", route.body, true))
+		if route.Body != nil {
+			op.RequestBody = new(inJSON("", route.Body, true))
 		}
 	}
 	text := map[string]map[string]*schema{"text/plain": {"schema": {Type: "string"}}}
@@ -85,9 +86,9 @@ func describeAPI(t *testing.T) *document {
 	for _, open := range [][3]string{
 		{"GET /healthz", "200", "Succeed while the process runs."},
 		{"GET /readyz", "200", "Succeed while Temporal answers, and each repository's workflow runs."},
-		{"POST " + webhookPath, "202", "Look at Git soon. It needs a Git host's proof of the webhook's secret."},
+		{"POST /webhooks/git", "202", "Look at Git soon. It needs a Git host's proof of the webhook's secret."},
 	} {
-		d.add(open[0], open[2], open[1], inJSON("Done.", reflect.TypeFor[statusBody](), false)).Security = &[]map[string][]string{}
+		d.add(open[0], open[2], open[1], inJSON("Done.", reflect.TypeFor[api.StatusBody](), false)).Security = &[]map[string][]string{}
 	}
 	return d
 }
@@ -149,15 +150,15 @@ func TestTheOpenAPIFileMatchesTheRoutesAndTheirTypes(t *testing.T) {
 }
 
 func TestTheServedOpenAPIFileNamesOnlyRoutesThatExistAndSaysWhichAreOpen(t *testing.T) {
-	api := (&fakeTemporal{}).guardedAPI()
-	_, served := exchange(t, api, "GET /api/v1/openapi.json", nil, as(contract.RoleView))
+	handler := (&fakeTemporal{}).guardedAPI()
+	_, served := exchange(t, handler, "GET /api/v1/openapi.json", nil, as(contract.RoleView))
 	var file document
 	require.NoError(t, yaml.Unmarshal([]byte(served), &file))
-	require.Greater(t, len(file.Paths), len(unitBases))
+	require.Greater(t, len(file.Paths), 3)
 	for path, operations := range file.Paths {
 		for method, op := range operations {
 			target := strings.ToUpper(method) + " " + wildcard.ReplaceAllString(path, "main")
-			status, _ := exchange(t, api, target, nil, "X-Gitlab-Token: "+webhookSecret)
+			status, _ := exchange(t, handler, target, nil, "X-Gitlab-Token: "+webhookSecret)
 			if op.Security == nil {
 				require.Equal(t, http.StatusUnauthorized, status, target)
 			} else {

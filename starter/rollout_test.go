@@ -20,6 +20,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/starter/internal/fleet"
 )
 
 const rolloutBody = `{"name":"r","sites":["a"],"policies":["p"],"maxConcurrency":1}`
@@ -140,7 +141,7 @@ func TestRolloutsAreListedByTheLatestOfEachName(t *testing.T) {
 }
 
 func TestARolloutHearsOfEachCommandThatItRefused(t *testing.T) {
-	for _, name := range rolloutCommands {
+	for _, name := range fleet.RolloutCommands {
 		fake, body := inPhases(), `{"by":"me"}`
 		if name == contract.CommandSetConcurrency {
 			body = `{"concurrency":7,"by":"me"}`

@@ -75,11 +75,11 @@ func TestNoApprovalWithoutACallerAKeyAndTheName(t *testing.T) {
 		{guardedOptions(), "bergen", "not this unit's name"},
 	} {
 		fake := &fakeTemporal{}
-		api, body := NewHandler(NewClient(fake), c.options), `{"confirm":"`+c.confirm+`"}`
-		_, answer := exchange(t, api, "POST /api/v1/sites/oslo/approve-deprovision", strings.NewReader(body), as(contract.RoleDeprovision))
+		handler, body := NewHandler(NewClient(fake), c.options), `{"confirm":"`+c.confirm+`"}`
+		_, answer := exchange(t, handler, "POST /api/v1/sites/oslo/approve-deprovision", strings.NewReader(body), as(contract.RoleDeprovision))
 		require.Contains(t, answer, c.want)
 		if c.confirm == "oslo" {
-			exchange(t, api, "POST /api/v1/sites/oslo/deprovision", strings.NewReader(body), as(contract.RoleDeprovision))
+			exchange(t, handler, "POST /api/v1/sites/oslo/deprovision", strings.NewReader(body), as(contract.RoleDeprovision))
 			require.Equal(t, "oslo", fake.lastCommand(t).Confirm)
 			require.Empty(t, fake.lastCommand(t).Approval)
 		}

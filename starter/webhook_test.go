@@ -100,7 +100,7 @@ func TestWithoutASecretThereIsNoWebhook(t *testing.T) {
 }
 
 func TestDeliveryPastTheLimitIsRefused(t *testing.T) {
-	large := strings.Repeat("x", maxDelivery+1)
+	large := strings.Repeat("x", 25<<20+1)
 	for name, body := range map[string]io.Reader{"stated": strings.NewReader(large), "chunked": io.MultiReader(strings.NewReader(large))} {
 		status, signals := deliverTo(t, webhookSecret, body, "X-Gitlab-Token: "+webhookSecret)
 		require.Equal(t, http.StatusRequestEntityTooLarge, status, name)
@@ -112,9 +112,9 @@ func TestFloodIsAnsweredWhileTemporalHangsAndMakesTwoSignals(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		release := make(chan struct{})
 		fake := &fakeTemporal{onSignal: func() { <-release }}
-		api := fake.api()
+		handler := fake.api()
 		for range 100 {
-			status, _ := exchange(t, api, deliver, nil, "X-Gitlab-Token: "+webhookSecret)
+			status, _ := exchange(t, handler, deliver, nil, "X-Gitlab-Token: "+webhookSecret)
 			require.Equal(t, http.StatusAccepted, status)
 			synctest.Wait()
 		}
@@ -128,10 +128,10 @@ func TestAFloodIsPassedOnAtItsStartAndAfterItsEnd(t *testing.T) {
 	for length, want := range map[time.Duration]int{time.Second: 2, 9 * time.Second: 2, 35 * time.Second: 5} {
 		synctest.Test(t, func(t *testing.T) {
 			signalled := make(chan time.Time, 1000)
-			api, start := (&fakeTemporal{onSignal: func() { signalled <- time.Now() }}).api(), time.Now()
+			handler, start := (&fakeTemporal{onSignal: func() { signalled <- time.Now() }}).api(), time.Now()
 			var last time.Time
 			for ; time.Since(start) < length; time.Sleep(30 * time.Millisecond) { // The clock is synctest's.
-				exchange(t, api, deliver, nil, "X-Gitlab-Token: "+webhookSecret)
+				exchange(t, handler, deliver, nil, "X-Gitlab-Token: "+webhookSecret)
 				last = time.Now()
 			}
 			time.Sleep(time.Minute)
@@ -140,7 +140,7 @@ func TestAFloodIsPassedOnAtItsStartAndAfterItsEnd(t *testing.T) {
 			for len(signalled) > 1 {
 				<-signalled
 			}
-			require.Equal(t, last.Add(lull), <-signalled)
+			require.Equal(t, last.Add(time.Second/2), <-signalled)
 		})
 	}
 }

@@ -2,6 +2,7 @@
 package auth
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"os/user"
@@ -12,15 +13,28 @@ import (
 
 type callerKey struct{}
 
-// WithCaller returns a context that says who sent a request.
-func WithCaller(ctx context.Context, caller contract.Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
+type request struct {
+	caller contract.Caller
+	from   string
+}
+
+// WithCaller returns a context that says who sent a request, and from which address.
+func WithCaller(ctx context.Context, caller contract.Caller, from string) context.Context {
+	return context.WithValue(ctx, callerKey{}, request{caller, from})
 }
 
 // CallerOf returns who sent the request of a context. The name is empty unless they were authenticated.
 func CallerOf(ctx context.Context) contract.Caller {
-	caller, _ := ctx.Value(callerKey{}).(contract.Caller)
-	return caller
+	r, _ := ctx.Value(callerKey{}).(request)
+	return r.caller
+}
+
+// Sender returns the name to record with a command. What a caller says of themselves counts only if nothing better is known.
+func Sender(ctx context.Context, declared string) string {
+	if r, ok := ctx.Value(callerKey{}).(request); ok {
+		return cmp.Or(r.caller.Name, declared, "an API caller at "+r.from)
+	}
+	return cmp.Or(declared, Self())
 }
 
 // Self names the user of this process, as "user@host".

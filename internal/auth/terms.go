@@ -68,7 +68,7 @@ func (t Terms) cover(asked Terms) error {
 	case t.Payload != asked.Payload:
 		return errors.New("the approval is for another mode, node, list of finalizers or request; send the payload that came with it")
 	case t.Target != asked.Target:
-		return errors.New("since the approval was issued, the unit has been provisioned again, " +
+		return errors.New("since the approval was issued, the unit has been provisioned anew, " +
 			"or what it holds back has changed; look at it again, and get a new one")
 	default:
 		return nil

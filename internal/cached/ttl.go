@@ -38,7 +38,7 @@ func (c *TTL[V]) Get(ctx context.Context, key string, life time.Duration, read f
 		defer cancel()
 		value, err := read(ctx)
 		if err == nil {
-			c.store().Add(key, value, life)
+			c.store().Add(key, value, life-1) // The cache still serves a value at the instant of its expiry.
 		}
 		return value, err
 	})

@@ -1,7 +1,6 @@
-package starter
+package api
 
 import (
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -10,7 +9,7 @@ import (
 )
 
 func TestASessionOpensOnlyWithTheKeyAndInTime(t *testing.T) {
-	const token, otherKey = "token-of-view", "another key of the tests, as long"
+	const token, approvalKey, otherKey = "token-of-view", "a key of the tests, long enough too", "another key of the tests, as long"
 	now := time.Now()
 	session := newSessions([]string{approvalKey}).begin(token, now)
 	replica := newSessions([]string{otherKey, approvalKey})
@@ -21,13 +20,6 @@ func TestASessionOpensOnlyWithTheKeyAndInTime(t *testing.T) {
 	for _, broken := range []string{"", token, "%", session[:8], session[4:], session + "AAAA"} {
 		require.Empty(t, replica.token(broken, now), broken)
 	}
-}
-
-func TestACookieThatHoldsATokenCountsForNothingAndIsRemoved(t *testing.T) {
-	api := (&fakeTemporal{}).guardedAPI()
-	page := send(api, "GET /", "", "Cookie: ztpflow_token=token-of-view; ztpflow_session=token-of-view")
-	require.Equal(t, http.StatusUnauthorized, page.Code)
-	require.Contains(t, page.Header().Get("Set-Cookie"), "ztpflow_token=; Path=/; Max-Age=0")
 }
 
 func TestEveryTokenThatSignsInFitsACookie(t *testing.T) {

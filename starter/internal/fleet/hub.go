@@ -1,10 +1,8 @@
-package starter
+package fleet
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"time"
 
@@ -15,20 +13,8 @@ import (
 	"github.com/ztpflow/ztpflow/internal/health"
 )
 
-// rebindPatience is how long a rebind waits for the workers to take it up.
-const rebindPatience = 20 * time.Second
-
-func init() {
-	add(
-		get("/api/v1/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.",
-			func(c *Client, r *http.Request) (contract.HubStatus, error) { return c.Hub(r.Context()) }),
-		post("/api/v1/hub/rebind", contract.RoleDeprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.",
-			func(c *Client, r *http.Request, request contract.RebindRequest) (contract.HubStatus, error) {
-				request.By = whoAsks(r, request.By)
-				return c.Rebind(r.Context(), request)
-			}),
-	)
-}
+// rebindTimeout is how long a rebind waits for the workers to take it up.
+const rebindTimeout = 20 * time.Second
 
 // Hub says which hub the fleet is bound to, and which hubs its workers refuse.
 func (c *Client) Hub(ctx context.Context) (status contract.HubStatus, err error) {
@@ -54,7 +40,7 @@ func (c *Client) hub(ctx context.Context) (status contract.HubStatus, running he
 // former hub refuse that from then on. An empty By becomes the user of this process.
 func (c *Client) Rebind(ctx context.Context, request contract.RebindRequest) (contract.HubStatus, error) {
 	if request.Confirm == "" {
-		return contract.HubStatus{}, errorf(ErrInvalid, "the confirmation is missing; put the UID of the restored hub in `confirm`")
+		return contract.HubStatus{}, Errorf(ErrInvalid, "the confirmation is missing; put the UID of the restored hub in `confirm`")
 	}
 	status, err := c.Hub(ctx)
 	if err != nil || status.Bound != nil && status.Bound.UID == request.Confirm {
@@ -62,12 +48,12 @@ func (c *Client) Rebind(ctx context.Context, request contract.RebindRequest) (co
 	}
 	i := slices.IndexFunc(status.Refused, func(hub contract.HubIdentity) bool { return hub.UID == request.Confirm })
 	if i < 0 {
-		return status, errorf(ErrRefused, "no running worker refuses a hub with the UID %.60q; "+
+		return status, Errorf(ErrRefused, "no running worker refuses a hub with the UID %.60q; "+
 			"give a worker the restored hub's kubeconfig, and take the UID from 'ztpflow hub get'", request.Confirm)
 	}
 	binding := contract.HubBinding{
 		HubIdentity: status.Refused[i], Since: time.Now().UTC(),
-		By: contract.Clip(cmp.Or(request.By, auth.Self())), Reason: contract.Clip(request.Reason),
+		By: contract.Clip(auth.Sender(ctx, request.By)), Reason: contract.Clip(request.Reason),
 	}
 	if auth.CallerOf(ctx).Name == "" {
 		binding.By += contract.SelfDeclaredMark
@@ -76,7 +62,7 @@ func (c *Client) Rebind(ctx context.Context, request contract.RebindRequest) (co
 		return status, fmt.Errorf("rebind: %w", err)
 	}
 	// The next command then finds a worker. If none is that quick, the status still says what it refuses.
-	_ = wait.PollUntilContextTimeout(ctx, haltCheck/4, rebindPatience, true, func(ctx context.Context) (bool, error) {
+	_ = wait.PollUntilContextTimeout(ctx, haltCheck/4, rebindTimeout, true, func(ctx context.Context) (bool, error) {
 		now, running, err := c.hub(ctx)
 		return err == nil && !slices.Contains(now.Refused, binding.HubIdentity) &&
 			slices.ContainsFunc(running, func(r health.Report) bool { return !r.Idle }), nil

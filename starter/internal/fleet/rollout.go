@@ -1,4 +1,4 @@
-package starter
+package fleet
 
 import (
 	"cmp"
@@ -12,18 +12,15 @@ import (
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
-	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/sdk/client"
-	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
-// rolloutStartPoll is how often StartRollout asks whether the sites have been chosen.
-const rolloutStartPoll = 100 * time.Millisecond
-
-var rolloutCommands = []string{
+// RolloutCommands are those that a running rollout takes.
+var RolloutCommands = []string{
 	contract.CommandPause, contract.CommandResume, contract.CommandAbort,
 	contract.CommandApprove, contract.CommandRetryFailed, contract.CommandSetConcurrency,
 }
@@ -31,7 +28,7 @@ var rolloutCommands = []string{
 // StartRollout starts a rollout, and returns its status once it has chosen its sites. It replaces
 // an ended rollout of the same name. An empty By becomes the user of this process.
 func (c *Client) StartRollout(ctx context.Context, request contract.RolloutRequest) (contract.RolloutStatus, error) {
-	request.By = cmp.Or(request.By, auth.Self())
+	request.By = auth.Sender(ctx, request.By)
 	if err := checkRollout(request); err != nil {
 		return contract.RolloutStatus{}, err
 	}
@@ -45,41 +42,32 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Approval: token})
 	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
-		err = errorf(ErrRefused, "the rollout %s has not ended; abort it, or choose another name", request.Name)
+		err = Errorf(ErrRefused, "the rollout %s has not ended; abort it, or choose another name", request.Name)
 	}
 	if err != nil {
 		return contract.RolloutStatus{}, err
 	}
-	for {
-		switch status, err := c.GetRollout(ctx, request.Name); {
-		case err == nil && status.Phase == contract.RolloutRefused:
-			return status, errorf(ErrRefused, "the rollout %s was refused: %s", request.Name, status.Message)
-		case err != nil || status.Phase != contract.RolloutPlanning:
-			return status, err
+	return awaitStart(ctx, func() (contract.RolloutStatus, bool, error) {
+		status, err := c.GetRollout(ctx, request.Name)
+		if err == nil && status.Phase == contract.RolloutRefused {
+			err = Errorf(ErrRefused, "the rollout %s was refused: %s", request.Name, status.Message)
 		}
-		select {
-		case <-ctx.Done():
-			return contract.RolloutStatus{}, ctx.Err()
-		case <-time.After(rolloutStartPoll):
-		}
-	}
+		return status, status.Phase != contract.RolloutPlanning, err
+	})
 }
 
 // GetRollout returns the status of the latest rollout of that name, running or ended.
 func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
 	status, err := c.askRollout(ctx, name)
 	// A run inherits the memo of the one before it, and a list shows that.
-	if run := endedRun(err); run != nil {
-		memo := run.GetMemo().GetFields()[contract.MemoStatus]
-		if memo != nil && converter.GetDefaultDataConverter().FromPayload(memo, &status) == nil {
-			return endedIfCutShort(status, run), nil
-		}
+	if run := endedRun(err); visibility.Memo(run.GetMemo(), contract.MemoStatus, &status) {
+		return endedIfCutShort(status, run), nil
 	}
 	if err != nil || status.Phase.Ended() {
 		return status, err
 	}
-	described, err := c.temporal.DescribeWorkflowExecution(ctx, contract.RolloutWorkflowID(name), "")
-	return endedIfCutShort(status, described.GetWorkflowExecutionInfo()), err
+	run, err := visibility.Latest(ctx, c.temporal, contract.RolloutWorkflowID(name))
+	return endedIfCutShort(status, run), err
 }
 
 func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
@@ -88,19 +76,20 @@ func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutS
 	}
 	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.RolloutWorkflowID(name))
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
-		err = errorf(ErrNotFound, "no rollout named %s is on record", name)
+		err = Errorf(ErrNotFound, "no rollout named %s is on record", name)
 	}
 	return status, err
 }
 
 // endedIfCutShort speaks for a workflow that had no chance to say that it has ended.
-func endedIfCutShort(status contract.RolloutStatus, run *workflow.WorkflowExecutionInfo) contract.RolloutStatus {
+func endedIfCutShort(status contract.RolloutStatus, run visibility.Run) contract.RolloutStatus {
 	how := map[enums.WorkflowExecutionStatus]string{
 		enums.WORKFLOW_EXECUTION_STATUS_TERMINATED: "terminated", enums.WORKFLOW_EXECUTION_STATUS_CANCELED: "cancelled",
 		enums.WORKFLOW_EXECUTION_STATUS_FAILED: "failed", enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT: "timed out",
 	}[run.GetStatus()]
 	if how != "" && !status.Phase.Ended() {
-		status.Phase, status.Since, status.Active, status.EstimatedEnd = contract.RolloutAborted, run.GetCloseTime().AsTime(), nil, time.Time{}
+		status.Phase, status.Since = contract.RolloutAborted, run.GetCloseTime().AsTime()
+		status.Active, status.EstimatedEnd = nil, time.Time{}
 		status.Message = how + " in Temporal: no further site starts, and those that were under way go on to their own deadlines"
 	}
 	return status
@@ -110,28 +99,20 @@ func endedIfCutShort(status contract.RolloutStatus, run *workflow.WorkflowExecut
 // List, it can be a moment behind.
 func (c *Client) ListRollouts(ctx context.Context) ([]contract.RolloutStatus, error) {
 	latest := map[string]contract.RolloutStatus{}
-	runs, err := c.listRuns(ctx, fmt.Sprintf("%s = '%s' AND ExecutionStatus != 'ContinuedAsNew'", contract.AttrKind, contract.KindRollout))
-	if err != nil {
-		return nil, err
-	}
-	for _, run := range runs {
-		memo := run.GetMemo().GetFields()[contract.MemoStatus]
-		if memo == nil {
-			continue
-		}
+	query := fmt.Sprintf("%s = '%s' AND ExecutionStatus != 'ContinuedAsNew'", contract.AttrKind, contract.KindRollout)
+	err := visibility.List(ctx, c.temporal, query, func(run visibility.Run) error {
 		var status contract.RolloutStatus
-		if err := converter.GetDefaultDataConverter().FromPayload(memo, &status); err != nil {
-			return nil, fmt.Errorf("cannot read the memo of %s: %w", run.GetExecution().GetWorkflowId(), err)
-		}
-		if other, seen := latest[status.Name]; !seen || status.Started.After(other.Started) {
+		published, err := statusInMemo(run, &status)
+		if other, seen := latest[status.Name]; published && (!seen || status.Started.After(other.Started)) {
 			latest[status.Name] = endedIfCutShort(status, run)
 		}
-	}
+		return err
+	})
 	list := make([]contract.RolloutStatus, 0, len(latest))
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		list = append(list, latest[name])
 	}
-	return list, nil
+	return list, err
 }
 
 // PlanRollout returns the whole of what a request would do. It changes nothing.
@@ -173,26 +154,28 @@ func (c *Client) ReportRollout(ctx context.Context, name string) ([]contract.Rol
 
 // CommandRollout gives a running rollout one of its commands, such as contract.CommandApprove, and
 // returns its status once it has accepted. An empty By becomes the user of this process.
-func (c *Client) CommandRollout(ctx context.Context, rollout, name string, command contract.RolloutCommand) (contract.RolloutStatus, error) {
-	command.By = cmp.Or(command.By, auth.Self())
+func (c *Client) CommandRollout(
+	ctx context.Context, rollout, name string, command contract.RolloutCommand,
+) (contract.RolloutStatus, error) {
+	command.By = auth.Sender(ctx, command.By)
 	if err := cmp.Or(checkName(rollout), checkRolloutCommand(name, command)); err != nil {
 		return contract.RolloutStatus{}, err
 	}
 	status, err := update[contract.RolloutStatus](ctx, c, contract.UnitID{Kind: contract.KindRollout, Name: rollout}, name, command)
 	if errors.Is(err, ErrNotFound) {
-		return status, errorf(ErrNotFound, "no rollout named %s is running", rollout)
+		return status, Errorf(ErrNotFound, "no rollout named %s is running", rollout)
 	}
 	return status, err
 }
 
 func checkRolloutCommand(name string, command contract.RolloutCommand) error {
 	switch sets := name == contract.CommandSetConcurrency; {
-	case !slices.Contains(rolloutCommands, name):
-		return errorf(ErrInvalid, "%.60q is not a command of a rollout; use one of %s", name, strings.Join(rolloutCommands, ", "))
+	case !slices.Contains(RolloutCommands, name):
+		return Errorf(ErrInvalid, "%.60q is not a command of a rollout; use one of %s", name, strings.Join(RolloutCommands, ", "))
 	case sets && (command.Concurrency < 1 || command.Concurrency > contract.MaxRolloutConcurrency):
-		return errorf(ErrInvalid, "concurrency: must be from 1 to %d", contract.MaxRolloutConcurrency)
+		return Errorf(ErrInvalid, "concurrency: must be from 1 to %d", contract.MaxRolloutConcurrency)
 	case !sets && command.Concurrency != 0:
-		return errorf(ErrInvalid, "concurrency: %s does not take it; use %s", name, contract.CommandSetConcurrency)
+		return Errorf(ErrInvalid, "concurrency: %s does not take it; use %s", name, contract.CommandSetConcurrency)
 	}
 	return nil
 }
@@ -203,7 +186,7 @@ func checkRollout(request contract.RolloutRequest) error {
 		texts = append(texts, problem.String())
 	}
 	if len(texts) > 0 {
-		return errorf(ErrInvalid, "%s", strings.Join(texts, "\n"))
+		return Errorf(ErrInvalid, "%s", strings.Join(texts, "\n"))
 	}
 	return nil
 }

@@ -1,15 +1,15 @@
-// Package starter holds the ways into ztpflow: a Go client, the Git webhook and the HTTP API.
-package starter
+// Package fleet reads and commands ztpflow's workflows. Package starter exports it.
+package fleet
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
-	"go.temporal.io/api/workflow/v1"
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/temporal"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
@@ -17,16 +17,12 @@ import (
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
-// The kinds of error that a Client returns. Test for them with errors.Is.
+// The kinds of error that a Client returns. Package starter describes them.
 var (
-	// ErrNotFound means that no such unit or repository exists.
 	ErrNotFound = errors.New("not found")
-	// ErrRefused means that a workflow declined a command. The error's text is its reason.
-	ErrRefused = errors.New("refused")
-	// ErrInvalid means that a request is malformed.
-	ErrInvalid = errors.New("invalid request")
-	// ErrOutage means that no workflow can answer now. The error's text names the outage. A command may still take effect.
-	ErrOutage = errors.New("outage")
+	ErrRefused  = errors.New("refused")
+	ErrInvalid  = errors.New("invalid request")
+	ErrOutage   = errors.New("outage")
 )
 
 // kindError has a message of its own, and matches one of the kinds of error.
@@ -38,7 +34,8 @@ type kindError struct {
 func (e kindError) Error() string { return e.message }
 func (e kindError) Unwrap() error { return e.kind }
 
-func errorf(kind error, format string, args ...any) error {
+// Errorf returns an error of one of the kinds.
+func Errorf(kind error, format string, args ...any) error {
 	return kindError{kind, fmt.Sprintf(format, args...)}
 }
 
@@ -61,24 +58,29 @@ func queryStatus[T any](ctx context.Context, c *Client, workflowID string) (T, e
 }
 
 // endedRun returns the run that an error is about, if that ended before it could answer.
-func endedRun(err error) *workflow.WorkflowExecutionInfo {
+func endedRun(err error) visibility.Run {
 	if ended, ok := errors.AsType[*visibility.EndedError](err); ok {
 		return ended.Run
 	}
 	return nil
 }
 
-// listRuns returns the runs on every page of a visibility query.
-func (c *Client) listRuns(ctx context.Context, query string) (runs []*workflow.WorkflowExecutionInfo, err error) {
-	request := &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: pageSize}
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		page, err := c.temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return nil, err
-		}
-		runs, request.NextPageToken = append(runs, page.GetExecutions()...), page.GetNextPageToken()
+// statusInMemo reports false for a run that has published nothing yet.
+func statusInMemo[T any](run visibility.Run, status *T) (published bool, err error) {
+	published = run.GetMemo().GetFields()[contract.MemoStatus] != nil
+	if published && !visibility.Memo(run.GetMemo(), contract.MemoStatus, status) {
+		return false, fmt.Errorf("cannot read the memo of %s", run.GetExecution().GetWorkflowId())
 	}
-	return runs, nil
+	return published, nil
+}
+
+// awaitStart reads the status of a workflow that is starting, until read says that it has.
+func awaitStart[T any](ctx context.Context, read func() (status T, started bool, err error)) (status T, err error) {
+	err = wait.PollUntilContextCancel(ctx, 100*time.Millisecond, true, func(context.Context) (started bool, err error) {
+		status, started, err = read()
+		return started, err
+	})
+	return status, err
 }
 
 // translate turns Temporal's error about a workflow into one of ours, where one fits.
@@ -86,11 +88,11 @@ func translate(err error, workflowID string) error {
 	var refusal *temporal.ApplicationError
 	switch {
 	case errors.As(err, &refusal) && refusal.Type() == contract.ErrorRefused:
-		return errorf(ErrRefused, "%s", refusal.Message())
+		return Errorf(ErrRefused, "%s", refusal.Message())
 	case endedRun(err) != nil:
 		return kindError{errors.Join(ErrNotFound, err), err.Error()}
 	case visibility.IsNotFound(err):
-		return errorf(ErrNotFound, "%s does not exist", workflowID)
+		return Errorf(ErrNotFound, "%s does not exist", workflowID)
 	default:
 		return err
 	}

@@ -1,10 +1,8 @@
-package starter
+package fleet
 
 import (
 	"context"
 	"errors"
-	"net/http"
-	"reflect"
 	"slices"
 	"time"
 
@@ -19,11 +17,6 @@ import (
 // haltCheck is how often a call that has no answer yet looks for an outage that explains it.
 const haltCheck = time.Second
 
-func init() {
-	add(get("/api/v1/outages", "List the parts that are out, each with since when. It needs no worker.",
-		func(c *Client, r *http.Request) ([]contract.Outage, error) { return c.Outages(r.Context()), nil }))
-}
-
 // Outages returns the parts that are out now. It needs no worker, and waits a few seconds at most.
 func (c *Client) Outages(ctx context.Context) []contract.Outage {
 	return append([]contract.Outage{}, c.temporal.outages(ctx)...)
@@ -36,17 +29,8 @@ func (c *Client) WithOutages(outages func(context.Context) []contract.Outage) *C
 	return &copied
 }
 
-// noteOutages sets the header of a list of units. An observer has no client.
-func (c *Client) noteOutages(w http.ResponseWriter, r *http.Request, reply reflect.Type) {
-	if c != nil && (reply == reflect.TypeFor[[]contract.Summary]() || reply == reflect.TypeFor[contract.Page]()) {
-		for _, outage := range c.Outages(r.Context()) {
-			w.Header().Add(contract.HeaderOutages, outage.Key())
-		}
-	}
-}
-
-// bearingOn leaves out the outages of other repositories.
-func bearingOn(repo string, outages []contract.Outage) []contract.Outage {
+// affecting leaves out the outages of other repositories.
+func affecting(repo string, outages []contract.Outage) []contract.Outage {
 	var bearing []contract.Outage
 	for _, outage := range outages {
 		if outage.Repo == "" || outage.Repo == repo {
@@ -123,7 +107,7 @@ func isAnswer(err error) bool {
 func (c *connection) halted(ctx context.Context) error {
 	outages := c.outages(ctx)
 	if i := slices.IndexFunc(outages, func(o contract.Outage) bool { return o.Halts }); i >= 0 {
-		return errorf(ErrOutage, "%s", outages[i])
+		return Errorf(ErrOutage, "%s", outages[i])
 	}
 	return nil
 }

@@ -1,10 +1,9 @@
-package starter
+package fleet
 
 import (
 	"cmp"
 	"context"
 	"fmt"
-	"net/http"
 	"slices"
 	"strings"
 
@@ -41,14 +40,14 @@ func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary,
 	if _, err := filter.query(); err != nil {
 		return nil, err
 	}
-	list, outages := []contract.Summary{}, o.Outages(ctx)
+	list := []contract.Summary{}
 	for _, unit := range o.comparisons.Units() {
-		if (filter.Kind == "" || filter.Kind == unit.Kind) && (filter.Phase == "" || strings.EqualFold(string(filter.Phase), string(unit.Phase))) {
-			unit.Outages = bearingOn(unit.Repo, outages)
+		inPhase := filter.Phase == "" || strings.EqualFold(string(filter.Phase), string(unit.Phase))
+		if inPhase && (filter.Kind == "" || filter.Kind == unit.Kind) {
 			list = append(list, unit.Summary)
 		}
 	}
-	return list, nil
+	return withOutages(list, o.Outages(ctx)), nil
 }
 
 // Get returns how one unit compares with the hub.
@@ -56,10 +55,10 @@ func (o *Observer) Get(ctx context.Context, unit contract.UnitID) (contract.Stat
 	units := o.comparisons.Units()
 	if i := slices.IndexFunc(units, func(s contract.Status) bool { return s.UnitID == unit }); i >= 0 {
 		status := units[i]
-		status.Outages = bearingOn(status.Repo, o.Outages(ctx))
+		status.Outages = affecting(status.Repo, o.Outages(ctx))
 		return status, nil
 	}
-	return contract.Status{}, errorf(ErrNotFound, "%.200s is neither in Git nor on the hub", unit)
+	return contract.Status{}, Errorf(ErrNotFound, "%.200s is neither in Git nor on the hub", unit)
 }
 
 // Repo returns what the last comparison read of a repository.
@@ -67,10 +66,10 @@ func (o *Observer) Repo(ctx context.Context, name string) (contract.RepoStatus, 
 	repos := o.comparisons.Repos()
 	if i := slices.IndexFunc(repos, func(r contract.RepoStatus) bool { return r.Name == name }); i >= 0 {
 		status := repos[i]
-		status.Outages = bearingOn(name, o.Outages(ctx))
+		status.Outages = affecting(name, o.Outages(ctx))
 		return status, nil
 	}
-	return contract.RepoStatus{}, errorf(ErrNotFound, "the server follows no repository named %.60q", name)
+	return contract.RepoStatus{}, Errorf(ErrNotFound, "the server follows no repository named %.60q", name)
 }
 
 // Sync compares now, and returns when that is done.
@@ -91,47 +90,4 @@ func (o *Observer) Sync(ctx context.Context, request contract.SyncRequest) (cont
 		}
 	}
 	return result, nil
-}
-
-// NewObserverHandler serves the routes that read units and repositories, and refuses every command.
-func NewObserverHandler(o *Observer, options HandlerOptions) http.Handler {
-	mux := http.NewServeMux()
-	mux.HandleFunc("GET /healthz", writeOK)
-	mux.HandleFunc("GET /readyz", writeOK)
-	repos := repoSet(options.Repos)
-	served := []route{
-		whoAmI(),
-		get("/api/v1/outages", "", func(_ *Client, r *http.Request) ([]contract.Outage, error) { return o.Outages(r.Context()), nil }),
-		get("/api/v1/repos", "", func(*Client, *http.Request) ([]contract.RepoStatus, error) { return o.comparisons.Repos(), nil }),
-		get("/api/v1/repos/{name}", "", func(_ *Client, r *http.Request) (contract.RepoStatus, error) {
-			return o.Repo(r.Context(), r.PathValue("name"))
-		}),
-		post("/api/v1/sync", contract.RoleOperate, "", func(_ *Client, r *http.Request, request contract.SyncRequest) (_ contract.SyncResult, err error) {
-			if request.Repo, err = repos.resolve(request.Repo); err != nil {
-				return contract.SyncResult{}, err
-			}
-			return o.Sync(r.Context(), request)
-		}).unhurried(),
-	}
-	for _, base := range unitBases {
-		served = append(served,
-			get(base.path, "", func(_ *Client, r *http.Request) ([]contract.Summary, error) {
-				return o.List(r.Context(), Filter{Kind: base.kind, Phase: contract.Phase(r.URL.Query().Get("phase"))})
-			}).withQuery("phase"),
-			get(base.path+"/{name}", "", func(_ *Client, r *http.Request) (contract.Status, error) {
-				return o.Get(r.Context(), contract.UnitID{Kind: base.kind, Name: r.PathValue("name")})
-			}))
-	}
-	for _, other := range routes {
-		if slices.ContainsFunc(served, func(r route) bool { return r.pattern == other.pattern }) {
-			continue
-		}
-		if !strings.HasSuffix(other.pattern, "/openapi.json") {
-			other.answer = func(*Client, http.ResponseWriter, *http.Request) error {
-				return errorf(ErrRefused, "this server only observes: it lists and shows units, whole and not by pages; for all else, start it without --observe")
-			}
-		}
-		served = append(served, other)
-	}
-	return guarded(mux, nil, served, options)
 }

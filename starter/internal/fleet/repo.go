@@ -1,13 +1,12 @@
-package starter
+package fleet
 
 import (
 	"context"
 	"regexp"
 	"strings"
 
-	"go.temporal.io/api/enums/v1"
-
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 var commitPrefix = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
@@ -26,7 +25,8 @@ func (c *Client) Notify(ctx context.Context, repo string) error {
 func (c *Client) Sync(ctx context.Context, request contract.SyncRequest) (contract.SyncResult, error) {
 	request.Revision = strings.ToLower(request.Revision)
 	if request.Revision != "" && !commitPrefix.MatchString(request.Revision) {
-		return contract.SyncResult{}, errorf(ErrInvalid, "the revision %.70q is not a commit; give at least 4 hex digits, as 'git rev-parse HEAD' prints them", request.Revision)
+		const remedy = "give at least 4 hex digits, as 'git rev-parse HEAD' prints them"
+		return contract.SyncResult{}, Errorf(ErrInvalid, "the revision %.70q is not a commit; %s", request.Revision, remedy)
 	}
 	if err := c.checkRepo(ctx, request.Repo); err != nil {
 		return contract.SyncResult{}, err
@@ -35,7 +35,7 @@ func (c *Client) Sync(ctx context.Context, request contract.SyncRequest) (contra
 	if err != nil {
 		return result, err
 	}
-	for _, outage := range bearingOn(request.Repo, c.Outages(ctx)) {
+	for _, outage := range affecting(request.Repo, c.Outages(ctx)) {
 		backdate(&result, outage)
 		// The sync has just tried the hub, Temporal and Git itself, and knows better than an earlier report.
 		if outage.Part != contract.PartHub && outage.Part != contract.PartTemporal && (outage.Repo == "" || result.Error != "") {
@@ -64,9 +64,18 @@ func (c *Client) Repo(ctx context.Context, repo string) (contract.RepoStatus, er
 	}
 	status, err := queryStatus[contract.RepoStatus](ctx, c, contract.RepoWorkflowID(repo))
 	if err == nil {
-		status.Outages = bearingOn(repo, c.Outages(ctx))
+		status.Outages = affecting(repo, c.Outages(ctx))
 	}
 	return status, err
+}
+
+// CheckReady fails unless Temporal answers, and each repository's workflow is running.
+func CheckReady(ctx context.Context, c *Client, repos []string) error {
+	_, err := c.temporal.CheckHealth(ctx, nil)
+	for i := 0; err == nil && i < len(repos); i++ {
+		err = c.checkRepo(ctx, repos[i])
+	}
+	return err
 }
 
 // checkRepo fails unless the repository's workflow is running. It needs no worker.
@@ -79,8 +88,8 @@ func (c *Client) checkRepo(ctx context.Context, repo string) error {
 	if err != nil {
 		return translate(err, id)
 	}
-	if state := run.GetWorkflowExecutionInfo().GetStatus(); state != enums.WORKFLOW_EXECUTION_STATUS_RUNNING {
-		return errorf(ErrNotFound, "the workflow %s has ended (%s); restart the server to start it again", id, state)
+	if info := run.GetWorkflowExecutionInfo(); !visibility.IsRunning(info) {
+		return Errorf(ErrNotFound, "the workflow %s has ended (%s); restart the server to start it again", id, info.GetStatus())
 	}
 	return nil
 }

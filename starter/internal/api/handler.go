@@ -1,4 +1,5 @@
-package starter
+// Package api serves a fleet over HTTP: the routes, and who may use them.
+package api
 
 import (
 	"cmp"
@@ -10,6 +11,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/starter/internal/fleet"
+	"github.com/ztpflow/ztpflow/starter/internal/webhook"
 )
 
 const (
@@ -17,8 +20,8 @@ const (
 	readyTimeout = 3 * time.Second
 )
 
-// HandlerOptions configure the HTTP handlers.
-type HandlerOptions struct {
+// Options configure the HTTP handlers.
+type Options struct {
 	// Repos are the names of the repositories that the server follows.
 	Repos []string
 	// WebhookSecret is shared with the Git host. Without it there is no webhook.
@@ -38,17 +41,30 @@ type HandlerOptions struct {
 	Log *zap.Logger
 }
 
-func (o HandlerOptions) log() *zap.Logger { return cmp.Or(o.Log, zap.NewNop()) }
-
-// NewHandler serves the API, the pages, the metrics, the webhook and the health routes.
-func NewHandler(client *Client, options HandlerOptions) http.Handler {
-	client = client.withKeys(options.ApprovalKeys)
-	return guarded(openMux(client, options), client, allRoutes(options.Repos), options)
+// State is what both a fleet.Client and a fleet.Observer answer.
+type State interface {
+	List(context.Context, fleet.Filter) ([]contract.Summary, error)
+	Get(context.Context, contract.UnitID) (contract.Status, error)
+	Repo(ctx context.Context, name string) (contract.RepoStatus, error)
+	Sync(context.Context, contract.SyncRequest) (contract.SyncResult, error)
+	Outages(context.Context) []contract.Outage
 }
 
-// NewWebhookHandler serves only the webhook and the health routes. It may listen on any address.
-func NewWebhookHandler(client *Client, options HandlerOptions) http.Handler {
-	mux := openMux(client, options)
+// Server makes the handlers.
+type Server struct {
+	Options
+	State State
+	// Client is nil on a server that only observes.
+	Client *fleet.Client
+	// OpenAPI is the description that is served, in YAML.
+	OpenAPI []byte
+}
+
+func (s Server) log() *zap.Logger { return cmp.Or(s.Log, zap.NewNop()) }
+
+// OpenHandler serves only the routes that need no token. The webhook has its own proof, and a probe has none.
+func (s Server) OpenHandler() http.Handler {
+	mux := s.openMux()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if fallback, pattern := mux.Handler(r); pattern == "" {
 			writeNoRoute(w, r, fallback)
@@ -58,27 +74,48 @@ func NewWebhookHandler(client *Client, options HandlerOptions) http.Handler {
 	})
 }
 
-// openMux has the routes that need no token. The webhook has its own proof, and a probe has none.
-func openMux(client *Client, options HandlerOptions) *http.ServeMux {
+func (s Server) openMux() *http.ServeMux {
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /healthz", writeOK)
-	mux.HandleFunc("GET /readyz", readiness(client, options))
-	if options.WebhookSecret != "" {
-		mux.Handle("POST "+webhookPath, newWebhook(client, options))
+	mux.HandleFunc("GET /readyz", s.readiness)
+	if s.WebhookSecret != "" && s.Client != nil {
+		hook := webhook.New(s.WebhookSecret, s.Repos, s.Client.Notify, s.log())
+		mux.HandleFunc("POST "+webhookPath, func(w http.ResponseWriter, r *http.Request) {
+			if status, err := hook.Receive(w, r); err != nil {
+				writeError(w, status, err.Error())
+			} else {
+				writeJSON(w, status, StatusBody{"accepted"})
+			}
+		})
 	}
 	return mux
 }
 
-// guarded adds the given routes, the pages and the metrics to a mux of open routes, behind access control.
-func guarded(mux *http.ServeMux, client *Client, routes []route, options HandlerOptions) http.Handler {
-	g := guard{options.Authenticate, newSessions(options.ApprovalKeys), options.log()}
-	for _, route := range routes {
-		mux.Handle(route.pattern, g.api(route.role, route.handler(client)))
+func (s Server) readiness(w http.ResponseWriter, r *http.Request) {
+	ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
+	defer cancel()
+	if s.Client != nil {
+		if err := fleet.CheckReady(ctx, s.Client, s.Repos); err != nil {
+			// Anyone can ask, so the cause goes only to the log.
+			s.log().Warn("not ready", zap.Error(err))
+			const message = "Temporal does not answer, or a repository's workflow is not running; see the server's log"
+			writeError(w, http.StatusServiceUnavailable, message)
+			return
+		}
 	}
-	if options.Metrics != nil {
-		mux.Handle("GET /metrics", g.api(contract.RoleView, options.Metrics))
+	writeOK(w, r)
+}
+
+// Handler adds the routes, the pages and the metrics to those of OpenHandler, behind access control.
+func (s Server) Handler() http.Handler {
+	mux, g := s.openMux(), guard{s.Authenticate, newSessions(s.ApprovalKeys), s.log()}
+	for _, route := range s.Routes() {
+		mux.Handle(route.Pattern, g.api(route.Role, route.handler(s.State)))
 	}
-	if options.Pages != nil && options.Authenticate != nil {
+	if s.Metrics != nil {
+		mux.Handle("GET /metrics", g.api(contract.RoleView, s.Metrics))
+	}
+	if s.Pages != nil && s.Authenticate != nil {
 		mux.HandleFunc("POST "+signInPath, g.signIn)
 		mux.HandleFunc("POST "+signOutPath, signOut)
 		// After a wrong token, this is what the browser's address bar shows.
@@ -89,8 +126,8 @@ func guarded(mux *http.ServeMux, client *Client, routes []route, options Handler
 		switch fallback, pattern := mux.Handler(r); {
 		case pattern != "":
 			mux.ServeHTTP(w, r)
-		case options.Pages != nil && isPage(r):
-			g.pages(options.Pages).ServeHTTP(w, r)
+		case s.Pages != nil && isPage(r):
+			g.pages(s.Pages).ServeHTTP(w, r)
 		default:
 			writeNoRoute(w, r, fallback)
 		}
@@ -100,30 +137,6 @@ func guarded(mux *http.ServeMux, client *Client, routes []route, options Handler
 func isPage(r *http.Request) bool {
 	top, _, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
 	return reads(r) && top != "api" && top != "webhooks" && top != "metrics"
-}
-
-func writeOK(w http.ResponseWriter, _ *http.Request) { writeJSON(w, http.StatusOK, statusBody{"ok"}) }
-
-type statusBody struct {
-	Status string `json:"status"`
-}
-
-func readiness(client *Client, options HandlerOptions) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		ctx, cancel := context.WithTimeout(r.Context(), readyTimeout)
-		defer cancel()
-		_, err := client.temporal.CheckHealth(ctx, nil)
-		for i := 0; err == nil && i < len(options.Repos); i++ {
-			err = client.checkRepo(ctx, options.Repos[i])
-		}
-		if err != nil {
-			// Anyone can ask, so the cause goes only to the log.
-			options.log().Warn("not ready", zap.Error(err))
-			writeError(w, http.StatusServiceUnavailable, "Temporal does not answer, or a repository's workflow is not running; see the server's log")
-			return
-		}
-		writeOK(w, r)
-	}
 }
 
 // writeNoRoute says in JSON what the mux's fallback would say in text.
@@ -140,7 +153,8 @@ func writeNoRoute(w http.ResponseWriter, r *http.Request, fallback http.Handler)
 	case r.URL.Path == webhookPath:
 		writeError(w, http.StatusNotFound, "the webhook is off; start the server with ZTPFLOW_WEBHOOK_SECRET set")
 	default:
-		writeError(w, http.StatusNotFound, "there is no such route at this address; the API is at the server's --listen address, and /api/v1/sites is one of its routes")
+		writeError(w, http.StatusNotFound, "there is no such route at this address; "+
+			"the API is at the server's --listen address, and /api/v1/sites is one of its routes")
 	}
 }
 

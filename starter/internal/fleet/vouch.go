@@ -1,10 +1,8 @@
-package starter
+package fleet
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"net/http"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -14,25 +12,8 @@ import (
 // approvalLife is long enough to paste an approval, and covers clocks that differ.
 const approvalLife = 10 * time.Minute
 
-func init() { add(whoAmI()) }
-
-func whoAmI() route {
-	return get("/api/v1/whoami", "Say who the caller is, and their role.", func(_ *Client, r *http.Request) (contract.Caller, error) {
-		return auth.CallerOf(r.Context()), nil
-	})
-}
-
-// whoAsks returns the name to record. What a caller says of themselves counts only if nothing better is known.
-func whoAsks(r *http.Request, declared string) string {
-	return cmp.Or(auth.CallerOf(r.Context()).Name, declared, "an API caller at "+r.RemoteAddr)
-}
-
-func (c *Client) withKeys(keys auth.Keys) *Client {
-	if len(keys) == 0 {
-		return c
-	}
-	return &Client{temporal: c.temporal, keys: keys}
-}
+// WithKeys returns a client that vouches for authenticated callers.
+func WithKeys(c *Client, keys auth.Keys) *Client { return &Client{temporal: c.temporal, keys: keys} }
 
 // vouchesFor returns the caller in whose name the client may issue approvals, or "".
 func (c *Client) vouchesFor(ctx context.Context) string {
@@ -78,17 +59,18 @@ func vouched[Payload any](ctx context.Context, c *Client, to contract.UnitID, na
 	return json.Marshal(fields)
 }
 
-// approve issues an approval for someone to send. Whether the unit will take the command is for the unit to say then.
-func (c *Client) approve(ctx context.Context, unit contract.UnitID, name string, command contract.Command) (contract.Approval, error) {
+// Approve issues an approval for someone to send. Whether the unit will take the command is for the unit to say then.
+func Approve(ctx context.Context, c *Client, unit contract.UnitID, name string, command contract.Command) (contract.Approval, error) {
+	var none contract.Approval
 	switch {
 	case auth.CallerOf(ctx).Name == "":
-		return contract.Approval{}, errorf(ErrRefused, "this server has no authentication, so it vouches for nobody; start it with --token-file or --hub-tokens")
+		return none, Errorf(ErrRefused, "this server has no authentication, so it approves nothing; start it with --token-file or --hub-tokens")
 	case len(c.keys) == 0:
-		return contract.Approval{}, errorf(ErrRefused, "this server has no key for approvals; give it and the workers the same ZTPFLOW_APPROVAL_KEY")
+		return none, Errorf(ErrRefused, "this server has no key for approvals; give it and the workers the same ZTPFLOW_APPROVAL_KEY")
 	case command.Confirm == "":
-		return contract.Approval{}, errorf(ErrInvalid, "the confirmation is missing; put the name of the unit, or of the node to remove, in `confirm`")
+		return none, Errorf(ErrInvalid, "the confirmation is missing; put the name of the unit, or of the node to remove, in `confirm`")
 	case name != contract.CommandRemoveNode && command.Confirm != unit.Name:
-		return contract.Approval{}, errorf(ErrInvalid, "the confirmation %.60q is not this unit's name, %.60q", command.Confirm, unit.Name)
+		return none, Errorf(ErrInvalid, "the confirmation %.60q is not this unit's name, %.60q", command.Confirm, unit.Name)
 	}
 	command.By = ""
 	return c.issue(ctx, unit, name, command)

@@ -1,4 +1,5 @@
-package starter
+// Package webhook turns the proven deliveries of a Git host into syncs.
+package webhook
 
 import (
 	"context"
@@ -17,13 +18,13 @@ const (
 	deliveryTimeout = 30 * time.Second
 	notifyTimeout   = 10 * time.Second
 	// The first delivery of a flood is passed on at once, and the rest as one when there is a
-	// lull. A flood with no end is passed on every longestHold.
-	lull        = 500 * time.Millisecond
-	longestHold = 10 * time.Second
+	// pause. A flood with no end is passed on every longestDelay.
+	quietPeriod  = 500 * time.Millisecond
+	longestDelay = 10 * time.Second
 )
 
-// webhook takes any proven delivery to mean "look at Git now". It trusts nothing in the body.
-type webhook struct {
+// Webhook takes any proven delivery to mean "look at Git now". It trusts nothing in the body.
+type Webhook struct {
 	secret []byte
 	log    *zap.Logger
 	notify func()
@@ -35,43 +36,44 @@ type webhook struct {
 	last time.Time
 }
 
-func newWebhook(client *Client, options HandlerOptions) *webhook {
-	return &webhook{secret: []byte(options.WebhookSecret), log: options.log(), notify: func() {
+// New returns a webhook that calls notify for each repository.
+func New(secret string, repos []string, notify func(ctx context.Context, repo string) error, log *zap.Logger) *Webhook {
+	return &Webhook{secret: []byte(secret), log: log, notify: func() {
 		ctx, cancel := context.WithTimeout(context.Background(), notifyTimeout)
 		defer cancel()
-		for _, repo := range options.Repos {
-			if err := client.Notify(ctx, repo); err != nil {
-				options.log().Warn("cannot pass on a webhook; the next poll finds the commit", zap.String("repo", repo), zap.Error(err))
+		for _, repo := range repos {
+			if err := notify(ctx, repo); err != nil {
+				log.Warn("cannot pass on a webhook; the next poll finds the commit", zap.String("repo", repo), zap.Error(err))
 			}
 		}
 	}}
 }
 
-func (h *webhook) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+// Receive reads a delivery, and returns the HTTP status to answer with. An error is fit to show to the sender.
+func (h *Webhook) Receive(w http.ResponseWriter, r *http.Request) (status int, err error) {
 	// Only a test's recorder has no deadlines.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(deliveryTimeout))
-	var err error = &http.MaxBytesError{Limit: maxDelivery}
+	err = &http.MaxBytesError{Limit: maxDelivery}
 	if r.ContentLength <= maxDelivery {
 		err = verify(h.secret, r.Header, http.MaxBytesReader(w, r.Body, maxDelivery))
 	}
 	if err == nil {
 		h.trigger()
-		writeJSON(w, http.StatusAccepted, statusBody{"accepted"})
-		return
+		return http.StatusAccepted, nil
 	}
 	h.log.Warn("refused a webhook", zap.String("from", r.RemoteAddr), zap.Error(err))
 	switch {
 	case errors.As(err, new(*http.MaxBytesError)):
-		writeError(w, http.StatusRequestEntityTooLarge, "the delivery is larger than 25 MiB; the next poll finds the commit")
+		return http.StatusRequestEntityTooLarge, errors.New("the delivery is larger than 25 MiB; the next poll finds the commit")
 	case errors.Is(err, errNoProof), errors.Is(err, errWrongProof):
-		writeError(w, http.StatusUnauthorized, err.Error())
+		return http.StatusUnauthorized, err
 	default:
-		writeError(w, http.StatusBadRequest, "cannot read the delivery; send it again")
+		return http.StatusBadRequest, errors.New("cannot read the delivery; send it again")
 	}
 }
 
 // trigger notifies in the background, since a Git host waits only seconds for its answer.
-func (h *webhook) trigger() {
+func (h *Webhook) trigger() {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.again, h.last = true, time.Now()
@@ -82,15 +84,15 @@ func (h *webhook) trigger() {
 	go func() {
 		for h.next() {
 			h.notify()
-			h.awaitLull()
+			h.awaitQuiet()
 		}
 	}()
 }
 
-func (h *webhook) awaitLull() {
-	for end := time.Now().Add(longestHold); ; {
+func (h *Webhook) awaitQuiet() {
+	for end := time.Now().Add(longestDelay); ; {
 		h.mu.Lock()
-		left := min(time.Until(h.last.Add(lull)), time.Until(end))
+		left := min(time.Until(h.last.Add(quietPeriod)), time.Until(end))
 		h.mu.Unlock()
 		if left <= 0 {
 			return
@@ -99,7 +101,7 @@ func (h *webhook) awaitLull() {
 	}
 }
 
-func (h *webhook) next() bool {
+func (h *Webhook) next() bool {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	h.sending, h.again = h.again, false

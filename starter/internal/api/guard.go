@@ -1,4 +1,4 @@
-package starter
+package api
 
 import (
 	"context"
@@ -55,9 +55,10 @@ func (g guard) api(role contract.Role, next http.Handler) http.Handler {
 			return
 		}
 		if r.Method == http.MethodPost && caller.Name != "" {
-			g.log.Info("request allowed", zap.String("by", caller.Name), zap.String("path", contract.Clip(r.URL.Path)), zap.String("from", r.RemoteAddr))
+			g.log.Info("request allowed", zap.String("by", caller.Name),
+				zap.String("path", contract.Clip(r.URL.Path)), zap.String("from", r.RemoteAddr))
 		}
-		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
+		next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller, r.RemoteAddr)))
 	})
 }
 
@@ -73,7 +74,7 @@ func (g guard) pages(next http.Handler) http.Handler {
 		}
 		switch caller, denied := g.admit(r, g.tokenOf(r), contract.RoleView); {
 		case denied == nil:
-			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller)))
+			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller, r.RemoteAddr)))
 		case g.authenticate == nil:
 			denied.write(w)
 		default:
@@ -123,7 +124,8 @@ func (g guard) admit(r *http.Request, token string, role contract.Role) (contrac
 	case caller.Role == "":
 		denied = &denial{http.StatusForbidden, fmt.Sprintf("%s has no role, and this needs the role %s; ask for it", caller.Name, role)}
 	case !caller.Role.Includes(role):
-		denied = &denial{http.StatusForbidden, fmt.Sprintf("%s has the role %s, and this needs the role %s; ask for it", caller.Name, caller.Role, role)}
+		message := fmt.Sprintf("%s has the role %s, and this needs the role %s; ask for it", caller.Name, caller.Role, role)
+		denied = &denial{http.StatusForbidden, message}
 	default:
 		return caller, nil
 	}

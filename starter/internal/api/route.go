@@ -1,0 +1,161 @@
+package api
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"net/url"
+	"reflect"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/starter/internal/fleet"
+)
+
+const (
+	// maxBody bounds a request to the API. What it holds enters a workflow's history.
+	maxBody = 64 << 10
+	// answerTimeout bounds a request whose work does not grow with the fleet.
+	answerTimeout = 30 * time.Second
+)
+
+// Route is one route of the API. The mux, the guard and the OpenAPI file all follow from it.
+type Route struct {
+	// Pattern is for http.ServeMux, such as "GET /api/v1/sites/{name}".
+	Pattern, Summary string
+	Role             contract.Role
+	// Query names the query parameters. Any other is refused: a caller who adds ?dryRun=true must not get the real thing.
+	Query []string
+	// Body is nil if the route takes none.
+	Body, Reply reflect.Type
+
+	// timeout is zero if only the caller bounds the request.
+	timeout time.Duration
+	maxBody int64
+	answer  func(*http.Request) (reply any, err error)
+}
+
+// get returns a route below /api/v1 that reads, and so needs only the role view.
+func get[Reply any](path, summary string, answer func(*http.Request) (Reply, error), query ...string) Route {
+	return Route{
+		Pattern: "GET /api/v1" + path, Summary: summary, Role: contract.RoleView, Query: query, Reply: reflect.TypeFor[Reply](),
+		timeout: answerTimeout, answer: func(r *http.Request) (any, error) { return answer(r) },
+	}
+}
+
+// poster answers a POST. It gets the name in the path, if there is one.
+type poster[Body, Reply any] func(ctx context.Context, name string, body Body) (Reply, error)
+
+// post returns a route that takes a JSON body.
+func post[Body, Reply any](path string, role contract.Role, summary string, answer poster[Body, Reply]) Route {
+	route := get(path, summary, func(r *http.Request) (Reply, error) {
+		body, err := readBody[Body](r)
+		if err != nil {
+			return *new(Reply), err
+		}
+		return answer(r.Context(), nameIn(r), body)
+	})
+	route.Pattern, route.Role, route.Body, route.maxBody = "POST /api/v1"+path, role, reflect.TypeFor[Body](), maxBody
+	return route
+}
+
+func nameIn(r *http.Request) string { return cmp.Or(r.PathValue("name"), r.PathValue("site")) }
+
+// plain, byName and byBody fit a method of the client to a route.
+func plain[Reply any](read func(context.Context) (Reply, error)) func(*http.Request) (Reply, error) {
+	return func(r *http.Request) (Reply, error) { return read(r.Context()) }
+}
+
+func byName[Reply any](read func(context.Context, string) (Reply, error)) func(*http.Request) (Reply, error) {
+	return func(r *http.Request) (Reply, error) { return read(r.Context(), nameIn(r)) }
+}
+
+func byBody[Body, Reply any](call func(context.Context, Body) (Reply, error)) poster[Body, Reply] {
+	return func(ctx context.Context, _ string, body Body) (Reply, error) { return call(ctx, body) }
+}
+
+func (rt Route) withBodyUpTo(size int64) Route { rt.maxBody = size; return rt }
+func (rt Route) withoutTimeout() Route         { rt.timeout = 0; return rt }
+
+func (rt Route) handler(state State) http.Handler {
+	listsUnits := rt.Reply == reflect.TypeFor[[]contract.Summary]() || rt.Reply == reflect.TypeFor[contract.Page]()
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if rt.timeout > 0 {
+			ctx, cancel := context.WithTimeout(r.Context(), rt.timeout)
+			defer cancel()
+			r = r.WithContext(ctx)
+		}
+		r.Body = http.MaxBytesReader(w, r.Body, rt.maxBody)
+		var reply any
+		err := checkQuery(r, rt.Query...)
+		if err == nil {
+			reply, err = rt.answer(r)
+		}
+		if err != nil {
+			status, message := explain(err)
+			writeError(w, status, message)
+			return
+		}
+		if listsUnits {
+			for _, outage := range state.Outages(r.Context()) {
+				w.Header().Add(contract.HeaderOutages, outage.Key())
+			}
+		}
+		writeJSON(w, http.StatusOK, reply)
+	})
+}
+
+// checkQuery refuses every query parameter but the named ones, and any that is given twice.
+func checkQuery(r *http.Request, known ...string) error {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return fleet.Errorf(fleet.ErrInvalid, "cannot read the query: %v", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(query)) {
+		if !slices.Contains(known, key) {
+			return fleet.Errorf(fleet.ErrInvalid, "this route has no query parameter %.60q; leave it out", key)
+		}
+		if len(query[key]) > 1 {
+			return fleet.Errorf(fleet.ErrInvalid, "the query parameter %q is given more than once", key)
+		}
+	}
+	return nil
+}
+
+var errTooLarge = errors.New("too large")
+
+// readBody decodes a request's JSON, which is its only input. An empty body is the zero value.
+func readBody[T any](r *http.Request) (T, error) {
+	var body T
+	data, err := io.ReadAll(r.Body)
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return body, fleet.Errorf(errTooLarge, "the body is larger than %d KiB", large.Limit>>10)
+	} else if err != nil {
+		return body, fleet.Errorf(fleet.ErrInvalid, "cannot read the body: %v", err)
+	}
+	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
+	if len(data) == 0 {
+		return body, nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	var mismatch *json.UnmarshalTypeError
+	switch err := decoder.Decode(&body); {
+	case data[0] != '{':
+		return body, fleet.Errorf(fleet.ErrInvalid, "the body must be a JSON object, in UTF-8")
+	case errors.As(err, &mismatch):
+		return body, fleet.Errorf(fleet.ErrInvalid, "the field %q cannot be a JSON %s", mismatch.Field, mismatch.Value)
+	case err != nil:
+		return body, fleet.Errorf(fleet.ErrInvalid, "cannot use the body: %s", strings.TrimPrefix(err.Error(), "json: "))
+	case decoder.InputOffset() != int64(len(data)):
+		return body, fleet.Errorf(fleet.ErrInvalid, "the body must be one JSON object, with nothing after it")
+	}
+	return body, nil
+}

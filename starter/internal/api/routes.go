@@ -1,0 +1,172 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/starter/internal/fleet"
+)
+
+// maxRolloutBody has room for contract.MaxRolloutNameBytes and the rest of a request.
+const maxRolloutBody = 200 << 10
+
+const view, operate, deprovision = contract.RoleView, contract.RoleOperate, contract.RoleDeprovision
+
+// Routes returns every route that needs a role. An observer's routes are the same, but those that need Temporal refuse.
+func (s Server) Routes() []Route {
+	ofWorkflows := s.workflowRoutes()
+	if s.Client == nil {
+		for i := range ofWorkflows {
+			ofWorkflows[i].answer = func(*http.Request) (any, error) { return nil, errObserving }
+		}
+	}
+	return append(s.stateRoutes(), ofWorkflows...)
+}
+
+var errObserving = fleet.Errorf(fleet.ErrRefused,
+	"this server only observes: it lists and shows units, whole and not by pages; for all else, start it without --observe")
+
+func (s Server) stateRoutes() []Route {
+	openAPI := sync.OnceValues(func() ([]byte, error) { return yaml.YAMLToJSON(s.OpenAPI) })
+	routes := []Route{
+		get("/openapi.json", "Read this description of the API.", func(*http.Request) (json.RawMessage, error) { return openAPI() }),
+		get("/whoami", "Say who the caller is, and their role.",
+			func(r *http.Request) (contract.Caller, error) { return auth.CallerOf(r.Context()), nil }),
+		get("/outages", "List the parts that are out, each with since when. It needs no worker.",
+			func(r *http.Request) ([]contract.Outage, error) { return s.State.Outages(r.Context()), nil }),
+		get("/repos", "List the repositories.", plain(s.listRepos)),
+		get("/repos/{name}", "Read a repository's status.", byName(s.getRepo)),
+		post("/sync", operate, "Look at Git now. A sync that ran and failed is a 200 with `error` set.", byBody(s.sync)).withoutTimeout(),
+	}
+	for _, base := range unitBases {
+		list := func(r *http.Request) ([]contract.Summary, error) {
+			return s.State.List(r.Context(), fleet.Filter{Kind: base.kind, Phase: contract.Phase(r.URL.Query().Get("phase"))})
+		}
+		routes = append(routes,
+			get(base.path, "List the units of this kind, sorted by name. It can be a moment behind their status.", list, "phase"),
+			get(base.path+"/{name}", "Read a unit's status.", func(r *http.Request) (contract.Status, error) {
+				return s.State.Get(r.Context(), contract.UnitID{Kind: base.kind, Name: nameIn(r)})
+			}))
+	}
+	return routes
+}
+
+func (s Server) workflowRoutes() []Route {
+	c := s.Client
+	routes := []Route{
+		get("/units", "List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.",
+			s.listPage, "kind", "phase", "limit", "page"),
+		get("/sites/{name}/history", "List a site's commits, phases, upgrades and confirmations.", byName(c.History)),
+		get("/sites/{name}/policies", "List the policies on a site, in wave order, with their verdicts.", byName(c.Policies)),
+
+		get("/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.", plain(c.Hub)),
+		post("/hub/rebind", deprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.", byBody(c.Rebind)),
+
+		get("/upgrades", "List the upgrades that are running.", plain(c.ListUpgrades)),
+		get("/upgrades/{site}", "Read the status of a site's latest upgrade.", byName(c.GetUpgrade)),
+		post("/upgrades/{site}/check", view, "Run the preflight checks. It changes nothing.", c.CheckUpgrade),
+		post("/upgrades/{site}/start", operate, "Start an upgrade.", c.StartUpgrade),
+
+		get("/rollouts", "List the latest rollout of each name.", plain(c.ListRollouts)),
+		get("/rollouts/{name}", "Read a rollout's status.", byName(c.GetRollout)),
+		get("/rollouts/{name}/report", "List the result of every site of a rollout.", byName(c.ReportRollout)).withoutTimeout(),
+		post("/rollouts/plan", view, "Say what a rollout would do. It changes nothing.", byBody(c.PlanRollout)).
+			withBodyUpTo(maxRolloutBody).withoutTimeout(),
+		post("/rollouts/start", operate, "Start a rollout.", byBody(c.StartRollout)).withBodyUpTo(maxRolloutBody),
+	}
+	for _, verb := range fleet.UpgradeCommands {
+		routes = append(routes, post("/upgrades/{site}/"+verb, operate, "Give a running upgrade the command `"+verb+"`.",
+			func(ctx context.Context, site string, command contract.UpgradeCommand) (contract.UpgradeStatus, error) {
+				return c.CommandUpgrade(ctx, site, verb, command)
+			}))
+	}
+	for _, verb := range fleet.RolloutCommands {
+		routes = append(routes, post("/rollouts/{name}/"+verb, operate, "Give a running rollout the command `"+verb+"`.",
+			func(ctx context.Context, name string, command contract.RolloutCommand) (contract.RolloutStatus, error) {
+				return c.CommandRollout(ctx, name, verb, command)
+			}))
+	}
+	for _, base := range unitBases {
+		routes = append(routes, unitCommandRoutes(c, base.path+"/{name}/", base.kind)...)
+	}
+	return routes
+}
+
+func unitCommandRoutes(c *fleet.Client, path string, kind contract.Kind) []Route {
+	routes := []Route{post(path+previewCommand, view, "List what a deprovision in the given mode would delete. It changes nothing.",
+		func(ctx context.Context, name string, command contract.Command) (contract.Preview, error) {
+			return c.Preview(ctx, contract.UnitID{Kind: kind, Name: name}, command.Mode)
+		})}
+	for _, verb := range kind.Commands() {
+		role := operate
+		if contract.Destructive(verb) {
+			role = deprovision
+			summary := "Issue an approval of `" + verb + "`, to send as a signal. It changes nothing."
+			routes = append(routes, post(path+"approve-"+verb, role, summary,
+				func(ctx context.Context, name string, command contract.Command) (contract.Approval, error) {
+					return fleet.Approve(ctx, c, contract.UnitID{Kind: kind, Name: name}, verb, command)
+				}))
+		}
+		routes = append(routes, post(path+verb, role, "Give a unit the command `"+verb+"`.",
+			func(ctx context.Context, name string, command contract.Command) (contract.Status, error) {
+				return c.Command(ctx, contract.UnitID{Kind: kind, Name: name}, verb, command)
+			}))
+	}
+	return routes
+}
+
+func (s Server) listPage(r *http.Request) (contract.Page, error) {
+	query := r.URL.Query()
+	limit, _ := strconv.Atoi(cmp.Or(query.Get("limit"), "100")) // What is not a number is refused as 0.
+	filter := fleet.Filter{Kind: contract.Kind(query.Get("kind")), Phase: contract.Phase(query.Get("phase"))}
+	return s.Client.ListPage(r.Context(), filter, limit, query.Get("page"))
+}
+
+func (s Server) listRepos(ctx context.Context) ([]contract.RepoStatus, error) {
+	list := []contract.RepoStatus{}
+	for _, name := range slices.Sorted(slices.Values(s.Repos)) {
+		status, err := s.State.Repo(ctx, name)
+		if err != nil {
+			return nil, fmt.Errorf("repository %s: %w", name, err)
+		}
+		list = append(list, status)
+	}
+	return list, nil
+}
+
+func (s Server) getRepo(ctx context.Context, name string) (status contract.RepoStatus, err error) {
+	if name, err = s.resolveRepo(name); err != nil {
+		return status, err
+	}
+	return s.State.Repo(ctx, name)
+}
+
+func (s Server) sync(ctx context.Context, request contract.SyncRequest) (result contract.SyncResult, err error) {
+	if request.Repo, err = s.resolveRepo(request.Repo); err != nil {
+		return result, err
+	}
+	return s.State.Sync(ctx, request)
+}
+
+func (s Server) resolveRepo(name string) (string, error) {
+	switch known := strings.Join(s.Repos, ", "); {
+	case name == "" && len(s.Repos) == 1:
+		return s.Repos[0], nil
+	case name == "":
+		return "", fleet.Errorf(fleet.ErrInvalid, "name the repository: one of %s", known)
+	case !slices.Contains(s.Repos, name):
+		return "", fleet.Errorf(fleet.ErrNotFound, "the server follows no repository named %.60q; use one of: %s", name, known)
+	}
+	return name, nil
+}
