@@ -121,11 +121,6 @@ func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 
 // changes returns the head's plan, and the revisions in it that differ from the base's.
 func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
-	if d.Base != "" && len(d.Witnesses) == 0 {
-		if edited, only := repo.Edited(ctx, d.Base, d.Head); only {
-			return edits(ctx, repo, d.Head, edited)
-		}
-	}
 	earlier, before := d.Witnesses, &gitrepo.Plan{}
 	if d.Base != "" {
 		earlier = append(slices.Clone(earlier), d.Base)
@@ -144,18 +139,6 @@ func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, ma
 		if old, known := before.Revisions[id]; !known || !old.SaysTheSame(revision) {
 			due[id] = revision
 		}
-	}
-	return plan, due, nil
-}
-
-func edits(ctx context.Context, repo Repo, head string, edited []contract.UnitID) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
-	plan, err := repo.Plan(ctx, head, nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	due := map[contract.UnitID]contract.Revision{}
-	for _, id := range edited {
-		due[id] = plan.Revisions[id]
 	}
 	return plan, due, nil
 }

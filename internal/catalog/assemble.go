@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -21,7 +20,7 @@ func (l *load) assemble() {
 	}
 	for _, object := range l.distinctObjects() {
 		u, ok := l.byID[contract.Site(object.home())]
-		if f := l.withheld[object.home()]; !ok && f != nil {
+		if f := l.brokenSites[object.home()]; !ok && f != nil {
 			// It belongs to a site that cannot be read, and must not change hands meanwhile.
 			where := location{object: object.identity}
 			l.faultsAt[where] = append(l.faultsAt[where], f)
@@ -75,7 +74,7 @@ func (l *load) distinctObjects() []*placedObject {
 			if site, ok := l.byID[contract.Site(object.home())]; ok {
 				site.Problems = append(site.Problems, problems...)
 			} else {
-				l.fail(&fault{problems: problems, remains: &remains{binding: render.Binding{Unknown: isPolicyKind(object.identity)}}}, location{object: object.identity})
+				l.failObject(object.identity, problems)
 			}
 		}
 	}
@@ -100,13 +99,13 @@ func twice(what string, a, b yamldoc.Place) []contract.Problem {
 func (l *load) seal(u *Unit) {
 	parts := make([]string, 0, 8)
 	for _, def := range u.definitions {
-		digest := l.digestDefinition(def)
+		digest, panicked := l.digestDefinition(def)
 		first := u.definitions[0]
 		if len(parts) > 0 && def.Place == first.Place && digest == parts[0] {
 			continue
 		}
 		parts = append(parts, digest)
-		u.Problems = append(u.Problems, contract.Errors(def.Problems)...)
+		u.Problems = slices.Concat(u.Problems, contract.Errors(def.Problems), panicked)
 		if len(parts) > 1 {
 			what := map[contract.Kind]string{contract.KindSite: "the site ", contract.KindPolicySet: "the policy set "}[u.ID.Kind]
 			u.Problems = append(u.Problems, twice(what+yamldoc.Quote(u.ID.Name), first.Place, def.Place)...)

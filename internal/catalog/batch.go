@@ -205,27 +205,22 @@ func (l *load) runBatch(b *batch) {
 }
 
 func (l *load) failBatch(b *batch, inputs []input, problems []contract.Problem) {
-	f := &fault{problems: problems, remains: &remains{}}
+	f := &fault{problems: problems, clues: &clues{}}
 	where := []location{{path: b.layer.file, layer: b.layer.scope.dir}}
 	for _, in := range inputs {
 		where = append(where, location{path: in.origin().file, layer: in.layer.scope.dir})
-		isSet := in.definition != nil && in.definition.ID.Kind == contract.KindPolicySet
-		if f.remains.binding.Unknown = f.remains.binding.Unknown || isSet || isPolicyKind(in.identity); in.definition != nil && !isSet {
-			f.remains.sites = append(f.remains.sites, in.definition.ID.Name)
+		if in.definition != nil && in.definition.ID.Kind == contract.KindSite {
+			f.clues.sites = append(f.clues.sites, in.definition.ID.Name)
+		} else if in.definition != nil || isPolicyKind(in.identity) {
+			f.clues.policies = true
 		}
 	}
 	l.fail(f, where...)
-	l.withhold(f)
 }
 
-func (l *load) buildBatch(b *batch) (result *built, problems []contract.Problem) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			result, problems = nil, []contract.Problem{internalFault(b.layer.file, fault)}
-		}
-	}()
+func (l *load) buildBatch(b *batch) (*built, []contract.Problem) {
 	docs, problems := l.build(b.layer, b.whole, b.inputs)
-	result = &built{}
+	result := &built{}
 	for _, doc := range docs {
 		from, position := &yaml.Node{Line: 1}, 0
 		doc.File = b.layer.file

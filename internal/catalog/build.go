@@ -182,7 +182,7 @@ func (c *Catalog) changeGenerated(def *placedDefinition, objects []render.Object
 	var changed []render.Object
 	for _, r := range results {
 		was := objects[r.input]
-		object := render.NewObject(r.Manifest(), yamldoc.Place{File: was.File, Line: was.Line})
+		object := render.NewObject(r.Manifest(), was.Place())
 		if site := def.ID.Name; def.ID.Kind == contract.KindSite && inputs[r.input].home() == site && identityOf(object.Ref()).home() != site {
 			return nil, []contract.Problem{{
 				File: def.after.file, Cause: "this kustomization, or one above it, moves the site " + yamldoc.Quote(site) + " out of the namespace of that name",

@@ -40,7 +40,10 @@ type Catalog struct {
 }
 
 func newCatalog(loader *Loader, repo string, tree git.Tree, paths []string) *Catalog {
-	c := &Catalog{loader: loader, repo: repo, tree: tree, paths: paths, faultsAt: map[location][]*fault{}, dependencies: newDependencies()}
+	c := &Catalog{
+		loader: loader, repo: repo, tree: tree, paths: paths,
+		faultsAt: map[location][]*fault{}, reached: map[string]bool{}, dependencies: newDependencies(),
+	}
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c
 }

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"fmt"
+	"io/fs"
 	"strings"
 	"sync"
 	"testing"
@@ -279,28 +280,33 @@ func TestCallersMayChangeWhatTheyRenderAtOnce(t *testing.T) {
 // faultyTree panics on one path.
 type faultyTree struct {
 	git.Tree
-	onRead, onResolve string
+	path string
 }
 
-func (f faultyTree) ReadFile(name string) ([]byte, error) {
-	if name == f.onRead {
+func (f faultyTree) Stat(name string) (fs.FileInfo, error) {
+	if name == f.path {
 		panic("no luck")
 	}
-	return f.Tree.ReadFile(name)
+	return f.Tree.Stat(name)
 }
 
-func (f faultyTree) Resolve(name string) (string, error) {
-	if name == f.onResolve {
-		panic("no luck")
+func TestAPanicIsReportedAndStopsOnlyWhatItHit(t *testing.T) {
+	load := func(path string) *Catalog {
+		return NewLoader(reference.tree(t)).Load("lab", faultyTree{lab.tree(t), path}, nil)
 	}
-	return f.Tree.Resolve(name)
-}
-
-func TestAPanicIsAProblemAndHidesWhatItHit(t *testing.T) {
-	oslo := unit(t, lab.sound(t), "site/oslo")
-	c := NewLoader(nil).Load("lab", faultyTree{Tree: lab.tree(t), onRead: "sites/oslo.yaml"}, nil)
-	require.Contains(t, said(c.Hiding(oslo)), "no luck")
-	require.Contains(t, ids(c), "site/bergen")
-	c = NewLoader(nil).Load("lab", faultyTree{Tree: lab.tree(t), onResolve: "sites"}, nil)
-	require.Contains(t, said(c.Hiding(oslo)), "no luck")
+	t.Run("in the walk", func(t *testing.T) {
+		require.Contains(t, said(load(".").Hiding(unit(t, lab.sound(t), "site/oslo"))), "no luck")
+	})
+	t.Run("in a renderer", func(t *testing.T) {
+		c := load("policies/source-crs/Timing.yaml")
+		require.Contains(t, said(unit(t, c, "policyset/ztp/oslo").Problems), "no luck")
+		objects, problems := unit(t, c, "policyset/ztp/oslo").Render(RenderOptions{})
+		require.Empty(t, objects)
+		require.Contains(t, said(problems), "policies/b.yaml: "+render.InternalFault+"no luck")
+		require.NotEmpty(t, rendered(t, c, "policyset/ztp/common"))
+	})
+	t.Run("in a parser", func(t *testing.T) {
+		_, err := parseAt(newLoad(lab.sound(t)), parsePatch, "sites/oslo.yaml", func(string, []byte) *file { panic("no luck") })
+		require.ErrorContains(t, err, "no luck")
+	})
 }

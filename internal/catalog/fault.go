@@ -11,8 +11,8 @@ type fault struct {
 	problems []contract.Problem
 	// path is the file or folder, if it is one.
 	path string
-	// remains is what the part seems to hold. It is nil if nothing can be told.
-	remains *remains
+	// clues are nil if nothing can be told of what the part holds.
+	clues *clues
 	// beside is the folder that lists the part. What else that lists hints at what the part held.
 	beside *scope
 }
@@ -27,28 +27,29 @@ type location struct {
 // everywhere is the location of a fault that hits every unit.
 var everywhere = location{}
 
-func opaque(problems ...contract.Problem) *fault { return &fault{problems: problems} }
-
-func (c *Catalog) fail(f *fault, at ...location) {
-	c.faults = append(c.faults, f)
+func (l *load) fail(f *fault, at ...location) {
+	l.faults = append(l.faults, f)
 	for _, where := range slices.Compact(at) {
-		c.faultsAt[where] = append(c.faultsAt[where], f)
+		l.faultsAt[where] = append(l.faultsAt[where], f)
+	}
+	if f.clues != nil {
+		for _, site := range f.clues.sites {
+			l.brokenSites[site] = f
+		}
 	}
 }
 
-func (l *load) failFile(from origin, r *remains, problems ...contract.Problem) {
-	f := &fault{problems: problems, path: from.listed, remains: r}
-	l.fail(f, location{path: from.listed}, location{path: from.file})
-	l.withhold(f)
+// failAt records a problem of something of which nothing else is known.
+func (l *load) failAt(where location, problem contract.Problem) {
+	l.fail(&fault{problems: []contract.Problem{problem}}, where)
 }
 
-func (l *load) withhold(f *fault) {
-	if f.remains == nil {
-		return
-	}
-	for _, site := range f.remains.sites {
-		l.withheld[site] = f
-	}
+func (l *load) failObject(id identity, problems []contract.Problem) {
+	l.fail(&fault{problems: problems, clues: &clues{policies: isPolicyKind(id)}}, location{object: id})
+}
+
+func (l *load) failFile(from origin, c *clues, problems ...contract.Problem) {
+	l.fail(&fault{problems: problems, path: from.listed, clues: c}, location{path: from.listed}, location{path: from.file})
 }
 
 // failEntry records an entry of a kustomization that cannot be followed.
@@ -61,9 +62,8 @@ func (l *load) failEntry(from origin, entry listing, problem contract.Problem) {
 }
 
 func (l *load) failFolder(s *scope, problems ...contract.Problem) {
-	f := &fault{problems: problems, path: s.listed, remains: l.survey(s.dir), beside: s.parent}
+	f := &fault{problems: problems, path: s.listed, clues: l.survey(s.dir), beside: s.parent}
 	l.fail(f, location{path: s.listed}, location{path: s.dir})
-	l.withhold(f)
 	if s.component {
 		l.spoil(s.parent, f)
 	}
@@ -144,8 +144,8 @@ func (h *hiding) movedTo(from origin, name string) {
 	for _, f := range h.faults {
 		switch {
 		case f.path == "":
-		case f.remains != nil && f.remains.names != nil:
-			if f.remains.mentions(name) && len(h.before.faultsAt[location{path: f.path}]) == 0 {
+		case f.clues != nil && f.clues.ofFile:
+			if f.clues.mention(name) {
 				h.add(f)
 			}
 		case !h.before.reached[f.path] && !h.reached[from.listed]:

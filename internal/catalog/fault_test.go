@@ -66,3 +66,9 @@ func TestASiteTypedInFullWidthLettersIsBrokenAndNotGone(t *testing.T) {
 		require.NotEmpty(t, after.load(t).Hiding(oslo), wide)
 	}
 }
+
+func TestASiteThatMovesIntoAFileThatWasAlreadyBrokenIsNotGone(t *testing.T) {
+	before := files{"a.yaml": site("a"), "b.yaml": site("b") + "\t{"}
+	after := before.with("a.yaml", gone, "b.yaml", site("a", "b")+"\t{")
+	require.Equal(t, "a", hidden(before.load(t), after.load(t)))
+}

@@ -24,8 +24,8 @@ type file struct {
 	definitions []*definition
 	objects     []*plain
 	problems    []contract.Problem
-	// remains is what can still be told of a file with an error.
-	remains *remains
+	// clues are set for a file with an error.
+	clues *clues
 	// bytes is the file's length, and weight roughly what its content takes with every alias expanded.
 	bytes, weight int
 }
@@ -57,7 +57,7 @@ func parseManifests(name string, data []byte) *file {
 		f.add(doc, i)
 	}
 	if len(contract.Errors(f.problems)) > 0 {
-		f.remains = salvage(name, data)
+		f.clues = cluesIn(data)
 	}
 	return f
 }
@@ -73,11 +73,7 @@ func unlist(docs []yamldoc.Document) []yamldoc.Document {
 			continue
 		}
 		for _, root := range items.Content {
-			item := yamldoc.Document{File: doc.File, Line: root.Line, Root: root}
-			top := item.Top()
-			item.APIVersion, item.Kind = top.Get("apiVersion").Text(), top.Get("kind").Text()
-			item.Name, item.Namespace = top.Get("metadata", "name").Text(), top.Get("metadata", "namespace").Text()
-			flat = append(flat, unlist([]yamldoc.Document{item})...)
+			flat = append(flat, unlist([]yamldoc.Document{yamldoc.NewDocument(doc.File, root)})...)
 		}
 	}
 	return flat

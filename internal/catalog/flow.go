@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"encoding/json"
+	"fmt"
 	"regexp"
 	"slices"
 	"strings"
@@ -16,11 +17,7 @@ import (
 func jsonOf[T any](value T) string {
 	// Only JSON's own types, and structs of them, are given.
 	text, _ := json.Marshal(value)
-	return yamlUnsafe.ReplaceAllStringFunc(string(text), func(s string) string {
-		const digits = "0123456789abcdef"
-		r := []rune(s)[0]
-		return `\u` + string([]byte{digits[r>>12], digits[r>>8&15], digits[r>>4&15], digits[r&15]})
-	})
+	return yamlUnsafe.ReplaceAllStringFunc(string(text), func(s string) string { return fmt.Sprintf(`\u%04x`, []rune(s)[0]) })
 }
 
 var yamlUnsafe = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)

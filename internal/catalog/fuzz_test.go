@@ -30,6 +30,14 @@ func (m memoryTree) Hash(name string) (string, error) {
 	return digestOf(parts...), err
 }
 
+func (m memoryTree) Find(name string) (resolved, hash string, err error) {
+	stat, err := m.Stat(name)
+	if err == nil && !stat.IsDir() {
+		hash, err = m.Hash(name)
+	}
+	return path.Clean(name), hash, err
+}
+
 func (f files) inMemory() memoryTree {
 	tree := memoryTree{fstest.MapFS{}}
 	for name, content := range f {

@@ -60,7 +60,7 @@ func (l *load) addGenerated(s *scope, k *kustomization) {
 		// Each entry is a place of its own, so that one that fails hides no other.
 		entry := k.file + "#" + g.String()
 		if l.reached[entry] = true; len(problems) > 0 {
-			l.fail(&fault{problems: problems, remains: &remains{}}, location{path: entry})
+			l.fail(&fault{problems: problems, clues: &clues{}}, location{path: entry})
 			continue
 		}
 		object := &plain{identity: g.identity, apiVersion: "v1", file: k.file, line: g.at.Line, digest: digestOf(parts...), generator: g}
@@ -82,7 +82,7 @@ func (l *load) builds(object *placedObject) bool {
 	})
 	if err != nil {
 		delete(l.objects, object.identity)
-		l.fail(&fault{problems: problems, remains: &remains{}}, location{object: object.identity})
+		l.failObject(object.identity, problems)
 	}
 	return err == nil
 }

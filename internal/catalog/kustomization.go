@@ -142,10 +142,7 @@ func (k *kustomization) read(top yamldoc.Field, report *yamldoc.Report) {
 }
 
 func isEmpty(f yamldoc.Field) bool {
-	for range f.Entries() {
-		return false
-	}
-	return f.Text() == "" && len(f.Items()) == 0
+	return f.Text() == "" && len(f.Items()) == 0 && (f.IsList() || f.Len() == 0)
 }
 
 func requireList(f yamldoc.Field, report *yamldoc.Report) {

@@ -33,8 +33,6 @@ type Loader struct {
 	outlines  *memo.Cache[outlineKey, *outline]
 	// parsed counts the misses of parses.
 	parsed atomic.Int64
-	// lastReached sizes the next load's table of paths.
-	lastReached atomic.Int64
 }
 
 // parseKey has the path beside the hash, because problems and objects name their file.
@@ -61,7 +59,7 @@ func NewLoader(reference git.Tree) *Loader {
 	return &Loader{
 		reference: reference,
 		parses:    memo.New[parseKey, parse](minCacheSize),
-		renders:   render.NewCache(render.DefaultCacheSize),
+		renders:   render.NewCache(),
 		outlines:  memo.New[outlineKey, *outline](minCacheSize),
 	}
 }
@@ -72,8 +70,8 @@ type load struct {
 
 	definitions []*placedDefinition
 	plain       []*placedObject
-	// withheld holds the sites that an unreadable file seems to define.
-	withheld map[string]*fault
+	// brokenSites holds the sites that an unreadable file seems to define.
+	brokenSites map[string]*fault
 
 	visited map[visit]bool
 	extent
@@ -88,31 +86,43 @@ type load struct {
 
 func newLoad(c *Catalog) *load {
 	return &load{
-		Catalog: c, withheld: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{},
+		Catalog: c, brokenSites: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{},
 		overgrown: map[string]bool{}, pluginHashes: map[[2]string][]string{},
 	}
 }
 
 // Load reads the folders that paths match, or the top folder if there are no paths. It never
 // fails as a whole: what it cannot read is in Unreadable.
-func (l *Loader) Load(repo string, tree git.Tree, paths []string) (c *Catalog) {
+func (l *Loader) Load(repo string, tree git.Tree, paths []string) *Catalog {
+	return l.load(repo, tree, paths, nil)
+}
+
+// load starts from the catalog of another tree, if there is one and the difference allows it.
+func (l *Loader) load(repo string, tree git.Tree, paths []string, before *Catalog) (c *Catalog) {
 	began := time.Now()
-	defer func() {
-		if fault := recover(); fault != nil {
-			c = newCatalog(l, repo, tree, paths)
-			c.fail(opaque(internalFault("", fault)), everywhere)
+	panicked := catchPanic("", func() {
+		if before != nil {
+			c = before.revise(tree)
 		}
-		c.expires = expiry(time.Since(began))
-	}()
-	state := newLoad(newCatalog(l, repo, tree, paths))
-	state.reached = make(map[string]bool, l.lastReached.Load())
-	for _, top := range state.match(paths) {
-		state.walkTop(top)
+		if c == nil {
+			c = newLoad(newCatalog(l, repo, tree, paths)).readAll()
+		}
+	})
+	if panicked != nil {
+		c = newCatalog(l, repo, tree, paths)
+		newLoad(c).fail(&fault{problems: panicked}, everywhere)
 	}
-	state.transform()
-	state.assemble()
-	l.lastReached.Store(int64(len(state.reached)))
-	return state.Catalog
+	c.expires = expiry(time.Since(began))
+	return c
+}
+
+func (l *load) readAll() *Catalog {
+	for _, top := range l.match(l.paths) {
+		l.walkTop(top)
+	}
+	l.transform()
+	l.assemble()
+	return l.Catalog
 }
 
 // cached returns the parse under key, or else makes and keeps it. An error is not kept.
@@ -142,27 +152,31 @@ func parseAt[P parse](l *load, what parseKind, name string, parser func(name str
 	return parseHashed(l, parseKey{what, name, hash}, parser)
 }
 
-// parseHashed is parseAt for a file whose hash is known. The parser may panic.
+// parseHashed is parseAt for a file whose hash is known.
 func parseHashed[P parse](l *load, key parseKey, parser func(name string, data []byte) P) (P, error) {
 	name := key.path
 	return cached(l, key, func() (value P, err error) {
-		defer func() {
-			if fault := recover(); fault != nil {
-				err = errors.New(internalFault(name, fault).Cause)
-			}
-		}()
 		data, err := l.tree.ReadFile(name)
 		if err != nil {
 			return value, err
 		}
-		return parser(name, data), nil
+		if panicked := catchPanic(name, func() { value = parser(name, data) }); panicked != nil {
+			return value, errors.New(panicked[0].Cause)
+		}
+		return value, nil
 	})
 }
 
-func internalFault[T any](file string, fault T) contract.Problem {
-	return contract.Problem{
-		File: file, Cause: render.InternalFault + yamldoc.Explain(fmt.Errorf("%v", fault)), Fix: "please report this with the file",
-	}
+// catchPanic returns a panic of work as a problem of file. Parsers and renderers are fed whatever is pushed,
+// and no commit may take the server down.
+func catchPanic(file string, work func()) (problems []contract.Problem) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			problems = []contract.Problem{render.InternalProblem(yamldoc.Place{File: file}, fmt.Errorf("%v", cause))}
+		}
+	}()
+	work()
+	return nil
 }
 
 type hashKey struct {

@@ -7,6 +7,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -87,7 +88,7 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 
 // IdlePatches returns a warning for each patch whose kind and name match no object below its
 // kustomization. It may render every unit.
-func (c *Catalog) IdlePatches() []contract.Problem {
+func (c *Catalog) IdlePatches() (warnings []contract.Problem) {
 	seen := map[*layer][]identity{}
 	note := func(y *layer, id identity) {
 		for ; y != nil; y = y.parent {
@@ -109,7 +110,8 @@ func (c *Catalog) IdlePatches() []contract.Problem {
 			if !def.after.mayMovePlacements() {
 				continue
 			}
-			objects, _ := def.Render(c.inputs(def.base))
+			var objects []render.Object
+			warnings = append(warnings, catchPanic(def.file, func() { objects, _ = def.Render(c.inputs(def.base)) })...)
 			for _, o := range objects {
 				note(def.after, identityOf(o.Ref()))
 			}
@@ -127,7 +129,6 @@ func (c *Catalog) IdlePatches() []contract.Problem {
 			matched[p.at] = matched[p.at] || owner.reach > reachOne && len(owner.children) > 0 || p.Target.mayMatch(seen[owner])
 		}
 	}
-	var warnings []contract.Problem
 	for _, y := range c.layers {
 		for _, p := range y.patches {
 			if sound && !matched[p.at] {

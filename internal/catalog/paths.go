@@ -30,10 +30,10 @@ func (l *load) match(paths []string) []*top {
 			err = errors.New("matches no folder")
 		}
 		if err != nil {
-			l.fail(opaque(contract.Problem{
+			l.failAt(location{pattern: pattern}, contract.Problem{
 				Cause: "the path " + yamldoc.Quote(written) + " " + reason(err),
 				Fix:   "give a folder, or a glob of folders, from the top of the repository",
-			}), location{pattern: pattern})
+			})
 		}
 		for _, folder := range folders {
 			tops = append(tops, &top{pattern, folder})

@@ -26,7 +26,7 @@ func (l *load) read(from origin, hash string, entry listing) {
 	}
 	warnings := len(l.warnings)
 	if errs := l.sift(f.problems); len(errs) > 0 {
-		l.failFile(from, f.remains, errs...)
+		l.failFile(from, f.clues, errs...)
 	}
 	// A file that is reached again takes no more memory.
 	if _, again := l.listed[from.file]; !again {
@@ -41,10 +41,10 @@ func (l *load) read(from origin, hash string, entry listing) {
 		generating := entry.section == generators || s.generating != nil
 		switch {
 		case generating && (object.apiVersion == "builtin" || !hubGroup.MatchString(object.group)):
-			l.failFile(from, &remains{}, pluginProblem(at, object.kind))
+			l.failFile(from, &clues{}, pluginProblem(at, object.kind))
 			continue
 		case s.generating != nil && s.generating.layer != nil:
-			l.failFile(from, &remains{}, at.Problem(yamldoc.Quote(object.kind)+" is in a folder of generators", "list it under the resources of "+s.generating.dir))
+			l.failFile(from, &clues{}, at.Problem(yamldoc.Quote(object.kind)+" is in a folder of generators", "list it under the resources of "+s.generating.dir))
 			continue
 		case generating && object.kind != "Namespace":
 			l.warnings = append(l.warnings, misplaced(at, object.kind, resources))

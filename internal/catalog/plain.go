@@ -88,7 +88,7 @@ func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
 func decode(content []byte, at yamldoc.Place) (render.Object, []contract.Problem) {
 	var manifest render.Map
 	if err := utiljson.Unmarshal(content, &manifest); err != nil {
-		return render.Object{}, []contract.Problem{internalFault(at.File, err)}
+		return render.Object{}, []contract.Problem{render.InternalProblem(at, err)}
 	}
 	return render.NewObject(manifest, at), nil
 }

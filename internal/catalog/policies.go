@@ -88,7 +88,7 @@ func (c *Catalog) PoliciesFor(cluster Cluster) (policies []Policy, unknown []con
 		}
 	}
 	for _, f := range c.faults {
-		if f.mayBind(cluster.Labels) {
+		if f.mayHoldPolicies() {
 			unknown = append(unknown, f.problems...)
 		}
 	}

@@ -89,19 +89,20 @@ func TestABrokenSetHoldsUpOnlyTheClustersThatItMayBind(t *testing.T) {
 	const typo = "  - {fileName: [\n"
 	set := lab["policies/b.yaml"]
 	for name, c := range map[string]struct{ file, content, want string }{
-		"a missing source":           {"policies/b.yaml", template("oslo", "site: oslo", "Gone.yaml"), "oslo"},
-		"an error after the rules":   {"policies/b.yaml", set + typo, "oslo"},
-		"an error before the rules":  {"policies/b.yaml", strings.Replace(set, "spec:", "\tspec:", 1), "oslo bergen"},
-		"an error in the rules":      {"policies/b.yaml", strings.Replace(set, "site: oslo}", "site: oslo", 1), "oslo bergen"},
-		"a set after the broken one": {"policies/b.yaml", docs(set+typo, template("x", "site: bergen", "Timing.yaml")), "oslo bergen"},
-		"a PolicyGenerator":          {"policies/b.yaml", policyGenerator + typo, "oslo"},
-		"a later placement":          {"policies/b.yaml", policyGenerator + typo + "- placement: {}", "oslo bergen"},
-		"a missing file of policies": {"policies/b.yaml", gone, "oslo bergen"},
-		"their kustomization":        {"policies/" + kust, "{", "oslo bergen"},
-		"a Namespace":                {"policies/ns.yaml", namespace("ztp") + typo, ""},
-		"a site":                     {"sites/oslo.yaml", site("oslo") + typo, ""},
-		"a missing site":             {"sites/oslo.yaml", gone, ""},
-		"the sites' kustomization":   {"sites/" + kust, "{", ""},
+		"a missing source":               {"policies/b.yaml", template("oslo", "site: oslo", "Gone.yaml"), "oslo"},
+		"an error after the rules":       {"policies/b.yaml", set + typo, "oslo bergen"},
+		"an error before the rules":      {"policies/b.yaml", strings.Replace(set, "spec:", "\tspec:", 1), "oslo bergen"},
+		"an error in the rules":          {"policies/b.yaml", strings.Replace(set, "site: oslo}", "site: oslo", 1), "oslo bergen"},
+		"a set after the broken one":     {"policies/b.yaml", docs(set+typo, template("x", "site: bergen", "Timing.yaml")), "oslo bergen"},
+		"a PolicyGenerator":              {"policies/b.yaml", policyGenerator + typo, "oslo bergen"},
+		"a later placement":              {"policies/b.yaml", policyGenerator + typo + "- placement: {}", "oslo bergen"},
+		"a missing file of policies":     {"policies/b.yaml", gone, "oslo bergen"},
+		"their kustomization":            {"policies/" + kust, "{", "oslo bergen"},
+		"UTF-16 with no byte order mark": {"policies/b.yaml", savedByPowerShell(set)[2:], "oslo bergen"},
+		"a Namespace":                    {"policies/ns.yaml", namespace("ztp") + typo, ""},
+		"a site":                         {"sites/oslo.yaml", site("oslo") + typo, ""},
+		"a missing site":                 {"sites/oslo.yaml", gone, ""},
+		"the sites' kustomization":       {"sites/" + kust, "{", ""},
 	} {
 		loaded := lab.with(c.file, c.content).load(t)
 		var held []string
@@ -142,9 +143,6 @@ func TestNoBrokenLineLetsABoundClusterThrough(t *testing.T) {
 				c := NewLoader(reference.inMemory()).Load("lab", repo.with("set.yaml", broken).inMemory(), nil)
 				_, unknown := c.PoliciesFor(oslo)
 				assert.NotEmpty(t, unknown, broken)
-				if _, unknown = c.PoliciesFor(bergen); i == len(lines)-1 {
-					assert.Empty(t, unknown, broken)
-				}
 			}
 		}
 	}

@@ -54,18 +54,11 @@ func (l *load) consult(name string) (string, error) {
 }
 
 // Next returns what loading another tree with the same paths would. If that tree differs only by
-// edits that stay within their units, it looks at no other file.
-func (c *Catalog) Next(tree git.Tree) *Catalog {
-	if next := c.revise(tree); next != nil {
-		return next
-	}
-	return c.loader.Load(c.repo, tree, c.paths)
-}
+// edits that stay within their units, it looks at no other file. BenchmarkFleet shows what that saves.
+func (c *Catalog) Next(tree git.Tree) *Catalog { return c.loader.load(c.repo, tree, c.paths, c) }
 
 // revise returns nil if only a whole load can tell what the tree means.
-func (c *Catalog) revise(tree git.Tree) (next *Catalog) {
-	// The whole load meets the same fault, and reports it.
-	defer func() { _ = recover() }()
+func (c *Catalog) revise(tree git.Tree) *Catalog {
 	if len(c.faults) > 0 {
 		return nil
 	}

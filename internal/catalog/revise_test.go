@@ -76,16 +76,20 @@ func TestNextEqualsAWholeLoad(t *testing.T) {
 	}
 	start := tangled.sound(t)
 	var revised, reloaded int
+	shown := map[*Catalog]string{start: everything(start)}
 	step := func(before *Catalog, repo files, what string) *Catalog {
-		tree, was := repo.tree(t), everything(before)
+		tree := repo.tree(t)
 		if before.revise(tree) != nil {
 			revised++
 		} else {
 			reloaded++
 		}
 		next := before.Next(tree)
-		require.Equal(t, everything(NewLoader(start.loader.reference).Load("lab", tree, nil)), everything(next), what)
-		require.Equal(t, was, everything(before), "%s changed the earlier catalog", what)
+		shown[next] = everything(next)
+		require.Equal(t, everything(NewLoader(start.loader.reference).Load("lab", tree, nil)), shown[next], what)
+		if before != start {
+			require.Equal(t, shown[before], everything(before), "%s changed the earlier catalog", what)
+		}
 		return next
 	}
 	names := render.SortedKeys(tangled)
@@ -97,17 +101,19 @@ func TestNextEqualsAWholeLoad(t *testing.T) {
 		}
 	}
 	// One edit may tie files together that the next then changes.
-	random := rand.New(rand.NewPCG(1, 1))
+	random, probe := rand.New(rand.NewPCG(1, 1)), NewLoader(reference.inMemory())
 	for walk := range 20 {
 		c, repo := start, tangled
 		for steps := 0; steps < 5; {
 			name := names[random.IntN(len(names))]
-			if text := edits[random.IntN(len(edits))](tangled[name]); text != repo[name] && len(repo.with(name, text).load(t).Unreadable()) == 0 {
+			text := edits[random.IntN(len(edits))](tangled[name])
+			if text != repo[name] && len(probe.Load("lab", repo.with(name, text).inMemory(), nil).Unreadable()) == 0 {
 				repo, steps = repo.with(name, text), steps+1
 				c = step(c, repo, fmt.Sprint("walk ", walk, ", ", name))
 			}
 		}
 	}
+	require.Equal(t, shown[start], everything(start), "an edit changed the first catalog")
 	assert.Greater(t, revised, 40)
 	assert.Greater(t, reloaded, 40)
 }

@@ -17,32 +17,24 @@ type trace struct {
 }
 
 // digestDefinition covers all that a definition's render reads, and no path to any of it.
-func (l *load) digestDefinition(def *placedDefinition) string {
+func (l *load) digestDefinition(def *placedDefinition) (string, []contract.Problem) {
 	above := def.after.digestAbove()
 	if last := def.trace.Load(); last != nil && last.base == def.base && last.above == above {
 		var buffer [16]string
 		if slices.Equal(last.found, l.look(buffer[:0], last.reads)) && !slices.ContainsFunc(last.reads.Repo, l.isLinked) {
-			return last.digest
+			return last.digest, nil
 		}
 	}
-	t := &trace{base: def.base, above: above}
-	var known bool
-	t.reads, known = l.readsOf(def)
+	t, in := &trace{base: def.base, above: above}, l.inputs(def.base)
+	in.Lookup = l.lookup(nil, new([]contract.Problem))
+	panicked := catchPanic(def.file, func() { t.reads = def.Reads(in) })
 	t.found = l.look(nil, t.reads)
+	t.digest = digestOf(append([]string{def.Digest, string(def.instance), above}, t.found...)...)
 	// Beyond a link, ".." depends on where the link leads, and no hash shows that.
-	known = known && !slices.ContainsFunc(t.reads.Repo, l.isLinked)
-	if t.digest = digestOf(append([]string{def.Digest, string(def.instance), above}, t.found...)...); known {
+	if panicked == nil && !slices.ContainsFunc(t.reads.Repo, l.isLinked) {
 		def.trace.Store(t)
 	}
-	return t.digest
-}
-
-func (l *load) readsOf(def *placedDefinition) (reads render.Reads, known bool) {
-	// After a panic, the render meets the same fault and reports it.
-	defer func() { known = recover() == nil }()
-	in := l.inputs(def.base)
-	in.Lookup = l.lookup(nil, new([]contract.Problem))
-	return def.Reads(in), true
+	return t.digest, panicked
 }
 
 func (l *load) isLinked(name string) bool {

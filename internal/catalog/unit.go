@@ -55,11 +55,13 @@ func (u *Unit) Definition() (render.Definition, bool) {
 // Render returns all of the unit's objects, which the caller may change, and its errors and
 // warnings. With any error there are no objects.
 func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems []contract.Problem) {
-	defer func() {
-		if fault := recover(); fault != nil {
-			objects, problems = nil, []contract.Problem{internalFault(u.Path, fault)}
-		}
-	}()
+	if panicked := catchPanic(u.Path, func() { objects, problems = u.render(options) }); panicked != nil {
+		return nil, panicked
+	}
+	return objects, problems
+}
+
+func (u *Unit) render(options RenderOptions) (objects []render.Object, problems []contract.Problem) {
 	if len(u.definitions) > 0 {
 		objects, problems = u.generate(u.definitions[0], options)
 	}
@@ -87,7 +89,7 @@ func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems 
 		case p.isNamespace():
 			overlay(twin.Object, object.Object)
 		default:
-			problems = append(problems, twice(yamldoc.Quote(p.String()), p.place(), yamldoc.Place{File: twin.File, Line: twin.Line})...)
+			problems = append(problems, twice(yamldoc.Quote(p.String()), p.place(), twin.Place())...)
 		}
 	}
 	if problems = Distinct(slices.Concat(u.Problems, problems)); len(contract.Errors(problems)) > 0 {

@@ -58,4 +58,6 @@ func (v *view) Open(name string) (fs.File, error) {
 	return files.Open(name)
 }
 
+func (v *view) ReadFile(name string) ([]byte, error) { return fs.ReadFile(v.route(name)) }
+
 func (v *view) Stat(name string) (fs.FileInfo, error) { return fs.Stat(v.route(name)) }

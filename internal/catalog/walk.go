@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -89,7 +88,7 @@ func (l *load) walkTop(t *top) {
 	s := &scope{top: t, listed: t.folder}
 	var err error
 	if s.dir, err = l.tree.Resolve(t.folder); err != nil {
-		l.fail(opaque(contract.Problem{File: t.folder, Cause: "the folder cannot be read: " + reason(err)}), location{path: t.folder})
+		l.failAt(location{path: t.folder}, contract.Problem{File: t.folder, Cause: "the folder cannot be read: " + reason(err)})
 		return
 	}
 	l.walk(s, listing{})
@@ -175,21 +174,21 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 func (l *load) include(s *scope, entry listing) {
 	from := origin{scope: s, listed: path.Join(s.dir, entry.path)}
 	l.reached[from.listed] = true
-	found, err := git.Find(l.tree, from.listed)
-	if from.file = from.listed; err == nil && found.Path != from.listed {
-		from.file, l.reached[found.Path] = found.Path, true
+	resolved, hash, err := l.tree.Find(from.listed)
+	if from.file = from.listed; err == nil && resolved != from.listed {
+		from.file, l.reached[resolved] = resolved, true
 	}
 	switch {
 	case entry.refusal != nil:
 		l.failEntry(from, entry, *entry.refusal)
 	case err != nil:
 		l.failEntry(from, entry, l.unreadable(entry, from.listed, err))
-	case found.Hash == "":
+	case hash == "":
 		l.descend(from, entry)
 	case entry.section == components:
 		l.failEntry(from, entry, entry.place().Problem(yamldoc.Quote(entry.path)+" is a file", "list the folder of the Component"))
 	default:
-		l.read(from, found.Hash, entry)
+		l.read(from, hash, entry)
 	}
 }
 

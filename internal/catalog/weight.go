@@ -10,8 +10,6 @@ import (
 // The limits on what one commit makes a process keep, in bytes. Each file and each build has a limit
 // of its own, but a commit can hold any number of them.
 const (
-	// maxWeight bounds the definitions, plain objects and patches.
-	maxWeight = 512 << 20
 	// freeGrowth is what kustomize may add to each object beside maxGrowth.
 	freeGrowth = 16 << 10
 	// maxResourcesSize bounds the objects of one resources unit, and maxSiteSize the plain ones of a site.
@@ -22,8 +20,8 @@ const (
 	patchWeight = 128
 )
 
-// maxGrowth bounds what kustomize adds to the objects of a commit. A test lowers it.
-var maxGrowth = 128 << 20
+// maxWeight bounds the definitions, plain objects and patches of a commit, and maxGrowth what kustomize adds to them. Tests lower both.
+var maxWeight, maxGrowth = 512 << 20, 128 << 20
 
 // weigh counts a file or a kustomization towards maxWeight.
 func (l *load) weigh(file string, weight int) {

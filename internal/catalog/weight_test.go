@@ -19,6 +19,9 @@ func swollen(namespace string, i int) string {
 }
 
 func TestFilesThatAreTooMuchTogetherFailOnlyTheirFolder(t *testing.T) {
+	defer func(usual int) { maxWeight = usual }(maxWeight)
+	require.Equal(t, 512<<20, maxWeight)
+	maxWeight = 32 << 20
 	repo := files{"b/oslo.yaml": site("oslo")}
 	before := repo.with("a/bergen.yaml", site("bergen"))
 	after := before
@@ -27,7 +30,7 @@ func TestFilesThatAreTooMuchTogetherFailOnlyTheirFolder(t *testing.T) {
 	}
 	c := after.load(t, "*")
 	require.Len(t, c.Unreadable(), 1)
-	require.Regexp(t, `^a/pool-\d+.yaml: .*limit of 512 MiB`, c.Unreadable()[0].String())
+	require.Regexp(t, `^a/pool-\d+.yaml: .*limit of 32 MiB`, c.Unreadable()[0].String())
 	require.Len(t, c.Units(), 1)
 	bergen, _ := before.sound(t, "*").Unit(contract.Site("bergen"))
 	require.NotEmpty(t, c.Hiding(bergen), "it must not look removed")

@@ -117,14 +117,6 @@ func readSized(r io.Reader, size int64) ([]byte, error) {
 	return data, err
 }
 
-func (s *dirStore) size(file node) (int64, error) {
-	data, err := s.content(file)
-	if errors.Is(err, ErrTooLarge) {
-		return MaxFileSize + 1, nil
-	}
-	return int64(len(data)), err
-}
-
 func (s *dirStore) links(folder node) ([]string, error) { return linksBelow(s, folder) }
 
 func (s *dirStore) hash(n node) (plumbing.Hash, error) {

@@ -43,8 +43,8 @@ func (i info) Size() int64 {
 		return 0
 	}
 	// Reading the file reports the error.
-	size, _ := i.store.size(i.node)
-	return size
+	data, _ := i.store.read(i.node)
+	return int64(len(data))
 }
 
 func (i info) Mode() fs.FileMode {

@@ -67,32 +67,14 @@ func (m *Mirror) known(commit string) (plumbing.Hash, error) {
 	return plumbing.NewHash(commit), err
 }
 
+// between orders the commits that head has and base lacks, each after its parents.
 func (m *Mirror) between(base, head plumbing.Hash) ([]plumbing.Hash, error) {
-	// With no merge on the way, the history behind base need not be read.
-	var line []plumbing.Hash
-	for id := head; ; {
-		if id == base {
-			slices.Reverse(line)
-			return line, nil
-		}
-		parents, err := m.parentsOf(id)
-		if err != nil {
-			return nil, err
-		}
-		if len(parents) != 1 {
-			return m.betweenMerges(base, head)
-		}
-		line, id = append(line, id), parents[0]
-	}
-}
-
-func (m *Mirror) betweenMerges(base, head plumbing.Hash) ([]plumbing.Hash, error) {
 	done := map[plumbing.Hash]bool{}
 	if err := m.ancestors(base, func(id plumbing.Hash) bool { done[id] = true; return true }); err != nil {
 		return nil, err
 	}
 	var ordered []plumbing.Hash
-	reached := false
+	reached := base == head
 	for stack := []plumbing.Hash{head}; len(stack) > 0 && !done[head]; {
 		id := stack[len(stack)-1]
 		parents, err := m.parentsOf(id)

@@ -108,14 +108,13 @@ func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (plumbing.Has
 	}
 	done := make(chan result, 1)
 	go func() {
-		defer func() {
-			if r := recover(); r != nil {
-				done <- result{err: fmt.Errorf("unreadable Git data: %v", r)}
-			}
-		}()
 		storage := openStorage(m.dir)
 		defer func() { _ = storage.Close() }()
-		head, err := m.origin.download(ctx, storage, last, m.silence)
+		var head plumbing.Hash
+		err := catchPanic(func() (err error) {
+			head, err = m.origin.download(ctx, storage, last, m.silence)
+			return err
+		})
 		done <- result{head, err}
 	}()
 	select {

@@ -62,21 +62,27 @@ func (o *objects) reopen(change func() error) error {
 	return change()
 }
 
-// use runs read with the storage to itself. go-git can panic on a corrupt pack.
-func (o *objects) use(read func(*filesystem.Storage) error) (err error) {
+// use runs read with the storage to itself.
+func (o *objects) use(read func(*filesystem.Storage) error) error {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	err := catchPanic(func() error { return read(o.storage) })
+	if err == nil || errors.Is(err, ErrTooLarge) || errors.Is(err, ErrUnknownCommit) {
+		return err
+	}
+	o.damaged.Store(true)
+	// The cause is not wrapped: a pack that is gone must not pass for a file that Git lacks.
+	return fmt.Errorf("%w: %s", errDamaged, err.Error())
+}
+
+// catchPanic makes an error of the panic with which go-git can meet a corrupt pack.
+func catchPanic(work func() error) (err error) {
 	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("%v", r)
-		}
-		if err != nil && !errors.Is(err, ErrTooLarge) && !errors.Is(err, ErrUnknownCommit) {
-			o.damaged.Store(true)
-			// The cause is not wrapped: a pack that is gone must not pass for a file that Git lacks.
-			err = fmt.Errorf("%w: %s", errDamaged, err.Error())
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("unreadable Git data: %v", cause)
 		}
 	}()
-	return read(o.storage)
+	return work()
 }
 
 func (o *objects) commit(id plumbing.Hash) (commit *object.Commit, err error) {
@@ -91,24 +97,20 @@ func (o *objects) commit(id plumbing.Hash) (commit *object.Commit, err error) {
 }
 
 func (o *objects) list(folder node) ([]entry, error) {
-	if entries, ok := o.listings.Get(folder.id); ok {
-		return entries, nil
-	}
-	var decoded *object.Tree
-	err := o.use(func(s *filesystem.Storage) (err error) {
-		decoded, err = object.GetTree(s, folder.id)
-		return err
+	return o.listings.Do(folder.id, func() (entries []entry, cost int, err error) {
+		err = o.use(func(s *filesystem.Storage) error {
+			decoded, err := object.GetTree(s, folder.id)
+			if err != nil {
+				return err
+			}
+			for _, e := range decoded.Entries {
+				entries = append(entries, entry{e.Name, kindOfGitMode(e.Mode), e.Hash})
+			}
+			return nil
+		})
+		slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
+		return entries, len(entries), err
 	})
-	if err != nil {
-		return nil, err
-	}
-	entries := make([]entry, len(decoded.Entries))
-	for i, e := range decoded.Entries {
-		entries[i] = entry{e.Name, kindOfGitMode(e.Mode), e.Hash}
-	}
-	slices.SortFunc(entries, func(a, b entry) int { return strings.Compare(a.name, b.name) })
-	o.listings.Put(folder.id, entries, len(entries))
-	return entries, nil
 }
 
 func kindOfGitMode(mode filemode.FileMode) entryKind {
@@ -128,14 +130,11 @@ func (o *objects) read(file node) ([]byte, error) {
 	if file.kind != kindLink {
 		return o.blob(file.id)
 	}
-	if target, ok := o.targets.Get(file.id); ok {
-		return []byte(target), nil
-	}
-	target, err := o.blob(file.id)
-	if err == nil {
-		o.targets.Put(file.id, string(target), len(target))
-	}
-	return target, err
+	target, err := o.targets.Do(file.id, func() (string, int, error) {
+		target, err := o.blob(file.id)
+		return string(target), len(target), err
+	})
+	return []byte(target), err
 }
 
 func (o *objects) blob(id plumbing.Hash) (data []byte, err error) {
@@ -168,23 +167,11 @@ func (o *objects) blob(id plumbing.Hash) (data []byte, err error) {
 	return data, nil
 }
 
-func (o *objects) size(file node) (size int64, err error) {
-	err = o.use(func(s *filesystem.Storage) error {
-		size, err = s.EncodedObjectSize(file.id)
-		return err
-	})
-	return size, err
-}
-
 func (o *objects) hash(n node) (plumbing.Hash, error) { return n.id, nil }
 
 func (o *objects) links(folder node) ([]string, error) {
-	if links, ok := o.linked.Get(folder.id); ok {
-		return links, nil
-	}
-	links, err := linksBelow(o, folder)
-	if err == nil {
-		o.linked.Put(folder.id, links, len(links))
-	}
-	return links, err
+	return o.linked.Do(folder.id, func() ([]string, int, error) {
+		links, err := linksBelow(o, folder)
+		return links, len(links), err
+	})
 }

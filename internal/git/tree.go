@@ -42,6 +42,8 @@ type Tree interface {
 	Hash(path string) (string, error)
 	// Resolve returns the path with every symbolic link followed.
 	Resolve(path string) (string, error)
+	// Find is Resolve and, for a file, Hash in one step. For a folder the hash is empty.
+	Find(path string) (resolved, hash string, err error)
 }
 
 type entryKind uint8
@@ -80,7 +82,6 @@ type store interface {
 	list(folder node) ([]entry, error)
 	// read returns a copy of a file's content, or a link's target.
 	read(file node) ([]byte, error)
-	size(file node) (int64, error)
 	hash(n node) (plumbing.Hash, error)
 	// links returns the relative paths of the links at any depth below a folder.
 	links(folder node) ([]string, error)
@@ -222,30 +223,11 @@ func failed(op, name string, err error) error {
 	return &fs.PathError{Op: op, Path: name, Err: err}
 }
 
-// Found is what a path leads to.
-type Found struct {
-	// Path has every symbolic link followed.
-	Path string
-	// Hash is empty for a folder.
-	Hash string
-}
-
-// Find is Resolve, Stat and, for a file, Hash in one step.
-func Find(t Tree, name string) (found Found, err error) {
-	if own, ok := t.(*tree); ok {
-		n, err := own.find("open", name)
-		if err != nil || n.kind == kindFolder {
-			return Found{Path: n.path}, err
-		}
-		id, err := own.store.hash(n)
-		return Found{n.path, id.String()}, failed("open", name, err)
+func (t *tree) Find(name string) (resolved, hash string, err error) {
+	n, err := t.find("open", name)
+	if err != nil || n.kind == kindFolder {
+		return n.path, "", err
 	}
-	if found.Path, err = t.Resolve(name); err != nil {
-		return found, err
-	}
-	stat, err := t.Stat(found.Path)
-	if err == nil && !stat.IsDir() {
-		found.Hash, err = t.Hash(found.Path)
-	}
-	return found, err
+	id, err := t.store.hash(n)
+	return n.path, id.String(), failed("open", name, err)
 }

@@ -37,6 +37,18 @@ func (c *Cache[K, V]) Get(key K) (V, bool) {
 	return it.value, ok
 }
 
+// Do returns the value kept under key, or else builds and keeps it. build also returns the value's cost. An error is not kept.
+func (c *Cache[K, V]) Do(key K, build func() (V, int, error)) (V, error) {
+	if value, ok := c.Get(key); ok {
+		return value, nil
+	}
+	value, cost, err := build()
+	if err == nil {
+		c.Put(key, value, cost)
+	}
+	return value, err
+}
+
 // Put keeps value under key. Its cost is in the unit of the budget.
 func (c *Cache[K, V]) Put(key K, value V, cost int) {
 	c.mu.Lock()

@@ -1,7 +1,6 @@
 package render
 
 import (
-	"fmt"
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -58,19 +57,12 @@ func (d Definition) Reads(in Inputs) Reads {
 
 // Render returns the unit's objects and all its problems, those of the definition included.
 // With any error there are no objects. The objects are the caller's to change.
-func (d Definition) Render(in Inputs) (objects []Object, problems []contract.Problem) {
+func (d Definition) Render(in Inputs) ([]Object, []contract.Problem) {
 	var report yamldoc.Report
 	if report.Add(d.Problems...); report.Failed() {
 		return nil, report.Problems()
 	}
-	defer func() {
-		// A fault of ours, or of a library, on one unit must not take the others down.
-		if fault := recover(); fault != nil {
-			report.Error(d.Place, InternalFault+yamldoc.Explain(fmt.Errorf("%v", fault)), "please report this with the file")
-			objects, problems = nil, report.Problems()
-		}
-	}()
-	objects = d.Format.Render(in, &report)
+	objects := d.Format.Render(in, &report)
 	checkDistinct(objects, &report)
 	if report.Failed() {
 		return nil, report.Problems()
@@ -81,12 +73,17 @@ func (d Definition) Render(in Inputs) (objects []Object, problems []contract.Pro
 // InternalFault starts the cause of a problem that is ztpflow's and not the user's.
 const InternalFault = "ztpflow failed on this definition: "
 
+// InternalProblem reports a failure of ztpflow's own at the place that it was working on.
+func InternalProblem(at yamldoc.Place, err error) contract.Problem {
+	return at.Problem(InternalFault+yamldoc.Explain(err), "please report this with the file")
+}
+
 func checkDistinct(objects []Object, report *yamldoc.Report) {
 	seen := make(map[contract.ObjectRef]bool, len(objects))
 	for _, o := range objects {
 		ref := o.Ref()
 		if seen[ref] {
-			report.Error(yamldoc.Place{File: o.File, Line: o.Line}, yamldoc.Quote(ref.String())+" is generated twice", "give each object a name of its own")
+			report.Error(o.Place(), yamldoc.Quote(ref.String())+" is generated twice", "give each object a name of its own")
 		}
 		seen[ref] = true
 	}

@@ -2,7 +2,6 @@ package render
 
 import (
 	"errors"
-	"io"
 	"io/fs"
 	"path"
 	"strings"
@@ -137,8 +136,8 @@ func (p Path) List() ([]string, error) {
 	return names, err
 }
 
-// Read returns a file's content, as ReadFile does.
-func (p Path) Read() ([]byte, error) { return ReadFile(p.tree, p.name) }
+// Read returns a file's content.
+func (p Path) Read() ([]byte, error) { return fs.ReadFile(p.tree, p.name) }
 
 // Resolved returns the path with its links resolved.
 func (p Path) Resolved() (Path, error) {
@@ -155,17 +154,6 @@ func Resolve(tree fs.FS, name string) (string, error) {
 		return resolver.Resolve(name)
 	}
 	return name, nil
-}
-
-// ReadFile returns a file's content. Of a file beyond MaxFileSize it returns only enough for
-// Parse and Text to refuse it.
-func ReadFile(tree fs.FS, name string) ([]byte, error) {
-	file, err := tree.Open(name)
-	if err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, yamldoc.MaxFileSize+1))
-	return data, errors.Join(err, file.Close())
 }
 
 // ReportUnreadable records that the path, which was named at some place, could not be read.

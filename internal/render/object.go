@@ -16,6 +16,9 @@ type Object struct {
 	Line int
 }
 
+// Place returns where the object was defined or generated.
+func (o Object) Place() yamldoc.Place { return yamldoc.Place{File: o.File, Line: o.Line} }
+
 // Ref returns the object's identity.
 func (o Object) Ref() contract.ObjectRef {
 	return contract.ObjectRef{

@@ -57,10 +57,10 @@ func HostOf(node yamldoc.Field) Host {
 	return host
 }
 
-// JSONFault returns why text is not JSON, or "" if it is.
+// JSONFault returns why text is not JSON, or "" if it is, or is empty.
 func JSONFault(text string) string {
 	var raw json.RawMessage
-	if err := json.Unmarshal([]byte(text), &raw); err != nil {
+	if err := json.Unmarshal([]byte(text), &raw); err != nil && text != "" {
 		return "the text is not valid JSON: " + yamldoc.Explain(err)
 	}
 	return ""

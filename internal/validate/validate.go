@@ -92,7 +92,7 @@ func renderUnit(of *catalog.Unit, keep bool) unit {
 	objects, problems := of.Render(catalog.RenderOptions{})
 	u := unit{Unit: of, problems: problems, made: make([]made, len(objects))}
 	for i, o := range objects {
-		u.made[i] = made{o.Ref(), yamldoc.Place{File: o.File, Line: o.Line}}
+		u.made[i] = made{o.Ref(), o.Place()}
 		if u.made[i].ref.Kind == "ManagedCluster" {
 			u.labels = o.GetLabels()
 		}

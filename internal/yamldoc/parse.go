@@ -38,7 +38,7 @@ func Parse(file string, data []byte) ([]Document, []contract.Problem) {
 	for _, root := range roots {
 		at := Place{File: file, Line: root.Line}
 		if root.Kind == yaml.MappingNode {
-			docs = append(docs, newDocument(at, root))
+			docs = append(docs, NewDocument(file, root))
 		} else {
 			report.Error(at, "the document is "+shape(root)+", not a map", `write it as "key: value" lines`)
 		}
@@ -88,13 +88,7 @@ func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 }
 
 // nextDocument returns the next document's top node, or io.EOF.
-func nextDocument(decoder *yaml.Decoder) (root *yaml.Node, err error) {
-	defer func() {
-		// The parser turns only the panics that it expects into errors.
-		if recover() != nil {
-			err = errors.New("the YAML parser failed")
-		}
-	}()
+func nextDocument(decoder *yaml.Decoder) (*yaml.Node, error) {
 	var doc yaml.Node
 	if err := decoder.Decode(&doc); err != nil {
 		return nil, err
@@ -102,11 +96,12 @@ func nextDocument(decoder *yaml.Decoder) (root *yaml.Node, err error) {
 	return doc.Content[0], nil
 }
 
-func newDocument(at Place, root *yaml.Node) Document {
+// NewDocument returns the document that a map of some file would be by itself.
+func NewDocument(file string, root *yaml.Node) Document {
 	top := Field{node: root}
 	metadata := top.Get("metadata")
 	return Document{
-		File: at.File, Line: at.Line, Root: root,
+		File: file, Line: root.Line, Root: root,
 		APIVersion: top.Get("apiVersion").Text(),
 		Kind:       top.Get("kind").Text(),
 		Name:       metadata.Get("name").Text(),

@@ -66,26 +66,6 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 	return plan, nil
 }
 
-// Edited returns the units that differ between two commits, at less cost than two plans. only is
-// false unless both commits are there, are wholly readable, and define the same units.
-func (r *Repo) Edited(ctx context.Context, base, head string) (edited []contract.UnitID, only bool) {
-	var units [2][]*catalog.Unit
-	for i, commit := range []string{base, head} {
-		loaded, err := r.Catalog(ctx, commit)
-		if err != nil || len(loaded.Unreadable()) > 0 {
-			return nil, false
-		}
-		units[i] = loaded.Units()
-	}
-	only = slices.EqualFunc(units[0], units[1], func(was, is *catalog.Unit) bool {
-		if was.Digest != is.Digest || was.Path != is.Path {
-			edited = append(edited, is.ID)
-		}
-		return was.ID == is.ID
-	})
-	return edited, only
-}
-
 // recall marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
 // It reports whether that catalog showed a hidden one that no earlier catalog did.
 func (p *Plan) recall(head, before *catalog.Catalog) (witness bool) {

@@ -215,25 +215,3 @@ func TestATrailerCountsOnlyOnTheCommitThatRemovesTheSite(t *testing.T) {
 		})
 	}
 }
-
-func TestEditedSpeaksOnlyOfTheSameReadableUnits(t *testing.T) {
-	h := newHistory(t)
-	h.push("a", site("a"), "b", site("b"))
-	edited := func(files ...string) ([]contract.UnitID, bool) {
-		base := h.base
-		h.push(files...)
-		return h.repo.Edited(h.Context(), base, h.base)
-	}
-	ids, only := edited("b", strings.Replace(site("b"), "img", "other", 1))
-	require.True(t, only)
-	require.Equal(t, []contract.UnitID{contract.Site("b")}, ids)
-	ids, only = edited("b", deleted, "b2", strings.Replace(site("b"), "img", "other", 1))
-	require.True(t, only)
-	require.Equal(t, []contract.UnitID{contract.Site("b")}, ids, "a move")
-	for _, files := range [][]string{{"c", site("c")}, {"c", site("d")}, {"c", deleted}, {"c", broken}, {"c", deleted}} {
-		_, only = edited(files...)
-		require.False(t, only, files)
-	}
-	_, only = h.repo.Edited(h.Context(), strings.Repeat("1", 40), h.base)
-	require.False(t, only, "a commit that is gone")
-}

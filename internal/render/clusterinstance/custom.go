@@ -64,7 +64,7 @@ func (b *builder) releaseImage() string {
 func (b *builder) runTemplates(configMap render.Object, u use) []render.Map {
 	context, err := b.contextFor(u)
 	if err != nil {
-		b.report.Error(u.at, render.InternalFault+yamldoc.Explain(err), "please report this with the file")
+		b.report.Add(render.InternalProblem(u.at, err))
 		return nil
 	}
 	var (

@@ -123,9 +123,6 @@ func requireGiven(report *yamldoc.Report, f yamldoc.Field, keys ...string) {
 }
 
 func checkJSON(f yamldoc.Field, report *yamldoc.Report) {
-	if f.Text() == "" {
-		return
-	}
 	if fault := render.JSONFault(f.Text()); fault != "" {
 		report.Error(f.Place, fault, "correct it")
 	}

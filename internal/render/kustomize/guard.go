@@ -123,7 +123,7 @@ func (g *guard) read(name string) ([]byte, error) {
 	if g.refusal != nil {
 		return nil, g.refusal
 	}
-	data, err := render.ReadFile(g.tree, name)
+	data, err := fs.ReadFile(g.tree, name)
 	if err != nil {
 		return nil, err
 	}

@@ -167,7 +167,7 @@ func basesOf(tree fs.FS, dir string) []string {
 	var bases []string
 	for _, file := range FileNames {
 		// A file that cannot be read fails the build, whatever its bases are.
-		data, _ := render.ReadFile(tree, path.Join(dir, file))
+		data, _ := fs.ReadFile(tree, path.Join(dir, file))
 		docs, _ := yamldoc.Parse(file, data)
 		for _, doc := range docs {
 			for key, f := range doc.Top().Entries() {

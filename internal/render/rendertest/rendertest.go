@@ -103,7 +103,7 @@ type Result struct {
 
 // Inputs returns the case's trees and lookup, with an empty cache.
 func (c Case) Inputs() render.Inputs {
-	in := render.Inputs{Repo: NewTree(c.Repo), Base: c.Base, Cache: render.NewCache(render.DefaultCacheSize)}
+	in := render.Inputs{Repo: NewTree(c.Repo), Base: c.Base, Cache: render.NewCache()}
 	if c.Reference != nil {
 		in.Reference = NewTree(c.Reference)
 	}

@@ -65,9 +65,6 @@ func warnOfHints(hints yamldoc.Field, report *yamldoc.Report) {
 }
 
 func warnOfJSON(f yamldoc.Field, report *yamldoc.Report) {
-	if f.Text() == "" {
-		return
-	}
 	if fault := render.JSONFault(f.Text()); fault != "" {
 		report.Warn(f.Place, fault, "correct it, or the installer will refuse it")
 	}
