@@ -90,7 +90,8 @@ func twice(what string, a, b yamldoc.Place) []contract.Problem {
 		return []contract.Problem{a.Problem(what+" is reached through two kustomizations, with different results", "list it in only one")}
 	}
 	problem := func(at, other yamldoc.Place) contract.Problem {
-		return at.Problem(fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line), "remove or rename one of them")
+		cause := fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line)
+		return at.Problem(cause, "remove or rename one of them")
 	}
 	return []contract.Problem{problem(a, b), problem(b, a)}
 }

@@ -141,7 +141,8 @@ func (l *load) digestBatch(b *batch) {
 	var content, places []string
 	var describe func(y *layer, position string)
 	describe = func(y *layer, position string) {
-		positions[y], content, places = position, append(content, position, y.digest, strconv.FormatBool(y.spoiled != nil)), append(places, y.file)
+		positions[y], places = position, append(places, y.file)
+		content = append(content, position, y.digest, strconv.FormatBool(y.spoiled != nil))
 		for i := 0; b.whole && i < len(y.children); i++ {
 			describe(y.children[i], position+"."+strconv.Itoa(i))
 		}

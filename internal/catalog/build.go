@@ -41,8 +41,9 @@ type result struct {
 func (c *Catalog) build(y *layer, whole bool, inputs []input) ([]result, []contract.Problem) {
 	if len(inputs) > MaxBuiltTogether && (whole || inputs[0].generated == nil) {
 		return nil, []contract.Problem{{
-			File: y.file, Cause: fmt.Sprintf("%d objects would have to be built together, and the limit is %d", len(inputs), MaxBuiltTogether),
-			Fix: "move name prefixes, hashed generators, replacements and transformers to smaller folders, or set disableNameSuffixHash",
+			File:  y.file,
+			Cause: fmt.Sprintf("%d objects would have to be built together, and the limit is %d", len(inputs), MaxBuiltTogether),
+			Fix:   "move name prefixes, hashed generators, replacements and transformers to smaller folders, or set disableNameSuffixHash",
 		}}
 	}
 	b := builder{view: newView(c.tree), objects: map[*layer]*strings.Builder{}, below: map[*layer][]*layer{}}
@@ -183,11 +184,10 @@ func (c *Catalog) changeGenerated(def *placedDefinition, objects []render.Object
 	for _, r := range results {
 		was := objects[r.input]
 		object := render.NewObject(r.Manifest(), was.Place())
-		if site := def.ID.Name; def.ID.Kind == contract.KindSite && inputs[r.input].home() == site && identityOf(object.Ref()).home() != site {
-			return nil, []contract.Problem{{
-				File: def.after.file, Cause: "this kustomization, or one above it, moves the site " + yamldoc.Quote(site) + " out of the namespace of that name",
-				Fix: "remove its namespace field",
-			}}
+		site := def.ID.Name
+		if def.ID.Kind == contract.KindSite && inputs[r.input].home() == site && identityOf(object.Ref()).home() != site {
+			cause := "this kustomization, or one above it, moves the site " + yamldoc.Quote(site) + " out of the namespace of that name"
+			return nil, []contract.Problem{{File: def.after.file, Cause: cause, Fix: "remove its namespace field"}}
 		}
 		changed = append(changed, object)
 	}

@@ -1,6 +1,5 @@
-// Package catalog turns a tree of files into units: sites, policy sets and resources, each
-// with a digest of all that its render reads. It follows kustomizations and never searches,
-// and it tells what cannot be read from what is absent.
+// Package catalog turns a tree of files into units, each with a digest of all that its render reads, and tells what cannot be
+// read from what is absent.
 package catalog
 
 import (

@@ -190,7 +190,8 @@ func (l *load) locate(dir string, file namedFile) (name, hash string, problems [
 	case remotePattern.MatchString(file.path):
 		problems = append(problems, file.at.Problem("remote bases and files are not supported", "copy it into the repository"))
 	case path.IsAbs(file.path):
-		problems = append(problems, file.at.Problem(yamldoc.Quote(file.path)+" is outside the repository", "give a path from this kustomization"))
+		cause := yamldoc.Quote(file.path) + " is outside the repository"
+		problems = append(problems, file.at.Problem(cause, "give a path from this kustomization"))
 	case err != nil:
 		p := l.unreadable(listing{path: file.path}, name, err)
 		problems = append(problems, file.at.Problem(p.Cause, p.Fix))

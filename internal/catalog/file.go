@@ -130,11 +130,13 @@ func (f *file) addObject(doc yamldoc.Document) {
 	}
 	switch hook := annotations.Get(hookAnnotation); {
 	case hook.Given():
-		f.problems = append(f.problems, hook.Place.Warning("this "+yamldoc.Quote(doc.Kind)+" is an Argo CD hook, and is not applied", "remove it"))
+		cause := "this " + yamldoc.Quote(doc.Kind) + " is an Argo CD hook, and is not applied"
+		f.problems = append(f.problems, hook.Warning(cause, "remove it"))
 	case annotations.Get("config.kubernetes.io/function").Given(), annotations.Get("config.k8s.io/function").Given():
 		f.problems = append(f.problems, pluginProblem(top.Get("kind").Place, doc.Kind))
 	case top.Get("sops", "mac").Given():
-		f.problems = append(f.problems, top.Get("sops").Place.Problem("the object is encrypted with SOPS, which ztpflow does not decrypt", "use a SealedSecret or an ExternalSecret"))
+		const cause = "the object is encrypted with SOPS, which ztpflow does not decrypt"
+		f.problems = append(f.problems, top.Get("sops").Problem(cause, "use a SealedSecret or an ExternalSecret"))
 	default:
 		object, problems := render.ObjectOf(doc)
 		if f.problems = append(f.problems, problems...); len(contract.Errors(problems)) == 0 {
@@ -159,11 +161,12 @@ func mistypedFormat(doc yamldoc.Document) (contract.Problem, bool) {
 	group, written := groupOf(norm.NFKC.String(doc.APIVersion)), norm.NFKC.String(doc.Kind)
 	for kind, want := range formatGroups {
 		switch {
-		case doc.Kind == kind && (group == "" || group == want || yamldoc.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
-			return doc.Top().Get("apiVersion").Place.Problem(yamldoc.Quote(doc.APIVersion)+" is not an API of "+kind, "use a version of the group "+want), true
+		case doc.Kind == kind && (yamldoc.Suggest(group, []string{want}, "") != "" || hubGroup.MatchString(group)):
+			cause := yamldoc.Quote(doc.APIVersion) + " is not an API of " + kind
+			return doc.Top().Get("apiVersion").Problem(cause, "use a version of the group "+want), true
 		case group == want && written != "" && yamldoc.Suggest(written, []string{kind}, "") != "":
 			fix := yamldoc.Suggest(written, []string{kind}, "")
-			return doc.Top().Get("kind").Place.Problem("there is no kind "+yamldoc.Quote(doc.Kind), fix), true
+			return doc.Top().Get("kind").Problem("there is no kind "+yamldoc.Quote(doc.Kind), fix), true
 		}
 	}
 	return contract.Problem{}, false
@@ -171,7 +174,8 @@ func mistypedFormat(doc yamldoc.Document) (contract.Problem, bool) {
 
 // hubGroup matches the API groups that a hub is known to serve. Under generators, any other
 // kind is taken for a kustomize plugin.
-var hubGroup = regexp.MustCompile(`^$|^(apps|batch)$|(^|\.)(k8s\.io|openshift\.io|open-cluster-management\.io|metal3\.io|coreos\.com|bitnami\.com|external-secrets\.io)$`)
+var hubGroup = regexp.MustCompile(`^$|^(apps|batch)$|` +
+	`(^|\.)(k8s\.io|openshift\.io|open-cluster-management\.io|metal3\.io|coreos\.com|bitnami\.com|external-secrets\.io)$`)
 
 func pluginProblem(at yamldoc.Place, kind string) contract.Problem {
 	return at.Problem("the kustomize plugin "+yamldoc.Quote(kind)+" is not supported: ztpflow runs no program",

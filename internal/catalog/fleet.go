@@ -42,7 +42,8 @@ func (f fleet) maySelect(p *placement, unknowable func(label string) bool) bool 
 				(unknowable(r.Key) || r.Key == "name" && slices.ContainsFunc(r.Values, unknowable)) {
 				return true
 			}
-			if r.Operator == metav1.LabelSelectorOpIn && len(r.Values) == 1 && len(f.byLabel[label{r.Key, r.Values[0]}]) < len(candidates) {
+			isEquality := r.Operator == metav1.LabelSelectorOpIn && len(r.Values) == 1
+			if isEquality && len(f.byLabel[label{r.Key, r.Values[0]}]) < len(candidates) {
 				candidates = f.byLabel[label{r.Key, r.Values[0]}]
 			}
 		}

@@ -106,8 +106,8 @@ func (c *Catalog) generate(p *plain) (render.Object, []contract.Problem) {
 // the library saw are ours, so their lines mean nothing.
 func buildProblem(err error, at yamldoc.Place) contract.Problem {
 	p := kustomize.ProblemOf(err)
-	p.Cause = mountPattern.ReplaceAllString(p.Cause, "")
-	if p.File = mountPattern.ReplaceAllString(p.File, ""); p.File == "" || path.Base(p.File) == kustomize.FileNames[0] || strings.HasSuffix(p.File, objectsFile) {
+	p.File, p.Cause = mountPattern.ReplaceAllString(p.File, ""), mountPattern.ReplaceAllString(p.Cause, "")
+	if p.File == "" || path.Base(p.File) == kustomize.FileNames[0] || strings.HasSuffix(p.File, objectsFile) {
 		p.File, p.Line, p.Field = at.File, at.Line, at.Field
 	}
 	return p

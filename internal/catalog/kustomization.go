@@ -155,7 +155,7 @@ func (k *kustomization) list(section string, f yamldoc.Field, report *yamldoc.Re
 	requireList(f, report)
 	for i, item := range f.Items() {
 		entry := listing{file: k.file, section: section, line: item.Line, index: i, path: item.Text()}
-		refuse := func(cause, fix string) { entry.refusal = new(item.Place.Problem(cause, fix)) }
+		refuse := func(cause, fix string) { entry.refusal = new(item.Problem(cause, fix)) }
 		switch {
 		case entry.path == "":
 			report.Error(item.Place, "the entry is not a path", "give a file or a folder")

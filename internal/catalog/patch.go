@@ -58,7 +58,8 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 	var text *patchText
 	var err error
 	if p.Path == "" {
-		text, err = cached(l, parseKey{parsePatch, "", digestOf(p.Patch)}, func() (*patchText, error) { return parsePatchText("", []byte(p.Patch)), nil })
+		key := parseKey{parsePatch, "", digestOf(p.Patch)}
+		text, err = cached(l, key, func() (*patchText, error) { return parsePatchText("", []byte(p.Patch)), nil })
 	} else if name, _, problems := l.locate(dir, namedFile{at: p.at, path: p.Path}); len(problems) > 0 {
 		return nil, problems
 	} else {
@@ -80,7 +81,8 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 			parts[i].Target = p.Target
 		}
 		if parts[i].Target == nil {
-			return nil, []contract.Problem{p.at.Problem("the patch does not say which object it is for", "give it a target, or a kind and a metadata.name")}
+			const fix = "give it a target, or a kind and a metadata.name"
+			return nil, []contract.Problem{p.at.Problem("the patch does not say which object it is for", fix)}
 		}
 	}
 	return parts, nil

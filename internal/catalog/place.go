@@ -44,7 +44,8 @@ func (l *load) read(from origin, hash string, entry listing) {
 			l.failFile(from, &clues{}, pluginProblem(at, object.kind))
 			continue
 		case s.generating != nil && s.generating.layer != nil:
-			l.failFile(from, &clues{}, at.Problem(yamldoc.Quote(object.kind)+" is in a folder of generators", "list it under the resources of "+s.generating.dir))
+			cause := yamldoc.Quote(object.kind) + " is in a folder of generators"
+			l.failFile(from, &clues{}, at.Problem(cause, "list it under the resources of "+s.generating.dir))
 			continue
 		case generating && object.kind != "Namespace":
 			l.warnings = append(l.warnings, misplaced(at, object.kind, resources))
@@ -63,7 +64,8 @@ func (f *file) mayBeChangedIn(s *scope) bool {
 	if s.layer == nil {
 		return slices.ContainsFunc(f.objects, (*plain).mayRefer)
 	}
-	return len(f.objects) > 0 || s.generating != nil || slices.ContainsFunc(f.definitions, func(d *definition) bool { return d.instance != nil })
+	isInstance := func(d *definition) bool { return d.instance != nil }
+	return len(f.objects) > 0 || s.generating != nil || slices.ContainsFunc(f.definitions, isInstance)
 }
 
 func (l *load) placeDefinition(def *definition, from origin, entry listing) {
@@ -87,5 +89,6 @@ func (l *load) placeDefinition(def *definition, from origin, entry listing) {
 }
 
 func misplaced(at yamldoc.Place, kind, section string) contract.Problem {
-	return at.Warning("a "+yamldoc.Quote(kind)+" belongs under "+section+", and is read as if it were there", "move the file's entry in its kustomization")
+	cause := "a " + yamldoc.Quote(kind) + " belongs under " + section + ", and is read as if it were there"
+	return at.Warning(cause, "move the file's entry in its kustomization")
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -93,7 +92,7 @@ func (c *Catalog) PoliciesFor(cluster Cluster) (policies []Policy, unknown []con
 		}
 	}
 	slices.SortFunc(policies, func(a, b Policy) int {
-		return cmp.Or(strings.Compare(a.Object.GetNamespace(), b.Object.GetNamespace()), strings.Compare(a.Object.GetName(), b.Object.GetName()))
+		return cmp.Or(cmp.Compare(a.Object.GetNamespace(), b.Object.GetNamespace()), cmp.Compare(a.Object.GetName(), b.Object.GetName()))
 	})
 	return policies, Distinct(unknown)
 }
@@ -121,7 +120,8 @@ func (c *Catalog) Unplaced(clusters []Cluster, unknowable func(label string) boo
 		} else {
 			at = c.objects[policy.identity].place()
 		}
-		warnings = append(warnings, at.Warning("the policy "+yamldoc.Quote(policy.name)+" binds no site", "compare its binding rules with the sites' labels"))
+		cause := "the policy " + yamldoc.Quote(policy.name) + " binds no site"
+		warnings = append(warnings, at.Warning(cause, "compare its binding rules with the sites' labels"))
 	}
 	return Distinct(warnings)
 }

@@ -131,7 +131,8 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
-	if is.identity != was.identity || is.apiVersion != was.apiVersion || is.local || was.local || old == nil || r.before.shared[is.identity] {
+	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion
+	if !isSame || is.local || was.local || old == nil || r.before.shared[is.identity] {
 		return false
 	}
 	u, isSites := r.byID[contract.Site(is.home())]

@@ -102,7 +102,8 @@ func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.
 	if options.KeepInstance && def.instance != nil {
 		object, problems := decode(def.instance, yamldoc.Place{File: def.file, Line: def.line})
 		if len(problems) == 0 && object.GetName() == "" {
-			problems = append(problems, def.Place.Problem("the ClusterInstance has no valid metadata", "give it a name, and labels that are text"))
+			const cause = "the ClusterInstance has no valid metadata"
+			problems = append(problems, def.Problem(cause, "give it a name, and labels that are text"))
 		}
 		if len(problems) > 0 {
 			return nil, append(problems, def.Problems...)

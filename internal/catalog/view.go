@@ -47,7 +47,7 @@ func (v *view) writeObjects(dir, text string) {
 // route returns the file system that holds a path, and the path there.
 func (v *view) route(name string) (fs.FS, string) {
 	mount, inside, _ := strings.Cut(name, "/")
-	if _, ours := v.written[name]; ours || !strings.HasPrefix(mount, mountPrefix) || slices.Contains(kustomize.FileNames, path.Base(name)) {
+	if v.written[name] != nil || !strings.HasPrefix(mount, mountPrefix) || slices.Contains(kustomize.FileNames, path.Base(name)) {
 		return v.written, name
 	}
 	return v.tree, path.Clean(inside)

@@ -134,7 +134,8 @@ func (l *load) walk(s *scope, by listing) {
 	case k != nil:
 		l.follow(s, k, by)
 	case s.parent != nil:
-		l.failFolder(s, by.place().Problem("the folder "+yamldoc.Quote(by.path)+" has no kustomization.yaml", "add one, or list the folder's files"))
+		cause := "the folder " + yamldoc.Quote(by.path) + " has no kustomization.yaml"
+		l.failFolder(s, by.place().Problem(cause, "add one, or list the folder's files"))
 	default:
 		l.readOwnFiles(s)
 	}
@@ -163,7 +164,8 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 			return
 		}
 		if len(l.faults)-faults > maxMissing {
-			l.failFolder(s, entry.place().Problem(fmt.Sprintf("more than %d entries failed, and the rest are not read", maxMissing), "correct those first"))
+			cause := fmt.Sprintf("more than %d entries failed, and the rest are not read", maxMissing)
+			l.failFolder(s, entry.place().Problem(cause, "correct those first"))
 			return
 		}
 		l.include(s, entry)
@@ -196,16 +198,18 @@ func (l *load) descend(from origin, entry listing) {
 	s := from.scope
 	for above := s; above != nil; above = above.parent {
 		if above.dir == from.file {
-			l.failEntry(from, entry, entry.place().Problem(yamldoc.Quote(entry.path)+" includes this kustomization, which makes a cycle", "remove one of the entries"))
+			cause := yamldoc.Quote(entry.path) + " includes this kustomization, which makes a cycle"
+			l.failEntry(from, entry, entry.place().Problem(cause, "remove one of the entries"))
 			return
 		}
 	}
 	if s.depth >= MaxDepth {
-		l.failEntry(from, entry, entry.place().Problem(fmt.Sprintf("kustomizations are nested deeper than the limit of %d", MaxDepth), "flatten them"))
+		cause := fmt.Sprintf("kustomizations are nested deeper than the limit of %d", MaxDepth)
+		l.failEntry(from, entry, entry.place().Problem(cause, "flatten them"))
 		return
 	}
-	below := &scope{parent: s, top: s.top, listed: from.listed, dir: from.file, depth: s.depth + 1, layer: s.layer, generating: s.generating}
-	below.component = entry.section == components
+	below := &scope{parent: s, top: s.top, listed: from.listed, dir: from.file, depth: s.depth + 1}
+	below.layer, below.generating, below.component = s.layer, s.generating, entry.section == components
 	if entry.section == generators {
 		// Such a folder yields the generators themselves, and its patches apply to those.
 		below.generating, below.layer = s, nil
@@ -259,20 +263,23 @@ func (l *load) readOwnFiles(s *scope) {
 			found = true
 			l.include(s, listing{file: at.File, path: e.Name()})
 		case path.Ext(e.Name()) == ".json":
-			l.warnings = append(l.warnings, at.Warning("the file is skipped: without a kustomization only .yaml and .yml files are read", "list it in a kustomization.yaml"))
+			const cause = "the file is skipped: without a kustomization only .yaml and .yml files are read"
+			l.warnings = append(l.warnings, at.Warning(cause, "list it in a kustomization.yaml"))
 		}
 	}
 	if !found {
 		l.failFolder(s, contract.Problem{
 			File: s.listed, Cause: "the folder has neither a kustomization nor a YAML file",
-			Fix: `check the path, or name the folders below it with --path; for an empty fleet, add a kustomization.yaml with "resources: []"`,
+			Fix: `check the path, or name the folders below it with --path; ` +
+				`for an empty fleet, add a kustomization.yaml with "resources: []"`,
 		})
 	}
 }
 
 func resemblesKustomization(e fs.DirEntry) bool {
 	name := strings.ToLower(e.Name())
-	return !e.IsDir() && strings.HasPrefix(name, "kustom") && (yamldoc.Suggest(name, kustomize.FileNames, "") != "" || strings.HasPrefix(name, "kustomize.y"))
+	isNear := yamldoc.Suggest(name, kustomize.FileNames, "") != ""
+	return !e.IsDir() && strings.HasPrefix(name, "kustom") && (isNear || strings.HasPrefix(name, "kustomize.y"))
 }
 
 func isYAML(name string) bool {

@@ -46,13 +46,17 @@ func (o origin) reference() plumbing.ReferenceName {
 	return plumbing.NewBranchReferenceName(o.Branch)
 }
 
-// download writes what lies between last and the remote's head to storage, and returns that head.
-func (o origin) download(ctx context.Context, storage *filesystem.Storage, last plumbing.Hash, limit time.Duration) (plumbing.Hash, error) {
+func (o origin) config() *config.RemoteConfig {
+	return &config.RemoteConfig{Name: gogit.DefaultRemoteName, URLs: []string{o.URL}}
+}
+
+// download writes what lies between last and the remote's head to a storage, and returns that head.
+func (o origin) download(ctx context.Context, to *filesystem.Storage, last plumbing.Hash, limit time.Duration) (plumbing.Hash, error) {
 	if o.endpoint.Protocol == "file" {
-		return o.copyLocal(ctx, storage, last)
+		return o.copyLocal(ctx, to, last)
 	}
 	const local = "refs/heads/mirror"
-	target := &fetchTarget{ObjectStorage: &storage.ObjectStorage, ReferenceStorage: memory.ReferenceStorage{}}
+	target := &fetchTarget{ObjectStorage: &to.ObjectStorage, ReferenceStorage: memory.ReferenceStorage{}}
 	if !last.IsZero() {
 		target.ReferenceStorage[local] = plumbing.NewHashReference(local, last)
 	}
@@ -63,7 +67,7 @@ func (o origin) download(ctx context.Context, storage *filesystem.Storage, last 
 			return err
 		}
 		options.ProxyOptions = through
-		return gogit.NewRemote(target, &config.RemoteConfig{Name: gogit.DefaultRemoteName, URLs: []string{o.URL}}).FetchContext(ctx, options)
+		return gogit.NewRemote(target, o.config()).FetchContext(ctx, options)
 	})
 	if err != nil && !errors.Is(err, gogit.NoErrAlreadyUpToDate) {
 		return plumbing.ZeroHash, err

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	gogit "github.com/go-git/go-git/v5"
-	"github.com/go-git/go-git/v5/config"
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
 	"github.com/go-git/go-git/v5/storage/memory"
@@ -92,7 +91,7 @@ func (o origin) listBranches(ctx context.Context, through transport.ProxyOptions
 	if err := o.authenticate(ctx, &access); err != nil {
 		return err
 	}
-	remote := gogit.NewRemote(memory.NewStorage(), &config.RemoteConfig{Name: gogit.DefaultRemoteName, URLs: []string{o.URL}})
+	remote := gogit.NewRemote(memory.NewStorage(), o.config())
 	_, err := remote.ListContext(ctx, &gogit.ListOptions{Auth: access.Auth, CABundle: access.CABundle, ProxyOptions: through})
 	return err
 }

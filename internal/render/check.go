@@ -98,6 +98,7 @@ func validHost(u *url.URL) bool {
 // CheckClusterName warns of a name that the hub would refuse for a cluster's namespace.
 func CheckClusterName(r *yamldoc.Report, f yamldoc.Field) {
 	if text := f.Text(); text != "" && len(validation.IsDNS1123Label(text)) > 0 {
-		r.Warn(f.Place, yamldoc.Quote(text)+" cannot be a namespace's name, so the hub will refuse it", "use up to 63 lower-case letters, digits and '-'")
+		cause := yamldoc.Quote(text) + " cannot be a namespace's name, so the hub will refuse it"
+		r.Warn(f.Place, cause, "use up to 63 lower-case letters, digits and '-'")
 	}
 }

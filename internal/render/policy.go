@@ -31,7 +31,8 @@ const maxReplicaName = 63
 // CheckPolicyName records an error if an object's name is too long for the hub to propagate.
 func CheckPolicyName(r *yamldoc.Report, at yamldoc.Place, namespace, name string) {
 	if full := namespace + "." + name; len(full) > maxReplicaName {
-		r.Error(at, fmt.Sprintf("%s has %d characters, and the limit is %d", yamldoc.Quote(full), len(full), maxReplicaName), "shorten the name or the namespace")
+		cause := fmt.Sprintf("%s has %d characters, and the limit is %d", yamldoc.Quote(full), len(full), maxReplicaName)
+		r.Error(at, cause, "shorten the name or the namespace")
 	}
 }
 

@@ -72,7 +72,8 @@ func follow(f yamldoc.Field, path string) yamldoc.Field {
 func (r *reader) checkSelector(at yamldoc.Place, text string) {
 	switch selector, err := labels.Parse(text); {
 	case err != nil:
-		r.Error(at, yamldoc.Quote(text)+" is not a selector: "+yamldoc.Explain(err), `write it as for kubectl, such as "region=north,tier in (a,b)"`)
+		cause := yamldoc.Quote(text) + " is not a selector: " + yamldoc.Explain(err)
+		r.Error(at, cause, `write it as for kubectl, such as "region=north,tier in (a,b)"`)
 	case selector.Empty():
 		r.Error(at, "the selector is empty", "to choose every site, write "+strconv.Quote(everySite))
 	}
@@ -81,7 +82,8 @@ func (r *reader) checkSelector(at yamldoc.Place, text string) {
 // checkKey is for the key of a label or an annotation.
 func (r *reader) checkKey(at yamldoc.Place, key string) {
 	if len(validation.IsQualifiedName(key)) > 0 {
-		r.Error(at, yamldoc.Quote(key)+" cannot be the key of a label or an annotation", "write it like example.com/some-name or some-name")
+		cause := yamldoc.Quote(key) + " cannot be the key of a label or an annotation"
+		r.Error(at, cause, "write it like example.com/some-name or some-name")
 	}
 }
 

@@ -28,7 +28,8 @@ func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Proble
 	case 1:
 		r.read(docs[0].Top())
 	default:
-		r.Error(docs[1].Top().Place, fmt.Sprintf("the file holds %d documents", len(docs)), kindFix+", and start each rollout from a file of its own")
+		fix := kindFix + ", and start each rollout from a file of its own"
+		r.Error(docs[1].Top().Place, fmt.Sprintf("the file holds %d documents", len(docs)), fix)
 	}
 	if r.Failed() {
 		return contract.RolloutRequest{}, r.Problems()
@@ -50,7 +51,8 @@ func (r *reader) read(top yamldoc.Field) {
 	case kind.Text() == talmKind:
 		r.readTALM(top)
 	default:
-		r.Error(kind.Place, yamldoc.Quote(kind.Text())+" does not describe a rollout", yamldoc.Suggest(kind.Text(), []string{ownKind, talmKind}, kindFix))
+		fix := yamldoc.Suggest(kind.Text(), []string{ownKind, talmKind}, kindFix)
+		r.Error(kind.Place, yamldoc.Quote(kind.Text())+" does not describe a rollout", fix)
 	}
 }
 

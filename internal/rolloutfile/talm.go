@@ -87,9 +87,10 @@ func (r *reader) readTALM(top yamldoc.Field) {
 	}
 	spec, at := file.Spec, top.Get("spec")
 	r.refuseUnsupported(spec, at)
+	selectors := r.oldSelectors(at.Get("clusterSelector"))
 	r.request = contract.RolloutRequest{
 		Name: top.Get("metadata", "name").Text(), Sites: spec.Clusters, Policies: spec.ManagedPolicies,
-		Selectors: slices.Concat(r.oldSelectors(at.Get("clusterSelector")), r.labelSelectors(spec.ClusterLabelSelectors, at.Get("clusterLabelSelectors"))),
+		Selectors: slices.Concat(selectors, r.labelSelectors(spec.ClusterLabelSelectors, at.Get("clusterLabelSelectors"))),
 		Paused:    spec.Enable != nil && !*spec.Enable,
 		OnStart:   r.marks(spec.Actions.BeforeEnable, at.Get("actions", "beforeEnable")),
 		OnSuccess: r.marks(spec.Actions.AfterCompletion.talmActions, at.Get("actions", "afterCompletion")),
@@ -117,15 +118,18 @@ func (r *reader) refuseUnsupported(spec talmSpec, at yamldoc.Field) {
 	refuse(spec.PreCaching, "preCaching", "no image would be fetched ahead")
 	refuse(spec.PreCachingConfigRef != talmReference{}, "preCachingConfigRef", "no image would be fetched ahead")
 	refuse(len(spec.ManifestWorkTemplates) > 0, "manifestWorkTemplates", "a rollout applies no ManifestWork")
-	refuse(deleteObjects != nil && !*deleteObjects, "actions.afterCompletion.deleteObjects", "enforcement is always withdrawn at the end, so it cannot be false")
+	keepsObjects := deleteObjects != nil && !*deleteObjects
+	refuse(keepsObjects, "actions.afterCompletion.deleteObjects", "enforcement is always withdrawn at the end, so it cannot be false")
 }
 
 func (r *reader) readStrategy(spec talmSpec, at yamldoc.Field) {
+	const limit = contract.MaxRolloutConcurrency
 	strategy, minutes := spec.RemediationStrategy, talmTimeout
 	r.request.Canaries = strategy.Canaries
-	r.request.MaxConcurrency = min(strategy.MaxConcurrency, contract.MaxRolloutConcurrency)
-	if strategy.MaxConcurrency > contract.MaxRolloutConcurrency {
-		r.Warn(at.Get("remediationStrategy", "maxConcurrency").Place, fmt.Sprintf("%d is over the limit, so %d sites will go at once", strategy.MaxConcurrency, contract.MaxRolloutConcurrency), "")
+	r.request.MaxConcurrency = min(strategy.MaxConcurrency, limit)
+	if strategy.MaxConcurrency > limit {
+		cause := fmt.Sprintf("%d is over the limit, so %d sites will go at once", strategy.MaxConcurrency, limit)
+		r.Warn(at.Get("remediationStrategy", "maxConcurrency").Place, cause, "")
 	}
 	if given := strategy.Timeout; given != nil && (*given < 1 || *given > maxTimeout) {
 		r.Error(at.Get("remediationStrategy", "timeout").Place, fmt.Sprintf("must be from 1 to %d minutes", maxTimeout), "")
@@ -173,7 +177,8 @@ func (r *reader) labelSelectors(decoded []metav1.LabelSelector, list yamldoc.Fie
 
 func (r *reader) marks(actions talmActions, at yamldoc.Field) contract.ClusterMarks {
 	r.checkLabels(at.Get("addClusterLabels"))
-	r.checkKeys(at.Get("removeClusterLabels"), at.Get("deleteClusterLabels"), at.Get("addClusterAnnotations"), at.Get("removeClusterAnnotations"))
+	r.checkKeys(at.Get("removeClusterLabels"), at.Get("deleteClusterLabels"))
+	r.checkKeys(at.Get("addClusterAnnotations"), at.Get("removeClusterAnnotations"))
 	return contract.ClusterMarks{
 		AddLabels:      actions.AddClusterLabels,
 		RemoveLabels:   slices.Concat(actions.RemoveClusterLabels, slices.Sorted(maps.Keys(actions.DeleteClusterLabels))),

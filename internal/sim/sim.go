@@ -1,5 +1,4 @@
 // Package sim is the sandbox: the controllers of an ACM hub and its spokes, on a real Kubernetes API server.
-// docs/sandbox.md says what it does. Only ztpsim and tests may import it.
 package sim
 
 import (
@@ -57,7 +56,8 @@ func assemble(config *rest.Config, opts Options) (*world.World, error) {
 		return nil, err
 	}
 	// Whoever uses a kubeconfig too early reaches the hub itself, and is turned away.
-	early, err := Kubeconfig(&rest.Config{Host: config.Host, BearerToken: "not-installed-yet", TLSClientConfig: rest.TLSClientConfig{CAData: config.CAData}})
+	trust := rest.TLSClientConfig{CAData: config.CAData}
+	early, err := Kubeconfig(&rest.Config{Host: config.Host, BearerToken: "not-installed-yet", TLSClientConfig: trust})
 	if err != nil {
 		return nil, err
 	}
@@ -68,8 +68,9 @@ func assemble(config *rest.Config, opts Options) (*world.World, error) {
 	if err := garbage.EmptyNamespaces(e, w.Namespaces, config); err != nil {
 		return nil, err
 	}
+	listen := net.JoinHostPort(cmp.Or(opts.SpokesListen, "127.0.0.1"), "0")
 	w.Spokes, err = spokes.Start(spokes.Options{
-		Step: opts.Step, OnChange: w.Touch, Listen: net.JoinHostPort(cmp.Or(opts.SpokesListen, "127.0.0.1"), "0"), Host: opts.SpokesAdvertise,
+		Step: opts.Step, OnChange: w.Touch, Listen: listen, Host: opts.SpokesAdvertise,
 	})
 	return w, err
 }

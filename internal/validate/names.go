@@ -15,11 +15,8 @@ func badNames(f *fleet) []contract.Problem {
 		for _, object := range u.made {
 			check := func(kind, name string, faults func(string) []string) {
 				if name != "" && len(faults(name)) > 0 {
-					problems = append(problems, contract.Problem{
-						File: object.at.File, Line: object.at.Line, Warning: true,
-						Cause: "the hub would refuse the name " + yamldoc.Quote(name) + " for a " + kind,
-						Fix:   "use a short name of lower-case letters, digits and hyphens",
-					})
+					cause := "the hub would refuse the name " + yamldoc.Quote(name) + " for a " + kind
+					problems = append(problems, object.at.Warning(cause, "use a short name of lower-case letters, digits and hyphens"))
 				}
 			}
 			switch ref := object.ref; {

@@ -27,11 +27,9 @@ func sharedObjects(f *fleet) []contract.Problem {
 				owners[key] = owner{u.ID, object.at}
 				continue
 			}
-			problems = append(problems, contract.Problem{
-				File: object.at.File, Line: object.at.Line,
-				Cause: fmt.Sprintf("%s comes from both %s and %s (%s:%d)", yamldoc.Quote(object.ref.String()), u.ID, first.id, first.at.File, first.at.Line),
-				Fix:   "give each object a name of its own",
-			})
+			name := yamldoc.Quote(object.ref.String())
+			cause := fmt.Sprintf("%s comes from both %s and %s (%s:%d)", name, u.ID, first.id, first.at.File, first.at.Line)
+			problems = append(problems, object.at.Problem(cause, "give each object a name of its own"))
 		}
 	}
 	return problems

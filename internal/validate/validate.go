@@ -1,5 +1,4 @@
-// Package validate finds every problem in a catalog without a hub: those of each unit, and
-// those that only show across the fleet. Each check is in a file of its own, and all of them run.
+// Package validate finds every problem in a catalog without a hub: those of each unit, and those that only show across the fleet.
 package validate
 
 import (

@@ -77,7 +77,8 @@ func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 			break
 		}
 		if count > MaxDocuments {
-			report.Error(Place{File: file, Line: root.Line}, fmt.Sprintf("the file holds more than the limit of %d documents", MaxDocuments), split)
+			cause := fmt.Sprintf("the file holds more than the limit of %d documents", MaxDocuments)
+			report.Error(Place{File: file, Line: root.Line}, cause, split)
 			return nil, nil
 		}
 		if root, sound := expander.document(root); sound && !isNull(root) {

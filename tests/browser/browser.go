@@ -95,7 +95,8 @@ func (b *Tab) Screen(width, height int64, scheme string) {
 // Eval returns the value of a script, which may be a promise.
 func Eval[T any](b *Tab, script string) (value T) {
 	b.t.Helper()
-	require.NoError(b.t, b.try(chromedp.Evaluate(script, &value, func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) })), script)
+	awaitPromise := func(p *runtime.EvaluateParams) *runtime.EvaluateParams { return p.WithAwaitPromise(true) }
+	require.NoError(b.t, b.try(chromedp.Evaluate(script, &value, awaitPromise)), script)
 	return value
 }
 
@@ -117,7 +118,8 @@ func quote(text string) string {
 }
 
 func textOf(selector string) string {
-	return fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility()).map(e => e.innerText.replace(/\s+/g, ' ').trim())`, quote(selector))
+	visible := fmt.Sprintf(`[...document.querySelectorAll(%s)].filter(e => e.checkVisibility())`, quote(selector))
+	return visible + `.map(e => e.innerText.replace(/\s+/g, ' ').trim())`
 }
 
 // Texts returns what a reader sees in each element that matches, on one line.
@@ -143,7 +145,12 @@ func (b *Tab) Click(selector string) {
 	b.t.Helper()
 	element := "document.querySelector(" + quote(selector) + ")"
 	b.Await(element)
-	at := Eval[[2]float64](b, "(e => { e.scrollIntoView({block: 'center'}); const r = e.getClientRects()[0]; return [r.x + r.width/2, r.y + r.height/2] })("+element+")")
+	const middle = `e => {
+		e.scrollIntoView({block: 'center'})
+		const r = e.getClientRects()[0]
+		return [r.x + r.width/2, r.y + r.height/2]
+	}`
+	at := Eval[[2]float64](b, "("+middle+")("+element+")")
 	require.NoError(b.t, b.try(chromedp.MouseClickXY(at[0], at[1])))
 }
 

@@ -54,9 +54,11 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 				}
 			}
 			if why == "" {
-				found.Confirmed[site] = contract.Trailer{Commit: commit.Hash, Author: contract.Clip(commit.Author), Subject: contract.Clip(commit.Subject)}
+				author, subject := contract.Clip(commit.Author), contract.Clip(commit.Subject)
+				found.Confirmed[site] = contract.Trailer{Commit: commit.Hash, Author: author, Subject: subject}
 			} else {
-				found.Refused[site] = contract.Clip(fmt.Sprintf("the trailer %q of commit %.10s does not count: %s", trailerKey+": "+name, commit.Hash, why))
+				refusal := fmt.Sprintf("the trailer %q of commit %.10s does not count: %s", trailerKey+": "+name, commit.Hash, why)
+				found.Refused[site] = contract.Clip(refusal)
 			}
 		}
 	}

@@ -57,8 +57,9 @@ const replacesKey = "Replaces"
 type rewoundError struct{ synced, head string }
 
 func (e rewoundError) Error() string {
-	return fmt.Sprintf("the branch was force-pushed: its head %.10s does not follow %.10s, the last commit synced; push that commit back or, "+
-		"to drop it, push a signed commit whose message ends in the trailer \"%s: %s\"", e.head, e.synced, replacesKey, e.synced)
+	return fmt.Sprintf("the branch was force-pushed: its head %.10s does not follow %.10s, the last commit synced; "+
+		"push that commit back or, to drop it, push a signed commit whose message ends in the trailer \"%s: %s\"",
+		e.head, e.synced, replacesKey, e.synced)
 }
 
 func (rewoundError) Unwrap() error { return signers.ErrUntrusted }

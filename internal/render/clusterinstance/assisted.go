@@ -34,11 +34,12 @@ func (d *definition) assistedCluster() []render.Map {
 
 // networking is null if the cluster names no network.
 func (d *definition) networking() any {
+	s := &d.spec
 	var services []string
-	for _, network := range d.spec.ServiceNetwork {
+	for _, network := range s.ServiceNetwork {
 		services = append(services, network.CIDR)
 	}
-	networks := present(render.Map{"clusterNetwork": d.spec.ClusterNetwork, "machineNetwork": d.spec.MachineNetwork, "serviceNetwork": services})
+	networks := present(render.Map{"clusterNetwork": s.ClusterNetwork, "machineNetwork": s.MachineNetwork, "serviceNetwork": services})
 	if len(networks) == 0 {
 		return nil
 	}

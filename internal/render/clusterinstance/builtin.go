@@ -120,12 +120,13 @@ func (d *definition) addons(managers bool) object {
 }
 
 func (d *definition) bareMetalHost(n *node, wave, architecture string) object {
+	bmc := render.Map{"address": n.BmcAddress, "credentialsName": n.BmcCredentialsName.Name, "disableCertificateVerification": true}
 	return newObject("metal3.io/v1alpha1", "BareMetalHost", d.host(n), wave).
 		label(render.Map{"cluster.open-cluster-management.io/backup": "cluster-activation"}).
 		annotate(render.Map{"inspect.metal3.io": n.IronicInspect}).
 		specify(present(render.Map{"architecture": architecture, "rootDeviceHints": n.RootDeviceHints})).
 		specify(render.Map{
-			"bmc":                   render.Map{"address": n.BmcAddress, "credentialsName": n.BmcCredentialsName.Name, "disableCertificateVerification": true},
+			"bmc":                   bmc,
 			"bootMode":              n.BootMode,
 			"bootMACAddress":        n.BootMACAddress,
 			"automatedCleaningMode": n.AutomatedCleaningMode,

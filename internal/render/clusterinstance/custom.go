@@ -54,7 +54,8 @@ func (b *builder) contextFor(u use) (templateContext, error) {
 func (b *builder) releaseImage() string {
 	imageSet, found := lookUp(b.in, b.imageSet())
 	if !found {
-		b.report.Warn(b.imageSetAt, "a template reads ReleaseImage, which is empty: the ClusterImageSet is not in the repository", "list it under resources")
+		const cause = "a template reads ReleaseImage, which is empty: the ClusterImageSet is not in the repository"
+		b.report.Warn(b.imageSetAt, cause, "list it under resources")
 		return ""
 	}
 	return render.TextAt(imageSet.Object, "spec", "releaseImage")

@@ -195,7 +195,8 @@ func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 func (l *level) parse(f yamldoc.Field, report *yamldoc.Report) {
 	refs := f.Get("templateRefs")
 	if len(l.TemplateRefs) == 0 {
-		report.Error(refs.Place, "no template is named", "name one, such as ai-cluster-templates-v1 on the cluster and ai-node-templates-v1 on a node")
+		const fix = "name one, such as ai-cluster-templates-v1 on the cluster and ai-node-templates-v1 on a node"
+		report.Error(refs.Place, "no template is named", fix)
 	}
 	for _, ref := range refs.Items() {
 		l.refsAt = append(l.refsAt, ref.Place)

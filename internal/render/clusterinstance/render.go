@@ -52,7 +52,8 @@ func (r namespacedRef) configMap() contract.ObjectRef {
 }
 
 func (d *definition) imageSet() contract.ObjectRef {
-	return contract.ObjectRef{ObjectKind: contract.ObjectKind{APIVersion: hiveAPI, Kind: "ClusterImageSet"}, Name: d.spec.ClusterImageSetNameRef}
+	kind := contract.ObjectKind{APIVersion: hiveAPI, Kind: "ClusterImageSet"}
+	return contract.ObjectRef{ObjectKind: kind, Name: d.spec.ClusterImageSetNameRef}
 }
 
 func lookUp(in render.Inputs, ref contract.ObjectRef) (render.Object, bool) {
@@ -146,7 +147,8 @@ func (b *builder) expand(u use) []render.Map {
 		if strings.HasPrefix(u.ref.Name, "hcp-") {
 			fix = "hosted control planes have no built-in templates: " + add
 		}
-		b.report.Error(u.at, "the templates "+yamldoc.Quote(u.ref.Namespace+"/"+u.ref.Name)+" are neither built in nor in the repository", fix)
+		cause := "the templates " + yamldoc.Quote(u.ref.Namespace+"/"+u.ref.Name) + " are neither built in nor in the repository"
+		b.report.Error(u.at, cause, fix)
 	}
 	return nil
 }
@@ -179,7 +181,8 @@ func (b *builder) finish(o render.Object, u use) bool {
 	render.AddMissing(o.Object, labels, "metadata", "labels")
 	render.Ensure(o.Object, "metadata", "labels")[ownerLabel] = b.owner
 	if _, err := waveOf(o); err != nil {
-		b.report.Error(u.at, "the annotation "+waveAnnotation+" of "+yamldoc.Quote(o.Ref().String())+" is not a whole number", "correct it")
+		cause := "the annotation " + waveAnnotation + " of " + yamldoc.Quote(o.Ref().String()) + " is not a whole number"
+		b.report.Error(u.at, cause, "correct it")
 	}
 	return b.budget.Spend(render.SizeOf(o.Object["metadata"]), u.at, b.report)
 }

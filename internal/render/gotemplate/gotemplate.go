@@ -1,5 +1,4 @@
-// Package gotemplate runs users' Go templates within limits. The limits count steps and bytes
-// and not time, so a template gives the same result on a busy machine as on an idle one.
+// Package gotemplate runs users' Go templates within limits on steps and bytes, so a busy machine gives the same result as an idle one.
 package gotemplate
 
 import (

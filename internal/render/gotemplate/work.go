@@ -15,7 +15,8 @@ var (
 	errSteps  = fmt.Errorf("the template runs for more than the limit of %d steps", MaxSteps)
 	errWork   = fmt.Errorf("the template handles more than the limit of %d MiB", MaxWork>>20)
 	errOutput = fmt.Errorf("the template writes more than the limit of %d MiB", MaxOutput>>20)
-	errDepth  = fmt.Errorf("the template builds a value that holds itself, or is nested deeper than the limit of %d levels", yamldoc.MaxDepth)
+	errDepth  = fmt.Errorf("the template builds a value that holds itself, or is nested deeper than the limit of %d levels",
+		yamldoc.MaxDepth)
 )
 
 // valueBytes is the charge for a value beside its text. It stands for time as much as memory.

@@ -142,7 +142,8 @@ func tooSlow(limit Limits) contract.Problem {
 const growthFix = "look for a patch or a replacement that copies an object into itself, or split the folder"
 
 func tooMuchMemory(limit Limits) contract.Problem {
-	return contract.Problem{Cause: fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.Memory>>20), Fix: growthFix}
+	cause := fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.Memory>>20)
+	return contract.Problem{Cause: cause, Fix: growthFix}
 }
 
 func tooLarge() contract.Problem {

@@ -1,6 +1,5 @@
-// Package kustomize runs the kustomize library on a read-only tree. The library itself would
-// fetch URLs, run git and keep a schema between builds: here it does none of that. It runs in
-// a child process, within limits on time and memory.
+// Package kustomize runs the kustomize library on a read-only tree, in a child process that has limits on time and memory,
+// and that fetches no URL, runs no program and keeps no schema between builds.
 package kustomize
 
 import (
@@ -110,7 +109,8 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 
 // harmlessPhrase matches the parts of the library's messages that can hold no value.
 var harmlessPhrase = regexp.MustCompile(`no (?:resource )?matches (?:for Id|strategic merge patch) "?[\w./\[\]-]+"?|` +
-	`already registered id: [\w./\[\]-]+|wrong node kind: expected \w+ but got \w+|unknown field "[\w-]+"|cycle detected|missing metadata\.name`)
+	`already registered id: [\w./\[\]-]+|wrong node kind: expected \w+ but got \w+|` +
+	`unknown field "[\w-]+"|cycle detected|missing metadata\.name`)
 
 // explain words an error of the library, which quotes whole objects and patches.
 func (g *guard) explain(err error) error {

@@ -21,6 +21,9 @@ func is(key string, names ...string) bool {
 	return slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(key, name) })
 }
 
+// isInline tells content from a path, where a field takes either.
+func isInline(text string) bool { return strings.ContainsAny(text, "\n{") && !remote.MatchString(text) }
+
 // vetter checks one kustomization, and the plugin configurations that it names.
 type vetter struct {
 	*guard
@@ -73,7 +76,7 @@ func (v *vetter) paths(key string, f yamldoc.Field) {
 			v.paths(key, item)
 		}
 	case text == "":
-	case is(key, "patch", "patches", "jsonOp"), is(key, "patchesStrategicMerge", "paths") && strings.ContainsAny(text, "\n{") && !remote.MatchString(text):
+	case is(key, "patch", "patches", "jsonOp"), is(key, "patchesStrategicMerge", "paths") && isInline(text):
 		v.inline(f, text)
 	case is(key, "files"):
 		if _, file, named := strings.Cut(text, "="); named {
@@ -120,7 +123,7 @@ func (v *vetter) file(f yamldoc.Field, written string, use map[string]bool) (str
 // plugins checks an entry of generators, transformers or validators: a file, or its content.
 func (v *vetter) plugins(f yamldoc.Field) {
 	name, data := f.File, []byte(f.Text())
-	if !strings.ContainsAny(f.Text(), "\n{") || remote.MatchString(f.Text()) {
+	if !isInline(f.Text()) {
 		var info fs.FileInfo
 		if name, info = v.file(f, f.Text(), v.manifests); info == nil {
 			return
@@ -135,7 +138,8 @@ func (v *vetter) plugins(f yamldoc.Field) {
 	v.report.Add(problems...)
 	for _, doc := range docs {
 		if doc.APIVersion != "builtin" || strings.HasPrefix(doc.Kind, "Helm") || strings.HasSuffix(doc.Kind, "List") {
-			v.report.Error(f.Place, "the plugin "+yamldoc.Quote(doc.Kind)+" is not supported here", "use kustomize's built-in plugins, without Helm")
+			cause := "the plugin " + yamldoc.Quote(doc.Kind) + " is not supported here"
+			v.report.Error(f.Place, cause, "use kustomize's built-in plugins, without Helm")
 		}
 		// Without a name the library would take inline content for a path.
 		v.report.Require(doc.Top().Get("metadata", "name"))

@@ -14,7 +14,8 @@ func isConstraint(object render.Map) bool {
 }
 
 func isConstraintTemplate(object render.Map) bool {
-	return strings.HasPrefix(render.TextAt(object, "apiVersion"), "templates.gatekeeper.sh") && render.TextAt(object, "kind") == "ConstraintTemplate"
+	apiVersion := render.TextAt(object, "apiVersion")
+	return strings.HasPrefix(apiVersion, "templates.gatekeeper.sh") && render.TextAt(object, "kind") == "ConstraintTemplate"
 }
 
 func isKyvernoPolicy(object render.Map) bool {
@@ -40,7 +41,8 @@ func (a *assembly) addInformers(m *manifest, objects []render.Map) {
 	for _, object := range objects {
 		if name := render.TextAt(object, "metadata", "name"); *a.policy.InformKyverno && name != "" && isKyvernoPolicy(object) {
 			failure := func(kind string) render.Map {
-				return render.Map{"apiVersion": "wgpolicyk8s.io/v1alpha2", "kind": kind, "results": []any{render.Map{"policy": name, "result": "fail"}}}
+				results := []any{render.Map{"policy": name, "result": "fail"}}
+				return render.Map{"apiVersion": "wgpolicyk8s.io/v1alpha2", "kind": kind, "results": results}
 			}
 			a.inform(m, "inform-kyverno-"+name, "mustnothave", failure("ClusterPolicyReport"), failure("PolicyReport"))
 		}
@@ -52,10 +54,8 @@ func (a *assembly) informOfConstraint(m *manifest, kind, name string) {
 	audit["status"] = render.Map{"totalViolations": int64(0)}
 	a.inform(m, "inform-gatekeeper-audit-"+name, "musthave", audit)
 	// The annotations are outside metadata in the policies that live hubs hold.
-	a.inform(m, "inform-gatekeeper-admission-"+name, "mustnothave", render.Map{
-		"apiVersion": "v1", "kind": "Event",
-		"annotations": render.Map{"constraint_action": "deny", "constraint_kind": kind, "constraint_name": name, "event_type": "violation"},
-	})
+	denial := render.Map{"constraint_action": "deny", "constraint_kind": kind, "constraint_name": name, "event_type": "violation"}
+	a.inform(m, "inform-gatekeeper-admission-"+name, "mustnothave", render.Map{"apiVersion": "v1", "kind": "Event", "annotations": denial})
 }
 
 func (a *assembly) inform(m *manifest, name, complianceType string, objects ...render.Map) {

@@ -8,6 +8,7 @@ import (
 
 // standardOptions lie below a generator's own defaults, so every pointer is set in the end.
 func standardOptions() policyOptions {
+	ofManifests := manifestOptions{RemediationAction: "inform", Severity: "low", ComplianceType: "musthave", IgnorePending: new(false)}
 	return policyOptions{
 		Categories: []string{render.DefaultCategory},
 		Controls:   []string{render.DefaultControl},
@@ -16,7 +17,7 @@ func standardOptions() policyOptions {
 		Consolidate: new(true), OrderManifests: new(false),
 		InformGatekeeper: new(true), InformKyverno: new(true),
 		Place: new(true), PlaceInSet: new(false),
-		manifestOptions: manifestOptions{RemediationAction: "inform", Severity: "low", ComplianceType: "musthave", IgnorePending: new(false)},
+		manifestOptions: ofManifests,
 	}
 }
 

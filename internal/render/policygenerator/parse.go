@@ -128,7 +128,8 @@ func (d *definition) parseOptions(o, from *policyOptions, f yamldoc.Field, repor
 		report.Error(dependencies.Place, "dependencies cannot be set with orderPolicies", "remove one of the two")
 	}
 	if *o.OrderManifests && *o.Consolidate {
-		report.Error(f.Get("consolidateManifests").Place, "consolidateManifests cannot be true with orderManifests", "remove one of the two")
+		const cause = "consolidateManifests cannot be true with orderManifests"
+		report.Error(f.Get("consolidateManifests").Place, cause, "remove one of the two")
 	}
 	checkOrder(o, &o.manifestOptions, f, report)
 }

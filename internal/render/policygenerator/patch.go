@@ -74,7 +74,8 @@ func (b *builder) patch(m *manifest, docs []yamldoc.Document, fromFile bool, sch
 func (b *builder) identify(m *manifest, objects, patches []render.Map) bool {
 	for _, object := range objects {
 		if !identified(object) {
-			b.report.Error(m.at, "an object of "+yamldoc.Quote(m.Path)+" lacks apiVersion, kind or metadata.name, so it cannot be patched", "add them to it")
+			cause := "an object of " + yamldoc.Quote(m.Path) + " lacks apiVersion, kind or metadata.name, so it cannot be patched"
+			b.report.Error(m.at, cause, "add them to it")
 			return false
 		}
 	}

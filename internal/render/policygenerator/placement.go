@@ -53,14 +53,16 @@ func (b *builder) placements() []render.Object {
 			shared++
 			name = numbered(b.BindingDefaults.Name, shared)
 			if b.BindingDefaults.Name == "" {
-				b.report.Error(b.bindingAt, "the placement "+yamldoc.Quote(placement)+" is for a set or for several policies, so its binding needs a name", "set this field")
+				cause := "the placement " + yamldoc.Quote(placement) + " is for a set or for several policies, so its binding needs a name"
+				b.report.Error(b.bindingAt, cause, "set this field")
 			}
 		}
 		var subjects []any
 		for _, s := range bound[placement] {
 			subjects = append(subjects, render.Subject(render.PolicyGroup, s.kind, s.name))
 		}
-		p.objects = append(p.objects, render.NewObject(render.PlacementBinding(b.namespace, name, render.Subject(group, kind, placement), subjects), first.at))
+		binding := render.PlacementBinding(b.namespace, name, render.Subject(group, kind, placement), subjects)
+		p.objects = append(p.objects, render.NewObject(binding, first.at))
 	}
 	return p.objects
 }
@@ -128,7 +130,8 @@ func (p *placer) read(t *target) string {
 		return doc.Name
 	}
 	if doc.Namespace != p.namespace {
-		p.report.Error(doc.Top().Get("metadata", "namespace").Place, "the "+kind+" is not in the generator's namespace", "set it to "+yamldoc.Quote(p.namespace))
+		cause := "the " + kind + " is not in the generator's namespace"
+		p.report.Error(doc.Top().Get("metadata", "namespace").Place, cause, "set it to "+yamldoc.Quote(p.namespace))
 	}
 	object, problems := render.ObjectOf(doc)
 	if p.report.Add(problems...); problems != nil {

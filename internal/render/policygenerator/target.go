@@ -122,13 +122,16 @@ func (d *definition) choosePlaced(report *yamldoc.Report) {
 	policyDefault := d.Defaults.Placement.Name
 	for i := range d.Policies {
 		p := &d.Policies[i]
-		consider(*p.PlaceInSet || *p.Place && !inSet[p.Name], subject{kind: kindPolicy, name: p.Name, at: p.at, defaultName: policyDefault}, p.Placement)
+		placed := *p.PlaceInSet || *p.Place && !inSet[p.Name]
+		consider(placed, subject{kind: kindPolicy, name: p.Name, at: p.at, defaultName: policyDefault}, p.Placement)
 	}
+	setDefault := cmp.Or(d.SetDefaults.Placement.Name, policyDefault)
 	for _, set := range d.Sets {
-		consider(*set.Place, subject{kind: kindSet, name: set.Name, at: set.at, defaultName: cmp.Or(d.SetDefaults.Placement.Name, policyDefault)}, set.Placement)
+		consider(*set.Place, subject{kind: kindSet, name: set.Name, at: set.at, defaultName: setDefault}, set.Placement)
 	}
 	if d.rules = byKind[true] != nil; d.rules && byKind[false] != nil {
-		report.Error(byKind[true].at, "this asks for a PlacementRule, and "+byKind[false].at.Field+" for a Placement", "use one kind in a generator")
+		cause := "this asks for a PlacementRule, and " + byKind[false].at.Field + " for a Placement"
+		report.Error(byKind[true].at, cause, "use one kind in a generator")
 	}
 }
 

@@ -76,7 +76,8 @@ func (a *assembly) add(m *manifest, object render.Map) bool {
 		a.report.Error(m.at, "an object of "+yamldoc.Quote(m.Path)+" lacks apiVersion or kind", "add them to it")
 		return false
 	case ofPolicies && kind == kindPolicy:
-		a.report.Error(m.at, yamldoc.Quote(m.Path)+" holds a Policy, which cannot go into another", "list it under resources, or give its templates here")
+		cause := yamldoc.Quote(m.Path) + " holds a Policy, which cannot go into another"
+		a.report.Error(m.at, cause, "list it under resources, or give its templates here")
 		return false
 	case ofPolicies && strings.HasSuffix(kind, kindPolicy):
 		delete(render.MapAt(object, "metadata"), "namespace")
@@ -95,7 +96,8 @@ func (a *assembly) add(m *manifest, object render.Map) bool {
 // passThrough adds an object that the cluster's policy framework runs itself.
 func (a *assembly) passThrough(m *manifest, object, template render.Map) bool {
 	if render.TextAt(object, "metadata", "name") == "" {
-		a.report.Error(m.at, "the "+yamldoc.Quote(render.TextAt(object, "kind"))+" in "+yamldoc.Quote(m.Path)+" has no name", "set its metadata.name")
+		cause := "the " + yamldoc.Quote(render.TextAt(object, "kind")) + " in " + yamldoc.Quote(m.Path) + " has no name"
+		a.report.Error(m.at, cause, "set its metadata.name")
 		return false
 	}
 	template["objectDefinition"] = object

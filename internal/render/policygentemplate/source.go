@@ -51,7 +51,8 @@ func (b *builder) locate(e *entry) (render.Path, bool) {
 		more, _ := reference.Join("..").List()
 		names = append(names, more...)
 	}
-	b.report.Error(e.at, yamldoc.Quote(e.fileName)+" is in neither "+yamldoc.Quote(path.Join(b.in.Base, sourceDirectory))+" nor the reference",
+	cause := yamldoc.Quote(e.fileName) + " is in neither " + yamldoc.Quote(path.Join(b.in.Base, sourceDirectory)) + " nor the reference"
+	b.report.Error(e.at, cause,
 		yamldoc.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
 	return local, false
 }
@@ -72,7 +73,8 @@ func (b *builder) documents(e *entry) []yamldoc.Document {
 	size := file.Size + len(file.Documents)*e.size()
 	for i, overlay := range e.overlays[:singleDocumentSections] {
 		if len(file.Documents) > 1 && overlay.Len() > 0 {
-			b.report.Error(overlay.Place, yamldoc.Quote(path.String())+" holds several documents, so its "+sections[i]+" cannot be overlaid",
+			cause := yamldoc.Quote(path.String()) + " holds several documents, so its " + sections[i] + " cannot be overlaid"
+			b.report.Error(overlay.Place, cause,
 				"split the source into files of one document")
 			return nil
 		}
@@ -119,7 +121,8 @@ func (b *builder) build(e *entry, doc yamldoc.Document) render.Map {
 	}
 	e.overlay(content, b.report)
 	unfilled(content, make([]string, 0, yamldoc.MaxDepth), func(path string) {
-		b.report.Warn(e.at, "a $placeholder is left at "+yamldoc.Quote(path)+" of "+yamldoc.Quote(e.fileName), "give it a value in this entry")
+		cause := "a $placeholder is left at " + yamldoc.Quote(path) + " of " + yamldoc.Quote(e.fileName)
+		b.report.Warn(e.at, cause, "give it a value in this entry")
 	})
 	return content
 }

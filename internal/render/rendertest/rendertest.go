@@ -1,5 +1,4 @@
-// Package rendertest renders files in memory for the tests of every format. Each render also
-// checks what must hold of all of them, so that every test is a test of those properties.
+// Package rendertest renders files in memory for the tests of every format, and checks what must hold of every render.
 package rendertest
 
 import (
@@ -179,7 +178,8 @@ func requireListed(t testing.TB, tree render.Tree, listed []string) {
 		return
 	}
 	for name := range watched.opened {
-		require.True(t, slices.ContainsFunc(listed, func(dir string) bool { return within(name, dir) }), "%s is read, and not among %v", name, listed)
+		isListed := slices.ContainsFunc(listed, func(dir string) bool { return within(name, dir) })
+		require.True(t, isListed, "%s is read, and not among %v", name, listed)
 	}
 }
 

@@ -37,7 +37,8 @@ func parseCluster(f yamldoc.Field, common site, v2 bool, report *yamldoc.Report)
 	report.OneOf(f.Get("cpuPartitioningMode"), "None", "AllNodes")
 	c.ClusterImageSetNameRef = cmp.Or(c.ClusterImageSetNameRef, common.ClusterImageSetNameRef)
 	if c.ClusterImageSetNameRef == "" {
-		report.Error(f.Get("clusterImageSetNameRef").Place, "neither the site nor the cluster names a ClusterImageSet", "set it on one of them")
+		const cause = "neither the site nor the cluster names a ClusterImageSet"
+		report.Error(f.Get("clusterImageSetNameRef").Place, cause, "set it on one of them")
 	}
 	c.locate(f, false, report)
 	c.parseNodes(f.Get("nodes"), report)
@@ -88,7 +89,8 @@ func (c *cluster) parseNodes(list yamldoc.Field, report *yamldoc.Report) {
 			continue
 		}
 		if line, twin := hosts[n.HostName]; twin {
-			report.Error(n.at, fmt.Sprintf("the host %s is also on line %d", yamldoc.Quote(n.HostName), line), "give each node a name of its own")
+			cause := fmt.Sprintf("the host %s is also on line %d", yamldoc.Quote(n.HostName), line)
+			report.Error(n.at, cause, "give each node a name of its own")
 		}
 		hosts[n.HostName] = n.at.Line
 	}
@@ -128,7 +130,8 @@ func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 
 func (p *partition) parse(f yamldoc.Field, report *yamldoc.Report) {
 	if p.Start < minPartitionStart {
-		report.Error(f.Get("start").Place, "the partition would overlap the root file system", fmt.Sprintf("start it at %d or later", minPartitionStart))
+		fix := fmt.Sprintf("start it at %d or later", minPartitionStart)
+		report.Error(f.Get("start").Place, "the partition would overlap the root file system", fix)
 	}
 	if p.Size <= 0 {
 		report.Error(f.Get("size").Place, "the size is not positive", "give it in MiB")
@@ -164,7 +167,8 @@ func (l *level) locate(f yamldoc.Field, onNode bool, report *yamldoc.Report) {
 	}
 	for kind, entry := range f.Get("crAnnotations", "add").Entries() {
 		if !slices.Contains(allowed, kind) {
-			report.Warn(entry.Place, "the annotations have no effect: no "+yamldoc.Quote(kind)+" is generated here", kindFix(kind, allowed))
+			cause := "the annotations have no effect: no " + yamldoc.Quote(kind) + " is generated here"
+			report.Warn(entry.Place, cause, kindFix(kind, allowed))
 		}
 		if inspect := entry.Get(inspectAnnotation); kind == kindHost && inspect.Given() {
 			report.Warn(inspect.Place, "this annotation cannot be set here", "set ironicInspect on the node")

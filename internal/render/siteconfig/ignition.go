@@ -121,7 +121,8 @@ func keepLastReversed(section render.Map, list, identity string) {
 		}
 		for _, dropin := range mapsIn(entry["dropins"]) {
 			dropins, _ := later["dropins"].([]any)
-			if !slices.ContainsFunc(mapsIn(dropins), func(d render.Map) bool { return render.TextAt(d, "name") == render.TextAt(dropin, "name") }) {
+			sameName := func(d render.Map) bool { return render.TextAt(d, "name") == render.TextAt(dropin, "name") }
+			if !slices.ContainsFunc(mapsIn(dropins), sameName) {
 				later["dropins"] = append(dropins, dropin)
 			}
 		}

@@ -49,7 +49,8 @@ func parseManifestSources(cluster yamldoc.Field, report *yamldoc.Report) manifes
 		return s
 	}
 	if wrong := f.Get("filter", other); len(wrong.Items()) > 0 {
-		report.Error(wrong.Place, "the list must be empty while inclusionDefault is "+other, "use the "+list+" list, or change inclusionDefault")
+		cause := "the list must be empty while inclusionDefault is " + other
+		report.Error(wrong.Place, cause, "use the "+list+" list, or change inclusionDefault")
 	}
 	for _, file := range f.Get("filter", list).Items() {
 		s.filter = append(s.filter, nameOf(file))
@@ -102,7 +103,8 @@ func (b *builder) extraManifests() render.Map {
 		size += len(m.text)
 	}
 	if b.budget.Spend(size, b.manifests.at, b.report) && size > maxConfigMapSize {
-		b.report.Warn(b.manifests.at, fmt.Sprintf("the extra manifests come to %d KiB, and the hub takes 1024 at most", size>>10), "filter some out")
+		cause := fmt.Sprintf("the extra manifests come to %d KiB, and the hub takes 1024 at most", size>>10)
+		b.report.Warn(b.manifests.at, cause, "filter some out")
 	}
 	return data
 }

@@ -129,7 +129,8 @@ func firstOfEach(items []string) []string {
 func warnOfLostFalse(config yamldoc.Field, report *yamldoc.Report) {
 	for _, unit := range config.Get("systemd", "units").Items() {
 		if enabled := unit.Get("enabled"); enabled.Value() == false {
-			report.Warn(enabled.Place, "mergeDefaultMachineConfigs drops this false, so the unit is not disabled", "use mask: true, or do not merge")
+			const cause = "mergeDefaultMachineConfigs drops this false, so the unit is not disabled"
+			report.Warn(enabled.Place, cause, "use mask: true, or do not merge")
 		}
 	}
 }

@@ -120,11 +120,8 @@ func define(d *definition, f yamldoc.Field, sharedDigest string) render.Definiti
 func refuseTwins(defs []render.Definition) {
 	first := map[contract.UnitID]int{}
 	refuse := func(def *render.Definition, other render.Definition) {
-		def.Problems = append(slices.Clip(def.Problems), contract.Problem{
-			File: def.File, Line: def.Line, Field: def.Field,
-			Cause: fmt.Sprintf("the cluster %s is also defined on line %d", yamldoc.Quote(def.ID.Name), other.Line),
-			Fix:   "rename or remove one of the two",
-		})
+		cause := fmt.Sprintf("the cluster %s is also defined on line %d", yamldoc.Quote(def.ID.Name), other.Line)
+		def.Problems = append(slices.Clip(def.Problems), def.Problem(cause, "rename or remove one of the two"))
 	}
 	for i := range defs {
 		if j, twin := first[defs[i].ID]; twin {

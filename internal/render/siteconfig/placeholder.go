@@ -87,7 +87,8 @@ func (fl *filler) lookUp(name string, at yamldoc.Place) reflect.Value {
 	for part := range strings.SplitSeq(name, ".") {
 		field, ok := exportedField(value.Type(), part)
 		if !ok {
-			fl.report.Warn(at, "the key is dropped: there is no field "+yamldoc.Quote(part), yamldoc.Suggest(part, fieldNames(value.Type()), "remove it"))
+			cause := "the key is dropped: there is no field " + yamldoc.Quote(part)
+			fl.report.Warn(at, cause, yamldoc.Suggest(part, fieldNames(value.Type()), "remove it"))
 			return reflect.Value{}
 		}
 		value = value.FieldByIndex(field.Index)

@@ -20,7 +20,8 @@ const (
 
 	// Hubs hold these texts today, so another wording would rewrite every site that has them.
 	cpusetDeprecation = "cpuset will be deprecated after OCP 4.15, please use cpuPartitioningMode for OCP versions >= 4.14"
-	pathDeprecation   = "extraManifestPath will be deprecated after OCP 4.15, please use ExtraManifests.SearchPaths for OCP versions >= 4.14"
+	pathDeprecation   = "extraManifestPath will be deprecated after OCP 4.15, " +
+		"please use ExtraManifests.SearchPaths for OCP versions >= 4.14"
 )
 
 func (c *cluster) managedLabels() map[string]string {

@@ -96,7 +96,8 @@ func (b *builder) instantiate(builtin template, n *node) (render.Map, template) 
 	metadata := custom.source.Get("metadata")
 	switch {
 	case doc.Kind != builtin.kind:
-		b.report.Error(custom.source.Get("kind").Place, fmt.Sprintf("the kind is %s, but crTemplates names the file for %s", yamldoc.Quote(doc.Kind), builtin.kind),
+		cause := fmt.Sprintf("the kind is %s, but crTemplates names the file for %s", yamldoc.Quote(doc.Kind), builtin.kind)
+		b.report.Error(custom.source.Get("kind").Place, cause,
 			"make the two agree")
 	case render.MapAt(content, "metadata") == nil:
 		b.report.Error(metadata.Place, "the template has no metadata", "give it a name, a namespace and a sync-wave annotation")
@@ -121,9 +122,11 @@ func identity(content render.Map) string {
 
 func (b *builder) checkTemplate(t template, content, standard render.Map) {
 	b.report.Require(t.source.Get("apiVersion"))
-	wave, written := render.TextAt(standard, "metadata", "annotations", waveAnnotation), t.source.Get("metadata", "annotations", waveAnnotation)
+	wave := render.TextAt(standard, "metadata", "annotations", waveAnnotation)
+	written := t.source.Get("metadata", "annotations", waveAnnotation)
 	if _, quoted := written.Value().(string); !quoted || render.TextAt(content, "metadata", "annotations", waveAnnotation) != wave {
-		b.report.Error(written.Place, fmt.Sprintf("the sync-wave annotation of a %s must be the string %q", t.kind, wave), "set it to that, with the quotes")
+		cause := fmt.Sprintf("the sync-wave annotation of a %s must be the string %q", t.kind, wave)
+		b.report.Error(written.Place, cause, "set it to that, with the quotes")
 	}
 }
 

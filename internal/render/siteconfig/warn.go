@@ -18,7 +18,8 @@ func warnOfCluster(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
 	for _, network := range f.Get("serviceNetwork").Items() {
 		render.CheckCIDR(report, network)
 	}
-	for _, vip := range slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items(), []yamldoc.Field{f.Get("apiVIP"), f.Get("ingressVIP")}) {
+	singleVIPs := []yamldoc.Field{f.Get("apiVIP"), f.Get("ingressVIP")}
+	for _, vip := range slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items(), singleVIPs) {
 		render.CheckIP(report, vip)
 	}
 	warnOfJSON(f.Get("ignitionConfigOverride"), report)

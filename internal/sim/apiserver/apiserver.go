@@ -1,6 +1,4 @@
-// Package apiserver runs a Kubernetes API server in process, with the kinds and the refusals of an ACM hub.
-//
-// It runs no controllers: nothing collects garbage, and a deleted namespace stays Terminating.
+// Package apiserver runs a Kubernetes API server in process, with the kinds and the refusals of an ACM hub, and no controllers.
 package apiserver
 
 import (

@@ -38,11 +38,12 @@ func assemble(listener net.Listener, etcdURL string, creds credentials) (*server
 	storage := etcdOptions(etcdURL, extensions.Codecs.LegacyCodec(extensionsv1.SchemeGroupVersion))
 	config.RESTOptionsGetter = storage.CreateRESTOptionsGetter(&options.SimpleStorageFactory{StorageConfig: storage.StorageConfig}, nil)
 
+	authResolver := webhook.NewDefaultAuthenticationInfoResolverWrapper(nil, nil, config.LoopbackClientConfig, config.TracerProvider)
 	custom, err := (&extensions.Config{GenericConfig: config, ExtraConfig: extensions.ExtraConfig{
 		CRDRESTOptionsGetter: extensionsoptions.NewCRDRESTOptionsGetter(*storage, nil, config.StorageObjectCountTracker),
 		MasterCount:          1,
 		ServiceResolver:      webhook.NewDefaultServiceResolver(),
-		AuthResolverWrapper:  webhook.NewDefaultAuthenticationInfoResolverWrapper(nil, nil, config.LoopbackClientConfig, config.TracerProvider),
+		AuthResolverWrapper:  authResolver,
 	}}).Complete().New(server.NewEmptyDelegate())
 	if err != nil {
 		return nil, err

@@ -35,7 +35,8 @@ func serveGroupList(custom *extensions.CustomResourceDefinitions) {
 			Groups:   append(builtin, customGroups(crds)...),
 		}, w)
 	})
-	both := aggregated.WrapAggregatedDiscoveryToHandler(plain, generic.AggregatedDiscoveryGroupManager, generic.AggregatedDiscoveryGroupManager)
+	manager := generic.AggregatedDiscoveryGroupManager
+	both := aggregated.WrapAggregatedDiscoveryToHandler(plain, manager, manager)
 	generic.Handler.GoRestfulContainer.Add(both.GenerateWebService("/apis", metav1.APIGroupList{}))
 }
 

@@ -33,7 +33,9 @@ func addNamespaceLifecycle(resources map[string]rest.Storage, s store) {
 
 type namespaceStore struct{ store }
 
-func (s namespaceStore) Delete(ctx context.Context, name string, admit rest.ValidateObjectFunc, opts *metav1.DeleteOptions) (runtime.Object, bool, error) {
+func (s namespaceStore) Delete(
+	ctx context.Context, name string, admit rest.ValidateObjectFunc, opts *metav1.DeleteOptions,
+) (runtime.Object, bool, error) {
 	key, err := s.KeyFunc(ctx, name)
 	if err != nil {
 		return nil, false, err
@@ -61,7 +63,9 @@ func (s namespaceStore) Delete(ctx context.Context, name string, admit rest.Vali
 }
 
 // DeleteCollection is refused, as by kube-apiserver: the generic one would skip Terminating.
-func (s namespaceStore) DeleteCollection(context.Context, rest.ValidateObjectFunc, *metav1.DeleteOptions, *internalversion.ListOptions) (runtime.Object, error) {
+func (s namespaceStore) DeleteCollection(
+	context.Context, rest.ValidateObjectFunc, *metav1.DeleteOptions, *internalversion.ListOptions,
+) (runtime.Object, error) {
 	return nil, apierrors.NewMethodNotSupported(s.DefaultQualifiedResource, "deletecollection")
 }
 

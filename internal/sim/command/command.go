@@ -27,7 +27,8 @@ type failure struct{ error }
 func Run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	klog.SetSlogLogger(slog.New(slog.DiscardHandler))
 	encoder := zapcore.NewConsoleEncoder(zap.NewDevelopmentEncoderConfig())
-	s := &sandbox{stdout: stdout, opts: sim.Options{Log: zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(stderr)), zap.InfoLevel))}}
+	log := zap.New(zapcore.NewCore(encoder, zapcore.Lock(zapcore.AddSync(stderr)), zap.InfoLevel))
+	s := &sandbox{stdout: stdout, opts: sim.Options{Log: log}}
 
 	root := &cobra.Command{Use: "ztpsim", Short: "A sandbox that plays an ACM hub and its spokes", SilenceErrors: true, SilenceUsage: true}
 	root.CompletionOptions.DisableDefaultCmd = true

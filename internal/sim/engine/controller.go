@@ -94,7 +94,8 @@ func (c *Controller) work(ctx context.Context) {
 			c.queue.Forget(key)
 		} else {
 			if !isRace(err) {
-				c.engine.Log.Error("a write failed, and will be tried again", zap.String("controller", c.manager), zap.Stringer("object", key), zap.Error(err))
+				log := c.engine.Log.With(zap.String("controller", c.manager), zap.Stringer("object", key))
+				log.Error("a write failed, and will be tried again", zap.Error(err))
 			}
 			c.queue.AddRateLimited(key)
 		}

@@ -127,7 +127,8 @@ func SetStatus[T Object, S any](ctx context.Context, t *Table[T], o T, current, 
 // AddFinalizers adds those that are missing.
 func (t *Table[T]) AddFinalizers(ctx context.Context, o Object, names ...string) error {
 	m := o.Metadata()
-	return t.Patch(ctx, o, Fields{"metadata.finalizers": slices.Concat(m.Finalizers, slices.DeleteFunc(slices.Clone(names), m.HasFinalizer))})
+	missing := slices.DeleteFunc(slices.Clone(names), m.HasFinalizer)
+	return t.Patch(ctx, o, Fields{"metadata.finalizers": slices.Concat(m.Finalizers, missing)})
 }
 
 // RemoveFinalizers removes those that are present.

@@ -74,7 +74,8 @@ func (n *emptier) reconcile(ctx context.Context, p *engine.Pass, cached *engine.
 		n.controller.WakeLater(p.Key)
 		return err
 	}
-	namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, func(f corev1.FinalizerName) bool { return f == corev1.FinalizerKubernetes })
+	isOurs := func(f corev1.FinalizerName) bool { return f == corev1.FinalizerKubernetes }
+	namespace.Spec.Finalizers = slices.DeleteFunc(namespace.Spec.Finalizers, isOurs)
 	_, err = n.core.CoreV1().Namespaces().Finalize(ctx, namespace, metav1.UpdateOptions{FieldManager: manager})
 	return err
 }
@@ -85,7 +86,8 @@ func (n *emptier) sweep(ctx context.Context, namespace string) (bool, error) {
 	if err != nil {
 		return false, err
 	}
-	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(discovery.SupportsAllVerbs{Verbs: []string{"list", "deletecollection"}}, lists))
+	deletable := discovery.SupportsAllVerbs{Verbs: []string{"list", "deletecollection"}}
+	resources, err := discovery.GroupVersionResources(discovery.FilteredBy(deletable, lists))
 	if err != nil {
 		return false, err
 	}
@@ -114,11 +116,13 @@ func (n *emptier) reportRemaining(ctx context.Context, namespace *corev1.Namespa
 	if len(finalizers) == 0 || len(namespace.Status.Conditions) > 2 {
 		return nil
 	}
+	const finalizersLead = "Some content in the namespace has finalizers remaining: "
 	conditions := []corev1.NamespaceCondition{
 		remaining(corev1.NamespaceContentRemaining, "SomeResourcesRemain", "Some resources are remaining: ", "has", resources),
-		remaining(corev1.NamespaceFinalizersRemaining, "SomeFinalizersRemain", "Some content in the namespace has finalizers remaining: ", "in", finalizers),
+		remaining(corev1.NamespaceFinalizersRemaining, "SomeFinalizersRemain", finalizersLead, "in", finalizers),
 	}
-	if slices.EqualFunc(conditions, namespace.Status.Conditions, func(a, b corev1.NamespaceCondition) bool { return a.Message == b.Message }) {
+	sameMessage := func(a, b corev1.NamespaceCondition) bool { return a.Message == b.Message }
+	if slices.EqualFunc(conditions, namespace.Status.Conditions, sameMessage) {
 		return nil
 	}
 	namespace.Status.Conditions = conditions
@@ -131,7 +135,8 @@ func remaining(conditionType corev1.NamespaceConditionType, reason, lead, verb s
 	for _, name := range slices.Sorted(maps.Keys(counts)) {
 		items = append(items, fmt.Sprintf("%s %s %d resource instances", name, verb, counts[name]))
 	}
+	message := lead + strings.Join(items, ", ")
 	return corev1.NamespaceCondition{
-		Type: conditionType, Status: corev1.ConditionTrue, Reason: reason, Message: lead + strings.Join(items, ", "), LastTransitionTime: metav1.Now(),
+		Type: conditionType, Status: corev1.ConditionTrue, Reason: reason, Message: message, LastTransitionTime: metav1.Now(),
 	}
 }

@@ -1,5 +1,5 @@
-// Package garbage does the two jobs of kube-controller-manager that teardown depends on: it deletes objects whose owners are
-// gone, and empties namespaces that are being deleted. Running beside a real one does no harm.
+// Package garbage deletes objects whose owners are gone and empties namespaces that are being deleted, in the place of
+// kube-controller-manager or harmlessly beside it.
 package garbage
 
 import (
@@ -96,7 +96,8 @@ func (c *collector) blocked(owner *engine.Meta) bool {
 		return ref.UID == owner.UID && ref.BlockOwnerDeletion != nil && *ref.BlockOwnerDeletion
 	}
 	for _, table := range c.tables {
-		if slices.ContainsFunc(table.Dependents(owner), func(o *engine.Meta) bool { return slices.ContainsFunc(o.OwnerReferences, blocks) }) {
+		isBlocking := func(o *engine.Meta) bool { return slices.ContainsFunc(o.OwnerReferences, blocks) }
+		if slices.ContainsFunc(table.Dependents(owner), isBlocking) {
 			return true
 		}
 	}
@@ -106,7 +107,8 @@ func (c *collector) blocked(owner *engine.Meta) bool {
 func (c *collector) orphan(ctx context.Context, ownerTable engine.AnyTable, owner *engine.Meta) error {
 	for _, table := range c.tables {
 		for _, o := range table.Dependents(owner) {
-			others := slices.DeleteFunc(slices.Clone(o.OwnerReferences), func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID })
+			isOwner := func(ref metav1.OwnerReference) bool { return ref.UID == owner.UID }
+			others := slices.DeleteFunc(slices.Clone(o.OwnerReferences), isOwner)
 			if err := table.Patch(ctx, o, engine.Fields{"metadata.ownerReferences": others}); err != nil {
 				return err
 			}

@@ -84,7 +84,8 @@ func (h *hub) deleteAgent(ctx context.Context, p *engine.Pass, agent *world.Agen
 		return h.Release(ctx, p, h.Agents, agent, agentFinalizer)
 	}
 	status := agent.Status
-	status.Conditions = status.Conditions.With(world.False("Cleanup", "CleanupFailed", "failed to remove the node from the spoke cluster: connection refused"))
+	const failure = "failed to remove the node from the spoke cluster: connection refused"
+	status.Conditions = status.Conditions.With(world.False("Cleanup", "CleanupFailed", failure))
 	return engine.SetStatus(ctx, h.Agents, agent, agent.Status, status)
 }
 

@@ -22,7 +22,8 @@ func (h *hub) reconcileAgentInstall(ctx context.Context, p *engine.Pass, aci *wo
 	case !aci.HasFinalizer(agentInstallFinalizer) || !aci.OwnedBy(cd):
 		return claim(ctx, h.AgentClusterInstalls, &aci.Meta, &cd.Meta, agentInstallFinalizer)
 	case aci.Spec.Networking.UserManaged == nil && now.is(stateUnregistered):
-		return h.AgentClusterInstalls.Patch(ctx, aci, engine.Fields{"spec.networking.userManagedNetworking": aci.Spec.Needs.ControlPlane == 1})
+		singleNode := aci.Spec.Needs.ControlPlane == 1
+		return h.AgentClusterInstalls.Patch(ctx, aci, engine.Fields{"spec.networking.userManagedNetworking": singleNode})
 	case aci.Spec.Metadata == nil && now.is(stateInstalling, stateFinalizing):
 		return h.publishEarlyCredentials(ctx, h.AgentClusterInstalls, &aci.Meta, cd)
 	case aci.Status.Conditions == nil && !p.Waited("first status", 1):
@@ -59,7 +60,8 @@ func (h *hub) enter(ctx context.Context, aci *world.AgentClusterInstall, cd *wor
 }
 
 func (h *hub) specOf(aci *world.AgentClusterInstall) spokes.Spec {
-	return spokes.Spec{Version: h.versionOf(aci.Spec.ImageSet), ControlPlane: max(1, aci.Spec.Needs.ControlPlane), Workers: aci.Spec.Needs.Workers}
+	version := h.versionOf(aci.Spec.ImageSet)
+	return spokes.Spec{Version: version, ControlPlane: max(1, aci.Spec.Needs.ControlPlane), Workers: aci.Spec.Needs.Workers}
 }
 
 func (h *hub) report(ctx context.Context, aci *world.AgentClusterInstall, s stage, o outlook) error {

@@ -103,9 +103,11 @@ func (h *hub) importConditions(p *engine.Pass, mc *world.ManagedCluster) []metav
 	case cd == nil || !cd.Spec.Installed || cd.Deleting() || h.Fault(mc.Name, world.FaultHold) == holdImport:
 		return append(conditions, world.False(imported, "ManagedClusterWaitForImporting", "Wait for importing"))
 	case !h.Online(mc.Name):
-		return append(conditions, world.False(imported, "ManagedClusterImportFailed", "Try to import managed cluster, error: connection refused"))
+		const message = "Try to import managed cluster, error: connection refused"
+		return append(conditions, world.False(imported, "ManagedClusterImportFailed", message))
 	case !p.Waited("import", 1):
-		return append(conditions, world.False(imported, "ManagedClusterImporting", "Importing resources are applied, wait for resources be available"))
+		const message = "Importing resources are applied, wait for resources be available"
+		return append(conditions, world.False(imported, "ManagedClusterImporting", message))
 	}
 	return append(conditions, world.True(imported, "ManagedClusterImported", "Import succeeded"))
 }
@@ -117,7 +119,8 @@ func (h *hub) withLease(p *engine.Pass, mc *world.ManagedCluster, conditions wor
 	case h.Online(mc.Name) && mc.Spec.Accepted && !h.Rebooting(mc.Name):
 		return conditions.With(world.True(world.Available, "ManagedClusterAvailable", "Managed cluster is available"))
 	case conditions.Holds(world.Available) && (h.Rebooting(mc.Name) || p.Waited("lease", missedLeases)):
-		return conditions.With(world.Unknown(world.Available, "ManagedClusterLeaseUpdateStopped", "Registration agent stopped updating its lease."))
+		const message = "Registration agent stopped updating its lease."
+		return conditions.With(world.Unknown(world.Available, "ManagedClusterLeaseUpdateStopped", message))
 	}
 	return conditions
 }
@@ -132,7 +135,8 @@ func (h *hub) detachCluster(ctx context.Context, p *engine.Pass, mc *world.Manag
 	forced := !status.Conditions.Holds(world.Available) || !mc.Spec.Accepted
 	event, condition := "detached", world.False(imported, "ManagedClusterDetaching", "The managed cluster is being detached now")
 	if forced {
-		event, condition = "force-detached", world.False(imported, "ManagedClusterForceDetaching", "The managed cluster is being detached by force")
+		const message = "The managed cluster is being detached by force"
+		event, condition = "force-detached", world.False(imported, "ManagedClusterForceDetaching", message)
 	}
 	status.Conditions = status.Conditions.With(condition)
 	if !forced && !h.Online(mc.Name) || h.Stuck(mc) || !p.Waited(event, 2) {

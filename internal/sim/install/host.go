@@ -135,18 +135,20 @@ func (h *hub) credentialsOf(host *world.Host) *world.Secret {
 }
 
 func (h *hub) bmcProblem(host *world.Host) string {
+	const noPowerState = "Failed to get power state for node %s. Error: "
 	secret, fault := h.credentialsOf(host), h.HostFault(host, world.FaultBMC)
 	switch {
 	case secret == nil:
-		return fmt.Sprintf("BMC CredentialsName secret doesn't exist: The BMC secret %s/%s does not exist", host.Namespace, host.Spec.BMC.Credentials)
+		name := host.Spec.BMC.Credentials
+		return fmt.Sprintf("BMC CredentialsName secret doesn't exist: The BMC secret %s/%s does not exist", host.Namespace, name)
 	case len(secret.Data["username"]) == 0:
 		return "Missing BMC connection detail 'username' in credentials"
 	case len(secret.Data["password"]) == 0:
 		return "Missing BMC connection details 'password' in credentials"
 	case fault == "unreachable":
-		return fmt.Sprintf("Failed to get power state for node %s. Error: Unable to connect to %s: no route to host", host.UID, host.Spec.BMC.Address)
+		return fmt.Sprintf(noPowerState+"Unable to connect to %s: no route to host", host.UID, host.Spec.BMC.Address)
 	case fault == "wrong-password" || string(secret.Data["password"]) == "wrong":
-		return fmt.Sprintf("Failed to get power state for node %s. Error: %s answered HTTP 401 Unauthorized", host.UID, host.Spec.BMC.Address)
+		return fmt.Sprintf(noPowerState+"%s answered HTTP 401 Unauthorized", host.UID, host.Spec.BMC.Address)
 	}
 	return ""
 }

@@ -103,7 +103,8 @@ func (h *hub) detach(ctx context.Context, host *world.Host) error {
 	if err != nil {
 		return err
 	}
-	return h.Hosts.Patch(ctx, host, engine.Annotations(map[string]string{pausedAnnotation: assistedMark, statusAnnotation: string(status)}))
+	annotations := map[string]string{pausedAnnotation: assistedMark, statusAnnotation: string(status)}
+	return h.Hosts.Patch(ctx, host, engine.Annotations(annotations))
 }
 
 func (h *hub) deleteHostAgent(ctx context.Context, p *engine.Pass, host *world.Host) error {

@@ -41,7 +41,9 @@ func (h *hub) reconcileImageInstall(ctx context.Context, p *engine.Pass, ici *wo
 	return h.configureHost(ctx, p, ici, cd, host)
 }
 
-func (h *hub) imageInstallObstacle(ici *world.ImageClusterInstall, cd *world.ClusterDeployment, host *world.Host) (reason, message string) {
+func (h *hub) imageInstallObstacle(
+	ici *world.ImageClusterInstall, cd *world.ClusterDeployment, host *world.Host,
+) (reason, message string) {
 	missing := cmp.Or(h.missingImageSet(ici.Spec.ImageSet.Name), h.missingPullSecret(cd.Namespace, cd.Spec.PullSecret.Name),
 		h.missingConfigMap(ici.Namespace, ici.Spec.Manifests, ici.Spec.CABundle))
 	name := ici.Spec.Host.Namespace + "/" + ici.Spec.Host.Name
@@ -56,16 +58,20 @@ func (h *hub) imageInstallObstacle(ici *world.ImageClusterInstall, cd *world.Clu
 	return "", ""
 }
 
-func (h *hub) configureHost(ctx context.Context, p *engine.Pass, ici *world.ImageClusterInstall, cd *world.ClusterDeployment, host *world.Host) error {
+func (h *hub) configureHost(
+	ctx context.Context, p *engine.Pass, ici *world.ImageClusterInstall, cd *world.ClusterDeployment, host *world.Host,
+) error {
 	switch {
 	case ici.Status.Host == nil && !p.Waited("image", 2):
-		return h.reportImageInstall(ctx, ici, nil, world.False(requirementsMet, imageCreationPending, "The configuration image is being created"))
+		creating := world.False(requirementsMet, imageCreationPending, "The configuration image is being created")
+		return h.reportImageInstall(ctx, ici, nil, creating)
 	case ici.Spec.Metadata == nil:
 		return h.publishEarlyCredentials(ctx, h.ImageClusterInstalls, &ici.Meta, cd)
 	case !host.Spec.Online:
 		return h.Hosts.Patch(ctx, host, engine.Fields{"spec.online": true})
 	case !host.Status.PoweredOn || !p.Waited("boot", 1):
-		return h.reportImageInstall(ctx, ici, &ici.Spec.Host, world.False(requirementsMet, "HostConfigurationPending", "Waiting for the host to power on"))
+		waiting := world.False(requirementsMet, "HostConfigurationPending", "Waiting for the host to power on")
+		return h.reportImageInstall(ctx, ici, &ici.Spec.Host, waiting)
 	}
 	if err := h.beginInstall(ctx, &ici.Meta, metav1.Condition{}); err != nil {
 		return err
@@ -103,7 +109,9 @@ func (h *hub) monitorImageInstall(ctx context.Context, p *engine.Pass, ici *worl
 	return err
 }
 
-func (h *hub) reportImageInstall(ctx context.Context, ici *world.ImageClusterInstall, host *world.Ref, conditions ...metav1.Condition) error {
+func (h *hub) reportImageInstall(
+	ctx context.Context, ici *world.ImageClusterInstall, host *world.Ref, conditions ...metav1.Condition,
+) error {
 	status := ici.Status
 	status.Host, status.Conditions = host, status.Conditions.With(conditions...)
 	return engine.SetStatus(ctx, h.ImageClusterInstalls, ici, ici.Status, status)

@@ -63,7 +63,9 @@ func (h *hub) beginInstall(ctx context.Context, install *engine.Meta, stopped me
 	return h.Record.CountInstall(ctx, install.Namespace, fmt.Sprint(install.UID, stopped.Reason, stopped.LastTransitionTime.Unix()))
 }
 
-func (h *hub) publishEarlyCredentials(ctx context.Context, table engine.AnyTable, install *engine.Meta, cd *world.ClusterDeployment) error {
+func (h *hub) publishEarlyCredentials(
+	ctx context.Context, table engine.AnyTable, install *engine.Meta, cd *world.ClusterDeployment,
+) error {
 	metadata := metadataOf(cd)
 	if err := h.putSecret(ctx, cd, metadata.Kubeconfig, map[string][]byte{"kubeconfig": h.earlyKubeconfig}); err != nil {
 		return err
@@ -81,7 +83,8 @@ func (h *hub) startSpoke(ctx context.Context, cd *world.ClusterDeployment, spec 
 	if err := h.putSecret(ctx, cd, metadata.Kubeconfig, map[string][]byte{"kubeconfig": kubeconfig}); err != nil {
 		return err
 	}
-	if err := h.putSecret(ctx, cd, metadata.Password, map[string][]byte{"username": []byte("kubeadmin"), "password": []byte(rand.Text())}); err != nil {
+	login := map[string][]byte{"username": []byte("kubeadmin"), "password": []byte(rand.Text())}
+	if err := h.putSecret(ctx, cd, metadata.Password, login); err != nil {
 		return err
 	}
 	h.SetRunning(site)

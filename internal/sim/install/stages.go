@@ -139,7 +139,8 @@ func (s stage) specSynced(o outlook) metav1.Condition {
 
 func (s stage) validated() metav1.Condition {
 	if s.is(stateInsufficient) {
-		return world.False("Validated", "ValidationsFailing", "The cluster's validations are failing: The cluster has too few hosts that are ready to install.")
+		const message = "The cluster's validations are failing: The cluster has too few hosts that are ready to install."
+		return world.False("Validated", "ValidationsFailing", message)
 	}
 	return world.True("Validated", "ValidationsPassing", "The cluster's validations are passing")
 }

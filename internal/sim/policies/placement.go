@@ -97,7 +97,8 @@ func (p *placement) selects(mc *world.ManagedCluster) bool {
 		return false
 	}
 	return !slices.ContainsFunc(mc.Spec.Taints, func(taint world.Taint) bool {
-		return taint.Effect != "PreferNoSelect" && !slices.ContainsFunc(p.Spec.Tolerations, func(t toleration) bool { return t.tolerates(taint) })
+		tolerated := slices.ContainsFunc(p.Spec.Tolerations, func(t toleration) bool { return t.tolerates(taint) })
+		return taint.Effect != "PreferNoSelect" && !tolerated
 	})
 }
 

@@ -69,7 +69,7 @@ func (h *hub) onSelectionChange(handler func(versions []*world.ManagedCluster)) 
 	h.ManagedClusters.OnChange(func(c engine.Change[*world.ManagedCluster]) {
 		if c.Added || c.Removed {
 			handler([]*world.ManagedCluster{c.Latest})
-		} else if !maps.Equal(c.Old.Labels, c.New.Labels) || !slices.Equal(c.Old.Spec.Taints, c.New.Spec.Taints) || c.Old.Deleting() != c.New.Deleting() {
+		} else if !selectedAlike(c.Old, c.New) {
 			handler([]*world.ManagedCluster{c.Old, c.New})
 		}
 	})
@@ -85,4 +85,8 @@ func (h *hub) clustersWhere(matches func(*world.ManagedCluster) bool) []string {
 	}
 	slices.Sort(names)
 	return names
+}
+
+func selectedAlike(a, b *world.ManagedCluster) bool {
+	return maps.Equal(a.Labels, b.Labels) && slices.Equal(a.Spec.Taints, b.Spec.Taints) && a.Deleting() == b.Deleting()
 }

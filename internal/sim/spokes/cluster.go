@@ -48,7 +48,8 @@ func newCluster(name string, version semver.Version, controlPlane, workers int) 
 	c.version.Spec.ClusterID = fmt.Sprintf("%x-%x-4%03x-8%03x-%x", id[:4], id[4:6], id[6], id[7], id[8:14])
 	c.version.Spec.Channel = c.channel
 	c.version.Status.ObservedGeneration = 1
-	c.version.Status.History = []historyEntry{{release: releaseOf(version), State: "Completed", StartedTime: installed, CompletionTime: &installed}}
+	first := historyEntry{release: releaseOf(version), State: "Completed", StartedTime: installed, CompletionTime: &installed}
+	c.version.Status.History = []historyEntry{first}
 	c.loaded(releaseOf(version))
 	c.publish()
 	return c

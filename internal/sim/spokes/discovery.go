@@ -64,7 +64,8 @@ func (c *cluster) groups() metav1.APIGroupList {
 		name, version, named := strings.Cut(a.groupVersion, "/")
 		if named && !slices.ContainsFunc(list.Groups, func(g metav1.APIGroup) bool { return g.Name == name }) {
 			only := metav1.GroupVersionForDiscovery{GroupVersion: a.groupVersion, Version: version}
-			list.Groups = append(list.Groups, metav1.APIGroup{Name: name, Versions: []metav1.GroupVersionForDiscovery{only}, PreferredVersion: only})
+			versions := []metav1.GroupVersionForDiscovery{only}
+			list.Groups = append(list.Groups, metav1.APIGroup{Name: name, Versions: versions, PreferredVersion: only})
 		}
 	}
 	return list
@@ -75,7 +76,8 @@ func (c *cluster) resources(groupVersion string) metav1.APIResourceList {
 	for _, a := range c.apis() {
 		if a.groupVersion == groupVersion {
 			list.APIResources = append(list.APIResources, metav1.APIResource{
-				Name: a.resource, SingularName: strings.ToLower(a.kind), Kind: a.kind, Namespaced: a.namespaced, Verbs: []string{"get", "list", "patch"},
+				Name: a.resource, SingularName: strings.ToLower(a.kind), Kind: a.kind, Namespaced: a.namespaced,
+				Verbs: []string{"get", "list", "patch"},
 			})
 		}
 	}

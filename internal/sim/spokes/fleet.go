@@ -1,6 +1,5 @@
-// Package spokes simulates managed OpenShift clusters: the version operator, the cluster operators,
-// the machine config pools and OLM. They live in memory, behind one TLS server that gives each its
-// own address and token. A spoke with nothing to do has no goroutine and no timer.
+// Package spokes simulates managed OpenShift clusters (version operator, cluster operators, pools and OLM) in memory,
+// behind one TLS server that gives each its own address and token.
 package spokes
 
 import (
@@ -129,8 +128,9 @@ func (f *Fleet) Kubeconfig(name string) ([]byte, bool) {
 	if s == nil {
 		return nil, false
 	}
+	server := "https://" + f.address + addressPrefix + name
 	config, err := clientcmd.Write(clientcmdapi.Config{
-		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: "https://" + f.address + addressPrefix + name, CertificateAuthorityData: f.authority}},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: server, CertificateAuthorityData: f.authority}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{"admin": {Token: s.token}},
 		Contexts:       map[string]*clientcmdapi.Context{"admin": {Cluster: name, AuthInfo: "admin"}},
 		CurrentContext: "admin",

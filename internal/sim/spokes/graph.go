@@ -55,7 +55,8 @@ func (c *cluster) publishGraph() {
 	status.AvailableUpdates, status.ConditionalUpdates = nil, nil
 	versions, failure := c.graph()
 	if failure != "" {
-		status.Conditions.set("RetrievedUpdates", false, failure, fmt.Sprintf("No updates of %s could be read from the channel %q", c.desired, c.channel))
+		message := fmt.Sprintf("No updates of %s could be read from the channel %q", c.desired, c.channel)
+		status.Conditions.set("RetrievedUpdates", false, failure, message)
 		return
 	}
 	status.Conditions.set("RetrievedUpdates", true, "", "")
@@ -64,7 +65,8 @@ func (c *cluster) publishGraph() {
 			status.AvailableUpdates = append(status.AvailableUpdates, releaseOf(version))
 			continue
 		}
-		known := risk{"ClockDrift", "Nodes with a PTP grandmaster can lose their lock after the update.", "https://example.com/risks/clock-drift", []matchingRule{{"Always"}}}
+		const message = "Nodes with a PTP grandmaster can lose their lock after the update."
+		known := risk{"ClockDrift", message, "https://example.com/risks/clock-drift", []matchingRule{{"Always"}}}
 		status.ConditionalUpdates = append(status.ConditionalUpdates, conditionalUpdate{
 			Release: releaseOf(version), Risks: []risk{known},
 			Conditions: conditions{{"Recommended", "False", known.Name, known.Message, c.version.Metadata.CreationTimestamp}},

@@ -23,7 +23,9 @@ var runLevels = []struct {
 	{20, []string{"etcd", "kube-apiserver"}},
 	{25, []string{"kube-controller-manager", "kube-scheduler"}},
 	{30, []string{"machine-api", "openshift-apiserver"}},
-	{defaultLevel, []string{"authentication", "console", "image-registry", "ingress", "monitoring", "node-tuning", "operator-lifecycle-manager", "storage"}},
+	{defaultLevel, []string{
+		"authentication", "console", "image-registry", "ingress", "monitoring", "node-tuning", "operator-lifecycle-manager", "storage",
+	}},
 	{70, []string{"dns", "network"}},
 	{80, []string{machineConfig}},
 }
@@ -59,7 +61,8 @@ func newOperator(name string, level int, version string) *operator {
 	o := &operator{object: clusterOperator{header: newHeader(clusterOperators, "", name)}, level: level, version: version}
 	o.object.Status.RelatedObjects = []relatedObject{{Resource: "namespaces", Name: o.namespace()}}
 	if name == machineConfig {
-		o.object.Status.RelatedObjects = append(o.object.Status.RelatedObjects, relatedObject{Group: "machineconfiguration.openshift.io", Resource: "machineconfigpools"})
+		pools := relatedObject{Group: "machineconfiguration.openshift.io", Resource: "machineconfigpools"}
+		o.object.Status.RelatedObjects = append(o.object.Status.RelatedObjects, pools)
 	}
 	return o
 }

@@ -28,7 +28,8 @@ func stamped(o object) object {
 // patch applies a merge patch to what a client may write: the spec, the data and the annotations.
 func patch(o object, contentType string, body []byte) answer {
 	if contentType != "application/merge-patch+json" {
-		return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, "a simulated spoke takes merge patches (kubectl patch --type merge)")
+		const message = "a simulated spoke takes merge patches (kubectl patch --type merge)"
+		return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, message)
 	}
 	var err error
 	switch o := o.(type) {

@@ -30,7 +30,8 @@ func (c *cluster) stepRequest() bool {
 	}
 	version, reason, why := c.load(next, want.Force)
 	if reason != "" {
-		status.Conditions.set("ReleaseAccepted", false, reason, fmt.Sprintf("Loading the payload failed version=%q image=%q failure=%s", want.Version, next.Image, why))
+		message := fmt.Sprintf("Loading the payload failed version=%q image=%q failure=%s", want.Version, next.Image, why)
+		status.Conditions.set("ReleaseAccepted", false, reason, message)
 		return false
 	}
 	c.begin(version, next.Image, want.Force)
@@ -48,8 +49,9 @@ func (c *cluster) resolve(want release) (release, bool) {
 		return status.AvailableUpdates[i], true
 	}
 	if invalid || !slices.ContainsFunc(status.History, func(h historyEntry) bool { return h.Version == want.Version }) {
+		const format = "spec.desiredUpdate.version: Invalid value: %q: when image is empty the update must be an available update"
 		status.Conditions.set("Invalid", true, "InvalidClusterVersion",
-			fmt.Sprintf("spec.desiredUpdate.version: Invalid value: %q: when image is empty the update must be an available update", want.Version))
+			fmt.Sprintf(format, want.Version))
 	}
 	return release{}, false
 }
@@ -101,7 +103,8 @@ func (c *cluster) precondition(to semver.Version) (name, reason, message string)
 func (c *cluster) notUpgradeable() (reason, message string) {
 	for _, o := range c.operators {
 		if why := c.whyNotUpgradeable(o); why != "" {
-			return "ClusterOperatorNotUpgradeable", fmt.Sprintf("Cluster operator %s should not be upgraded between minor versions: %s", o.name(), why)
+			message := fmt.Sprintf("Cluster operator %s should not be upgraded between minor versions: %s", o.name(), why)
+			return "ClusterOperatorNotUpgradeable", message
 		}
 	}
 	if key := gateKey(fmt.Sprintf("%d.%d", c.desired.Major, c.desired.Minor)); c.gates().Data[key] != "" && c.acks.Data[key] != "true" {
@@ -120,7 +123,8 @@ func gateKey(minor string) string { return "ack-" + minor + "-api-removals" }
 // gates holds only the gate of the release that runs: a later one's is not known until then.
 func (c *cluster) gates() *configMap {
 	gates := &configMap{header: c.acks.header}
-	gates.Metadata = metadata{Namespace: "openshift-config-managed", Name: "admin-gates", CreationTimestamp: c.acks.Metadata.CreationTimestamp}
+	created := c.acks.Metadata.CreationTimestamp
+	gates.Metadata = metadata{Namespace: "openshift-config-managed", Name: "admin-gates", CreationTimestamp: created}
 	if minor := fmt.Sprintf("%d.%d", c.desired.Major, c.desired.Minor); c.faults.has(faultAdminGate, minor) {
 		gates.Data = map[string]string{gateKey(minor): gateText}
 	}

@@ -42,13 +42,15 @@ func (c *cluster) publishVersion() {
 func (c *cluster) failing(level []*operator) condition {
 	overdue := func(o *operator) bool { return !c.updating || o.steps >= graceSteps }
 	if names := namesOf(level, func(o *operator) bool { return c.whyUnavailable(o) != "" }); names != "" {
-		return condition{Type: "Failing", Status: "True", Reason: "ClusterOperatorNotAvailable", Message: subject(names) + " not available"}
+		message := subject(names) + " not available"
+		return condition{Type: "Failing", Status: "True", Reason: "ClusterOperatorNotAvailable", Message: message}
 	}
 	if names := namesOf(level, func(o *operator) bool { return overdue(o) && c.whyDegraded(o) != "" }); names != "" {
 		return condition{Type: "Failing", Status: "True", Reason: "ClusterOperatorDegraded", Message: subject(names) + " degraded"}
 	}
 	if names := namesOf(level, overdue); names != "" {
-		return condition{Type: "Failing", Status: "Unknown", Reason: "SlowClusterOperator", Message: "waiting on " + names + " over 30 minutes which is longer than expected"}
+		message := "waiting on " + names + " over 30 minutes which is longer than expected"
+		return condition{Type: "Failing", Status: "Unknown", Reason: "SlowClusterOperator", Message: message}
 	}
 	return condition{Type: "Failing", Status: "False"}
 }

@@ -79,14 +79,17 @@ func listen() (listener net.Listener, authority []byte, err error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	listener, err = tls.Listen("tcp", "127.0.0.1:0", &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}})
+	config := &tls.Config{Certificates: []tls.Certificate{pair}, NextProtos: []string{"h2", "http/1.1"}}
+	listener, err = tls.Listen("tcp", "127.0.0.1:0", config)
 	return listener, authority, err
 }
 
 // probe refuses a dry run of a Namespace with its label, which shows that the API server has read the registration.
-var probe = refusals.Webhook{Name: "probe.ztpsim.ztpflow.io", Kind: kinds.Namespace, Check: func(context.Context, refusals.Write) *metav1.Status {
+var probe = refusals.Webhook{Name: "probe.ztpsim.ztpflow.io", Kind: kinds.Namespace, Check: refuseProbe}
+
+func refuseProbe(context.Context, refusals.Write) *metav1.Status {
 	return &apierrors.NewBadRequest(probeRefusal).ErrStatus
-}}
+}
 
 func registration(hook refusals.Webhook, url string, authority []byte) registrationv1.ValidatingWebhook {
 	webhook := registrationv1.ValidatingWebhook{
@@ -94,7 +97,9 @@ func registration(hook refusals.Webhook, url string, authority []byte) registrat
 		ClientConfig: registrationv1.WebhookClientConfig{URL: new(url + "/" + hook.Name), CABundle: authority},
 		Rules: []registrationv1.RuleWithOperations{{
 			Operations: []registrationv1.OperationType{registrationv1.Create, registrationv1.Update, registrationv1.Delete},
-			Rule:       registrationv1.Rule{APIGroups: []string{hook.Kind.Group}, APIVersions: []string{hook.Kind.Version}, Resources: []string{hook.Kind.Plural}},
+			Rule: registrationv1.Rule{
+				APIGroups: []string{hook.Kind.Group}, APIVersions: []string{hook.Kind.Version}, Resources: []string{hook.Kind.Plural},
+			},
 		}},
 		SideEffects:             new(registrationv1.SideEffectClassNone),
 		TimeoutSeconds:          new(int32(timeout.Seconds())),
@@ -111,7 +116,8 @@ func (s *Server) register(ctx context.Context, configuration *registrationv1.Val
 	if err := s.unregister(ctx); err != nil {
 		return err
 	}
-	if _, err := s.client.AdmissionregistrationV1().ValidatingWebhookConfigurations().Create(ctx, configuration, metav1.CreateOptions{}); err != nil {
+	configurations := s.client.AdmissionregistrationV1().ValidatingWebhookConfigurations()
+	if _, err := configurations.Create(ctx, configuration, metav1.CreateOptions{}); err != nil {
 		return err
 	}
 	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "probe-", Labels: map[string]string{probeLabel: ""}}}
@@ -154,7 +160,8 @@ func handler(hook refusals.Webhook) http.HandlerFunc {
 			return
 		}
 		status := hook.Check(r.Context(), write)
-		review.Request, review.Response = nil, &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: status == nil, Result: status}
+		response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: status == nil, Result: status}
+		review.Request, review.Response = nil, response
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(review) // The API server fails the write if the answer does not reach it.
 	}

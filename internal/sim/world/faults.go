@@ -31,11 +31,14 @@ const (
 
 var policyList = regexp.MustCompile(`^[-a-z0-9.*, ]+$`)
 
+const finalizedKinds = "ManagedCluster|BareMetalHost|ClusterDeployment|AgentClusterInstall|ImageClusterInstall|" +
+	"InfraEnv|Agent|PreprovisioningImage"
+
 var faultValues = map[Fault]*regexp.Regexp{
 	FaultInstall:        regexp.MustCompile(`^(error|cancelled|never-boots|timeout)$`),
 	FaultHold:           regexp.MustCompile(`^(insufficient|ready|preparing-for-installation|installing|finalizing|import|[1-9][0-9]?%)$`),
 	FaultBMC:            regexp.MustCompile(`^(wrong-password|unreachable)$`),
-	FaultStuckFinalizer: regexp.MustCompile(`^((ManagedCluster|BareMetalHost|ClusterDeployment|AgentClusterInstall|ImageClusterInstall|InfraEnv|Agent|PreprovisioningImage)(, *|$))+$`),
+	FaultStuckFinalizer: regexp.MustCompile(`^((` + finalizedKinds + `)(, *|$))+$`),
 	FaultSpoke:          regexp.MustCompile(`^offline$`),
 	FaultNeverComplies:  policyList,
 	FaultFlaps:          policyList,
@@ -54,7 +57,8 @@ func (f Fault) on(m *engine.Meta) string {
 func (w *World) Fault(site string, fault Fault) string {
 	carriers := slices.Concat(
 		[]*engine.Meta{w.Namespaces.Lookup(engine.Key{Name: site}), w.ManagedClusters.Lookup(engine.Key{Name: site})},
-		w.ClusterDeployments.MetaIn(site), w.AgentClusterInstalls.MetaIn(site), w.ImageClusterInstalls.MetaIn(site), w.InfraEnvs.MetaIn(site),
+		w.ClusterDeployments.MetaIn(site), w.AgentClusterInstalls.MetaIn(site),
+		w.ImageClusterInstalls.MetaIn(site), w.InfraEnvs.MetaIn(site),
 	)
 	if fault != FaultBMC {
 		carriers = append(carriers, w.Hosts.MetaIn(site)...)
