@@ -37,7 +37,7 @@ func (l *load) assemble() {
 		u.objects = append(u.objects, object)
 	}
 	for _, u := range l.units {
-		l.seal(u)
+		l.digestUnit(u)
 	}
 	slices.SortFunc(l.units, func(a, b *Unit) int {
 		return cmp.Or(strings.Compare(string(a.ID.Kind), string(b.ID.Kind)), strings.Compare(a.ID.Name, b.ID.Name))
@@ -70,7 +70,7 @@ func (l *load) distinctObjects() []*placedObject {
 			l.objects[object.identity], distinct = object, append(distinct, object)
 		case first.digest != object.digest:
 			conflicts[object.identity] = true
-			problems := twice(yamldoc.Quote(object.String()), first.place(), object.place())
+			problems := definedTwice(yamldoc.Quote(object.String()), first.place(), object.place())
 			if site, ok := l.byID[contract.Site(object.home())]; ok {
 				site.Problems = append(site.Problems, problems...)
 			} else {
@@ -84,8 +84,8 @@ func (l *load) distinctObjects() []*placedObject {
 	return slices.DeleteFunc(distinct, func(o *placedObject) bool { return conflicts[o.identity] })
 }
 
-// twice words a clash for each of its two sides.
-func twice(what string, a, b yamldoc.Place) []contract.Problem {
+// definedTwice words a clash for each of its two sides.
+func definedTwice(what string, a, b yamldoc.Place) []contract.Problem {
 	if a == b {
 		return []contract.Problem{a.Problem(what+" is reached through two kustomizations, with different results", "list it in only one")}
 	}
@@ -96,8 +96,8 @@ func twice(what string, a, b yamldoc.Place) []contract.Problem {
 	return []contract.Problem{problem(a, b), problem(b, a)}
 }
 
-// seal gives a unit its digest and its problems.
-func (l *load) seal(u *Unit) {
+// digestUnit gives a unit its digest and its problems.
+func (l *load) digestUnit(u *Unit) {
 	parts := make([]string, 0, 8)
 	for _, def := range u.definitions {
 		digest, panicked := l.digestDefinition(def)
@@ -109,7 +109,7 @@ func (l *load) seal(u *Unit) {
 		u.Problems = slices.Concat(u.Problems, contract.Errors(def.Problems), panicked)
 		if len(parts) > 1 {
 			what := map[contract.Kind]string{contract.KindSite: "the site ", contract.KindPolicySet: "the policy set "}[u.ID.Kind]
-			u.Problems = append(u.Problems, twice(what+yamldoc.Quote(u.ID.Name), first.Place, def.Place)...)
+			u.Problems = append(u.Problems, definedTwice(what+yamldoc.Quote(u.ID.Name), first.Place, def.Place)...)
 		}
 	}
 	for _, object := range u.objects {

@@ -82,7 +82,7 @@ func (l *load) transform() {
 	l.gatherBatches()
 	for _, b := range l.batches {
 		l.digestBatch(b)
-		if b.layer.spoiledBy() == nil {
+		if b.layer.firstFailure() == nil {
 			l.runBatch(b)
 		}
 	}
@@ -115,7 +115,7 @@ func (l *load) gatherBatches() {
 	}
 	seen := map[repeat]bool{}
 	add := func(in input, home string, key repeat) bool {
-		if in.layer != nil && !seen[key] && in.layer.spoiledBy() == nil {
+		if in.layer != nil && !seen[key] && in.layer.firstFailure() == nil {
 			b := batchOf(in.layer, home)
 			seen[key], b.inputs = true, append(b.inputs, in)
 		}
@@ -142,7 +142,7 @@ func (l *load) digestBatch(b *batch) {
 	var describe func(y *layer, position string)
 	describe = func(y *layer, position string) {
 		positions[y], places = position, append(places, y.file)
-		content = append(content, position, y.digest, strconv.FormatBool(y.spoiled != nil))
+		content = append(content, position, y.digest, strconv.FormatBool(y.failure != nil))
 		for i := 0; b.whole && i < len(y.children); i++ {
 			describe(y.children[i], position+"."+strconv.Itoa(i))
 		}
@@ -164,7 +164,7 @@ func (l *load) runBatch(b *batch) {
 	var problems []contract.Problem
 	key := parseKey{parseBatch, b.places, digestOf(b.digest, b.layer.parent.digestAbove(), strconv.FormatBool(b.layer.scope.component))}
 	result, err := cached(l, key, func() (result *built, err error) {
-		if l.overgrown[b.layer.file] {
+		if l.tooLarge[b.layer.file] {
 			problems = []contract.Problem{tooMuchGrowth(b.layer.file)}
 		} else {
 			result, problems = l.buildBatch(b)
@@ -175,7 +175,7 @@ func (l *load) runBatch(b *batch) {
 		return result, nil
 	})
 	if err == nil && l.grown+b.growth(result) > maxGrowth {
-		l.overgrown[b.layer.file], l.workingSet = true, l.workingSet-result.size()
+		l.tooLarge[b.layer.file], l.workingSet = true, l.workingSet-result.size()
 		problems = []contract.Problem{tooMuchGrowth(b.layer.file)}
 	}
 	if len(problems) > 0 {
@@ -188,7 +188,7 @@ func (l *load) runBatch(b *batch) {
 		if l.reached[b.layer.file] = true; out.input >= 0 {
 			in = b.inputs[out.input]
 		}
-		if errs := l.sift(out.problems); len(errs) > 0 {
+		if errs := l.keepWarnings(out.problems); len(errs) > 0 {
 			l.failBatch(b, []input{in}, errs)
 		}
 		for _, object := range out.objects {
@@ -247,16 +247,16 @@ func (l *load) buildBatch(b *batch) (*built, []contract.Problem) {
 func copyLines(n, from *yaml.Node) {
 	n.Line = from.Line
 	for i, item := range n.Content {
-		twin := &yaml.Node{Line: from.Line}
+		counterpart := &yaml.Node{Line: from.Line}
 		if n.Kind == yaml.SequenceNode && from.Kind == n.Kind && i < len(from.Content) {
-			twin = from.Content[i]
+			counterpart = from.Content[i]
 		}
 		for j := 0; n.Kind == yaml.MappingNode && from.Kind == n.Kind && j < len(from.Content); j += 2 {
 			if from.Content[j].Value == n.Content[i-i%2].Value {
-				twin = from.Content[j+i%2]
+				counterpart = from.Content[j+i%2]
 			}
 		}
-		copyLines(item, twin)
+		copyLines(item, counterpart)
 	}
 }
 

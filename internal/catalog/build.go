@@ -73,12 +73,12 @@ func (c *Catalog) build(y *layer, whole bool, inputs []input) ([]result, []contr
 	for i, doc := range docs {
 		results[i] = result{doc, takeInput(doc.Root, len(inputs))}
 	}
-	adopt(results, inputs)
+	restoreInputs(results, inputs)
 	return results, nil
 }
 
-// adopt gives a ConfigMap or Secret that a generator merged into, and so replaced, its input back.
-func adopt(results []result, inputs []input) {
+// restoreInputs gives a ConfigMap or Secret that a generator merged into, and so replaced, its input back.
+func restoreInputs(results []result, inputs []input) {
 	for i, r := range results {
 		if r.input < 0 {
 			results[i].input = slices.IndexFunc(inputs, func(in input) bool {
@@ -147,7 +147,7 @@ func (b *builder) write(y *layer, whole bool) string {
 	b.view.writeObjects(dir, objects)
 	b.key = append(b.key, dir, y.digest, strconv.FormatBool(whole), digestOf(objects))
 	for _, below := range y.children {
-		if below.spoiled == nil && (whole || below.scope.component || slices.Contains(b.below[y], below)) {
+		if below.failure == nil && (whole || below.scope.component || slices.Contains(b.below[y], below)) {
 			up := strings.Repeat("../", strings.Count(dir, "/")+1)
 			listed[below.scope.component] = append(listed[below.scope.component], path.Join(up, b.write(below, whole)))
 		}
@@ -160,7 +160,7 @@ func (b *builder) write(y *layer, whole bool) string {
 // changeGenerated runs the objects that a definition rendered to through its layers.
 func (c *Catalog) changeGenerated(def *placedDefinition, objects []render.Object) ([]render.Object, []contract.Problem) {
 	y, whole := def.after, def.after.needsContext()
-	if f := y.spoiledBy(); f != nil {
+	if f := y.firstFailure(); f != nil {
 		return nil, f.problems
 	}
 	var inputs []input

@@ -81,7 +81,7 @@ func TestPiecewiseBuildsEqualTheLibrarys(t *testing.T) {
 				got = append(got, o.Object)
 			}
 			require.ElementsMatch(t, want, got)
-			require.Empty(t, c.IdlePatches())
+			require.Empty(t, c.UnmatchedPatches())
 		})
 	}
 }
@@ -91,7 +91,7 @@ func TestChangesReachGeneratedObjects(t *testing.T) {
 		"policies/"+kust, lab["policies/"+kust]+"patches: [{path: soak.yaml}]", "policies/soak.yaml", soak)
 	c := repo.sound(t)
 	require.Equal(t, "30", rendered(t, c, "policyset/ztp/common")["Policy ztp/common-config"].GetAnnotations()["ran.openshift.io/soak-seconds"])
-	require.Empty(t, c.IdlePatches())
+	require.Empty(t, c.UnmatchedPatches())
 	plain := lab.sound(t)
 	for _, id := range []string{"site/oslo", "policyset/ztp/oslo"} {
 		want := rendered(t, plain, id)
@@ -103,7 +103,7 @@ func TestChangesReachGeneratedObjects(t *testing.T) {
 
 	require.Empty(t, changed(t, c, repo.with("policies/soak.yaml", "# Let it settle.\n"+soak).sound(t)))
 	require.Equal(t, "policyset/ztp/common policyset/ztp/oslo", changed(t, c, repo.with("policies/soak.yaml", strings.Replace(soak, "30", "60", 1)).sound(t)))
-	idle := repo.with("policies/soak.yaml", strings.Replace(soak, "common", "comon", 1)).sound(t).IdlePatches()
+	idle := repo.with("policies/soak.yaml", strings.Replace(soak, "common", "comon", 1)).sound(t).UnmatchedPatches()
 	require.Contains(t, said(idle), "policies/kustomization.yaml:3: patches[0]: the patch matches no object")
 }
 

@@ -109,7 +109,7 @@ func (k *kustomization) readChanges(fields map[string]yamldoc.Field, report *yam
 	c.readStrategicPatches(fields["patchesStrategicMerge"], report)
 	c.readPatches(fields["patches"], report)
 	c.readPatches(jsonPatches, report)
-	c.modernise(fields["labels"], report)
+	c.rewriteCommonLabels(fields["labels"], report)
 	if len(c.fields) == 0 && len(c.patches) == 0 && !fields[components].Given() {
 		return
 	}
@@ -119,8 +119,8 @@ func (k *kustomization) readChanges(fields map[string]yamldoc.Field, report *yam
 	k.changes, c.digest = c, digestOf(jsonOf(c.fields))
 }
 
-// modernise rewrites commonLabels, of which the library would complain on stderr at every build.
-func (c *changes) modernise(written yamldoc.Field, report *yamldoc.Report) {
+// rewriteCommonLabels rewrites commonLabels, of which the library would complain on stderr at every build.
+func (c *changes) rewriteCommonLabels(written yamldoc.Field, report *yamldoc.Report) {
 	requireList(written, report)
 	if common, ok := c.fields["commonLabels"]; ok {
 		labels, _ := c.fields["labels"].([]any)
@@ -185,7 +185,7 @@ func filesIn(key string, f yamldoc.Field) []namedFile {
 // locate returns the path and hash of a file that a kustomization in dir names.
 func (l *load) locate(dir string, file namedFile) (name, hash string, problems []contract.Problem) {
 	name = path.Join(dir, file.path)
-	hash, err := l.consult(name)
+	hash, err := l.sharedHash(name)
 	switch {
 	case remotePattern.MatchString(file.path):
 		problems = append(problems, file.at.Problem("remote bases and files are not supported", "copy it into the repository"))

@@ -9,8 +9,8 @@ import (
 	"unicode"
 )
 
-// maxSurveyed bounds the entries that are looked at in a folder that failed to load.
-const maxSurveyed = 200
+// maxSearched bounds the entries that are looked at in a folder that failed to load.
+const maxSearched = 200
 
 // clues are what the words of something unreadable suggest that it holds. They only ever make ztpflow wait: nothing is parsed
 // or applied on their word. An earlier commit cannot stand in for them, since it does not show what the broken edit added.
@@ -60,12 +60,12 @@ func (c *clues) mention(name string) bool {
 	return len(words) == 0 || slices.Contains(c.names, words[0])
 }
 
-// survey looks through a folder whose kustomization cannot be followed. It returns nil if that shows neither sites nor policies.
-func (l *load) survey(dir string) *clues {
+// cluesBelow looks through a folder whose kustomization cannot be followed. It returns nil if that shows neither sites nor policies.
+func (l *load) cluesBelow(dir string) *clues {
 	c, seen := &clues{}, 0
 	// What cannot be read adds nothing.
 	_ = fs.WalkDir(l.tree, dir, func(name string, e fs.DirEntry, err error) error {
-		if seen++; err != nil || seen > maxSurveyed {
+		if seen++; err != nil || seen > maxSearched {
 			return fs.SkipAll
 		}
 		if !e.IsDir() && isYAML(name) && !strings.HasPrefix(e.Name(), "kustomization") {

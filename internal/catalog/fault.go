@@ -57,15 +57,15 @@ func (l *load) failEntry(from origin, entry listing, problem contract.Problem) {
 	f := &fault{problems: []contract.Problem{problem}, path: from.listed, beside: from.scope}
 	l.fail(f, location{path: from.listed})
 	if entry.section == components {
-		l.spoil(from.scope, f)
+		l.failComponent(from.scope, f)
 	}
 }
 
 func (l *load) failFolder(s *scope, problems ...contract.Problem) {
-	f := &fault{problems: problems, path: s.listed, clues: l.survey(s.dir), beside: s.parent}
+	f := &fault{problems: problems, path: s.listed, clues: l.cluesBelow(s.dir), beside: s.parent}
 	l.fail(f, location{path: s.listed}, location{path: s.dir})
 	if s.component {
-		l.spoil(s.parent, f)
+		l.failComponent(s.parent, f)
 	}
 }
 

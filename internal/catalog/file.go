@@ -154,7 +154,7 @@ var formatGroups = map[string]string{
 	"ClusterInstance":   "siteconfig.open-cluster-management.io",
 }
 
-// mistypedFormat finds a definition with a slip in its kind or group. As a plain object it
+// mistypedFormat finds a definition with a typo in its kind or group. As a plain object it
 // would make its unit look removed.
 func mistypedFormat(doc yamldoc.Document) (contract.Problem, bool) {
 	// Some keyboards type full-width letters.

@@ -50,7 +50,7 @@ func (f files) inMemory() memoryTree {
 func exercise(t *testing.T, before *Catalog, repo files) {
 	c := NewLoader(reference.inMemory()).Load("lab", repo.inMemory(), nil)
 	_, problems := c.PoliciesFor(oslo)
-	problems = append(append(problems, c.Unreadable()...), c.IdlePatches()...)
+	problems = append(append(problems, c.Unreadable()...), c.UnmatchedPatches()...)
 	for _, u := range c.Units() {
 		_, met := u.Render(RenderOptions{KeepInstance: true})
 		problems = append(problems, met...)

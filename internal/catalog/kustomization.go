@@ -82,11 +82,11 @@ func (l *load) kustomizationIn(dir string) (*kustomization, []contract.Problem) 
 	if found == nil {
 		return nil, nil
 	}
-	return found, l.sift(found.problems)
+	return found, l.keepWarnings(found.problems)
 }
 
-// sift keeps the warnings among some problems, and returns the errors.
-func (l *load) sift(problems []contract.Problem) []contract.Problem {
+// keepWarnings keeps the warnings among some problems, and returns the errors.
+func (l *load) keepWarnings(problems []contract.Problem) []contract.Problem {
 	for _, p := range problems {
 		if p.Warning {
 			l.warnings = append(l.warnings, p)

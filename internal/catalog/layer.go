@@ -29,8 +29,8 @@ type layer struct {
 	reach  reach
 	digest string
 
-	// spoiled is why it cannot be built: one of its components failed to load.
-	spoiled *fault
+	// failure is why it cannot be built: one of its components failed to load.
+	failure *fault
 	// context holds the objects at and below it, if it is the highest layer that reaches beyond one.
 	context *batch
 }
@@ -55,7 +55,7 @@ func (l *load) addLayer(s *scope, k *kustomization) (problems []contract.Problem
 				return append(problems, p.at.Problem(cause, "move some to other kustomizations"))
 			}
 		}
-		l.weigh(k.file, patchWeight*len(y.patches))
+		l.addWeight(k.file, patchWeight*len(y.patches))
 		for _, p := range y.patches {
 			if parts = append(parts, jsonOf(p)); p.Options["allowNameChange"] || renames.MatchString(p.Patch) {
 				y.reach = max(y.reach, reachNames)
@@ -96,12 +96,12 @@ func (l *load) hashPluginFiles(dir, name string) (hashes []string) {
 	return hashes
 }
 
-// spoil records that a component of a scope failed. Its objects must not go out half changed.
-func (l *load) spoil(s *scope, f *fault) {
+// failComponent records that a component of a scope failed. Its objects must not go out half changed.
+func (l *load) failComponent(s *scope, f *fault) {
 	for ; s.component; s = s.parent {
-		s.layer.spoiled = f
+		s.layer.failure = f
 	}
-	s.layer.spoiled = f
+	s.layer.failure = f
 	for _, where := range []location{{path: s.listed}, {path: s.dir}} {
 		l.faultsAt[where] = append(l.faultsAt[where], f)
 	}
@@ -173,14 +173,15 @@ func (y *layer) anyAbove(has func(*layer) bool) bool {
 	return y != nil && (has(y) || y.parent.anyAbove(has))
 }
 
-func (y *layer) spoiledBy() *fault {
+// firstFailure returns the failure of the nearest layer at or above y that has one, or nil.
+func (y *layer) firstFailure() *fault {
 	if y == nil {
 		return nil
 	}
-	if y.spoiled != nil {
-		return y.spoiled
+	if y.failure != nil {
+		return y.failure
 	}
-	return y.parent.spoiledBy()
+	return y.parent.firstFailure()
 }
 
 // needsContext tells whether other objects can change what becomes of an object in this layer.
@@ -200,7 +201,7 @@ func (y *layer) digestAbove() string {
 	if y == nil {
 		return ""
 	}
-	digest := digestOf(y.digest, strconv.FormatBool(y.spoiled != nil), y.parent.digestAbove())
+	digest := digestOf(y.digest, strconv.FormatBool(y.failure != nil), y.parent.digestAbove())
 	if y.context != nil && y.context.needed {
 		return digestOf(digest, y.context.digest)
 	}

@@ -78,7 +78,7 @@ type load struct {
 	workingSet int
 	// weight and grown count towards maxWeight and maxGrowth. overgrown holds the kustomizations that passed the latter.
 	weight, grown int
-	overgrown     map[string]bool
+	tooLarge      map[string]bool
 	pluginHashes  map[[2]string][]string
 	hashes        map[hashKey]string
 	linked        map[string]bool
@@ -87,7 +87,7 @@ type load struct {
 func newLoad(c *Catalog) *load {
 	return &load{
 		Catalog: c, brokenSites: map[string]*fault{}, visited: map[visit]bool{}, hashes: map[hashKey]string{}, linked: map[string]bool{},
-		overgrown: map[string]bool{}, pluginHashes: map[[2]string][]string{},
+		tooLarge: map[string]bool{}, pluginHashes: map[[2]string][]string{},
 	}
 }
 
@@ -144,7 +144,7 @@ func cached[P parse](l *load, key parseKey, build func() (P, error)) (P, error) 
 
 // parseAt returns the parse of a file.
 func parseAt[P parse](l *load, what parseKind, name string, parser func(name string, data []byte) P) (P, error) {
-	hash, err := l.consult(name)
+	hash, err := l.sharedHash(name)
 	if err != nil {
 		var none P
 		return none, err
@@ -192,7 +192,7 @@ func (l *load) hashOf(name string, reference bool) string {
 	}
 	hash, err := "no reference", error(nil)
 	if !reference {
-		hash, err = l.consult(name)
+		hash, err = l.sharedHash(name)
 	} else if l.loader.reference != nil {
 		hash, err = l.loader.reference.Hash(name)
 	}

@@ -24,7 +24,7 @@ func (p *patchText) size() int { return entrySize + 2*p.bytes }
 // library insists on a match, and it sees only a part of the objects at a time.
 func parsePatchText(file string, data []byte) *patchText {
 	result := &patchText{bytes: len(data)}
-	text, problems := yamldoc.Screen(file, data)
+	text, problems := yamldoc.CheckedText(file, data)
 	if result.problems = problems; len(problems) > 0 {
 		return result
 	}
@@ -88,9 +88,9 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 	return parts, nil
 }
 
-// IdlePatches returns a warning for each patch whose kind and name match no object below its
+// UnmatchedPatches returns a warning for each patch whose kind and name match no object below its
 // kustomization. It may render every unit.
-func (c *Catalog) IdlePatches() (warnings []contract.Problem) {
+func (c *Catalog) UnmatchedPatches() (warnings []contract.Problem) {
 	seen := map[*layer][]identity{}
 	note := func(y *layer, id identity) {
 		for ; y != nil; y = y.parent {
@@ -103,7 +103,7 @@ func (c *Catalog) IdlePatches() (warnings []contract.Problem) {
 		}
 	}
 	// What a broken part holds is not known, and a patch may be for that.
-	sound := len(c.faults) == 0
+	complete := len(c.faults) == 0
 	for _, u := range c.units {
 		for _, object := range u.objects {
 			note(object.layer, object.identity)
@@ -117,7 +117,7 @@ func (c *Catalog) IdlePatches() (warnings []contract.Problem) {
 			for _, o := range objects {
 				note(def.after, identityOf(o.Ref()))
 			}
-			sound = sound && len(objects) > 0
+			complete = complete && len(objects) > 0
 		}
 	}
 	// A base or a component has one layer for each overlay, and a match in any will do.
@@ -133,7 +133,7 @@ func (c *Catalog) IdlePatches() (warnings []contract.Problem) {
 	}
 	for _, y := range c.layers {
 		for _, p := range y.patches {
-			if sound && !matched[p.at] {
+			if complete && !matched[p.at] {
 				warnings = append(warnings, p.at.Warning("the patch matches no object", "check its kind and name, or remove it"))
 			}
 		}

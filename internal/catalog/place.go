@@ -25,12 +25,12 @@ func (l *load) read(from origin, hash string, entry listing) {
 		return
 	}
 	warnings := len(l.warnings)
-	if errs := l.sift(f.problems); len(errs) > 0 {
+	if errs := l.keepWarnings(f.problems); len(errs) > 0 {
 		l.failFile(from, f.clues, errs...)
 	}
 	// A file that is reached again takes no more memory.
 	if _, again := l.listed[from.file]; !again {
-		l.weigh(from.file, max(f.bytes, f.weight))
+		l.addWeight(from.file, max(f.bytes, f.weight))
 	}
 	l.steps += len(f.definitions) + len(f.objects)
 	for _, def := range f.definitions {

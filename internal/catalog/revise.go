@@ -13,20 +13,20 @@ import (
 // that is revised from it.
 type dependencies struct {
 	// listed has each file that was read as definitions and objects. Its value is nil unless the
-	// file was read once, without a remark, and no kustomization changes what it holds.
+	// file was read once, without a warning, and no kustomization changes what it holds.
 	listed map[string]*file
-	// consulted are the files and folders that were read for any other purpose.
-	consulted map[string]bool
+	// sharedPaths are the files and folders that were read for any other purpose.
+	sharedPaths map[string]bool
 	// shared are the objects that a render looks up, or that are defined twice.
 	shared map[identity]bool
 }
 
 func newDependencies() dependencies {
-	return dependencies{listed: map[string]*file{}, consulted: map[string]bool{}, shared: map[identity]bool{}}
+	return dependencies{listed: map[string]*file{}, sharedPaths: map[string]bool{}, shared: map[identity]bool{}}
 }
 
-func (d dependencies) consults(name string) bool {
-	for ; !d.consulted[name]; name = path.Dir(name) {
+func (d dependencies) isShared(name string) bool {
+	for ; !d.sharedPaths[name]; name = path.Dir(name) {
 		if name == "." {
 			return false
 		}
@@ -35,7 +35,7 @@ func (d dependencies) consults(name string) bool {
 }
 
 func (d dependencies) cover(other dependencies) bool {
-	return holdsAll(d.consulted, other.consulted) && holdsAll(d.shared, other.shared)
+	return holdsAll(d.sharedPaths, other.sharedPaths) && holdsAll(d.shared, other.shared)
 }
 
 func holdsAll[K comparable](set, part map[K]bool) bool {
@@ -47,9 +47,9 @@ func holdsAll[K comparable](set, part map[K]bool) bool {
 	return true
 }
 
-// consult returns the hash of a file or folder on which more than one unit may depend.
-func (l *load) consult(name string) (string, error) {
-	l.consulted[name] = true
+// sharedHash returns the hash of a file or folder on which more than one unit may depend.
+func (l *load) sharedHash(name string) (string, error) {
+	l.sharedPaths[name] = true
 	return l.tree.Hash(name)
 }
 
@@ -63,7 +63,7 @@ func (c *Catalog) revise(tree git.Tree) *Catalog {
 		return nil
 	}
 	edited, only := git.Edits(c.tree, tree)
-	if !only || slices.ContainsFunc(edited, c.consults) {
+	if !only || slices.ContainsFunc(edited, c.isShared) {
 		return nil
 	}
 	r := revision{load: newLoad(c.copyFor(tree)), before: c, touched: map[*Unit]bool{}}
@@ -73,7 +73,7 @@ func (c *Catalog) revise(tree git.Tree) *Catalog {
 		}
 	}
 	for u := range r.touched {
-		r.seal(u)
+		r.digestUnit(u)
 	}
 	if !c.cover(r.dependencies) {
 		return nil
@@ -150,7 +150,7 @@ func (r *revision) replaceObject(was, is *plain) bool {
 	return true
 }
 
-// touch makes a unit safe to change. One with a problem or a twin is left to a whole load.
+// touch makes a unit safe to change. One with a problem or a second definition is left to a whole load.
 func (r *revision) touch(u *Unit) bool {
 	if u == nil || len(u.Problems) > 0 || len(u.definitions) > 1 {
 		return false

@@ -21,14 +21,14 @@ func (l *load) digestDefinition(def *placedDefinition) (string, []contract.Probl
 	above := def.after.digestAbove()
 	if last := def.trace.Load(); last != nil && last.base == def.base && last.above == above {
 		var buffer [16]string
-		if slices.Equal(last.found, l.look(buffer[:0], last.reads)) && !slices.ContainsFunc(last.reads.Repo, l.isLinked) {
+		if slices.Equal(last.found, l.appendHashes(buffer[:0], last.reads)) && !slices.ContainsFunc(last.reads.Repo, l.isLinked) {
 			return last.digest, nil
 		}
 	}
 	t, in := &trace{base: def.base, above: above}, l.inputs(def.base)
 	in.Lookup = l.lookup(nil, new([]contract.Problem))
 	panicked := catchPanic(def.file, func() { t.reads = def.Reads(in) })
-	t.found = l.look(nil, t.reads)
+	t.found = l.appendHashes(nil, t.reads)
 	t.digest = digestOf(append([]string{def.Digest, string(def.instance), above}, t.found...)...)
 	// Beyond a link, ".." depends on where the link leads, and no hash shows that.
 	if panicked == nil && !slices.ContainsFunc(t.reads.Repo, l.isLinked) {
@@ -47,8 +47,8 @@ func (l *load) isLinked(name string) bool {
 	return linked
 }
 
-// look appends what is now at each thing that is read.
-func (l *load) look(found []string, reads render.Reads) []string {
+// appendHashes appends what is now at each thing that is read.
+func (l *load) appendHashes(found []string, reads render.Reads) []string {
 	for _, name := range reads.Repo {
 		found = append(found, l.hashOf(name, false))
 	}

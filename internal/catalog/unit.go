@@ -80,16 +80,16 @@ func (u *Unit) render(options RenderOptions) (objects []render.Object, problems 
 			problems = append(problems, u.tooLarge(p))
 			break
 		}
-		twin, clash := generated[p.identity]
+		counterpart, clash := generated[p.identity]
 		switch {
 		case len(failed) > 0:
 			problems = append(problems, failed...)
 		case !clash:
 			plain = append(plain, object)
 		case p.isNamespace():
-			overlay(twin.Object, object.Object)
+			overlay(counterpart.Object, object.Object)
 		default:
-			problems = append(problems, twice(yamldoc.Quote(p.String()), p.place(), twin.Place())...)
+			problems = append(problems, definedTwice(yamldoc.Quote(p.String()), p.place(), counterpart.Place())...)
 		}
 	}
 	if problems = Distinct(slices.Concat(u.Problems, problems)); len(contract.Errors(problems)) > 0 {

@@ -23,8 +23,8 @@ const (
 // maxWeight bounds the definitions, plain objects and patches of a commit, and maxGrowth what kustomize adds to them. Tests lower both.
 var maxWeight, maxGrowth = 512 << 20, 128 << 20
 
-// weigh counts a file or a kustomization towards maxWeight.
-func (l *load) weigh(file string, weight int) {
+// addWeight counts a file or a kustomization towards maxWeight.
+func (l *load) addWeight(file string, weight int) {
 	if l.weight += weight; weight > l.heaviestWeight {
 		l.heaviest, l.heaviestWeight = file, weight
 	}

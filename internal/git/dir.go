@@ -22,13 +22,13 @@ import (
 func Dir(path string) (Tree, error) {
 	root, err := os.OpenRoot(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the folder %s: %w", path, bare(err))
+		return nil, fmt.Errorf("cannot read the folder %s: %w", path, withoutPath(err))
 	}
 	return newTree(&dirStore{root: root}, plumbing.ZeroHash), nil
 }
 
 type dirStore struct {
-	// root holds the line even if a folder is swapped for a link while we read.
+	// root keeps every read inside the directory, even if a folder is swapped for a link while we read.
 	root     *os.Root
 	listings kept[[]entry]
 	contents kept[[]byte]
@@ -43,15 +43,15 @@ func (k *kept[V]) get(path string, compute func() (V, error)) (V, error) {
 	if !ok {
 		value, err := compute()
 		if err != nil {
-			return value, bare(err)
+			return value, withoutPath(err)
 		}
 		known, _ = k.values.LoadOrStore(path, value)
 	}
 	return known.(V), nil
 }
 
-// bare strips the path from an error, because the tree adds its own.
-func bare(err error) error {
+// withoutPath strips the path from an error, because the tree adds its own.
+func withoutPath(err error) error {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		return pathErr.Err
 	}
@@ -163,7 +163,7 @@ func (s *dirStore) hashFolder(folder node) (plumbing.Hash, error) {
 // Outside a checkout, dir is its own top.
 func Checkout(dir string) (top, inside string, err error) {
 	if dir, err = filepath.EvalSymlinks(dir); err != nil {
-		return "", "", bare(err)
+		return "", "", withoutPath(err)
 	}
 	if dir, err = filepath.Abs(dir); err != nil {
 		return "", "", err

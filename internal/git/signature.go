@@ -14,7 +14,7 @@ func (m *Mirror) Signature(commit string) (signed []byte, signature string, err 
 	if err != nil {
 		return nil, "", err
 	}
-	var bare plumbing.MemoryObject
+	var unsigned plumbing.MemoryObject
 	// Encoding reads the stored object again, so the packs must stay open meanwhile.
 	err = m.objects.use(func(s *filesystem.Storage) error {
 		c, err := object.GetCommit(s, id)
@@ -22,12 +22,12 @@ func (m *Mirror) Signature(commit string) (signed []byte, signature string, err 
 			return err
 		}
 		signature = c.PGPSignature
-		return c.EncodeWithoutSignature(&bare)
+		return c.EncodeWithoutSignature(&unsigned)
 	})
 	if err != nil {
 		return nil, "", err
 	}
-	reader, err := bare.Reader()
+	reader, err := unsigned.Reader()
 	if err != nil {
 		return nil, "", err
 	}

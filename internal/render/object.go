@@ -28,7 +28,7 @@ func (o Object) Ref() contract.ObjectRef {
 	}
 }
 
-// ObjectOf returns a fresh copy of a document as an object, if it has an identity and sound metadata.
+// ObjectOf returns a fresh copy of a document as an object, if it has an identity and valid metadata.
 func ObjectOf(d yamldoc.Document) (Object, []contract.Problem) {
 	var report yamldoc.Report
 	top := d.Top()

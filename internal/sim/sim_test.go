@@ -31,8 +31,8 @@ import (
 )
 
 const (
-	step     = 20 * time.Millisecond
-	patience = 90 * time.Second
+	step      = 20 * time.Millisecond
+	waitLimit = 90 * time.Second
 )
 
 // scenarios each get a site of their own on one hub.
@@ -143,7 +143,7 @@ func run(t testing.TB, readyFile string, args ...string) (stop func()) {
 	}()
 	stop = func() { cancel(); <-done }
 	t.Cleanup(stop)
-	require.Eventually(t, func() bool { _, err := os.Stat(readyFile); return err == nil }, patience, step)
+	require.Eventually(t, func() bool { _, err := os.Stat(readyFile); return err == nil }, waitLimit, step)
 	return stop
 }
 
@@ -191,7 +191,7 @@ func startStockServer(t *testing.T) (kubeconfig string) {
 		client, err := discovery.NewDiscoveryClientForConfig(config)
 		require.NoError(c, err)
 		require.NoError(c, client.RESTClient().Get().AbsPath("/readyz").Do(t.Context()).Error())
-	}, patience, 200*time.Millisecond)
+	}, waitLimit, 200*time.Millisecond)
 	text, err := sim.Kubeconfig(config)
 	require.NoError(t, err)
 	return write("kubeconfig", text)

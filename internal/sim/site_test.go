@@ -146,7 +146,7 @@ func (s site) list(kind kinds.Kind, selector string) []unstructured.Unstructured
 
 func (s site) until(check func(*assert.CollectT)) {
 	s.Helper()
-	require.EventuallyWithT(s, check, patience, step)
+	require.EventuallyWithT(s, check, waitLimit, step)
 }
 
 func (s site) await(kind kinds.Kind, name, path, want string) {

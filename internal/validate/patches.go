@@ -2,5 +2,5 @@ package validate
 
 import "github.com/ztpflow/ztpflow/contract"
 
-// idlePatches warns of a patch that changes nothing, as one with a slip in its target does.
-func idlePatches(f *fleet) []contract.Problem { return f.catalog.IdlePatches() }
+// unmatchedPatches warns of a patch that changes nothing, as one with a typo in its target does.
+func unmatchedPatches(f *fleet) []contract.Problem { return f.catalog.UnmatchedPatches() }

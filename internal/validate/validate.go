@@ -20,7 +20,7 @@ type check func(*fleet) []contract.Problem
 
 var (
 	// renderChecks decide whether the objects can be trusted.
-	renderChecks = []check{loading, rendering, sharedObjects, idlePatches}
+	renderChecks = []check{loading, rendering, sharedObjects, unmatchedPatches}
 	fleetChecks  = []check{sharedAddresses, reservedObjects, unboundPolicies, badNames}
 )
 

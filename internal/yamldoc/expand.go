@@ -11,7 +11,7 @@ import (
 // extent is what a node amounts to with every alias in it expanded.
 type extent struct {
 	depth, values, bytes int
-	sound                bool
+	valid                bool
 }
 
 // expander replaces aliases by the nodes that they name, and folds merge keys in. Nodes are
@@ -55,7 +55,7 @@ func (e *expander) expand(n *yaml.Node) (*yaml.Node, int) {
 	values, bytes, faults := e.values, e.bytes, e.faults
 	e.anchors[n] = nil
 	depth := e.content(n)
-	e.anchors[n] = &extent{depth: depth, values: e.values - values, bytes: e.bytes - bytes, sound: e.faults == faults}
+	e.anchors[n] = &extent{depth: depth, values: e.values - values, bytes: e.bytes - bytes, valid: e.faults == faults}
 	return n, depth
 }
 
@@ -67,7 +67,7 @@ func (e *expander) alias(n *yaml.Node) int {
 		return 0
 	case len(e.path)+target.depth > MaxDepth:
 		e.stop(n, tooDeep, "flatten it")
-	case !target.sound:
+	case !target.valid:
 		e.faults++
 	}
 	e.spend(n, target.values, target.bytes)
@@ -76,7 +76,7 @@ func (e *expander) alias(n *yaml.Node) int {
 
 func (e *expander) content(n *yaml.Node) int {
 	e.spend(n, 1, len(n.Value))
-	if n.Style&yaml.TaggedStyle != 0 && !soundTag(n) {
+	if n.Style&yaml.TaggedStyle != 0 && !validTag(n) {
 		e.fault(n, "the value has a YAML tag that is unknown or does not fit it", "quote a value that starts with !")
 	}
 	if n.Kind == yaml.ScalarNode {
@@ -102,7 +102,7 @@ func (e *expander) content(n *yaml.Node) int {
 	return depth + 1
 }
 
-func soundTag(n *yaml.Node) bool {
+func validTag(n *yaml.Node) bool {
 	switch n.ShortTag() {
 	case "!!map":
 		return n.Kind == yaml.MappingNode

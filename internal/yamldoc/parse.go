@@ -46,9 +46,9 @@ func Parse(file string, data []byte) ([]Document, []contract.Problem) {
 	return docs, report.Problems()
 }
 
-// Screen returns the Text of a YAML file that is sound and within the limits, for a library
+// CheckedText returns the Text of a YAML file that is valid and within the limits, for a library
 // to read. Unlike Parse it takes documents of any shape.
-func Screen(file string, data []byte) ([]byte, []contract.Problem) {
+func CheckedText(file string, data []byte) ([]byte, []contract.Problem) {
 	var report Report
 	if text, _ := read(file, data, &report); !report.Failed() {
 		return text, nil
@@ -56,7 +56,7 @@ func Screen(file string, data []byte) ([]byte, []contract.Problem) {
 	return nil, report.Problems()
 }
 
-// read returns a file's text, and the top node of each document that is sound and not empty.
+// read returns a file's text, and the top node of each document that is valid and not empty.
 func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 	const split = "split it into several files"
 	text, problems := Text(file, data)
@@ -81,7 +81,7 @@ func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 			report.Error(Place{File: file, Line: root.Line}, cause, split)
 			return nil, nil
 		}
-		if root, sound := expander.document(root); sound && !isNull(root) {
+		if root, valid := expander.document(root); valid && !isNull(root) {
 			roots = append(roots, root)
 		}
 	}

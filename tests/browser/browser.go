@@ -23,8 +23,8 @@ import (
 	"github.com/ztpflow/ztpflow/tests/need"
 )
 
-// patience only ends a test that would otherwise hang.
-const patience = 3 * time.Minute
+// waitLimit only ends a test that would otherwise hang.
+const waitLimit = 3 * time.Minute
 
 // Tab is a page in a browser of its own. The test fails if a script throws, or if the page
 // goes against its content policy.
@@ -40,7 +40,7 @@ type Tab struct {
 func Open(t testing.TB) *Tab {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
-		chromedp.ExecPath(need.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(patience),
+		chromedp.ExecPath(need.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(waitLimit),
 		chromedp.WindowSize(1360, 900), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		// As root it does not start with its sandbox.
@@ -74,7 +74,7 @@ func (b *Tab) note(event any) {
 }
 
 func (b *Tab) try(actions ...chromedp.Action) error {
-	ctx, cancel := context.WithTimeout(b.ctx, patience)
+	ctx, cancel := context.WithTimeout(b.ctx, waitLimit)
 	defer cancel()
 	return chromedp.Run(ctx, actions...)
 }
@@ -103,7 +103,7 @@ func Eval[T any](b *Tab, script string) (value T) {
 // Await waits until a script is true. The page may be replaced meanwhile.
 func (b *Tab) Await(script string) {
 	b.t.Helper()
-	for giveUp := time.Now().Add(patience); time.Now().Before(giveUp); <-time.After(25 * time.Millisecond) {
+	for giveUp := time.Now().Add(waitLimit); time.Now().Before(giveUp); <-time.After(25 * time.Millisecond) {
 		var holds bool
 		if b.try(chromedp.Evaluate("document.readyState === 'complete' && !!("+script+")", &holds)) == nil && holds {
 			return

@@ -58,7 +58,7 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 			plan.Lost = true
 		} else if err != nil {
 			return nil, err
-		} else if plan.recall(head, before) {
+		} else if plan.markAbsent(head, before) {
 			plan.Witnesses = append(plan.Witnesses, old)
 		}
 	}
@@ -66,9 +66,9 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 	return plan, nil
 }
 
-// recall marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
+// markAbsent marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
 // It reports whether that catalog showed a hidden one that no earlier catalog did.
-func (p *Plan) recall(head, before *catalog.Catalog) (witness bool) {
+func (p *Plan) markAbsent(head, before *catalog.Catalog) (witness bool) {
 	for _, old := range before.Units() {
 		revision, known := p.Revisions[old.ID]
 		if !known {

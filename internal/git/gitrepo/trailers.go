@@ -49,7 +49,7 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.Trailers(trailerKey)))) {
 			site, why := contract.Site(name), tooMany
 			if len(named) <= maxTrailers {
-				if why, err = r.objection(ctx, commit, site, plan); err != nil {
+				if why, err = r.whyRefused(ctx, commit, site, plan); err != nil {
 					return found, err
 				}
 			}
@@ -69,8 +69,8 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 	return found, nil
 }
 
-// objection says why a commit's trailer for a site does not count, or "" if it does.
-func (r *Repo) objection(ctx context.Context, commit git.Commit, site contract.UnitID, plan *Plan) (string, error) {
+// whyRefused says why a commit's trailer for a site does not count, or "" if it does.
+func (r *Repo) whyRefused(ctx context.Context, commit git.Commit, site contract.UnitID, plan *Plan) (string, error) {
 	const notRemoved = "that commit does not remove a site of that name"
 	if r.trust.RequireApproval {
 		return auth.NoTrailers, nil

@@ -50,7 +50,7 @@ func (r *Repo) checkSignature(commit string) error {
 	return nil
 }
 
-// replacesKey is the trailer by which a head owns up to dropping the commit last synced.
+// replacesKey is the trailer by which a head confirms that it drops the commit last synced.
 const replacesKey = "Replaces"
 
 // rewoundError is a head that does not follow the commit last synced.

@@ -65,13 +65,13 @@ func (s *Signers) verifySSH(signed []byte, armored string) error {
 	return nil
 }
 
-// soundHashes leave out SHA-1 and its elders.
-var soundHashes = []crypto.Hash{crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256, crypto.SHA3_512}
+// strongHashes leave out SHA-1 and older ones.
+var strongHashes = []crypto.Hash{crypto.SHA224, crypto.SHA256, crypto.SHA384, crypto.SHA512, crypto.SHA3_256, crypto.SHA3_512}
 
 func (s *Signers) verifyPGP(signed []byte, armored string) error {
 	block, err := armor.Decode(strings.NewReader(armored))
 	if err == nil {
-		_, err = openpgp.CheckDetachedSignatureAndHash(s.pgp, bytes.NewReader(signed), block.Body, soundHashes, nil)
+		_, err = openpgp.CheckDetachedSignatureAndHash(s.pgp, bytes.NewReader(signed), block.Body, strongHashes, nil)
 	}
 	switch {
 	case errors.Is(err, pgperrors.ErrUnknownIssuer):

@@ -94,16 +94,16 @@ func (w *Work) metered(name string, function any) any {
 		for _, arg := range args {
 			must(w.measure(arg, 0))
 		}
-		must(w.spend(foresee(name, args, float64(w.bytes-before))))
+		must(w.spend(estimateCost(name, args, float64(w.bytes-before))))
 		results := call(args)
 		must(w.measure(results[0], 0))
 		return results
 	}).Interface()
 }
 
-// foresee bounds the cost of the calls that could exhaust memory or time before they return.
+// estimateCost bounds the cost of the calls that could exhaust memory or time before they return.
 // given is the charge for their arguments.
-func foresee(name string, args []reflect.Value, given float64) float64 {
+func estimateCost(name string, args []reflect.Value, given float64) float64 {
 	number := func(i int) float64 { return float64(args[i].Int()) }
 	length := func(i int) float64 { return float64(args[i].Len()) }
 	switch name {

@@ -20,9 +20,9 @@ const (
 	freeTime = 2 * time.Second
 	// filesPerBudget is how many files of one commit may use up their MaxTime.
 	filesPerBudget = 10
-	// verdictLife is how long a build that passed a limit is not tried again. A slow machine may have been at fault.
-	verdictLife = time.Hour
-	maxVerdicts = 1000
+	// overrunLife is how long a build that passed a limit is not tried again. A slow machine may have been at fault.
+	overrunLife = time.Hour
+	maxOverruns = 1000
 )
 
 // Limits stand in for MaxTime, freeTime and MaxMemory.
@@ -31,14 +31,14 @@ type Limits struct {
 	Memory     int
 }
 
-// verdict is a limit that a build has passed.
-type verdict struct {
+// overrun is a limit that a build has passed.
+type overrun struct {
 	contract.Problem
 	at time.Time
 }
 
-// verdicts are kept by Build.Key, which makes them true of any commit.
-var verdicts = memo.New[string, verdict](maxVerdicts)
+// overruns are kept by Build.Key, which makes them true of any commit.
+var overruns = memo.New[string, overrun](maxOverruns)
 
 // Budget is what the builds of one commit have spent. It keeps a bad patch that many objects share
 // from costing its time once for each of them. The zero value is ready, and safe for concurrent use.
@@ -73,7 +73,7 @@ func (b *Budget) limit() Limits {
 
 // admit returns why a build must not run, or nil.
 func (b *Budget) admit(build render.Build) error {
-	if known, ok := verdicts.Get(build.Key); ok && time.Since(known.at) < verdictLife {
+	if known, ok := overruns.Get(build.Key); ok && time.Since(known.at) < overrunLife {
 		return b.close(build.File, known.Problem)
 	}
 	b.mu.Lock()
@@ -116,9 +116,9 @@ func (b *Budget) spend(file string, took time.Duration) {
 	}
 }
 
-// condemn records that a build has passed a limit, and returns that as its error.
-func (b *Budget) condemn(build render.Build, p contract.Problem) error {
-	verdicts.Put(build.Key, verdict{p, time.Now()}, 1)
+// recordOverrun records that a build has passed a limit, and returns that as its error.
+func (b *Budget) recordOverrun(build render.Build, p contract.Problem) error {
+	overruns.Put(build.Key, overrun{p, time.Now()}, 1)
 	return b.close(build.File, p)
 }
 

@@ -83,7 +83,7 @@ func TestABuildPastALimitIsStoppedAndNotRepeated(t *testing.T) {
 }
 
 func TestAnOldVerdictIsTriedAgain(t *testing.T) {
-	verdicts.Put("old", verdict{tooSlow(Limits{}), time.Now().Add(-verdictLife)}, 1)
+	overruns.Put("old", overrun{tooSlow(Limits{}), time.Now().Add(-overrunLife)}, 1)
 	_, err := new(Budget).Documents(render.Build{Tree: rendertest.NewTree(doubling(1)), Dir: "app", Key: "old"})
 	require.NoError(t, err)
 }

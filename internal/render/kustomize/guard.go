@@ -108,7 +108,7 @@ func (g *guard) readVetted(name string) ([]byte, error) {
 	case isKustomization(name):
 		data, problems = g.kustomization(name, data)
 	case g.manifests[name] || !g.verbatim[name] && !g.lines[name]:
-		data, problems = yamldoc.Screen(name, data)
+		data, problems = yamldoc.CheckedText(name, data)
 	case !g.verbatim[name]:
 		data, problems = yamldoc.Text(name, data)
 	}

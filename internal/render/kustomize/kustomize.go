@@ -63,7 +63,7 @@ func (b *Budget) Documents(build render.Build) ([]yamldoc.Document, error) {
 		}
 		for _, doc := range parsed {
 			if size += doc.Top().Size(); size > maxOutput {
-				return nil, b.condemn(build, tooLarge())
+				return nil, b.recordOverrun(build, tooLarge())
 			}
 		}
 		docs = append(docs, parsed...)
@@ -86,13 +86,13 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 		exit, exited := errors.AsType[exitError](err)
 		switch {
 		case exited && exit.ExitCode() == exitTime:
-			return nil, b.condemn(build, tooSlow(limit))
+			return nil, b.recordOverrun(build, tooSlow(limit))
 		case exited && exit.ExitCode() == exitMemory:
-			return nil, b.condemn(build, tooMuchMemory(limit))
+			return nil, b.recordOverrun(build, tooMuchMemory(limit))
 		case files.refusal != nil:
 			return nil, files.refusal
 		case r.TooLarge:
-			return nil, b.condemn(build, tooLarge())
+			return nil, b.recordOverrun(build, tooLarge())
 		case r.Error != "":
 			return nil, files.explain(errors.New(r.Error))
 		case err == nil:

@@ -91,7 +91,7 @@ func (v *vetter) paths(key string, f yamldoc.Field) {
 }
 
 func (v *vetter) inline(f yamldoc.Field, text string) {
-	if _, problems := yamldoc.Screen(f.File, []byte(text)); len(problems) > 0 {
+	if _, problems := yamldoc.CheckedText(f.File, []byte(text)); len(problems) > 0 {
 		v.report.Error(f.Place, "in the patch: "+problems[0].Cause, problems[0].Fix)
 	} else if remote.MatchString(text) {
 		v.file(f, text, v.manifests)

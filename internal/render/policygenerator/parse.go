@@ -88,7 +88,7 @@ func (n names) check(item yamldoc.Field, report *yamldoc.Report) {
 		return
 	}
 	checkName(f, report)
-	if line, twin := n[f.Text()]; twin {
+	if line, duplicate := n[f.Text()]; duplicate {
 		report.Error(f.Place, fmt.Sprintf("the name %s is also on line %d", yamldoc.Quote(f.Text()), line), "rename one of the two")
 	}
 	n[f.Text()] = f.Line

@@ -24,7 +24,7 @@ func (b *builder) schema(m *manifest) []byte {
 		p.ReportUnreadable(b.report, m.schemaAt, err)
 		return nil
 	}
-	text, problems := yamldoc.Screen(p.String(), data)
+	text, problems := yamldoc.CheckedText(p.String(), data)
 	if b.report.Add(problems...); problems == nil && len(bytes.TrimSpace(text)) == 0 {
 		b.report.Error(m.schemaAt, yamldoc.Quote(m.OpenAPI.Path)+" is empty", "fill it in, or remove openapi")
 		return nil

@@ -163,7 +163,7 @@ func checkedRender(t testing.TB, def render.Definition, in render.Inputs) ([]ren
 	var objects []render.Object
 	for _, o := range first {
 		objects = append(objects, render.Object{Unstructured: o.DeepCopy(), File: o.File, Line: o.Line})
-		wreck(o.Object)
+		empty(o.Object)
 	}
 	again, problemsAgain := def.Render(in)
 	require.Equal(t, objects, again)
@@ -183,16 +183,16 @@ func requireListed(t testing.TB, tree render.Tree, listed []string) {
 	}
 }
 
-func wreck(value any) {
+func empty(value any) {
 	switch value := value.(type) {
 	case []any:
 		for _, item := range value {
-			wreck(item)
+			empty(item)
 		}
 		clear(value)
 	case render.Map:
 		for _, entry := range value {
-			wreck(entry)
+			empty(entry)
 		}
 		clear(value)
 	}

@@ -88,7 +88,7 @@ func (c *cluster) parseNodes(list yamldoc.Field, report *yamldoc.Report) {
 		if !f.IsMap() || slices.Contains(n.CrSuppression, kindHost) || !report.Require(f.Get("hostName")) {
 			continue
 		}
-		if line, twin := hosts[n.HostName]; twin {
+		if line, duplicate := hosts[n.HostName]; duplicate {
 			cause := fmt.Sprintf("the host %s is also on line %d", yamldoc.Quote(n.HostName), line)
 			report.Error(n.at, cause, "give each node a name of its own")
 		}

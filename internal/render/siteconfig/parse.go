@@ -71,7 +71,7 @@ func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	if len(defs) == 0 {
 		unowned.Add(inherited...)
 	}
-	refuseTwins(defs)
+	refuseDuplicates(defs)
 	return defs, unowned.Problems()
 }
 
@@ -117,14 +117,14 @@ func define(d *definition, f yamldoc.Field, sharedDigest string) render.Definiti
 	return def
 }
 
-func refuseTwins(defs []render.Definition) {
+func refuseDuplicates(defs []render.Definition) {
 	first := map[contract.UnitID]int{}
 	refuse := func(def *render.Definition, other render.Definition) {
 		cause := fmt.Sprintf("the cluster %s is also defined on line %d", yamldoc.Quote(def.ID.Name), other.Line)
 		def.Problems = append(slices.Clip(def.Problems), def.Problem(cause, "rename or remove one of the two"))
 	}
 	for i := range defs {
-		if j, twin := first[defs[i].ID]; twin {
+		if j, duplicate := first[defs[i].ID]; duplicate {
 			refuse(&defs[i], defs[j])
 			refuse(&defs[j], defs[i])
 		}
