@@ -232,28 +232,9 @@ func (c *Catalog) policyObject(policy ownedPolicy) (render.Object, []contract.Pr
 		}
 		byID, size := map[identity]render.Object{}, 0
 		for _, o := range objects {
-			byID[identityOf(o.Ref())], size = o, size+sizeOf(o.Object)
+			byID[identityOf(o.Ref())], size = o, size+render.MemoryOf(o.Object)
 		}
 		return byID, size, nil
 	})
 	return byID[policy.identity], failed
-}
-
-// sizeOf estimates the bytes that a manifest's value takes.
-func sizeOf(value any) int {
-	size := 32
-	switch value := value.(type) {
-	case string:
-		size += len(value)
-	case []any:
-		for _, item := range value {
-			size += sizeOf(item)
-		}
-	case render.Map:
-		size += 300
-		for _, entry := range value {
-			size += sizeOf(entry)
-		}
-	}
-	return size
 }

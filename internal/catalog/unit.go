@@ -74,7 +74,7 @@ func (u *Unit) render(options RenderOptions) (objects []render.Object, problems 
 	for _, p := range u.objects {
 		object, failed := u.catalog.object(p.plain)
 		if len(failed) == 0 {
-			size += sizeOf(object.Object)
+			size += render.MemoryOf(object.Object)
 		}
 		if size > u.sizeLimit() {
 			problems = append(problems, u.tooLarge(p))

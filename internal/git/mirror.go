@@ -99,38 +99,27 @@ func (m *Mirror) update(ctx context.Context) (plumbing.Hash, error) {
 	return head, os.Rename(m.headFile()+".new", m.headFile())
 }
 
-// download adds a pack with what the mirror lacks. It runs apart, with a storage of its own,
-// because an SSH handshake heeds no context.
-func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (plumbing.Hash, error) {
-	type result struct {
-		head plumbing.Hash
-		err  error
-	}
-	done := make(chan result, 1)
-	go func() {
+// download adds a pack with what the mirror lacks. It has a storage of its own, so that no read waits for it.
+func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (head plumbing.Hash, err error) {
+	err = catchPanic(func() (err error) {
 		storage := openStorage(m.dir)
 		defer func() { _ = storage.Close() }()
-		var head plumbing.Hash
-		err := catchPanic(func() (err error) {
-			head, err = m.origin.download(ctx, storage, last, m.silence)
-			return err
-		})
-		done <- result{head, err}
-	}()
-	select {
-	case r := <-done:
-		if r.err != nil {
-			// Each attempt would otherwise leave a part of a pack, and may have failed for want of room.
-			_ = m.removeLeftovers(0)
-		}
-		if r.err != nil && ctx.Err() == nil && m.verifyIndexes() != nil {
-			m.objects.damaged.Store(true)
-			return r.head, errDamaged
-		}
-		return r.head, r.err
-	case <-ctx.Done():
-		return plumbing.ZeroHash, ctx.Err()
+		head, err = m.origin.download(ctx, storage, last, m.silence)
+		return err
+	})
+	if err == nil {
+		return head, nil
 	}
+	// Each attempt would otherwise leave a part of a pack, and may have failed for want of room.
+	_ = m.removeLeftovers()
+	if ctx.Err() != nil {
+		return head, ctx.Err()
+	}
+	if m.verifyIndexes() != nil {
+		m.objects.damaged.Store(true)
+		return head, errDamaged
+	}
+	return head, err
 }
 
 // lastHead returns the head of the last fetch, or zero if the mirror cannot show it.

@@ -10,7 +10,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
@@ -54,16 +53,13 @@ func (m *Mirror) packs() ([]pack, error) {
 	return packs, nil
 }
 
-// removeLeftovers deletes what a broken-off write left, if it is older than age: a temporary
-// pack, or an index without its pack, which go-git would trust when the same pack came again.
-func (m *Mirror) removeLeftovers(age time.Duration) error {
+// removeLeftovers deletes what a broken-off write left: a temporary pack, or an index without its pack,
+// which go-git would trust when the same pack came again.
+func (m *Mirror) removeLeftovers() error {
 	entries, err := os.ReadDir(m.packDir())
 	for _, e := range entries {
 		name := filepath.Join(m.packDir(), e.Name())
-		if _, missing := os.Stat(strings.TrimSuffix(name, filepath.Ext(name)) + ".pack"); missing == nil {
-			continue
-		}
-		if stat, gone := e.Info(); gone == nil && (age == 0 || time.Since(stat.ModTime()) > age) {
+		if _, missing := os.Stat(strings.TrimSuffix(name, filepath.Ext(name)) + ".pack"); missing != nil {
 			err = errors.Join(err, os.RemoveAll(name))
 		}
 	}
@@ -71,7 +67,7 @@ func (m *Mirror) removeLeftovers(age time.Duration) error {
 }
 
 func (m *Mirror) verifyPacks() error {
-	return errors.Join(m.removeLeftovers(0), m.verifyAll(".pack"), m.verifyIndexes())
+	return errors.Join(m.removeLeftovers(), m.verifyAll(".pack"), m.verifyIndexes())
 }
 
 func (m *Mirror) verifyIndexes() error { return m.verifyAll(".idx") }
@@ -124,7 +120,7 @@ func (m *Mirror) compact() error {
 				return err
 			}
 		}
-		return m.removeLeftovers(2 * fetchTimeout)
+		return nil
 	})
 }
 

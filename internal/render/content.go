@@ -100,19 +100,25 @@ func (b *Budget) Spend(bytes int, at yamldoc.Place, report *yamldoc.Report) bool
 	return b.spent <= MaxUnitSize
 }
 
-// SizeOf returns roughly the bytes that a value in JSON's types takes.
-func SizeOf(value any) int {
+// SizeOf returns roughly the bytes of a value in JSON's types.
+func SizeOf(value any) int { return sizeOf(value, 0) }
+
+// MemoryOf is SizeOf for a value that is kept, where the table of each map counts too.
+func MemoryOf(value any) int { return sizeOf(value, 300) }
+
+func sizeOf(value any, perMap int) int {
 	size := yamldoc.ValueOverhead
 	switch value := value.(type) {
 	case string:
 		size += len(value)
 	case []any:
 		for _, item := range value {
-			size += SizeOf(item)
+			size += sizeOf(item, perMap)
 		}
 	case Map:
+		size += perMap
 		for key, entry := range value {
-			size += len(key) + SizeOf(entry)
+			size += len(key) + sizeOf(entry, perMap)
 		}
 	}
 	return size
