@@ -12,8 +12,8 @@ import (
 // maxSearched bounds the entries that are looked at in a folder that failed to load.
 const maxSearched = 200
 
-// clues are what the words of something unreadable suggest that it holds. They only ever make ztpflow wait: nothing is parsed
-// or applied on their word. An earlier commit cannot stand in for them, since it does not show what the broken edit added.
+// clues are what the words of something unreadable suggest that it holds. They only ever make ztpflow wait: nothing is parsed,
+// and nothing applied. An earlier commit cannot stand in for them, since it does not show what the broken edit added.
 type clues struct {
 	// sites are the values of clusterName. Their plain objects must not pass to a resources unit meanwhile.
 	sites []string

@@ -3,6 +3,7 @@ package catalog
 import (
 	"fmt"
 	"math/rand/v2"
+	"path"
 	"strings"
 	"testing"
 
@@ -30,13 +31,18 @@ var tangled = lab.with(
 	"README.md", "true",
 )
 
-// everything is all that a caller can learn of a catalog.
-func everything(c *Catalog) string {
+// everything is all that a caller can learn of a catalog. Kustomize is slow, so of the units that need it only those
+// in the given folder are rendered, or all if that is ".".
+func everything(c *Catalog, folder string) string {
 	var b strings.Builder
 	fmt.Fprintln(&b, c.Unreadable(), c.Warnings(), placedOn(c, Cluster{"oslo", map[string]string{"common": "true", "site": "oslo"}}))
 	for _, u := range c.Units() {
+		fmt.Fprintln(&b, u.ID, u.Path, u.Digest, u.Problems)
+		if own := path.Dir(u.Path); (own == "patched" || own == "instances") && own != folder && folder != "." {
+			continue
+		}
 		objects, problems := u.Render(RenderOptions{})
-		fmt.Fprintln(&b, u.ID, u.Path, u.Digest, u.Problems, problems)
+		fmt.Fprintln(&b, problems)
 		for _, o := range objects {
 			fmt.Fprintln(&b, o.File, o.Line, o.Object)
 		}
@@ -76,27 +82,27 @@ func TestNextEqualsAWholeLoad(t *testing.T) {
 	}
 	start := tangled.sound(t)
 	var revised, reloaded int
-	shown := map[*Catalog]string{start: everything(start)}
-	step := func(before *Catalog, repo files, what string) *Catalog {
-		tree := repo.tree(t)
+	atFirst := everything(start, ".")
+	step := func(before *Catalog, repo files, edited, what string) *Catalog {
+		tree, folder := repo.tree(t), path.Dir(edited)
+		if before != start {
+			was := everything(before, folder)
+			defer func() { require.Equal(t, was, everything(before, folder), "%s changed the earlier catalog", what) }()
+		}
 		if before.revise(tree) != nil {
 			revised++
 		} else {
 			reloaded++
 		}
-		next := before.Next(tree)
-		shown[next] = everything(next)
-		require.Equal(t, everything(NewLoader(start.loader.reference).Load("lab", tree, nil)), shown[next], what)
-		if before != start {
-			require.Equal(t, shown[before], everything(before), "%s changed the earlier catalog", what)
-		}
+		next, whole := before.Next(tree), NewLoader(start.loader.reference).Load("lab", tree, nil)
+		require.Equal(t, everything(whole, folder), everything(next, folder), what)
 		return next
 	}
 	names := render.SortedKeys(tangled)
 	for _, name := range names {
 		for i, edit := range edits {
 			if text := edit(tangled[name]); text != tangled[name] {
-				step(start, tangled.with(name, text), fmt.Sprint(name, ", edit ", i))
+				step(start, tangled.with(name, text), name, fmt.Sprint(name, ", edit ", i))
 			}
 		}
 	}
@@ -109,11 +115,11 @@ func TestNextEqualsAWholeLoad(t *testing.T) {
 			text := edits[random.IntN(len(edits))](tangled[name])
 			if text != repo[name] && len(probe.Load("lab", repo.with(name, text).inMemory(), nil).Unreadable()) == 0 {
 				repo, steps = repo.with(name, text), steps+1
-				c = step(c, repo, fmt.Sprint("walk ", walk, ", ", name))
+				c = step(c, repo, name, fmt.Sprint("walk ", walk, ", ", name))
 			}
 		}
 	}
-	require.Equal(t, shown[start], everything(start), "an edit changed the first catalog")
+	require.Equal(t, atFirst, everything(start, "."), "an edit changed the first catalog")
 	assert.Greater(t, revised, 40)
 	assert.Greater(t, reloaded, 40)
 }

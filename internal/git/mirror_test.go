@@ -16,11 +16,11 @@ func TestLocalFetchNeedsNoGitProgram(t *testing.T) {
 	r := newRepo(t)
 	r.commit("one", "f", "1")
 	r.commit("two", "f", "2")
-	withoutPath, shallow := t.TempDir(), t.TempDir()
-	r.git("clone", "-q", "--bare", r.dir, withoutPath)
+	bare, shallow := t.TempDir(), t.TempDir()
+	r.git("clone", "-q", "--bare", r.dir, bare)
 	r.git("clone", "-q", "--depth=1", "file://"+r.dir, shallow)
 	t.Setenv("PATH", "")
-	for _, url := range []string{r.dir, withoutPath, "file://" + withoutPath, shallow} {
+	for _, url := range []string{r.dir, bare, "file://" + bare, shallow} {
 		require.Equal(t, "2", read(t, fetchTree(t, open(t, t.TempDir(), Remote{URL: url})), "f"), url)
 	}
 }

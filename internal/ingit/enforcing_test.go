@@ -1,7 +1,6 @@
 package ingit
 
 import (
-	"fmt"
 	"os"
 	"testing"
 
@@ -27,12 +26,11 @@ spec:
 func TestARenderThatMayYetSucceedIsNotRemembered(t *testing.T) {
 	const generator = "{apiVersion: policy.open-cluster-management.io/v1, kind: PolicyGenerator, metadata: {name: g}, " +
 		"policyDefaults: {namespace: lab}, policies: [{name: p, manifests: [{path: secret.yaml}]}]}"
-	tooLarge := "generators: [oslo.yaml, set.yaml]\npatches:\n- target: {kind: Namespace|Policy}\n  patch: |\n"
-	for i := range 30 {
-		tooLarge += fmt.Sprintf("    - {op: copy, from: /metadata, path: /metadata/copy%d}\n", i)
-	}
+	const patched = "generators: [oslo.yaml, set.yaml]\ncommonAnnotations: {team: ran}\n"
+	// With this the process that runs kustomize cannot start.
+	t.Setenv("GOMEMLIMIT", "malformed")
 	dir := t.TempDir()
-	for name, text := range map[string]string{"kustomization": tooLarge, "oslo": site, "set": generator, "secret": secret} {
+	for name, text := range map[string]string{"kustomization": patched, "oslo": site, "set": generator, "secret": secret} {
 		require.NoError(t, os.WriteFile(dir+"/"+name+".yaml", []byte(text), 0o600))
 	}
 	c, err := catalog.Checkout{Dir: dir}.Load("lab")
@@ -44,6 +42,8 @@ func TestARenderThatMayYetSucceedIsNotRemembered(t *testing.T) {
 	require.True(t, found)
 	_, remembered := plans.Get(set.ID.String() + " " + set.Digest)
 	require.False(t, remembered)
+	_, problems := set.Render(catalog.RenderOptions{})
+	require.True(t, contract.AnyProvisional(problems), problems)
 	oslo, found := c.Unit(contract.Site("oslo"))
 	require.True(t, found)
 	_, remembered = clusterLabels.Get("oslo " + oslo.Digest)
