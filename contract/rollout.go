@@ -84,7 +84,10 @@ type RolloutStatus struct {
 	Name  string       `json:"name"`
 	Phase RolloutPhase `json:"phase"`
 	// Message says what the rollout waits for, or how it ended.
-	Message string    `json:"message"`
+	Message string `json:"message"`
+	// Reason and Params are what Message is made from.
+	Reason  Reason    `json:"reason,omitempty"`
+	Params  Params    `json:"params,omitempty"`
 	Started time.Time `json:"started"`
 	// By is who started it, with SelfDeclaredMark if nothing vouches for that.
 	By string `json:"by,omitempty"`

@@ -40,6 +40,9 @@ type Summary struct {
 	Phase Phase  `json:"phase"`
 	// Message says what the unit waits for, or what it has reached.
 	Message string `json:"message"`
+	// Reason and Params are what Message is made from.
+	Reason Reason `json:"reason,omitempty"`
+	Params Params `json:"params,omitempty"`
 	// Since is when the unit entered its phase.
 	Since time.Time `json:"since"`
 	// Commit is the last commit that changed the unit, and that the unit has acted on.

@@ -108,7 +108,10 @@ type UpgradeStatus struct {
 	Site  string       `json:"site"`
 	Phase UpgradePhase `json:"phase"`
 	// Message says what the upgrade waits for, or how it ended.
-	Message string    `json:"message"`
+	Message string `json:"message"`
+	// Reason and Params are what Message is made from.
+	Reason  Reason    `json:"reason,omitempty"`
+	Params  Params    `json:"params,omitempty"`
 	Started time.Time `json:"started"`
 	// Since is when the upgrade entered its phase.
 	Since time.Time `json:"since"`

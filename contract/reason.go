@@ -1,0 +1,77 @@
+package contract
+
+// Reason is the stable code of a status's message, whose wording may change from release to release.
+type Reason string
+
+// Params are the values in a message. "detail" is what the hub, a cluster or a file has to say, and
+// "error" is the last failure of a step that is being tried again.
+type Params map[string]string
+
+// The reasons of every kind of unit.
+const (
+	ReasonAwaitingDefinition   Reason = "AwaitingDefinition"
+	ReasonReadingLedger        Reason = "ReadingLedger"
+	ReasonApplying             Reason = "Applying"
+	ReasonNotApplied           Reason = "NotApplied"
+	ReasonInvalidDefinition    Reason = "InvalidDefinition"
+	ReasonMissingPrerequisites Reason = "MissingPrerequisites"
+	ReasonAwaitingAdoption     Reason = "AwaitingAdoption"
+	ReasonRemovedFromGit       Reason = "RemovedFromGit"
+	ReasonNothingOnHub         Reason = "NothingOnHub"
+	ReasonWritingTombstone     Reason = "WritingTombstone"
+	ReasonAwaitingWrite        Reason = "AwaitingWrite"
+	ReasonTearingDown          Reason = "TearingDown"
+	ReasonDeleted              Reason = "Deleted"
+	ReasonReleased             Reason = "Released"
+	ReasonClearingTombstone    Reason = "ClearingTombstone"
+)
+
+// The reasons of a policy set and of resources.
+const (
+	ReasonPropagating Reason = "Propagating"
+	ReasonApplied     Reason = "Applied"
+)
+
+// The reasons of a site.
+const (
+	ReasonQueued              Reason = "Queued"
+	ReasonNoClusterDeployment Reason = "NoClusterDeployment"
+	ReasonInstalling          Reason = "Installing"
+	ReasonInstallFailed       Reason = "InstallFailed"
+	ReasonReadingPolicies     Reason = "ReadingPolicies"
+	ReasonAwaitingPolicy      Reason = "AwaitingPolicy"
+	ReasonConfigurationPaused Reason = "ConfigurationPaused"
+	ReasonAvailable           Reason = "Available"
+	ReasonUnavailable         Reason = "Unavailable"
+	ReasonWorkerJoining       Reason = "WorkerJoining"
+	ReasonRemovingNode        Reason = "RemovingNode"
+)
+
+// The reasons of an upgrade.
+const (
+	ReasonReadingCluster     Reason = "ReadingCluster"
+	ReasonAwaitingCluster    Reason = "AwaitingCluster"
+	ReasonClusterUnreachable Reason = "ClusterUnreachable"
+	ReasonChangingCluster    Reason = "ChangingCluster"
+	ReasonUpgradePaused      Reason = "UpgradePaused"
+)
+
+// The reasons of a rollout.
+const (
+	ReasonChoosingSites    Reason = "ChoosingSites"
+	ReasonAwaitingRollouts Reason = "AwaitingRollouts"
+	ReasonRunningSites     Reason = "RunningSites"
+	ReasonCanariesDone     Reason = "CanariesDone"
+	ReasonRolloutPaused    Reason = "RolloutPaused"
+	ReasonRolloutHalted    Reason = "RolloutHalted"
+	ReasonSitesFailed      Reason = "SitesFailed"
+	ReasonWithdrawing      Reason = "Withdrawing"
+)
+
+// The reasons of both. The phase says which outcome it is.
+const (
+	ReasonRecordingOutcome Reason = "RecordingOutcome"
+	ReasonEnded            Reason = "Ended"
+	// ReasonTerminated is that of a workflow that was ended in Temporal, and could not clean up.
+	ReasonTerminated Reason = "Terminated"
+)

@@ -1,0 +1,111 @@
+// Package message words a reason code and its parameters as a sentence. No workflow decides anything
+// by a sentence, so any of them can be reworded.
+package message
+
+import (
+	"os"
+	"strings"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// sentences holds the clauses of each reason. A clause is left out if it names a parameter that is
+// not set. ${?name} only asks for one, and prints nothing.
+var sentences = map[contract.Reason][]string{
+	contract.ReasonAwaitingDefinition:   {"waiting for its definition from Git"},
+	contract.ReasonReadingLedger:        {"reading its ledger on the hub"},
+	contract.ReasonApplying:             {"applying commit ${commit}"},
+	contract.ReasonNotApplied:           {"not applied yet"},
+	contract.ReasonInvalidDefinition:    {"cannot be rendered: ${detail}"},
+	contract.ReasonMissingPrerequisites: {"${detail}"},
+	contract.ReasonAwaitingAdoption:     {"${detail}"},
+	contract.ReasonRemovedFromGit: {
+		"gone from Git, and nothing has been deleted; put it back, ",
+		"or confirm with `ztpflow ${kind} deprovision ${name} --confirm ${name}`",
+	},
+	contract.ReasonNothingOnHub:     {"gone from Git, with nothing on the hub; defining it again provisions it"},
+	contract.ReasonWritingTombstone: {"writing the tombstone"},
+	contract.ReasonAwaitingWrite:    {"waiting for a write that was already under way to end"},
+	contract.ReasonTearingDown:      {"${?starting}starting to detach", "${detail}"},
+	contract.ReasonDeleted: {
+		"deleted from the hub", "${?site}; its machines were not wiped by ztpflow, and an installed cluster keeps running",
+		"; ${detail}", stillInGit,
+	},
+	contract.ReasonReleased:          {"released: its objects stay on the hub, without the marks of ztpflow", "; ${detail}", stillInGit},
+	contract.ReasonClearingTombstone: {"clearing the tombstone"},
+
+	contract.ReasonPropagating: {"${detail}"},
+	contract.ReasonApplied: {
+		"applied", "${?unplaced}; placed on no cluster", "; clusters that comply: ${compliant} of ${clusters}",
+		"; not compliant: ${nonCompliant}", "; no verdict from: ${unknown}",
+	},
+
+	contract.ReasonQueued:              {"waiting for other installs to end; it joined the queue as number ${place}"},
+	contract.ReasonNoClusterDeployment: {"${detail}"},
+	contract.ReasonInstalling:          {"${detail}"},
+	contract.ReasonInstallFailed:       {"${detail}"},
+	contract.ReasonReadingPolicies:     {"rollout ${rollout}: ", "working out which policies the site should get"},
+	contract.ReasonAwaitingPolicy:      {"rollout ${rollout}: ", "${detail}"},
+	contract.ReasonConfigurationPaused: {"paused, with no policy enforced"},
+	contract.ReasonAvailable:           {"installed, configured and available"},
+	contract.ReasonUnavailable:         {"installed and configured", "; ${detail}"},
+	contract.ReasonWorkerJoining:       {"installed and configured", "; ${detail}"},
+	contract.ReasonRemovingNode:        {"${?starting}removing node ${node}", "${detail}"},
+
+	contract.ReasonReadingCluster:     {"reading the cluster"},
+	contract.ReasonAwaitingCluster:    {"${detail}"},
+	contract.ReasonClusterUnreachable: {"${?stalled}stalled: ", "the cluster cannot be read: ${detail}", "; before that, ${before}"},
+	contract.ReasonChangingCluster:    {"about to ${change}"},
+	contract.ReasonUpgradePaused:      {"paused; on `resume` it will ${change}"},
+
+	contract.ReasonChoosingSites:    {"choosing the sites"},
+	contract.ReasonAwaitingRollouts: {"${?starting}looking at the rollouts that come first", "${detail}"},
+	contract.ReasonRunningSites: {
+		"${sites} sites are under way", "; the next window opens at ${nextWindow}", "; ${capped} wait for a neighbour",
+		"; ${busy} are busy with another rollout or an upgrade",
+	},
+	contract.ReasonCanariesDone:  {"the canaries are done; `approve` starts the rest"},
+	contract.ReasonRolloutPaused: {"no site starts until `resume`"},
+	contract.ReasonRolloutHalted: {"${detail}; `retry-failed` runs the failed sites again, and `resume` goes on without them"},
+	contract.ReasonSitesFailed: {
+		"${failed} sites have failed and ${stalled} are stalled; ",
+		"`retry-failed` runs the failed ones again, and `abort` closes the rollout",
+	},
+	contract.ReasonWithdrawing: {"${detail}; waiting for ${sites} sites to withdraw"},
+
+	contract.ReasonRecordingOutcome: {"${detail}", stillUpgrading, "; waiting for the hub, to record that"},
+	contract.ReasonEnded:            {"${detail}", stillUpgrading},
+	contract.ReasonTerminated:       {"${detail}"},
+}
+
+const (
+	stillInGit     = "${?inGit}; Git still defines it, and only `reprovision` applies it again"
+	stillUpgrading = "; ${stalled} sites are in upgrades that cannot be undone, and go on"
+	// Restored ends the message of a rollout or an upgrade that learnt from the hub why it must stop.
+	Restored = " (known from the hub: Temporal's data has been restored from an older backup)"
+)
+
+// Of returns the sentence of a reason.
+func Of(reason contract.Reason, params contract.Params) string {
+	text := contract.Clip(expand(params, sentences[reason]...) + expand(params, "${?restored}"+Restored))
+	return text + expand(params, "; trying again after an error: ${error}")
+}
+
+func expand(params contract.Params, clauses ...string) string {
+	var text strings.Builder
+	for _, clause := range clauses {
+		complete := true
+		clause = os.Expand(clause, func(placeholder string) string {
+			name, silent := strings.CutPrefix(placeholder, "?")
+			complete = complete && params[name] != ""
+			if silent {
+				return ""
+			}
+			return params[name]
+		})
+		if complete {
+			text.WriteString(clause)
+		}
+	}
+	return text.String()
+}
