@@ -1,7 +1,7 @@
 version: "2"
 
 run:
-  build-tags: [soak, record]
+  build-tags: [soak, record, handover]
 
 linters:
   default: standard

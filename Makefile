@@ -7,6 +7,9 @@ WORKFLOWCHECK_VERSION = v0.6.0
 WORKFLOWCHECK = $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
 # Concurrent packages that link neither Temporal's server nor the sandbox's.
 RACE_PACKAGES = ./internal/git/... ./internal/catalog/... ./internal/memo/... ./internal/ingit/... ./internal/metrics/... ./starter/...
+# The last release, whose data every later one must open.
+RELEASE = 49f010a
+RELEASED = $(TOOLS)/ztpflow-$(RELEASE)/ztpflow
 BENCH ?= .
 SITES ?= 10000
 # Each platform but the host's is a cold build.
@@ -26,7 +29,7 @@ STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAn
 	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
+.PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-handover test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
 
 help: ## List every task
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -43,7 +46,8 @@ demo: build ## Install the example sites on a sandbox hub, and stay up until Ctr
 
 test: test-unit test-e2e ## Run all tests; needs only Go, make and git
 
-test-all: test test-stock test-race bench-small soak ## Run every test, also the slow ones that CI leaves out
+test-all: test test-stock test-handover test-race bench-small soak ## Run every test, also the slow ones that CI leaves out
+	ZTPFLOW_E2E_HUB=stock $(MAKE) test-handover
 
 test-unit: ## Run all but the end-to-end tests
 	$(GO) test -timeout 20m $(filter-out %/tests/e2e,$(shell $(GO) list ./...))
@@ -56,6 +60,14 @@ test-stock: ## Run the end-to-end tests with two workers, on Temporal's server, 
 
 test-stock-core: ## Run a chosen few of those
 	ZTPFLOW_E2E_HUB=stock $(GO) test -count=1 -timeout 30m ./tests/e2e -run "$$(echo $(STOCK_CORE) | tr ' ' '|')"
+
+test-handover: $(RELEASED) ## Open a fleet that the last release left; needs that commit in the clone
+	ZTPFLOW_E2E_RELEASED=$(RELEASED) $(GO) test -tags handover -count=1 -timeout 20m ./tests/e2e -run TheReleasedProgram
+
+$(RELEASED):
+	rm -rf $(@D) && mkdir -p $(@D)/source
+	git archive --output $(@D)/source.tar $(RELEASE) && tar -x -f $(@D)/source.tar -C $(@D)/source
+	cd $(@D)/source && $(GO) build -o $@ ./cmd/ztpflow
 
 soak: ## Take SOAK_SITES sites through their lives while every part fails in turn; SEED picks how
 	ZTPFLOW_E2E_HUB=stock CI=true $(GO) test -tags soak -count=1 -timeout 45m -v ./tests/soak -seed $(SEED) -sites $(SOAK_SITES)

@@ -10,6 +10,7 @@ type Params map[string]string
 // The reasons of every kind of unit.
 const (
 	ReasonAwaitingDefinition   Reason = "AwaitingDefinition"
+	ReasonHandedOver           Reason = "HandedOver"
 	ReasonReadingLedger        Reason = "ReadingLedger"
 	ReasonApplying             Reason = "Applying"
 	ReasonNotApplied           Reason = "NotApplied"

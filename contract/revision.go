@@ -48,8 +48,8 @@ type Trailer struct {
 
 // SaysTheSame reports whether two revisions have the same Stamp, and is much faster than making those.
 func (r Revision) SaysTheSame(other Revision) bool {
-	return r.Repo == other.Repo && r.Path == other.Path && r.Digest == other.Digest && r.Removed == other.Removed && r.Partial == other.Partial &&
-		slices.Equal(r.Problems, other.Problems)
+	return r.Repo == other.Repo && r.Path == other.Path && r.Digest == other.Digest && r.Removed == other.Removed &&
+		r.Partial == other.Partial && slices.Equal(r.Problems, other.Problems)
 }
 
 // Stamp is equal for revisions that say the same about the unit, whatever their commit.

@@ -128,7 +128,8 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 			fmt.Sprintf("policies[%d]", i), "%q is not <name> or <namespace>/<name>", policy)
 	}
 	check(len(r.Sites)+len(r.Selectors)+len(r.Canaries) > 0, "sites", "no site is chosen; give sites or selectors")
-	check(textSize(r.Sites, r.Canaries) <= MaxRolloutNameBytes, "sites", "the names take over %d KiB; choose the sites with selectors", MaxRolloutNameBytes>>10)
+	check(textSize(r.Sites, r.Canaries) <= MaxRolloutNameBytes, "sites",
+		"the names take over %d KiB; choose the sites with selectors", MaxRolloutNameBytes>>10)
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
 	check(r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
 	if r.Upgrade != nil {
@@ -137,7 +138,8 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 	}
 	check(!r.Approval || len(r.Canaries) > 0, "approval", "comes after the canaries, and there are none")
 	check(!slices.Contains(r.After, r.Name), "after", "a rollout cannot wait for itself")
-	check(r.MaxConcurrency >= 1 && r.MaxConcurrency <= MaxRolloutConcurrency, "maxConcurrency", "must be from 1 to %d", MaxRolloutConcurrency)
+	check(r.MaxConcurrency >= 1 && r.MaxConcurrency <= MaxRolloutConcurrency, "maxConcurrency",
+		"must be from 1 to %d", MaxRolloutConcurrency)
 	for i, spread := range r.Spread {
 		check(spread.Label != "" && spread.Max >= 1, fmt.Sprintf("spread[%d]", i), "needs a label, and a max of 1 or more")
 	}
@@ -150,10 +152,12 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 		check(start >= 0, "window.start", "%q is not a time of day such as 01:30", w.Start)
 		check(end >= 0, "window.end", "%q is not a time of day such as 05:00", w.End)
 		for i, day := range w.Days {
-			check(slices.Contains(weekdays, day), fmt.Sprintf("window.days[%d]", i), "%q is not one of %s", day, strings.Join(weekdays, ", "))
+			check(slices.Contains(weekdays, day), fmt.Sprintf("window.days[%d]", i),
+				"%q is not one of %s", day, strings.Join(weekdays, ", "))
 		}
 		check(r.ExpectedDuration != "", "expectedDuration", "is needed with a window, since a site starts only if that much of it is left")
-		check(start < 0 || end < 0 || Duration(r.ExpectedDuration) < w.Length(), "expectedDuration", "does not fit in the window, which lasts %s", w.Length())
+		check(start < 0 || end < 0 || Duration(r.ExpectedDuration) < w.Length(), "expectedDuration",
+			"does not fit in the window, which lasts %s", w.Length())
 	}
 	return problems
 }

@@ -81,6 +81,8 @@ func (s *session) start(ctx, life context.Context, config Config, checks *probes
 	if err != nil {
 		return err
 	}
+	again := handOver(ctx, config)
+	s.background.Go(func() { keepHandingOver(life, config, again) })
 	work := worker.New(config.Temporal, contract.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,

@@ -8,14 +8,15 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/interceptor"
 	"go.temporal.io/sdk/testsuite"
 	"go.temporal.io/sdk/worker"
-	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
 
 var testKeys = auth.Keys{strings.Repeat("k", auth.MinKeyLength)}
@@ -105,17 +106,12 @@ func TestAnApprovalIsGoodOnce(t *testing.T) {
 	})
 }
 
-func TestAUnitStartedByHandWithAStateEndsWhereApprovalsAreRequired(t *testing.T) {
-	approvals, err := Approvals(testKeys, true)
-	require.NoError(t, err)
-	for previousRun, wantRefusal := range map[string]bool{"": true, "the last run": false} {
-		env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
-		env.SetWorkerOptions(worker.Options{Interceptors: []interceptor.WorkerInterceptor{approvals}})
-		env.SetContinuedExecutionRunID(previousRun)
-		env.RegisterWorkflowWithOptions(func(workflow.Context, *UnitState) error { return nil }, workflow.RegisterOptions{Name: "unit"})
-		env.ExecuteWorkflow("unit", &UnitState{})
-		require.Equal(t, wantRefusal, env.GetWorkflowError() != nil, previousRun)
-	}
+func TestAUnitStartedByHandWithAStateEnds(t *testing.T) {
+	env := new(testsuite.WorkflowTestSuite).NewTestWorkflowEnvironment()
+	env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: "site/oslo"})
+	Register(env)
+	env.ExecuteWorkflow(contract.WorkflowSite, &wire.UnitState{Generation: wire.Generation})
+	require.ErrorContains(t, env.GetWorkflowError(), "takes no input")
 }
 
 func TestARequirementWithNoKeyIsRefused(t *testing.T) {
@@ -149,13 +145,10 @@ func TestAnUpgradesRequesterIsVouchedForOrMarked(t *testing.T) {
 }
 
 func TestOnlyAVouchedNameGoesUnmarked(t *testing.T) {
-	bare, vouched := contract.Command{By: "ola"}, contract.Command{By: "ola"}
-	attribute(&bare, "")
-	attribute(&vouched, "kari")
-	require.Equal(t, []contract.Command{{By: "ola", SelfDeclared: true}, {By: "kari"}}, []contract.Command{bare, vouched})
+	require.Equal(t, "ola (self-declared)", flow.Sender{Name: "ola", SelfDeclared: true}.Marked())
+	require.Equal(t, "kari", flow.Sender{Name: "kari"}.Marked())
 
-	long := contract.UpgradeCommand{By: strings.Repeat("å", 500)}
-	attribute(&long, "")
+	long := contract.UpgradeCommand{By: flow.Sender{Name: strings.Repeat("å", 500), SelfDeclared: true}.Marked()}
 	require.NoError(t, long.Validate(contract.CommandAbort))
 	require.True(t, strings.HasSuffix(long.By, "å (self-declared)"))
 }

@@ -18,7 +18,7 @@ func TestAnAbortReachesItsSitesAtOnceAndEndsWhenTheHubKnowsOfIt(t *testing.T) {
 		f.command(contract.CommandAbort, contract.RolloutCommand{By: "kari"})
 		f.pass(2 * time.Minute)
 		require.Empty(t, f.underWay)
-		f.is(contract.RolloutAborting, "recording that on the hub", "the hub does not answer")
+		f.is(contract.RolloutAborting, "to record that", "the hub does not answer")
 
 		f.hubDown = false
 		f.pass(2 * time.Minute)

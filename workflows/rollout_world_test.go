@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
 
 // fleet is a rollout's stage, with a model of its sites. It checks every start against the
@@ -107,7 +108,7 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 	case "DrawUpRoster":
 		order := decoded[wire.RosterOrder](input)
 		if f.roster, err = rollout.Choose(order.Request, f.clusters); err != nil {
-			return nil, refused(err)
+			return nil, flow.Refused(err)
 		}
 		result = wire.RosterRef{Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries}
 	case "CheckpointRollout":

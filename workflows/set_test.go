@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 )
 
 func onEachSet(t *testing.T, script func(*testing.T, *world)) {
@@ -49,7 +50,7 @@ func TestASetWhoseObjectsMovedToAnotherEnds(t *testing.T) {
 		w.push("v1")
 		w.send(w.removal())
 		w.applied = ""
-		w.after(handover)
+		w.after(unit.MoveTime)
 		require.True(t, w.ended)
 	})
 }

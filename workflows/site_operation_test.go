@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
 
 func (w *world) operate(id string, steps contract.OperationSteps) contract.Operation {
@@ -145,7 +146,7 @@ func TestALabelThatTheHubRefusesFailsTheOperationAtItsDeadline(t *testing.T) {
 		w.remediate()
 		w.policies, w.failing["MarkCluster"] = nil, 1000
 		w.wake()
-		w.after(time.Hour + lastRetry)
+		w.after(time.Hour + flow.LongestRetry)
 		w.reported(contract.SiteFailed, "could not be labelled")
 	})
 }

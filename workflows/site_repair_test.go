@@ -107,7 +107,7 @@ func TestHistoryWaitsForTheHubAndHoldsNothingUp(t *testing.T) {
 		}
 		require.Equal(t, []contract.Phase{contract.Installing, contract.Configuring, contract.Ready}, slices.DeleteFunc(phases, func(p contract.Phase) bool { return p == "" }))
 		last := w.recorded[len(w.recorded)-1]
-		require.Equal(t, contract.Event{At: last.At, Type: contract.EventCommand, Text: "pause", Command: "pause", Commit: "commit1", By: "ops", SelfDeclared: true, Via: viaSignal, Reason: "storm"}, last)
+		require.Equal(t, contract.Event{At: last.At, Type: contract.EventCommand, Text: "pause", Command: "pause", Commit: "commit1", By: "ops", SelfDeclared: true, Via: wire.ViaSignal, Reason: "storm"}, last)
 	})
 }
 

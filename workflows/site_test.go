@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 )
 
 // livePhases are those of a site that has not been confirmed away.
@@ -389,7 +390,7 @@ func TestAnUpgradeAndADeprovisionExcludeEachOther(t *testing.T) {
 }
 
 func TestUsersTextStaysTextOnTheWorkflowsPage(t *testing.T) {
-	page := describe(contract.Status{Summary: contract.Summary{Phase: contract.Failed, Message: "[x](https://a.example) <b>\n# *y*"}})
+	page := unit.Details(contract.Status{Summary: contract.Summary{Phase: contract.Failed, Message: "[x](https://a.example) <b>\n# *y*"}}, "")
 	require.Contains(t, page, `\[x\](https\://a.example) \<b\> \# \*y\*`)
 }
 

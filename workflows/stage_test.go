@@ -23,6 +23,7 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
 
 // stage runs one workflow in Temporal's test environment, through any number of runs. A test is
@@ -54,6 +55,15 @@ type stage struct {
 	resume chan struct{}
 	paused chan time.Duration
 }
+
+// The workflows' own times and limits, which the scripts are paced by.
+const (
+	auditInterval    = 30 * time.Minute
+	silence          = 10 * time.Minute
+	longestLull      = 10 * time.Minute
+	lastRefusedRetry = 5 * time.Minute
+	maxRolloutEvents = 600
+)
 
 // moment is long enough for any chain of steps that does not wait for the hub.
 const moment = 20 * time.Second
@@ -93,6 +103,9 @@ func (s *stage) run(workflowType string, script func()) {
 		s.env.SetTestTimeout(time.Minute)
 		s.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: s.id})
 		s.env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&actors{stage: s}}})
+		if s.runs > 1 {
+			s.env.SetContinuedExecutionRunID("the last run")
+		}
 		Register(s.env)
 		s.env.RegisterActivity(&activities.Units{})
 		s.env.RegisterActivity(&activities.Repos{})
@@ -146,7 +159,7 @@ func (s *stage) update(name string, payload any) (refusal error) {
 
 // continueAsNew makes the history long, and sends a signal so that the workflow notices.
 func (s *stage) continueAsNew(name string, payload any) {
-	s.env.RegisterDelayedCallback(func() { s.env.SetCurrentHistoryLength(maxEvents) }, 0)
+	s.env.RegisterDelayedCallback(func() { s.env.SetCurrentHistoryLength(flow.MaxEvents) }, 0)
 	s.signal(name, payload)
 }
 

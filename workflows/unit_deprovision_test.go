@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 )
 
 func TestADeprovisionInterruptsAnyWaitAndGoesInOrder(t *testing.T) {
@@ -207,7 +208,7 @@ func TestADeprovisionedUnitEndsOnlyOnceGitHasDroppedIt(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.bringTo(contract.Deprovisioned)
 		w.send(w.removal())
-		w.after(mourning - time.Hour)
+		w.after(unit.Retention - time.Hour)
 		require.False(t, w.ended)
 		w.after(2 * time.Hour)
 		require.True(t, w.ended)

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	upgradelife "github.com/ztpflow/ztpflow/workflows/internal/upgrade"
 )
 
 func TestUpgradePauseHoldsTheNextChangeAndNotTheWatching(t *testing.T) {
@@ -155,7 +156,7 @@ func TestUpgradeRefusesABadCommandAlikeBySignalAndByUpdate(t *testing.T) {
 
 func TestUpgradeDetailsKeepAClustersTextAsText(t *testing.T) {
 	const hostile = "[x](http://example.com) | <b>\n# y"
-	details := upgradeDetails(contract.UpgradeStatus{
+	details := upgradelife.Details(contract.UpgradeStatus{
 		Message: hostile, Waits: []contract.UpgradeWait{{Name: hostile, Message: hostile}}, Finished: []contract.UpgradeFinish{{Name: hostile}},
 		Overridden: []contract.UpgradeFinding{{Message: hostile}}, Refusal: &contract.Refusal{Reason: hostile},
 	})

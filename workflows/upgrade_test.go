@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	upgradelife "github.com/ztpflow/ztpflow/workflows/internal/upgrade"
 )
 
 const (
@@ -38,7 +39,7 @@ func TestUpgradeOfASingleNodeRidesOutBothOutages(t *testing.T) {
 		require.Equal(t, contract.UpgradeStateComplete, s.State)
 		require.Len(t, s.Finished, s.OperatorsTotal+2)
 		require.Positive(t, upgradeFinishOf(t, s, "olm").Seconds, "the operator that is new in this release")
-		require.Regexp(t, `\| operator machine-config \| 4.19.3 \| .* \| \d+m\d+s \|`, upgradeDetails(s))
+		require.Regexp(t, `\| operator machine-config \| 4.19.3 \| .* \| \d+m\d+s \|`, upgradelife.Details(s))
 	})
 }
 

@@ -10,9 +10,10 @@ import (
 )
 
 // sentences holds the clauses of each reason. A clause is left out if it names a parameter that is
-// not set. ${?name} only asks for one, and prints nothing.
+// not set. ${?name} asks for one and ${!name} for its absence, and neither prints anything.
 var sentences = map[contract.Reason][]string{
 	contract.ReasonAwaitingDefinition:   {"waiting for its definition from Git"},
+	contract.ReasonHandedOver:           {"${detail}"},
 	contract.ReasonReadingLedger:        {"reading its ledger on the hub"},
 	contract.ReasonApplying:             {"applying commit ${commit}"},
 	contract.ReasonNotApplied:           {"not applied yet"},
@@ -26,7 +27,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonNothingOnHub:     {"gone from Git, with nothing on the hub; defining it again provisions it"},
 	contract.ReasonWritingTombstone: {"writing the tombstone"},
 	contract.ReasonAwaitingWrite:    {"waiting for a write that was already under way to end"},
-	contract.ReasonTearingDown:      {"${?starting}starting to detach", "${detail}"},
+	contract.ReasonTearingDown:      {"${!detail}starting to detach", "${detail}"},
 	contract.ReasonDeleted: {
 		"deleted from the hub", "${?site}; its machines were not wiped by ztpflow, and an installed cluster keeps running",
 		"; ${detail}", stillInGit,
@@ -50,7 +51,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonAvailable:           {"installed, configured and available"},
 	contract.ReasonUnavailable:         {"installed and configured", "; ${detail}"},
 	contract.ReasonWorkerJoining:       {"installed and configured", "; ${detail}"},
-	contract.ReasonRemovingNode:        {"${?starting}removing node ${node}", "${detail}"},
+	contract.ReasonRemovingNode:        {"${!detail}removing node ${node}", "${detail}"},
 
 	contract.ReasonReadingCluster:     {"reading the cluster"},
 	contract.ReasonAwaitingCluster:    {"${detail}"},
@@ -59,7 +60,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonUpgradePaused:      {"paused; on `resume` it will ${change}"},
 
 	contract.ReasonChoosingSites:    {"choosing the sites"},
-	contract.ReasonAwaitingRollouts: {"${?starting}looking at the rollouts that come first", "${detail}"},
+	contract.ReasonAwaitingRollouts: {"${!detail}looking at the rollouts that come first", "${detail}"},
 	contract.ReasonRunningSites: {
 		"${sites} sites are under way", "; the next window opens at ${nextWindow}", "; ${capped} wait for a neighbour",
 		"; ${busy} are busy with another rollout or an upgrade",
@@ -87,8 +88,7 @@ const (
 
 // Of returns the sentence of a reason.
 func Of(reason contract.Reason, params contract.Params) string {
-	text := contract.Clip(expand(params, sentences[reason]...) + expand(params, "${?restored}"+Restored))
-	return text + expand(params, "; trying again after an error: ${error}")
+	return expand(params, sentences[reason]...) + expand(params, "${?restored}"+Restored, "; trying again after an error: ${error}")
 }
 
 func expand(params contract.Params, clauses ...string) string {
@@ -96,9 +96,9 @@ func expand(params contract.Params, clauses ...string) string {
 	for _, clause := range clauses {
 		complete := true
 		clause = os.Expand(clause, func(placeholder string) string {
-			name, silent := strings.CutPrefix(placeholder, "?")
-			complete = complete && params[name] != ""
-			if silent {
+			name := strings.TrimLeft(placeholder, "?!")
+			complete = complete && (params[name] == "") == (placeholder[0] == '!')
+			if name != placeholder {
 				return ""
 			}
 			return params[name]

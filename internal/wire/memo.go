@@ -12,6 +12,8 @@ const (
 
 // Bookmark is what the audit and the watcher need to know of a unit without asking it.
 type Bookmark struct {
+	// Generation is that of the run's code. Runs of the first have none.
+	Generation int `json:"generation,omitempty"`
 	// Stamp is that of the last revision received.
 	Stamp string `json:"stamp"`
 	// Incarnation is the one that the workflow holds, and Confirmed is true if it knows of a deprovision.

@@ -33,6 +33,8 @@ type Node struct {
 	// UID binds a confirmation to this host, and to no later one of its name.
 	UID    string `json:"uid"`
 	Worker bool   `json:"worker,omitempty"`
+	// Held is the entry of Applied.Held that is about this node.
+	Held string `json:"held,omitempty"`
 }
 
 // NodeRemoval is the confirmed removal of a worker.

@@ -33,8 +33,12 @@ func (s fleetWideSet) Files() h.Files {
 
 // startRolloutFleet makes groups of the given sizes. A site is named "<group>-<number>", and has the label "group".
 func startRolloutFleet(t *testing.T, sizes map[string]int) rolloutFleet {
+	return startRolloutFleetWith(t, h.Options{}, sizes)
+}
+
+func startRolloutFleetWith(t *testing.T, options h.Options, sizes map[string]int) rolloutFleet {
 	f := rolloutFleet{
-		Env: h.Start(t, h.Options{}),
+		Env: h.Start(t, options),
 		set: h.Set{Name: "change", Policies: []h.Policy{{Name: "a", Wave: 1}, {Name: "b", Wave: 2}}},
 	}
 	var sites []h.Site

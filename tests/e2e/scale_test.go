@@ -122,5 +122,5 @@ func TestParkedSitesAreNotAllKeptInMemory(t *testing.T) {
 	require.NoError(t, err)
 	stacks, err := io.ReadAll(response.Body)
 	require.NoError(t, errors.Join(err, response.Body.Close()))
-	require.InDelta(t, cached, strings.Count(string(stacks), "/workflows.Site("), 20)
+	require.InDelta(t, cached, strings.Count(string(stacks), "/site.Life("), 20)
 }

@@ -14,7 +14,7 @@ import (
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
-// spokeFault sets a fault of docs/upgrades.md, or clears it if value is empty.
+// spokeFault sets a fault of docs/sandbox.md, or clears it if value is empty.
 func spokeFault(t *testing.T, e h.Env, site, fault, value string) {
 	t.Helper()
 	quoted := "null"

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"maps"
 	"path/filepath"
+	"slices"
 	"testing"
 	"time"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/tests/internal/histories"
 	"github.com/ztpflow/ztpflow/workflows"
 )
@@ -51,20 +53,25 @@ func replay(t *testing.T, h *history.History, register func(worker.WorkflowRegis
 
 func TestEveryRecordedHistoryReplays(t *testing.T) {
 	for file, h := range recorded(t) {
-		assert.NoError(t, replay(t, h, register), file)
+		if !isHandedOver(file, h) {
+			assert.NoError(t, replay(t, h, register), file)
+		}
 	}
 }
 
 func TestOneMoreCommandIsNoticed(t *testing.T) {
 	changed := func(r worker.WorkflowRegistry) {
-		r.RegisterWorkflowWithOptions(func(ctx workflow.Context, carried *workflows.UnitState) error {
+		types := &typeList{}
+		workflows.Register(types)
+		site := types.functions[slices.Index(types.names, contract.WorkflowSite)].(func(workflow.Context, *wire.SiteState) error)
+		r.RegisterWorkflowWithOptions(func(ctx workflow.Context, carried *wire.SiteState) error {
 			workflow.NewTimer(ctx, time.Hour)
-			return workflows.Site(ctx, carried)
+			return site(ctx, carried)
 		}, workflow.RegisterOptions{Name: contract.WorkflowSite})
 	}
 	sites := 0
 	for file, h := range recorded(t) {
-		if histories.Start(h).GetWorkflowType().GetName() == contract.WorkflowSite {
+		if histories.Start(h).GetWorkflowType().GetName() == contract.WorkflowSite && !isHandedOver(file, h) {
 			assert.ErrorContains(t, replay(t, h, changed), "TMPRL1100", file)
 			sites++
 		}
@@ -75,17 +82,20 @@ func TestOneMoreCommandIsNoticed(t *testing.T) {
 // typeList is a registry that only lists what is registered.
 type typeList struct {
 	worker.WorkflowRegistry
-	names []string
+	names     []string
+	functions []any
 }
 
-func (l *typeList) RegisterWorkflowWithOptions(_ any, options workflow.RegisterOptions) {
-	l.names = append(l.names, options.Name)
+func (l *typeList) RegisterWorkflowWithOptions(function any, options workflow.RegisterOptions) {
+	l.names, l.functions = append(l.names, options.Name), append(l.functions, function)
 }
 
 func TestEveryWorkflowIsRecordedInEveryPhase(t *testing.T) {
 	traits := map[string]bool{}
-	for _, h := range recorded(t) {
-		maps.Copy(traits, histories.Traits(h))
+	for file, h := range recorded(t) {
+		if !isHandedOver(file, h) {
+			maps.Copy(traits, histories.Traits(h))
+		}
 	}
 	want := func(trait string) { assert.True(t, traits[trait], "no history has %q; see `make record`", trait) }
 	types := &typeList{}

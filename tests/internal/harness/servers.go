@@ -1,6 +1,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -87,7 +88,7 @@ func (s *Stack) ServeWith(t testing.TB, flags ...string) {
 			args, url = append(args, "--health-listen", address), "http://"+address
 		}
 		server := newService("ztpflow "+command,
-			func(t testing.TB) Program { return s.launch(t, Binary(t, "ztpflow"), args...) },
+			func(t testing.TB) Program { return s.launch(t, cmp.Or(s.Program, Binary(t, "ztpflow")), args...) },
 			func(testing.TB) error { return answersOK(url + "/readyz") })
 		server.Program = server.launch(t)
 		s.Servers, s.serverURLs = append(s.Servers, server), append(s.serverURLs, url)

@@ -36,6 +36,8 @@ type Stack struct {
 	Servers []*Service
 	// APIServer is the hub's kube-apiserver. It is nil on the sandbox's own hub.
 	APIServer *Service
+	// Program, if set, is the ztpflow that the servers are started from, in place of this checkout's.
+	Program string
 
 	dir       string
 	bare      bool
@@ -72,6 +74,8 @@ type Options struct {
 	Layout Layout
 	// Env is added to the environment of every ztpflow server.
 	Env []string
+	// Program is the stack's first Program.
+	Program string
 	// Secure gives the API TLS and tokens. The stack then calls it with the strongest role.
 	Secure bool
 	// Bare is for measuring: one serve, directly on stock kube-apiserver, with no proxy and no controllers.
@@ -190,7 +194,7 @@ func (s *Stack) start(t testing.TB, options Options) {
 	}
 	s.Repo.Push(t, "Begin")
 
-	s.env = options.Env
+	s.env, s.Program = options.Env, options.Program
 	s.planServers(t, options)
 	if options.Before != nil {
 		options.Before(s)

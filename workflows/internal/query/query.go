@@ -1,0 +1,66 @@
+// Package query holds the short workflows that answer one question for a client, which has no access to Git or the hub.
+package query
+
+import (
+	"time"
+
+	"go.temporal.io/sdk/temporal"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+)
+
+// longestSync ends a Sync whose caller has gone without cancelling it.
+const longestSync = time.Hour
+
+// Sync has a repository look at Git, and answers with what came of it. As a workflow it lets a
+// client with no access to Git or the hub read its own writes.
+func Sync(ctx workflow.Context, request contract.SyncRequest) (result contract.SyncResult, err error) {
+	options := workflow.GetActivityOptions(flow.AsWait(ctx, "Sync repository "+request.Repo))
+	options.ScheduleToCloseTimeout, options.StartToCloseTimeout = longestSync, longestSync
+	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second}
+	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), flow.Repos.Sync, request).Get(ctx, &result)
+	return result, err
+}
+
+// Preview answers with what a deprovision would do.
+func Preview(ctx workflow.Context, request contract.PreviewRequest) (preview contract.Preview, err error) {
+	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List what would go"), flow.Units.Preview, request).Get(ctx, &preview)
+	return preview, err
+}
+
+// History answers with what the hub has recorded of a unit.
+func History(ctx workflow.Context, unit contract.UnitID) (history contract.History, err error) {
+	err = workflow.ExecuteActivity(flow.AsWork(ctx, "Read the history on the hub"), flow.Units.ReadHistory, unit).Get(ctx, &history)
+	return history, err
+}
+
+// RolloutPlan answers with one page of what a rollout would do.
+func RolloutPlan(ctx workflow.Context, request contract.RolloutPlanRequest) (plan contract.RolloutPlan, err error) {
+	err = workflow.ExecuteActivity(flow.AsWait(ctx, "Check the sites"), flow.Rollouts.PlanRollout, request).Get(ctx, &plan)
+	return plan, err
+}
+
+// RolloutReport answers with one page of a rollout's results.
+func RolloutReport(ctx workflow.Context, request contract.RolloutReportRequest) (report contract.RolloutReport, err error) {
+	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List the results"), flow.Rollouts.ReportRollout, request).Get(ctx, &report)
+	return report, err
+}
+
+// Policies answers with the policies on a site. It is a workflow of its own, so that a verdict that
+// changes costs a settled site no event.
+func Policies(ctx workflow.Context, site contract.UnitID) (policies []contract.PolicyState, err error) {
+	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List the policies"), flow.Units.SitePolicies, site).Get(ctx, &policies)
+	return policies, err
+}
+
+// UpgradeCheck answers with how a live site stands towards a request.
+func UpgradeCheck(ctx workflow.Context, check contract.UpgradeCheckRequest) (report contract.UpgradeReport, err error) {
+	if err := check.Request.Validate(); err != nil {
+		return report, flow.Refused(err)
+	}
+	ctx = flow.AsAttempt(ctx, "Check "+check.Site+" against "+check.Request.To)
+	err = workflow.ExecuteActivity(ctx, flow.Upgrades.UpgradeCheck, check).Get(ctx, &report)
+	return report, err
+}

@@ -1,0 +1,178 @@
+package rollout
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+)
+
+const (
+	defaultSiteTimeout = 4 * time.Hour
+	// silence is how long past its deadline a site may say nothing before it is asked again.
+	silence = 10 * time.Minute
+	// ordersAtOnce keeps an activity's input within the bound on a payload.
+	ordersAtOnce = 250
+)
+
+func (r *roller) offset(t time.Time) int64 { return t.Sub(r.Status.Started).Milliseconds() }
+
+func (r *roller) at(offset int64) time.Time {
+	return r.Status.Started.Add(time.Duration(offset) * time.Millisecond)
+}
+
+func (r *roller) operationID(f wire.ActiveSite) string {
+	return fmt.Sprintf("%s-%d", r.Roster.ID, f.Number)
+}
+
+// free returns how many sites may start now.
+func (r *roller) free() int {
+	if phase := r.Status.Phase; phase != contract.RolloutCanaries && phase != contract.RolloutRolling || r.Status.Pending == 0 {
+		return 0
+	}
+	return max(0, r.Status.Concurrency-len(r.Active))
+}
+
+// pickSites fills each place as it comes free, so that one slow site never idles the rest.
+func (r *roller) pickSites(ctx workflow.Context) error {
+	now := r.clock()
+	question := wire.Question{
+		Marks: r.Board.Marks, Among: r.Roster.Sites, Free: r.free(), Concurrency: r.Status.Concurrency, Spread: r.request.Spread,
+		Window: r.request.Window, Expected: contract.Duration(r.request.ExpectedDuration), Typical: r.typical(), Now: now,
+	}
+	if !r.PastCanaries {
+		question.Among = r.Roster.Canaries
+	}
+	r.NextPick, r.PickedAt = time.Time{}, now
+	picking, again := wire.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}, now
+	err := call(ctx, r, "Pick the sites that may start", flow.Rollouts.PickSites, picking, func(answer wire.Answer) {
+		// A command or a failure may have come while the question was out.
+		for _, start := range answer.Starts[:min(len(answer.Starts), r.free())] {
+			if r.Board.Marks.Result(start.Site) == contract.SitePending {
+				r.launch(start)
+			}
+		}
+		answer.Starts = nil
+		r.Picked, again = answer, flow.Earliest(r.NextPick, answer.NextOpening)
+	})
+	r.NextPick = again
+	return err
+}
+
+// typical is how long a site takes, as far as is known.
+func (r *roller) typical() time.Duration {
+	if r.Finished == 0 {
+		return contract.Duration(r.request.ExpectedDuration)
+	}
+	return r.Took / time.Duration(r.Finished)
+}
+
+// pickSoon gathers the places that come free within a hundredth of a site's duration.
+func (r *roller) pickSoon() {
+	r.NextPick = flow.Earliest(r.NextPick, r.PickedAt.Add(min(r.typical()/100, time.Minute)), r.clock().Add(time.Minute))
+	r.woken = true
+}
+
+func (r *roller) launch(start wire.Start) {
+	now := r.clock()
+	if timeout := contract.Duration(r.request.Timeout); timeout > 0 && r.Expires.IsZero() {
+		r.Expires = now.Add(timeout)
+	}
+	r.Launched++
+	f := wire.ActiveSite{Site: start.Site, Name: start.Name, Number: r.Launched, Began: r.offset(now), Tell: r.offset(now)}
+	f.Deadline = r.offset(flow.Earliest(now.Add(r.siteTimeout()), start.Closes, r.Expires))
+	if !start.Closes.IsZero() {
+		f.StartBy = r.offset(start.Closes.Add(-contract.Duration(r.request.ExpectedDuration)))
+	}
+	r.Active = append(r.Active, f)
+	r.Board.Start(start.Site)
+}
+
+// siteTimeout shares out a Timeout as TALM does among its batches.
+func (r *roller) siteTimeout() time.Duration {
+	rounds := func(sites int) int { return (sites + r.request.MaxConcurrency - 1) / r.request.MaxConcurrency }
+	share := contract.Duration(r.request.Timeout) / time.Duration(rounds(r.Roster.Canaries)+rounds(r.Roster.Sites-r.Roster.Canaries))
+	return cmp.Or(contract.Duration(r.request.SiteTimeout), share, defaultSiteTimeout)
+}
+
+// tellSites sends the operations that are new or cancelled, and repeats those of silent sites.
+func (r *roller) tellSites(ctx workflow.Context) error {
+	now, cancel := r.offset(r.clock()), r.Ending != ""
+	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: contract.OperationSteps{
+		Upgrade: r.request.Upgrade, Policies: r.request.Policies, OnStart: r.request.OnStart, OnSuccess: r.request.OnSuccess,
+	}}
+	told := map[int]bool{}
+	for _, f := range r.Active {
+		if f.Tell > now || len(told) == ordersAtOnce {
+			continue
+		}
+		order := wire.Order{Site: f.Name, Operation: contract.Operation{
+			ID: r.operationID(f), Rollout: r.request.Name, Deadline: r.at(f.Deadline), Cancel: cancel,
+		}}
+		if r.request.Window != nil {
+			order.StartBy = r.at(f.StartBy)
+		}
+		orders.Sites, told[f.Number] = append(orders.Sites, order), true
+	}
+	summary := fmt.Sprintf("Tell %d sites, from %s on", len(told), orders.Sites[0].Site)
+	return call(ctx, r, summary, flow.Rollouts.TellSites, orders, func(missing []string) {
+		for i, f := range r.Active {
+			// An abort that came meanwhile has yet to be passed on.
+			if told[f.Number] && cancel == (r.Ending != "") {
+				r.Active[i].Tell = max(now, f.Deadline) + silence.Milliseconds()
+				if cancel {
+					r.Active[i].Tell = now + silence.Milliseconds()
+				}
+			}
+		}
+		for _, id := range missing {
+			r.takeReport(contract.OperationReport{
+				ID: id, Result: contract.SiteFailed, Cause: "were missing", Message: "ztpflow runs no site of that name",
+			})
+		}
+	})
+}
+
+func (r *roller) takeReport(report contract.OperationReport) {
+	var number int
+	if _, err := fmt.Sscanf(report.ID, r.Roster.ID+"-%d", &number); err != nil {
+		return
+	}
+	i := slices.IndexFunc(r.Active, func(f wire.ActiveSite) bool { return f.Number == number })
+	if i < 0 {
+		return
+	}
+	f := r.Active[i]
+	// A result that is known from the hub outlasts the cancellation of a restored operation.
+	if !r.Board.Marks.Finished(f.Site) {
+		r.Board.Record(f.Site, f.Name, report)
+	}
+	switch r.woken = true; report.Result {
+	case contract.SiteRunning, contract.SiteStalled:
+		return
+	case contract.SitePending:
+		r.AskDeferred = cmp.Or(r.AskDeferred, r.clock().Add(r.askAgainIn()))
+	case contract.SiteSucceeded:
+		r.Finished, r.Took = r.Finished+1, r.Took+r.clock().Sub(r.at(f.Began))
+	}
+	r.Active = slices.Delete(r.Active, i, i+1)
+	r.pickSoon()
+}
+
+// awaitSites sleeps until a site reports, a command comes, or something falls due.
+func (r *roller) awaitSites(ctx workflow.Context) error {
+	wake := r.AskDeferred
+	if r.free() > 0 {
+		wake = flow.Earliest(wake, r.NextPick)
+	}
+	for _, f := range r.Active {
+		wake = flow.Earliest(wake, r.at(f.Tell))
+	}
+	return r.sleepUntil(ctx, wake)
+}

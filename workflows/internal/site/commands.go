@@ -1,0 +1,79 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
+)
+
+// openInbox takes what only a site takes.
+func (s *site) openInbox(ctx workflow.Context) error {
+	flow.Listen(ctx, &s.Inbox, contract.SignalUpgradeEnded, "Sent by ztpflow: an upgrade no longer holds this site.", s.takeUpgradeEnd)
+	upgrades := flow.Commands[contract.UpgradeRequest, contract.Status]{Inbox: &s.Inbox, Status: s.Status}
+	err := cmp.Or(upgrades.Offer(ctx, flow.Command[contract.UpgradeRequest]{
+		Name: contract.CommandUpgrade, Description: "Upgrade OpenShift.", Example: `{"to":"4.19.3"}`,
+		Check: s.checkUpgrade, Record: s.takeUpgrade,
+	}), s.Offer(ctx, unit.Command{
+		Name: contract.CommandReinstall, Description: "Tear down and install again, which wipes the machines.", Example: s.Example(),
+		Check:  s.checkReinstall,
+		Record: func(c contract.Command, from flow.Sender) { s.StartTeardown(contract.ModeReinstall, c, from) },
+	}, unit.Command{
+		Name: contract.CommandRemoveNode, Description: "Drain, wipe and delete a worker that Git no longer defines.",
+		Example: `{"confirm":"<the node>","reason":"why"}`,
+		Check:   s.checkRemoveNode, Record: s.confirmRemoval,
+	}))
+	flow.Listen(ctx, &s.Inbox, contract.SignalOperation, "Sent by ztpflow: a rollout's work on this site.", s.takeOperation)
+	return err
+}
+
+func (s *site) checkReinstall(c contract.Command) error {
+	if err := cmp.Or(s.CheckConfirmation(c), s.CheckNotUpgrading()); err != nil {
+		return err
+	}
+	switch name, d, o := s.ID.Name, &s.Desired, &s.Observed; {
+	case unit.Reinstalling(d, o):
+		return nil
+	case d.Confirmation != nil:
+		return s.CheckManaged()
+	case d.Removed:
+		return fmt.Errorf("%s is gone from Git, so nothing could be installed; put it back first", name)
+	case len(o.Problems) > 0:
+		return fmt.Errorf("%s could not be installed again: %s", name, o.Problems[0])
+	case d.Revision.Digest != o.Good.Digest:
+		return fmt.Errorf("%s has not rendered its newest revision yet; `resume` it if it is paused, and send this again", name)
+	case o.Applied.TrackedBy != "":
+		return fmt.Errorf("%s is tracked by %s; `adopt` it first", name, o.Applied.TrackedBy)
+	default:
+		return nil
+	}
+}
+
+func (s *site) checkUpgrade(request contract.UpgradeRequest) error {
+	if err := cmp.Or(s.CheckTakenOver(), request.Validate()); err != nil {
+		return err
+	}
+	switch name := s.ID.Name; {
+	case s.Shown.Phase != contract.Ready:
+		return fmt.Errorf("%s is %s; only a Ready site can be upgraded", name, s.Shown.Phase)
+	case s.Desired.Paused:
+		return s.CheckUnpaused()
+	case s.nodeToRemove() != nil:
+		return fmt.Errorf("%s is removing node %s; wait for that", name, s.nodeToRemove().Name)
+	case s.Operation != nil:
+		return cmp.Or(s.checkNoRollout(), fmt.Errorf("%s is already being upgraded; see `ztpflow upgrade get %[1]s`", name))
+	default:
+		return nil
+	}
+}
+
+func (s *site) checkNoRollout() error {
+	if rollout := s.rollout(); rollout != nil {
+		return fmt.Errorf("rollout %s is working on %s; wait for it, or abort it", rollout.Rollout, s.ID.Name)
+	}
+	return nil
+}

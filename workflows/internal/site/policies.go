@@ -1,0 +1,84 @@
+package site
+
+import (
+	"cmp"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
+)
+
+var noPolicy wire.PolicyRef
+
+// walkPolicies enforces one policy at a time, until all have passed: those of the site's rollout, or else all with a wave.
+func (s *site) walkPolicies(ctx workflow.Context, phase contract.Phase) error {
+	rollout := cmp.Or(s.rollout(), &contract.Operation{})
+	s.Policies = cmp.Or(s.Policies, &wire.PolicyStep{})
+	step := s.Policies
+	// A verdict of done that was not acted on at once may no longer hold.
+	step.Waves.Done, step.Configured = false, false
+	// This is nil until the walk has told the hub what to enforce.
+	var enforced *wire.PolicyRef
+	for !step.Waves.Done && !step.Configured {
+		known, reason := step.Waves, contract.ReasonReadingPolicies
+		if known.Message != "" {
+			reason = contract.ReasonAwaitingPolicy
+		}
+		wait := unit.Waiting{Phase: phase, For: "policy " + known.Current.String(), Timeout: step.Deadline + known.Soak}
+		s.EnterWait(wait, reason, "rollout", rollout.Rollout, "policy", known.Current.Name, "detail", known.Message)
+		if wanted := toEnforce(known); known.Message != "" && (enforced == nil || *enforced != wanted) {
+			if err := s.Check(ctx); err != nil {
+				return err
+			}
+			if err := s.enforce(ctx, wanted); err != nil {
+				s.forgetCurrentPolicy()
+				return err
+			}
+			enforced = &wanted
+		}
+		request := wire.PolicyWait{Claim: s.Claim(), Only: rollout.Policies, Known: known, Operation: s.operationRef()}
+		next, err := unit.Wait(ctx, s.Unit, flow.Units.AwaitPolicies, request)
+		if err != nil {
+			return err
+		}
+		*step = next
+	}
+	return nil
+}
+
+func toEnforce(waves wire.Waves) wire.PolicyRef {
+	if waves.Enforce {
+		return waves.Current
+	}
+	return noPolicy
+}
+
+// enforce makes policy the only one that is enforced. noPolicy withdraws all.
+func (s *site) enforce(ctx workflow.Context, policy wire.PolicyRef) error {
+	summary := "Withdraw enforcement"
+	if policy != noPolicy {
+		summary = "Enforce policy " + policy.String()
+	}
+	request := wire.Enforcement{Owner: s.Owner(), Policy: policy, Operation: s.operationRef()}
+	_, err := unit.Local(ctx, s.Unit, summary, flow.Units.Enforce, request)
+	return err
+}
+
+// withdrawUnlessConfigured leaves nothing enforced on a site that is paused, or gone from Git.
+func (s *site) withdrawUnlessConfigured(ctx workflow.Context) error {
+	if s.Milestones.Configured {
+		return nil
+	}
+	s.forgetCurrentPolicy()
+	return s.enforce(ctx, noPolicy)
+}
+
+// forgetCurrentPolicy makes the site read its policies again before it enforces one.
+func (s *site) forgetCurrentPolicy() {
+	if s.Policies != nil {
+		s.Policies.Waves = s.Policies.Waves.Interrupted("")
+	}
+}

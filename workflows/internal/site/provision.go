@@ -1,0 +1,108 @@
+package site
+
+import (
+	"strconv"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
+)
+
+// provisioned is false again for a configured site whose ClusterDeployment has gone.
+func provisioned(s *wire.SiteState) bool {
+	reached := s.Site.Milestones
+	blocked := !reached.Installed && len(s.Observed.Applied.Waiting) > 0
+	return reached.Configured && !blocked && s.Observed.Look.Install.Stage != wire.StageAbsent
+}
+
+func (s *site) renderAndApply(ctx workflow.Context) error { return s.Apply(ctx, s.Milestones) }
+
+// awaitPrerequisites does not hold a site that is installed.
+func (s *site) awaitPrerequisites(ctx workflow.Context) error {
+	if s.Milestones.Installed {
+		return nil
+	}
+	return s.AwaitPrerequisites(ctx)
+}
+
+// awaitSlot holds a site that has no ClusterDeployment because it is in the install queue, or cannot be rendered.
+func (s *site) awaitSlot(ctx workflow.Context) error {
+	if s.Observed.Look.Install.Stage != wire.StageAbsent {
+		return nil
+	}
+	if place := s.Observed.Applied.Queued; place > 0 {
+		s.EnterWait(unit.Waiting{Phase: contract.Pending, For: "slot"}, contract.ReasonQueued, "place", strconv.Itoa(place))
+		return s.Park(ctx)
+	}
+	return s.AwaitDefinition(ctx)
+}
+
+// awaitInstall follows the install until the hub has imported the cluster.
+func (s *site) awaitInstall(ctx workflow.Context) error {
+	for {
+		look := s.Observed.Look
+		switch install := look.Install; {
+		case install.Stage == wire.StageAbsent:
+			wait := unit.Waiting{Phase: contract.Blocked, For: "absent", Timeout: look.Deadlines.Blocked}
+			s.EnterWait(wait, contract.ReasonNoClusterDeployment, "detail", install.Message)
+			return s.Park(ctx)
+		case s.Milestones.Imported:
+			return nil
+		case install.Stage == wire.StageFailed:
+			s.Enter(contract.Failed, contract.ReasonInstallFailed, "detail", install.Message)
+			return s.Park(ctx)
+		default:
+			wait := unit.Waiting{Phase: contract.Installing, For: string(install.Stage), Timeout: look.Deadlines.Install}
+			s.EnterWait(wait, contract.ReasonInstalling, "stage", string(install.Stage), "detail", install.Message)
+		}
+		look, err := unit.Wait(ctx, s.Unit, flow.Units.AwaitInstall, wire.InstallWait{Watch: s.Observed.Watch, Known: look.Sighting})
+		if err != nil {
+			return err
+		}
+		s.Observed.Look = look
+		s.Looked(look)
+		if err := s.Check(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// configure enforces the site's policies in wave order. It does so once: no edit of a policy
+// enforces anything on a site that has been Ready.
+func (s *site) configure(ctx workflow.Context) error {
+	if !s.Desired.Paused {
+		return s.walkPolicies(ctx, contract.Configuring)
+	}
+	s.Enter(contract.Configuring, contract.ReasonConfigurationPaused)
+	if err := s.withdrawUnlessConfigured(ctx); err != nil {
+		return err
+	}
+	return s.Park(ctx)
+}
+
+func (s *site) markConfigured(ctx workflow.Context) error {
+	looks, request := s.Desired.Looks, wire.ConfiguredSite{Owner: s.Owner(), Watch: s.Observed.Watch}
+	look, err := unit.Work(ctx, s.Unit, "Withdraw enforcement, and label the cluster ztp-done", flow.Units.MarkConfigured, request)
+	if err == nil {
+		s.Milestones.Configured, s.Policies = true, nil
+		s.Saw(look, looks)
+	}
+	return err
+}
+
+// rest is where a site spends its years. It costs nothing until the hub or Git changes.
+func (s *site) rest(ctx workflow.Context) error {
+	switch look := s.Observed.Look; {
+	case look.Install.Stage != wire.StageAvailable:
+		s.EnterWait(unit.Waiting{Phase: contract.Ready, For: "available"}, contract.ReasonUnavailable, "detail", look.Install.Message)
+	case look.Install.Joining != "":
+		wait := unit.Waiting{Phase: contract.Ready, For: "worker", Timeout: look.Deadlines.Install}
+		s.EnterWait(wait, contract.ReasonWorkerJoining, "detail", look.Install.Joining)
+	default:
+		s.Enter(contract.Ready, contract.ReasonAvailable)
+	}
+	return s.Park(ctx)
+}

@@ -1,0 +1,117 @@
+package site
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	enumspb "go.temporal.io/api/enums/v1"
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+	"github.com/ztpflow/ztpflow/workflows/internal/unit"
+)
+
+// startAttempts covers the moment between an earlier upgrade's last signal and its closing.
+const startAttempts = 5
+
+func (s *site) takeUpgrade(request contract.UpgradeRequest, from flow.Sender) {
+	s.Operation = &wire.Operation{}
+	s.acceptUpgrade(request, from)
+}
+
+// acceptUpgrade gives the operation in the slot an upgrade to start.
+func (s *site) acceptUpgrade(request contract.UpgradeRequest, from flow.Sender) {
+	request.By, s.Shown.Refusal = from.Marked(), nil
+	s.AcceptUpgrade(request, s.Now())
+	s.Note(contract.Event{
+		Type: contract.EventUpgrade, By: from.Name, SelfDeclared: from.SelfDeclared && from.Name != "", Reason: request.Reason,
+		Text: fmt.Sprintf("upgrade %s accepted: from %s to %s", s.Operation.UpgradeID, s.Shown.Version, request.To),
+	})
+}
+
+func (s *site) takeUpgradeEnd(ended contract.UpgradeEnded) {
+	if !s.EndUpgrade(ended.ID, s.Now()) {
+		return
+	}
+	s.Desired.Looks++
+	s.Note(contract.Event{Type: contract.EventUpgrade, Text: fmt.Sprintf("upgrade %s ended: %s, at version %s",
+		ended.ID, cmp.Or(ended.Outcome, "its workflow was lost"), cmp.Or(ended.Version, s.Shown.Version))})
+}
+
+// startUpgrade starts a child that outlives this run, and reports by signal.
+func (s *site) startUpgrade(ctx workflow.Context) error {
+	op := s.Operation
+	input := contract.UpgradeInput{ID: op.UpgradeID, Site: s.ID.Name, Request: *op.Upgrade, Operation: s.operationRef()}
+	detached, _ := workflow.NewDisconnectedContext(ctx)
+	detached = workflow.WithChildOptions(detached, workflow.ChildWorkflowOptions{
+		WorkflowID:            contract.UpgradeWorkflowID(s.ID.Name),
+		TaskQueue:             contract.TaskQueue,
+		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
+		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
+	})
+	for attempt := 1; op.Step == wire.StepStartUpgrade; attempt++ {
+		started := workflow.ExecuteChildWorkflow(detached, contract.WorkflowUpgrade, input).GetChildWorkflowExecution()
+		// An upgrade that is refused at once may have reported its end by now.
+		if err := s.Await(ctx, started); err != nil || op.Step != wire.StepStartUpgrade {
+			return err
+		}
+		switch err := started.Get(ctx, nil); {
+		case err == nil:
+			op.Step = wire.StepAwaitUpgrade
+		case attempt == startAttempts:
+			s.EndUpgrade(op.UpgradeID, s.Now())
+			s.Inbox.Refuse(contract.CommandUpgrade, fmt.Errorf("the upgrade's workflow did not start: %s", flow.CauseOf(err)))
+		default:
+			if err := s.Await(ctx, workflow.NewTimer(ctx, time.Second)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// inspectUpgrade looks at a rollout's upgrade. One that has started cannot be taken back, so past a
+// halt it is reported as stalled, and the operation goes on holding the site.
+func (s *site) inspectUpgrade(ctx workflow.Context) error {
+	op := s.Operation
+	due, ended, halted := op.InspectAt, op.Step == wire.StepJudgeUpgrade, halt(s.state, s.Now()) != nil
+	inspection := wire.Inspection{Site: s.ID.Name, ID: op.UpgradeID, Ended: ended}
+	if halted {
+		inspection.Withdraw = "rollout " + op.Rollout.Rollout + " has halted on this site"
+	}
+	report, err := unit.Work(ctx, s.Unit, "Look at the upgrade", flow.Units.InspectUpgrade, inspection)
+	// The upgrade's end, or the rollout's, may have come meanwhile, and calls for another look.
+	if err != nil || !op.InspectAt.Equal(due) {
+		return err
+	}
+	op.InspectAt = nextInspection(op, s.Now())
+	switch final := report.Result == contract.SiteSucceeded || report.Result == contract.SiteFailed; {
+	case final && !ended:
+		return nil // Its last signal is on its way.
+	case report.Result == contract.SiteSucceeded:
+		op.Advance()
+		report = contract.OperationReport{Result: contract.SiteRunning}
+	case final:
+		op.Failure = &report
+		return nil
+	case halted && report.Result == contract.SiteRunning:
+		report.Result, report.Cause = contract.SiteStalled, "were still upgrading when their time was up"
+	}
+	last := cmp.Or(s.LastReport(op.Rollout.ID), &contract.OperationReport{Result: contract.SiteRunning})
+	if report.Result != last.Result || report.Cause != last.Cause {
+		s.report(*op.Rollout, report)
+	}
+	return nil
+}
+
+// nextInspection spaces the looks out: the longer an upgrade has run, the less a minute matters.
+func nextInspection(op *wire.Operation, now time.Time) time.Time {
+	at := now.Add(min(time.Second+now.Sub(op.Began)/8, 10*time.Minute))
+	if now.Before(op.Rollout.Deadline) {
+		return flow.Earliest(at, op.Rollout.Deadline)
+	}
+	return at
+}

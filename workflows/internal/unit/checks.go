@@ -1,0 +1,159 @@
+package unit
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+)
+
+// maxFinalizer is the longest name that Kubernetes takes for one.
+const maxFinalizer = 317
+
+// checkFields refuses a field that the command would ignore, since its sender expects something of it.
+func checkFields(name string, c contract.Command) error {
+	switch {
+	case c.Mode != "" && name != contract.CommandDeprovision:
+		return fmt.Errorf("%s takes no mode; only deprovision does", name)
+	case c.Finalizers != nil && name != contract.CommandForce:
+		return fmt.Errorf("%s takes no finalizers; only force does", name)
+	case c.Replaces != nil && name != contract.CommandAccept:
+		return fmt.Errorf("%s takes no replaces; only accept does", name)
+	default:
+		return flow.CheckTexts(c.Reason, c.By)
+	}
+}
+
+// CheckManaged refuses a command to a unit that is being deprovisioned, or has been.
+func (u *Unit) CheckManaged() error {
+	switch {
+	case u.Desired.Confirmation == nil || u.Desired.Asked(contract.CommandReprovision):
+		return nil
+	case Reinstalling(&u.Desired, &u.Observed):
+		return fmt.Errorf("%s is being torn down for a reinstall; wait for that", u.ID.Name)
+	default:
+		return fmt.Errorf("%s is %s; only `reprovision` applies it again", u.ID.Name, u.Shown.Phase)
+	}
+}
+
+// CheckUnpaused refuses a command to a paused unit.
+func (u *Unit) CheckUnpaused() error {
+	if u.Desired.Paused {
+		return fmt.Errorf("%s is paused; `resume` it first", u.ID.Name)
+	}
+	return nil
+}
+
+// CheckNotUpgrading refuses a command to a site that an upgrade holds.
+func (u *Unit) CheckNotUpgrading() error {
+	if u.Status().Upgrade != "" {
+		return fmt.Errorf("%s is being upgraded; wait for that, or run `ztpflow upgrade abort %[1]s`", u.ID.Name)
+	}
+	return nil
+}
+
+// checkEnrolled is for what must bind to a provisioning that the run knows, since a reset replays signals.
+func (u *Unit) checkEnrolled() error {
+	if u.Observed.Incarnation == "" || u.Desired.Asked(contract.CommandReprovision) {
+		return fmt.Errorf("%s has not read its ledger on the hub yet; send this again in a moment", u.ID.Name)
+	}
+	return nil
+}
+
+// CheckConfirmation refuses a command that does not repeat the unit's name.
+func (u *Unit) CheckConfirmation(c contract.Command) error {
+	return cmp.Or(u.checkName(c), u.checkEnrolled())
+}
+
+func (u *Unit) checkName(c contract.Command) error {
+	switch c.Confirm {
+	case u.ID.Name:
+		return nil
+	case "":
+		return fmt.Errorf(`the confirmation is missing; repeat the name: {"confirm":%q}`, u.ID.Name)
+	default:
+		return fmt.Errorf("the confirmation %q is not this unit's name, %q", c.Confirm, u.ID.Name)
+	}
+}
+
+func (u *Unit) checkRetry(contract.Command) error {
+	if u.Shown.Phase == contract.Deprovisioned {
+		return u.CheckManaged()
+	}
+	return u.CheckUnpaused()
+}
+
+func (u *Unit) checkAdopt(contract.Command) error {
+	if u.Desired.Removed {
+		return fmt.Errorf("%s is gone from Git; put it back first", u.ID.Name)
+	}
+	return cmp.Or(u.checkEnrolled(), u.CheckManaged(), u.CheckUnpaused())
+}
+
+func (u *Unit) checkAccept(c contract.Command) error {
+	if err := cmp.Or(u.CheckConfirmation(c), u.CheckManaged(), u.CheckUnpaused()); err != nil {
+		return err
+	}
+	switch status := u.Status(); {
+	case len(status.Unaccepted) == 0:
+		return fmt.Errorf("%s holds no change that waits to be accepted", status.Name)
+	case u.Desired.Revision.Digest != u.Observed.Good.Digest:
+		return fmt.Errorf("%s has a newer definition than the one that it holds; send this again once its status shows that", status.Name)
+	case slices.Equal(slices.Compact(slices.Sorted(slices.Values(c.Replaces))), status.Replaces):
+		return nil
+	case len(status.Replaces) == 0:
+		return fmt.Errorf("%s would install over no other site's machine; leave replaces out", status.Name)
+	default:
+		return fmt.Errorf("%s would install over a machine that was left running; name its last site in replaces (--replaces %s)",
+			status.Name, strings.Join(status.Replaces, " --replaces "))
+	}
+}
+
+func (u *Unit) checkDeprovision(c contract.Command) error {
+	if err := u.CheckConfirmation(c); err != nil {
+		return err
+	}
+	switch mode, earlier := cmp.Or(c.Mode, contract.ModeDelete), u.Desired.Confirmation; {
+	case mode == contract.ModePrune && (u.Observed.Applied.DroppedID == "" || u.Desired.Removed):
+		return fmt.Errorf("%s holds nothing that has dropped out of it", u.ID.Name)
+	case mode == contract.ModePrune:
+		return cmp.Or(u.CheckManaged(), u.checkRetry(c))
+	case mode != contract.ModeDelete && mode != contract.ModeRelease:
+		return fmt.Errorf("the mode %q is not delete, release or prune", mode)
+	case earlier != nil && earlier.Mode != mode && !mode.Overrides(earlier.Mode):
+		return fmt.Errorf("%s was deprovisioned in mode %s; `reprovision` it first", u.ID.Name, earlier.Mode)
+	default:
+		return u.CheckNotUpgrading()
+	}
+}
+
+func (u *Unit) checkForce(c contract.Command) error {
+	if err := u.CheckConfirmation(c); err != nil {
+		return err
+	}
+	name, phase := u.ID.Name, u.Shown.Phase
+	tearingDown := phase == contract.Detaching || phase == contract.Deleting
+	malformed := slices.ContainsFunc(c.Finalizers, func(f string) bool { return f == "" || len(f) > maxFinalizer })
+	switch {
+	case len(c.Finalizers) == 0 || len(c.Finalizers) > contract.MaxListed || malformed:
+		return fmt.Errorf("name up to %d finalizers, as the status has them: %s", contract.MaxListed, u.forceExample())
+	case !tearingDown && !u.Desired.Asked(contract.CommandRemoveNode):
+		return fmt.Errorf("%s is %s; only a teardown or a node's removal can be forced", name, phase)
+	case u.Desired.Asked(contract.CommandForce):
+		return fmt.Errorf("%s has yet to carry out the last force; send this one again in a moment", name)
+	case !tearingDown:
+		return u.CheckUnpaused()
+	default:
+		return nil
+	}
+}
+
+func (u *Unit) checkReprovision(c contract.Command) error {
+	if u.Shown.Phase != contract.Deprovisioned && !u.Desired.Asked(contract.CommandReprovision) {
+		return fmt.Errorf("%s is %s; only what is Deprovisioned can be reprovisioned", u.ID.Name, u.Shown.Phase)
+	}
+	return u.checkName(c)
+}

@@ -1,0 +1,70 @@
+package unit
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+)
+
+// Start opens a run on the given state, which is zero unless the run was started with one.
+func Start(ctx workflow.Context, state *wire.UnitState, given bool, kind Kind) (*Unit, error) {
+	info := workflow.GetInfo(ctx)
+	id, err := contract.ParseUnitID(info.WorkflowExecution.ID)
+	if err != nil {
+		return nil, flow.Refused(err)
+	}
+	// A state that was typed could hold a confirmation. A retry or a schedule hands it to a run that looks continued.
+	continued := info.ContinuedExecutionRunID != "" && info.Attempt <= 1 && info.CronSchedule == ""
+	if given && !continued && state.Predecessor == "" {
+		return nil, flow.Refused(errors.New("a unit's workflow takes no input; `ztpflow sync` starts it again"))
+	}
+	// An earlier generation's history has no such marker. A panic fails only the task, so the run stays as it is.
+	generation, err := flow.Once(ctx, "Note the generation", func() int { return wire.Generation })
+	if err != nil || generation != wire.Generation || given && state.Generation != wire.Generation {
+		panic(fmt.Sprintf("%s was started by another release, and waits to be handed over", id))
+	}
+	u := &Unit{UnitState: state, ID: id, Now: func() time.Time { return workflow.Now(ctx) }, kind: kind, log: workflow.GetLogger(ctx)}
+	if !given {
+		u.Generation = wire.Generation
+		u.Enter(contract.Pending, contract.ReasonAwaitingDefinition)
+	}
+	return u, u.openInbox(ctx)
+}
+
+// TakeOver goes on from a run of an earlier generation, if there is one. Until it has read that run's
+// history, the unit takes no signal and shows what the run last showed. inherit, if set, gets a site's part.
+func (u *Unit) TakeOver(ctx workflow.Context, inherit func(wire.Site)) error {
+	if u.Predecessor == "" {
+		return nil
+	}
+	var left wire.Inheritance
+	reading := flow.Endlessly(flow.AsWork(ctx, "Read what the last release's run knew"), 10*time.Second)
+	predecessor := wire.Predecessor{Unit: u.ID, Run: u.Predecessor}
+	if err := workflow.ExecuteActivity(reading, flow.Units.ReadPredecessor, predecessor).Get(ctx, &left); err != nil {
+		return err
+	}
+	if *u.UnitState = left.State.UnitState; u.Shown.Phase == "" {
+		u.Enter(contract.Pending, contract.ReasonAwaitingDefinition)
+	}
+	if inherit != nil {
+		inherit(left.State.Site)
+	}
+	for _, signal := range left.Signals {
+		u.Inbox.Deliver(signal.Name, signal.Payload)
+	}
+	return nil
+}
+
+// CheckTakenOver refuses an update that comes during TakeOver.
+func (u *Unit) CheckTakenOver() error {
+	if u.Predecessor != "" {
+		return fmt.Errorf("%s is being handed over from the last release of ztpflow; send this again in a moment", u.ID.Name)
+	}
+	return nil
+}

@@ -1,0 +1,144 @@
+// Package upgrade is the life of one cluster's upgrade: a list of named steps, and a clean-up if it ends early.
+package upgrade
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/contract"
+	verdicts "github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/workflows/internal/flow"
+)
+
+// upgrader is one run of an upgrade.
+type upgrader struct {
+	wire.UpgradeState
+	request   contract.UpgradeRequest
+	operation *contract.OperationRef
+	deadlines verdicts.Deadlines
+	// root is cancelled with the workflow. Steps run apart from it, so that they can clean up.
+	root  workflow.Context
+	inbox flow.Inbox
+	// woken is set by a command, to wake the step that waits.
+	woken bool
+
+	// query is what the step in hand wants to know, and reading the answer, nil until there is one.
+	query               wire.Query
+	reading             *wire.Reading
+	watching, diagnosis *task
+	// lately are the finishes that history has not yet told.
+	lately []contract.UpgradeFinish
+}
+
+// outcome is how an upgrade ends. A step returns one as its error to end the upgrade early.
+type outcome struct {
+	phase   contract.UpgradePhase
+	message string
+}
+
+func (e outcome) Error() string { return e.message }
+
+var errLongHistory = errors.New("the history is long")
+
+// Life takes a site's cluster to a version, and waits for each operator and each pool.
+// It never fails on the cluster's account: past a deadline it is stalled, and goes on waiting.
+func Life(root workflow.Context, input contract.UpgradeInput) (contract.UpgradeStatus, error) {
+	ctx, cancel := workflow.NewDisconnectedContext(root)
+	defer cancel()
+	u := &upgrader{root: root, request: input.Request, operation: input.Operation}
+	u.deadlines = verdicts.Deadlines(input.Request.Deadlines)
+	if err := u.setup(ctx, input); err != nil {
+		return contract.UpgradeStatus{}, err
+	}
+	err := u.run(ctx)
+	if errors.Is(err, errLongHistory) {
+		if input.State, err = json.Marshal(u.UpgradeState); err == nil {
+			return contract.UpgradeStatus{}, workflow.NewContinueAsNewError(root, contract.WorkflowUpgrade, input)
+		}
+	}
+	end, known := errors.AsType[outcome](err)
+	if err == nil {
+		end = outcome{contract.UpgradeCompleted, u.completion(ctx)}
+	} else if !known {
+		end = outcome{contract.UpgradeAborted, "the upgrade failed: " + flow.CauseOf(err)}
+	}
+	u.finish(ctx, end)
+	return u.status(), root.Err()
+}
+
+func (u *upgrader) setup(ctx workflow.Context, input contract.UpgradeInput) error {
+	if len(input.State) > 0 {
+		if err := json.Unmarshal(input.State, &u.UpgradeState); err != nil {
+			return fmt.Errorf("read the state of the last run: %w", err)
+		}
+	} else {
+		u.Status = contract.UpgradeStatus{ID: input.ID, Site: input.Site, Started: workflow.Now(ctx)}
+		u.Status.UpgradeVerdict, _ = verdicts.Judge(verdicts.Snapshot{}, cmp.Or(input.Request.Via, input.Request.To))
+		u.Status.State = contract.UpgradeStateUnknown
+		u.enter(ctx, contract.UpgradePreflight)
+		u.say(contract.ReasonReadingCluster)
+	}
+	if err := workflow.SetQueryHandlerWithOptions(ctx, contract.QueryStatus,
+		func() (contract.UpgradeStatus, error) { return u.status(), nil },
+		workflow.QueryHandlerOptions{Description: "What the upgrade waits for, operator by operator."}); err != nil {
+		return err
+	}
+	return u.offerCommands(ctx)
+}
+
+// run takes the steps in order, from the one in hand.
+func (u *upgrader) run(ctx workflow.Context) error {
+	if err := u.request.Validate(); err != nil {
+		return outcome{contract.UpgradeRefused, contract.Clip(err.Error())}
+	}
+	steps := u.steps()
+	from := slices.IndexFunc(steps, func(s step) bool { return s.name == u.Step })
+	if from < 0 && u.Step != "" {
+		return fmt.Errorf("this release has no step %q", u.Step)
+	}
+	for _, step := range steps[max(from, 0):] {
+		if step.unless != nil && step.unless() {
+			continue
+		}
+		u.Step = step.name
+		u.enter(ctx, step.phase)
+		u.ask(step.query)
+		if err := step.run(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// finish puts back what must not outlast the upgrade, and frees the site.
+func (u *upgrader) finish(ctx workflow.Context, end outcome) {
+	u.watching.stop()
+	u.diagnosis.stop()
+	u.Status.Paused, u.Clocks = false, nil
+	// This comes first, since the clean-up may wait long for the cluster.
+	recorded := u.checkpointEnd(ctx, end)
+	if end.phase == contract.UpgradeAborted || end.phase == contract.UpgradeSuperseded {
+		end.message = u.cleanUp(ctx, end)
+	}
+	if !recorded && !u.insistOnCheckpoint(ctx, end) {
+		end.message += "; the hub could not record this, so a restored backup of Temporal would go on with the upgrade"
+	}
+	u.enter(ctx, end.phase)
+	u.show(ctx, nil)
+	u.say(contract.ReasonEnded, "detail", end.message)
+	u.publish(ctx)
+	workflow.GetLogger(ctx).Info("upgrade ended", "site", u.Status.Site, "outcome", string(end.phase), "message", end.message)
+	ended := contract.UpgradeEnded{ID: u.Status.ID, Version: u.Status.Version, Outcome: string(end.phase)}
+	site := contract.Site(u.Status.Site).String()
+	if err := workflow.SignalExternalWorkflow(ctx, site, "", contract.SignalUpgradeEnded, ended).Get(ctx, nil); err != nil {
+		// Only a site whose workflow is gone cannot be told, and its next one holds no upgrade.
+		workflow.GetLogger(ctx).Warn("cannot tell the site that its upgrade ended", "site", u.Status.Site, "error", err)
+	}
+	u.inbox.Drain()
+}
