@@ -62,8 +62,6 @@ type Command struct {
 	Replaces []string `json:"replaces,omitempty"`
 	// Approval is a token from the API, which vouches for the command and for who asks.
 	Approval string `json:"approval,omitempty"`
-	// SelfDeclared is true if nothing vouches for By. The workflow sets it, and no payload can.
-	SelfDeclared bool `json:"-"`
 }
 
 // Mode is how far a deprovision goes.

@@ -1423,6 +1423,9 @@ components:
         warning:
           description: Warning marks a problem that stops nothing.
           type: boolean
+    Reason:
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "RecordingOutcome", "Ended", "Terminated".'
+      type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
       type: object
@@ -1644,10 +1647,16 @@ components:
           type: string
         name:
           type: string
+        params:
+          type: object
+          additionalProperties: {type: string}
         pending:
           type: integer
         phase:
           $ref: '#/components/schemas/RolloutPhase'
+        reason:
+          $ref: '#/components/schemas/Reason'
+          description: Reason and Params are what Message is made from.
         refusal:
           $ref: '#/components/schemas/Refusal'
           description: Refusal is the last command that was refused.
@@ -1752,6 +1761,9 @@ components:
           description: Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
           type: array
           items: {$ref: '#/components/schemas/Outage'}
+        params:
+          type: object
+          additionalProperties: {type: string}
         path:
           description: Path is the file that defines the unit.
           type: string
@@ -1769,6 +1781,9 @@ components:
         queued:
           description: Queued is the place that a Pending site got in the queue for an install slot. It is not counted down.
           type: integer
+        reason:
+          $ref: '#/components/schemas/Reason'
+          description: Reason and Params are what Message is made from.
         refusal:
           $ref: '#/components/schemas/Refusal'
           description: Refusal is the last command that was refused.
@@ -1863,6 +1878,9 @@ components:
           description: Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
           type: array
           items: {$ref: '#/components/schemas/Outage'}
+        params:
+          type: object
+          additionalProperties: {type: string}
         paused:
           type: boolean
         phase:
@@ -1870,6 +1888,9 @@ components:
         queued:
           description: Queued is the place that a Pending site got in the queue for an install slot. It is not counted down.
           type: integer
+        reason:
+          $ref: '#/components/schemas/Reason'
+          description: Reason and Params are what Message is made from.
         removed:
           description: Removed is true while Git does not define the unit.
           type: boolean
@@ -2239,6 +2260,9 @@ components:
           description: Overridden are the findings that Request.Override let pass.
           type: array
           items: {$ref: '#/components/schemas/UpgradeFinding'}
+        params:
+          type: object
+          additionalProperties: {type: string}
         paused:
           type: boolean
         pausedPools:
@@ -2252,6 +2276,9 @@ components:
           items: {$ref: '#/components/schemas/UpgradePool'}
         poolsPending:
           anyOf: [{type: array, items: {type: string}}, {type: "null"}]
+        reason:
+          $ref: '#/components/schemas/Reason'
+          description: Reason and Params are what Message is made from.
         refusal:
           $ref: '#/components/schemas/Refusal'
           description: Refusal is the last command that was refused.
