@@ -1,8 +1,9 @@
 // Package handover moves the workflows of units from an earlier release to this one, without replaying them.
-// Replace ends the old run and starts a new one in one step, and the new run then Reads the old one's history.
+// All ends each old run and starts a new one in one step, and the new run then Reads the old one's history.
 package handover
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -12,13 +13,13 @@ import (
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/taskqueue/v1"
-	workflowpb "go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -27,45 +28,37 @@ const parallelCalls = 8
 // All replaces every running workflow of a unit that is of an earlier generation, and counts them.
 // It is safe to kill, to repeat, and to run on several workers at once.
 func All(ctx context.Context, temporal client.Client, namespace string) (int, error) {
-	var runs []*workflowpb.WorkflowExecutionInfo
-	request := &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1000, Query: fmt.Sprintf(
-		"ExecutionStatus = 'Running' AND WorkflowType IN ('%s', '%s', '%s')",
-		contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)}
-	for more := true; more; more = len(request.NextPageToken) > 0 {
-		page, err := temporal.ListWorkflow(ctx, request)
-		if err != nil {
-			return 0, err
-		}
-		runs, request.NextPageToken = append(runs, page.GetExecutions()...), page.GetNextPageToken()
-	}
 	var replaced atomic.Int64
 	var group errgroup.Group
 	group.SetLimit(parallelCalls)
-	for _, run := range runs {
-		if bookmarkOf(run.GetMemo()).Generation >= wire.Generation {
-			continue
+	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
+	err := visibility.List(ctx, temporal, units, func(run visibility.Run) error {
+		if id := run.GetExecution().GetWorkflowId(); isOld(run) {
+			group.Go(func() error {
+				done, err := replace(ctx, temporal, namespace, id)
+				if err != nil {
+					return fmt.Errorf("hand %s over: %w", id, err)
+				} else if done {
+					replaced.Add(1)
+				}
+				return nil
+			})
 		}
-		group.Go(func() error {
-			id := run.GetExecution().GetWorkflowId()
-			done, err := Replace(ctx, temporal, namespace, id)
-			if err != nil {
-				return fmt.Errorf("hand %s over: %w", id, err)
-			} else if done {
-				replaced.Add(1)
-			}
-			return nil
-		})
-	}
-	err := group.Wait()
+		return nil
+	})
+	err = cmp.Or(group.Wait(), err)
 	return int(replaced.Load()), err
 }
 
-// Replace reports false for a workflow that has ended, or is of this generation. A list may be behind, so it looks itself.
-func Replace(ctx context.Context, temporal client.Client, namespace, id string) (bool, error) {
+func isOld(run visibility.Run) bool {
+	return visibility.IsRunning(run) && bookmarkOf(run.GetMemo()).Generation < wire.Generation
+}
+
+// replace reports false for a workflow that has ended, or is of this generation. A list may be behind, so it looks itself.
+func replace(ctx context.Context, temporal client.Client, namespace, id string) (bool, error) {
 	described, err := temporal.DescribeWorkflowExecution(ctx, id, "")
 	old := described.GetWorkflowExecutionInfo()
-	bookmark := bookmarkOf(old.GetMemo())
-	if err != nil || old.GetStatus() != enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING || bookmark.Generation >= wire.Generation {
+	if err != nil || !isOld(old) {
 		return false, err
 	}
 	run, encode := old.GetExecution().GetRunId(), converter.GetDefaultDataConverter()
@@ -76,6 +69,7 @@ func Replace(ctx context.Context, temporal client.Client, namespace, id string) 
 	// Lists go on showing the unit as it was, and used approvals stay used.
 	memo := map[string]*commonpb.Payload{}
 	maps.Copy(memo, old.GetMemo().GetFields())
+	bookmark := bookmarkOf(old.GetMemo())
 	bookmark.Generation = wire.Generation
 	if memo[wire.MemoBookmark], err = encode.ToPayload(bookmark); err != nil {
 		return false, err

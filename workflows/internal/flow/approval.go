@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -21,7 +21,7 @@ import (
 // validator or a side effect may read them.
 type approvalRules struct {
 	// verify is nil on a worker that has no key.
-	verify   func(token string, terms approval.Terms, now time.Time) (approval.Grant, error)
+	verify   func(token string, terms auth.Terms, now time.Time) (auth.Grant, error)
 	required bool
 }
 
@@ -37,7 +37,7 @@ func rulesOf(ctx workflow.Context) approvalRules {
 func ApprovalsRequired(ctx workflow.Context) bool { return rulesOf(ctx).required }
 
 // Approvals returns the interceptor that gives each workflow the worker's rules.
-func Approvals(keys approval.Keys, required bool) (interceptor.WorkerInterceptor, error) {
+func Approvals(keys auth.Keys, required bool) (interceptor.WorkerInterceptor, error) {
 	rules := approvalRules{required: required}
 	if len(keys) > 0 {
 		rules.verify = keys.Verify
@@ -71,26 +71,26 @@ func (a *approvalInbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.
 // state keeps it. What is not an object with such a text is left for the command to refuse.
 func splitApproval(data []byte) (rest []byte, token string) {
 	var fields map[string]json.RawMessage
-	if json.Unmarshal(data, &fields) != nil || json.Unmarshal(fields[approval.Field], &token) != nil {
+	if json.Unmarshal(data, &fields) != nil || json.Unmarshal(fields[auth.ApprovalField], &token) != nil {
 		return data, ""
 	}
-	delete(fields, approval.Field)
+	delete(fields, auth.ApprovalField)
 	rest, _ = json.Marshal(fields) // What was just decoded always encodes.
 	return rest, token
 }
 
-func termsOf[T any](ctx workflow.Context, name string, payload T) approval.Terms {
-	return approval.For(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload) //workflowcheck:ignore it sorts the keys
+func termsOf[T any](ctx workflow.Context, name string, payload T) auth.Terms {
+	return auth.TermsFor(workflow.GetInfo(ctx).WorkflowExecution.ID, name, payload) //workflowcheck:ignore it sorts the keys
 }
 
 // judge returns an empty grant for a command that may go ahead with nothing to vouch for it.
-func (r approvalRules) judge(ctx workflow.Context, token string, terms approval.Terms) (approval.Grant, error) {
+func (r approvalRules) judge(ctx workflow.Context, token string, terms auth.Terms) (auth.Grant, error) {
 	switch {
 	case token == "" && r.required && contract.Destructive(terms.Command):
-		return approval.Grant{}, fmt.Errorf("%s needs an approval from the API; "+
+		return auth.Grant{}, fmt.Errorf("%s needs an approval from the API; "+
 			"use the ztpflow command, or send the payload that `ztpflow approve %[1]s %s` prints", terms.Command, terms.Workflow)
 	case token == "" || r.verify == nil:
-		return approval.Grant{}, nil
+		return auth.Grant{}, nil
 	}
 	grant, err := r.verify(token, terms, workflow.Now(ctx))
 	if err == nil && slices.ContainsFunc(spentApprovals(ctx), func(spent wire.Grant) bool { return spent.ID == grant.ID }) {
@@ -99,7 +99,7 @@ func (r approvalRules) judge(ctx workflow.Context, token string, terms approval.
 	return grant, err
 }
 
-func verdictOf(grant approval.Grant, refusal error) wire.Verdict {
+func verdictOf(grant auth.Grant, refusal error) wire.Verdict {
 	if refusal != nil {
 		return wire.Verdict{Refusal: contract.Clip(refusal.Error())}
 	}

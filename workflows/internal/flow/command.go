@@ -13,7 +13,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -37,7 +37,7 @@ type Commands[T, Status any] struct {
 	Check    func(name string, payload T) error
 	Accepted func(name string, payload T, from Sender)
 	// Terms, if set, returns what the approval of a destructive command must name.
-	Terms func(name string, payload T) approval.Terms
+	Terms func(name string, payload T) auth.Terms
 	// Status answers an update.
 	Status func() Status
 }
@@ -118,7 +118,7 @@ func (h handler[T, Status]) decide(ctx workflow.Context, data []byte, token stri
 	in := h.all.Inbox
 	if in.Versioned && workflow.GetVersion(ctx, "verdicts", workflow.DefaultVersion, 1) == workflow.DefaultVersion {
 		if _, err := h.read(data); err != nil || token == "" {
-			return verdictOf(approval.Grant{}, err), nil
+			return verdictOf(auth.Grant{}, err), nil
 		}
 	}
 	return Once(ctx, "Judge the command "+h.Name, func() wire.Verdict {
@@ -130,10 +130,10 @@ func (h handler[T, Status]) decide(ctx workflow.Context, data []byte, token stri
 	})
 }
 
-func (h handler[T, Status]) judge(ctx workflow.Context, data []byte, token string) (approval.Grant, error) {
+func (h handler[T, Status]) judge(ctx workflow.Context, data []byte, token string) (auth.Grant, error) {
 	payload, err := h.read(data)
 	if err != nil {
-		return approval.Grant{}, err
+		return auth.Grant{}, err
 	}
 	if contract.Destructive(h.Name) {
 		return h.rules.judge(ctx, token, h.all.Terms(h.Name, payload))

@@ -7,7 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
@@ -57,8 +57,8 @@ func (u *Unit) Offer(ctx workflow.Context, commands ...Command) error {
 	return flow.Commands[contract.Command, contract.Status]{
 		Inbox: &u.Inbox, Status: u.Status,
 		Check: func(name string, c contract.Command) error { return cmp.Or(u.CheckTakenOver(), checkFields(name, c)) },
-		Terms: func(name string, c contract.Command) approval.Terms {
-			return approval.ForDestructive(u.Status(), name, c) //workflowcheck:ignore it sorts the keys
+		Terms: func(name string, c contract.Command) auth.Terms {
+			return auth.TermsForDestructive(u.Status(), name, c) //workflowcheck:ignore it sorts the keys
 		},
 		Accepted: func(name string, c contract.Command, from flow.Sender) {
 			u.noteCommand(name, c, from, u.Desired.Revision.Commit)

@@ -7,7 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/approval"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
@@ -65,7 +65,7 @@ func (u *Unit) takeTrailer(ctx workflow.Context, t contract.Trailer) {
 	request := contract.Command{Confirm: u.ID.Name, Reason: t.Subject}
 	refusal, err := flow.Once(ctx, "Judge the trailer", func() string {
 		if flow.ApprovalsRequired(ctx) {
-			return approval.NoTrailers
+			return auth.NoTrailers
 		} else if flow.WasReset(ctx) {
 			return "the workflow has been reset; confirm it with `ztpflow site deprovision`"
 		} else if err := u.checkDeprovision(request); err != nil {
