@@ -4,11 +4,12 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-// badNames warns of a Namespace, a Secret or a ConfigMap whose name the hub would refuse. The
-// renderers check the names of what they generate, and other kinds have rules of their own.
+// badNames warns of a Namespace, a Secret, a ConfigMap or a Policy whose name the hub would refuse.
+// Other kinds have rules of their own.
 func badNames(f *fleet) []contract.Problem {
 	var problems []contract.Problem
 	for _, u := range f.units {
@@ -20,10 +21,10 @@ func badNames(f *fleet) []contract.Problem {
 				}
 			}
 			switch ref := object.ref; {
-			case ref.APIVersion != "v1":
+			case ref.APIVersion != "v1" && ref.APIVersion != render.PolicyAPI:
 			case ref.Kind == "Namespace":
 				check(ref.Kind, ref.Name, validation.IsDNS1123Label)
-			case ref.Kind == "Secret", ref.Kind == "ConfigMap":
+			case ref.Kind == "Secret", ref.Kind == "ConfigMap", ref.Kind == "Policy":
 				check(ref.Kind, ref.Name, validation.IsDNS1123Subdomain)
 				check("Namespace", ref.Namespace, validation.IsDNS1123Label)
 			}

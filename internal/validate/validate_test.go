@@ -90,7 +90,7 @@ func TestClashesAcrossTheFleetAreErrors(t *testing.T) {
 	}
 }
 
-func TestDoubtsAreWarnings(t *testing.T) {
+func TestLikelyMistakesAreWarnings(t *testing.T) {
 	for want, other := range map[string]string{
 		`b.yaml:3: metadata.name: the policy "typo-config" binds no site`: template("typo", "site: aa"),
 		`did you mean "clusterLabels"?`:                                   strings.Replace(site("b", bmcOfA+"0", "bb"), "clusterLabels", "clusterLables", 1),
@@ -98,6 +98,7 @@ func TestDoubtsAreWarnings(t *testing.T) {
 		`b.yaml:1: the hub would refuse the name "Ztp" for a Namespace`:   "apiVersion: v1\nkind: Namespace\nmetadata: {name: Ztp}",
 		`the name "a.b" for a Namespace`:                                  "apiVersion: v1\nkind: Secret\nmetadata: {name: s.t, namespace: a.b}",
 		`the name "s_t" for a Secret`:                                     "apiVersion: v1\nkind: Secret\nmetadata: {name: s_t, namespace: a}",
+		`the name "Tromsø-config" for a Policy`:                           template("Tromsø", "site: a"),
 		"the file defines nothing":                                        "# off\n",
 	} {
 		errs, warnings := problemsBeside(t, other)
