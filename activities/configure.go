@@ -7,7 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -126,7 +126,7 @@ func (j *policyJudge) expect(ctx context.Context, cluster *hub.Record, live bool
 	if err != nil {
 		return err
 	}
-	policies, unknown := newest.PoliciesFor(catalog.Cluster{Name: cluster.Name, Labels: cluster.Labels})
+	policies, unknown := newest.PoliciesFor(placement.Cluster{Name: cluster.Name, Labels: cluster.Labels})
 	j.commit, j.clusterVersion, j.expected, j.unknown = commit, cluster.ResourceVersion, nil, contract.Errors(unknown)
 	for _, policy := range policies {
 		j.expected = append(j.expected, hub.Expect(policy.Object.Unstructured, policy.PlacementKind))

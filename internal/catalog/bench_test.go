@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/git"
 )
 
@@ -67,7 +68,7 @@ func BenchmarkFleet(b *testing.B) {
 					c.Next(edited)
 				}
 			})
-			cluster := Cluster{"site-7", map[string]string{"site": "site-7"}}
+			cluster := placement.Cluster{Name: "site-7", Labels: map[string]string{"site": "site-7"}}
 			policies, _ := c.PoliciesFor(cluster)
 			require.Len(b, policies, 1)
 			b.Run("next index of policies", func(b *testing.B) {

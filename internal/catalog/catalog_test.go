@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -264,7 +265,7 @@ func TestCallersMayChangeWhatTheyRenderAtOnce(t *testing.T) {
 	for range 8 {
 		callers.Go(func() {
 			c := loader.Load("lab", tree, nil)
-			c.PoliciesFor(Cluster{Name: "oslo"})
+			c.PoliciesFor(placement.Cluster{Name: "oslo"})
 			for _, u := range c.Units() {
 				objects, _ := u.Render(RenderOptions{})
 				for _, o := range objects {

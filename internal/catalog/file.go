@@ -150,7 +150,7 @@ func (f *file) addObject(doc yamldoc.Document) {
 var formatGroups = map[string]string{
 	"SiteConfig":        "ran.openshift.io",
 	"PolicyGenTemplate": "ran.openshift.io",
-	"PolicyGenerator":   policyGroup,
+	"PolicyGenerator":   render.PolicyGroup,
 	"ClusterInstance":   "siteconfig.open-cluster-management.io",
 }
 

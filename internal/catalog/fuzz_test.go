@@ -80,7 +80,7 @@ func FuzzListedFile(f *testing.F) {
 	for _, text := range []string{
 		site("a", "b"), instance("a"), template("t", "a: b", "Timing.yaml") + "\t", policyGenerator + "{", docs(soak, secret("oslo", "s")),
 		"kind: List\nitems: [{apiVersion: v1, kind: Namespace, metadata: {name: oslo}}]",
-		"apiVersion: " + placementGroup + "/v1\nkind: Placement\nmetadata: {name: p}\nspec: {predicates: [{}]}",
+		"apiVersion: cluster.open-cluster-management.io/v1\nkind: Placement\nmetadata: {name: p}\nspec: {predicates: [{}]}",
 	} {
 		f.Add(text, false)
 		f.Add(text, true)

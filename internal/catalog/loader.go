@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -30,7 +31,7 @@ type Loader struct {
 	reference git.Tree
 	parses    *memo.Cache[parseKey, parse]
 	renders   *render.Cache
-	outlines  *memo.Cache[outlineKey, *outline]
+	outlines  *memo.Cache[outlineKey, *placement.Outline]
 	// parsed counts the misses of parses.
 	parsed atomic.Int64
 }
@@ -60,7 +61,7 @@ func NewLoader(reference git.Tree) *Loader {
 		reference: reference,
 		parses:    memo.New[parseKey, parse](minCacheSize),
 		renders:   render.NewCache(),
-		outlines:  memo.New[outlineKey, *outline](minCacheSize),
+		outlines:  memo.New[outlineKey, *placement.Outline](minCacheSize),
 	}
 }
 

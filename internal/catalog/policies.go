@@ -2,26 +2,13 @@ package catalog
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
-
-// Cluster is a cluster as placements see it.
-type Cluster struct {
-	Name   string
-	Labels map[string]string
-}
-
-// withHubLabels adds the labels that the hub gives every cluster.
-func (c Cluster) withHubLabels() Cluster {
-	labels := map[string]string{"name": c.Name, clusterSetLabel: "default"}
-	maps.Copy(labels, c.Labels)
-	return Cluster{c.Name, labels}
-}
 
 // Policy is a root Policy in Git.
 type Policy struct {
@@ -32,22 +19,19 @@ type Policy struct {
 	PlacementKind string
 }
 
-// policyIndex joins the bindings of all units with their placements and policies.
+// policyIndex holds where the policies of all units go, and the sets that cannot be rendered.
 type policyIndex struct {
-	placed []placedPolicies
+	placement.Index
+	// owners go with the outlines of the index.
+	owners []*Unit
 	failed []failedSet
 }
 
-type placedPolicies struct {
-	placement *placement
-	kind      string
-	policies  []ownedPolicy
+func policyID(p placement.Policy) identity {
+	return identity{render.PolicyGroup, "Policy", p.Namespace, p.Name}
 }
 
-type ownedPolicy struct {
-	identity
-	unit *Unit
-}
+func isPolicyKind(id identity) bool { return placement.Concerns(id.group, id.kind) }
 
 type failedSet struct {
 	binding  render.Binding
@@ -62,23 +46,20 @@ type outlineKey struct {
 // PoliciesFor returns the enabled Policies that a PlacementBinding in Git places on a cluster,
 // by namespace and name. It leaves out those whose placement labels cannot decide. unknown
 // holds the errors of what fails to load or render, and may bind the cluster.
-func (c *Catalog) PoliciesFor(cluster Cluster) (policies []Policy, unknown []contract.Problem) {
-	cluster = cluster.withHubLabels()
+func (c *Catalog) PoliciesFor(cluster placement.Cluster) (policies []Policy, unknown []contract.Problem) {
+	cluster = cluster.WithHubLabels()
 	index := c.policies()
 	seen := map[identity]bool{}
-	for _, placed := range index.placed {
-		if !placed.placement.selects(cluster) {
+	for _, placed := range index.On(cluster) {
+		id, owner := policyID(placed), index.owners[placed.Outline]
+		if seen[id] {
 			continue
 		}
-		for _, policy := range placed.policies {
-			if seen[policy.identity] {
-				continue
-			}
-			seen[policy.identity] = true
-			object, problems := c.policyObject(policy)
-			if unknown = append(unknown, problems...); len(problems) == 0 {
-				policies = append(policies, Policy{policy.unit.ID, object, placed.kind})
-			}
+		seen[id] = true
+		object, problems := c.policyObject(owner, id)
+		unknown = append(unknown, problems...)
+		if len(problems) == 0 {
+			policies = append(policies, Policy{owner.ID, object, placed.PlacementKind})
 		}
 	}
 	for _, set := range index.failed {
@@ -97,30 +78,17 @@ func (c *Catalog) PoliciesFor(cluster Cluster) (policies []Policy, unknown []con
 	return policies, Distinct(unknown)
 }
 
-// Unplaced returns a warning for each Policy whose placements, all of them decided by labels,
-// select none of the clusters. A placement that asks for a label in unknowable is not decided.
-func (c *Catalog) Unplaced(clusters []Cluster, unknowable func(label string) bool) []contract.Problem {
-	fleet := newFleet(clusters)
-	used := map[ownedPolicy]bool{}
-	var order []ownedPolicy
-	for _, placed := range c.policies().placed {
-		selects := fleet.maySelect(placed.placement, unknowable)
-		for _, policy := range placed.policies {
-			used[policy], order = used[policy] || selects, append(order, policy)
-		}
-	}
-	var warnings []contract.Problem
-	for _, policy := range order {
-		if used[policy] {
-			continue
-		}
+// Unplaced returns a warning for each Policy that placement.Index.Unplaced gives.
+func (c *Catalog) Unplaced(clusters []placement.Cluster, unknowable func(label string) bool) (warnings []contract.Problem) {
+	index := c.policies()
+	for _, policy := range index.Unplaced(clusters, unknowable) {
 		var at yamldoc.Place
-		if def, ok := policy.unit.Definition(); ok && policy.unit.ID.Kind == contract.KindPolicySet {
-			at = def.Place
+		if owner := index.owners[policy.Outline]; owner.ID.Kind == contract.KindPolicySet {
+			at = owner.definitions[0].Place
 		} else {
-			at = c.objects[policy.identity].place()
+			at = c.objects[policyID(policy)].place()
 		}
-		cause := "the policy " + yamldoc.Quote(policy.name) + " binds no site"
+		cause := "the policy " + yamldoc.Quote(policy.Name) + " binds no site"
 		warnings = append(warnings, at.Warning(cause, "compare its binding rules with the sites' labels"))
 	}
 	return Distinct(warnings)
@@ -128,55 +96,20 @@ func (c *Catalog) Unplaced(clusters []Cluster, unknowable func(label string) boo
 
 func (c *Catalog) indexPolicies() *policyIndex {
 	index := &policyIndex{}
-	all := newOutline()
-	owners := map[identity]*Unit{}
+	var outlines []*placement.Outline
 	for _, u := range c.units {
-		o, problems := c.outline(u)
-		if len(problems) > 0 {
+		if o, problems := c.outline(u); len(problems) > 0 {
 			index.failed = append(index.failed, failedSet{u.binding(), problems})
-		}
-		if o == nil {
-			continue
-		}
-		for id, enabled := range o.policies {
-			if enabled {
-				owners[id] = u
-			}
-		}
-		maps.Copy(all.sets, o.sets)
-		maps.Copy(all.placements, o.placements)
-		all.bindings = append(all.bindings, o.bindings...)
-	}
-	for _, b := range all.bindings {
-		placed := placedPolicies{placement: all.placements[b.placement], kind: b.placement.kind}
-		for _, id := range all.members(b.subjects) {
-			if u, ok := owners[id]; ok {
-				placed.policies = append(placed.policies, ownedPolicy{id, u})
-			}
-		}
-		if placed.placement != nil {
-			index.placed = append(index.placed, placed)
+		} else if o != nil {
+			outlines, index.owners = append(outlines, o), append(index.owners, u)
 		}
 	}
+	index.Index = placement.NewIndex(outlines)
 	return index
 }
 
-// members replaces each PolicySet by its policies.
-func (o *outline) members(subjects []identity) []identity {
-	var policies []identity
-	for _, subject := range subjects {
-		if subject.kind == "Policy" {
-			policies = append(policies, subject)
-		}
-		for _, name := range o.sets[subject] {
-			policies = append(policies, identity{policyGroup, "Policy", subject.namespace, name})
-		}
-	}
-	return policies
-}
-
 // outline returns nil for a unit with nothing on policies, and the errors of a set that fails.
-func (c *Catalog) outline(u *Unit) (*outline, []contract.Problem) {
+func (c *Catalog) outline(u *Unit) (*placement.Outline, []contract.Problem) {
 	isSet := u.ID.Kind == contract.KindPolicySet
 	if !isSet && !slices.ContainsFunc(u.objects, func(o *placedObject) bool { return isPolicyKind(o.identity) }) {
 		return nil, nil
@@ -185,14 +118,12 @@ func (c *Catalog) outline(u *Unit) (*outline, []contract.Problem) {
 	if o, ok := c.loader.outlines.Get(key); ok {
 		return o, nil
 	}
-	o := newOutline()
+	var objects []render.Object
 	if isSet {
-		objects, problems := u.Render(RenderOptions{})
+		var problems []contract.Problem
+		objects, problems = u.Render(RenderOptions{})
 		if errs := contract.Errors(problems); len(errs) > 0 {
 			return nil, errs
-		}
-		for _, object := range objects {
-			o.add(object)
 		}
 	}
 	for _, p := range u.objects {
@@ -200,11 +131,12 @@ func (c *Catalog) outline(u *Unit) (*outline, []contract.Problem) {
 			continue
 		}
 		if object, problems := c.object(p.plain); len(problems) == 0 {
-			o.add(object)
+			objects = append(objects, object)
 		}
 	}
+	o := placement.NewOutline(objects)
 	c.loader.outlines.Grow(len(c.units) * 16 * entrySize)
-	c.loader.outlines.Put(key, o, o.size())
+	c.loader.outlines.Put(key, o, entrySize*(1+o.Len()))
 	return o, nil
 }
 
@@ -219,10 +151,9 @@ func (u *Unit) binding() render.Binding {
 }
 
 // policyObject returns a root Policy. Those of generated sets are too large to keep in the index.
-func (c *Catalog) policyObject(policy ownedPolicy) (render.Object, []contract.Problem) {
-	u := policy.unit
+func (c *Catalog) policyObject(u *Unit, id identity) (render.Object, []contract.Problem) {
 	if u.ID.Kind != contract.KindPolicySet {
-		return c.object(c.objects[policy.identity].plain)
+		return c.object(c.objects[id].plain)
 	}
 	var failed []contract.Problem
 	byID, _ := render.Memo(c.loader.renders, "policies\x00"+u.Digest+u.Path, func() (map[identity]render.Object, int, error) {
@@ -236,5 +167,5 @@ func (c *Catalog) policyObject(policy ownedPolicy) (render.Object, []contract.Pr
 		}
 		return byID, size, nil
 	})
-	return byID[policy.identity], failed
+	return byID[id], failed
 }

@@ -8,14 +8,17 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 var (
-	oslo   = Cluster{"oslo", map[string]string{"common": "true", "site": "oslo"}}
-	bergen = Cluster{"bergen", map[string]string{"common": "true", "site": "bergen"}}
+	oslo   = placement.Cluster{Name: "oslo", Labels: map[string]string{"common": "true", "site": "oslo"}}
+	bergen = placement.Cluster{Name: "bergen", Labels: map[string]string{"common": "true", "site": "bergen"}}
 )
 
-func placedOn(c *Catalog, cluster Cluster) string {
+func placedOn(c *Catalog, cluster placement.Cluster) string {
 	policies, _ := c.PoliciesFor(cluster)
 	var all []string
 	for _, p := range policies {
@@ -47,7 +50,7 @@ func TestWrittenPoliciesArePlacedAsTheHubWould(t *testing.T) {
 	object := func(api, kind, name, rest string) string {
 		return fmt.Sprintf("apiVersion: %s\nkind: %s\nmetadata: {name: %s, namespace: ztp}\n%s\n", api, kind, name, rest)
 	}
-	const policy, inOslo = policyGroup + "/v1", "{matchLabels: {site: oslo}}"
+	const policy, inOslo = render.PolicyGroup + "/v1", "{matchLabels: {site: oslo}}"
 	for _, c := range []struct{ kind, spec, subject, more, want string }{
 		{kind: "PlacementRule", spec: "clusterSelector: " + inOslo, want: "oslo"},
 		{kind: "PlacementRule", spec: "clusterSelector: {matchExpressions: [{key: common, operator: In, values: [true]}]}", want: "oslo bergen"},
@@ -67,14 +70,14 @@ func TestWrittenPoliciesArePlacedAsTheHubWould(t *testing.T) {
 		if c.subject == "" {
 			c.subject = "kind: Policy, name: p"
 		}
-		api := map[string]string{"Placement": placementGroup + "/v1beta1", "PlacementRule": placementRuleGroup + "/v1"}[c.kind]
+		api := map[string]string{"Placement": "cluster.open-cluster-management.io/v1beta1", "PlacementRule": render.PlacementRuleGroup + "/v1"}[c.kind]
 		loaded := files{
 			"a/p.yaml": docs(object(policy, "Policy", "p", ""), object(policy, "Policy", "disabled", "spec: {disabled: true}"), object(policy, "PolicySet", "set", "spec: {policies: [p, gone]}")),
 			"b/b.yaml": docs(object(api, c.kind, "where", "spec: {"+c.spec+"}"),
 				object(policy, "PlacementBinding", "b", "placementRef: {kind: "+c.kind+", name: where}\nsubjects: [{"+c.subject+"}]\n"+c.more)),
 		}.sound(t, "*")
 		var got []string
-		for _, cluster := range []Cluster{oslo, bergen} {
+		for _, cluster := range []placement.Cluster{oslo, bergen} {
 			if placedOn(loaded, cluster) == "p by "+c.kind+" in lab/a" {
 				got = append(got, cluster.Name)
 			} else {
@@ -106,7 +109,7 @@ func TestABrokenSetHoldsUpOnlyTheClustersThatItMayBind(t *testing.T) {
 	} {
 		loaded := lab.with(c.file, c.content).load(t)
 		var held []string
-		for _, cluster := range []Cluster{oslo, bergen} {
+		for _, cluster := range []placement.Cluster{oslo, bergen} {
 			if _, unknown := loaded.PoliciesFor(cluster); len(unknown) > 0 {
 				held = append(held, cluster.Name)
 			}
@@ -150,7 +153,7 @@ func TestNoBrokenLineLetsABoundClusterThrough(t *testing.T) {
 
 func TestPoliciesAreIndexedOnceForEachDigest(t *testing.T) {
 	loader := NewLoader(reference.tree(t))
-	outlines := func(repo files) (common, own *outline) {
+	outlines := func(repo files) (common, own *placement.Outline) {
 		c := loader.Load("lab", repo.tree(t), nil)
 		common, _ = c.outline(unit(t, c, "policyset/ztp/common"))
 		own, _ = c.outline(unit(t, c, "policyset/ztp/oslo"))

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -35,7 +36,7 @@ var tangled = lab.with(
 // in the given folder are rendered, or all if that is ".".
 func everything(c *Catalog, folder string) string {
 	var b strings.Builder
-	fmt.Fprintln(&b, c.Unreadable(), c.Warnings(), placedOn(c, Cluster{"oslo", map[string]string{"common": "true", "site": "oslo"}}))
+	fmt.Fprintln(&b, c.Unreadable(), c.Warnings(), placedOn(c, placement.Cluster{Name: "oslo", Labels: map[string]string{"common": "true", "site": "oslo"}}))
 	for _, u := range c.Units() {
 		fmt.Fprintln(&b, u.ID, u.Path, u.Digest, u.Problems)
 		if own := path.Dir(u.Path); (own == "patched" || own == "instances") && own != folder && folder != "." {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/hub"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -172,7 +173,7 @@ func (c *comparison) policiesOf(cluster *unstructured.Unstructured) (names []str
 	// The hub gives every cluster this label.
 	labels := map[string]string{"name": cluster.GetName()}
 	maps.Copy(labels, cluster.GetLabels())
-	policies, _ := c.checkout.PoliciesFor(catalog.Cluster{Name: cluster.GetName(), Labels: labels})
+	policies, _ := c.checkout.PoliciesFor(placement.Cluster{Name: cluster.GetName(), Labels: labels})
 	for _, policy := range policies {
 		names = append(names, policy.Object.GetNamespace()+"/"+policy.Object.GetName())
 	}

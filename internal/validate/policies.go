@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 )
 
 // hubLabels begin the labels that a cluster gets on the hub, and not from Git. The first is
@@ -18,10 +18,10 @@ var hubLabels = []string{
 // unboundPolicies warns of a policy that is placed on no site. It says nothing unless the
 // sites are here and all readable.
 func unboundPolicies(f *fleet) []contract.Problem {
-	var clusters []catalog.Cluster
+	var clusters []placement.Cluster
 	for _, u := range f.units {
 		if def, ok := u.Definition(); ok && u.ID.Kind == contract.KindSite {
-			clusters = append(clusters, catalog.Cluster{Name: u.ID.Name, Labels: labelsOf(u, def.Labels)})
+			clusters = append(clusters, placement.Cluster{Name: u.ID.Name, Labels: labelsOf(u, def.Labels)})
 		}
 	}
 	if len(clusters) == 0 || len(f.catalog.Unreadable()) > 0 {

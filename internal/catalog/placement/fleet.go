@@ -1,10 +1,24 @@
-package catalog
+package placement
 
 import (
+	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
+
+// Cluster is a cluster as placements see it.
+type Cluster struct {
+	Name   string
+	Labels map[string]string
+}
+
+// WithHubLabels adds the labels that the hub gives every cluster.
+func (c Cluster) WithHubLabels() Cluster {
+	labels := map[string]string{"name": c.Name, clusterSetLabel: "default"}
+	maps.Copy(labels, c.Labels)
+	return Cluster{c.Name, labels}
+}
 
 type label struct{ key, value string }
 
@@ -18,7 +32,7 @@ type fleet struct {
 func newFleet(clusters []Cluster) fleet {
 	f := fleet{byLabel: map[label][]Cluster{}}
 	for _, c := range clusters {
-		c = c.withHubLabels()
+		c = c.WithHubLabels()
 		f.all = append(f.all, c)
 		for key, value := range c.Labels {
 			f.byLabel[label{key, value}] = append(f.byLabel[label{key, value}], c)
@@ -28,7 +42,7 @@ func newFleet(clusters []Cluster) fleet {
 }
 
 // maySelect tells whether a placement selects some cluster, or labels cannot rule that out.
-func (f fleet) maySelect(p *placement, unknowable func(label string) bool) bool {
+func (f fleet) maySelect(p *choice, unknowable func(label string) bool) bool {
 	if len(p.names) > 0 {
 		return slices.ContainsFunc(p.names, func(name string) bool { return unknowable(name) || len(f.byLabel[label{"name", name}]) > 0 })
 	}

@@ -1,4 +1,5 @@
-package catalog
+// Package placement works out from objects in Git which policies the hub would place on a cluster.
+package placement
 
 import (
 	"slices"
@@ -16,37 +17,47 @@ const (
 	clusterSetLabel    = "cluster.open-cluster-management.io/clusterset"
 )
 
-func isPolicyKind(id identity) bool {
-	return id.group == policyGroup && (id.kind == "Policy" || id.kind == "PolicySet" || id.kind == "PlacementBinding") ||
-		id.group == placementGroup && id.kind == "Placement" || id.group == placementRuleGroup && id.kind == "PlacementRule"
+// ref names an object.
+type ref struct{ group, kind, namespace, name string }
+
+// Concerns tells whether objects of a kind have a say in which policy goes where.
+func Concerns(group, kind string) bool {
+	return group == policyGroup && (kind == "Policy" || kind == "PolicySet" || kind == "PlacementBinding") ||
+		group == placementGroup && kind == "Placement" || group == placementRuleGroup && kind == "PlacementRule"
 }
 
-// outline is what some objects say about which policy goes where.
-type outline struct {
+// Outline is what some objects say about which policy goes where.
+type Outline struct {
 	// policies tells of each Policy whether it is enabled.
-	policies   map[identity]bool
-	sets       map[identity][]string
-	placements map[identity]*placement
+	policies   map[ref]bool
+	sets       map[ref][]string
+	placements map[ref]*choice
 	bindings   []binding
 }
 
-func newOutline() *outline {
-	return &outline{policies: map[identity]bool{}, sets: map[identity][]string{}, placements: map[identity]*placement{}}
+// NewOutline returns the outline of some objects.
+func NewOutline(objects []render.Object) *Outline {
+	o := &Outline{policies: map[ref]bool{}, sets: map[ref][]string{}, placements: map[ref]*choice{}}
+	for _, object := range objects {
+		o.add(object)
+	}
+	return o
 }
 
-func (o *outline) size() int {
-	return entrySize * (1 + len(o.policies) + len(o.sets) + len(o.placements) + len(o.bindings))
+// Len counts the objects that the outline holds.
+func (o *Outline) Len() int {
+	return len(o.policies) + len(o.sets) + len(o.placements) + len(o.bindings)
 }
 
-// placement selects clusters. One that labels cannot decide selects none.
-type placement struct {
+// choice is how a Placement or a PlacementRule selects clusters. One that labels cannot decide selects none.
+type choice struct {
 	selectors render.Binding
 	// names, if any, decide in place of the selectors.
 	names []string
 	sets  []string
 }
 
-func (p *placement) selects(c Cluster) bool {
+func (p *choice) selects(c Cluster) bool {
 	if len(p.names) > 0 {
 		return slices.Contains(p.names, c.Name)
 	}
@@ -57,8 +68,8 @@ func (p *placement) selects(c Cluster) bool {
 }
 
 type binding struct {
-	placement identity
-	subjects  []identity
+	placement ref
+	subjects  []ref
 }
 
 type named struct {
@@ -79,10 +90,10 @@ type policyFields struct {
 }
 
 // add notes an object. One whose fields have the wrong types is passed over, as the hub refuses it.
-func (o *outline) add(object render.Object) {
-	id := identityOf(object.Ref())
+func (o *Outline) add(object render.Object) {
+	id := ref{object.GroupVersionKind().Group, object.GetKind(), object.GetNamespace(), object.GetName()}
 	var fields policyFields
-	if !isPolicyKind(id) || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields) != nil {
+	if !Concerns(id.group, id.kind) || runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &fields) != nil {
 		return
 	}
 	switch id.kind {
@@ -102,8 +113,8 @@ func (o *outline) add(object render.Object) {
 	}
 }
 
-func (f policyFields) rule() *placement {
-	p := &placement{}
+func (f policyFields) rule() *choice {
+	p := &choice{}
 	if f.Spec.ClusterReplicas != nil {
 		return p
 	}
@@ -114,8 +125,8 @@ func (f policyFields) rule() *placement {
 	return p
 }
 
-func (f policyFields) placement() *placement {
-	p := &placement{sets: f.Spec.ClusterSets}
+func (f policyFields) placement() *choice {
+	p := &choice{sets: f.Spec.ClusterSets}
 	if f.Spec.NumberOfClusters != nil {
 		return p
 	}
@@ -136,9 +147,9 @@ func (f policyFields) binding(namespace string) binding {
 	if f.PlacementRef.Kind == "PlacementRule" {
 		group = placementRuleGroup
 	}
-	b := binding{placement: identity{group, f.PlacementRef.Kind, namespace, f.PlacementRef.Name}}
+	b := binding{placement: ref{group, f.PlacementRef.Kind, namespace, f.PlacementRef.Name}}
 	for _, subject := range f.Subjects {
-		b.subjects = append(b.subjects, identity{policyGroup, subject.Kind, namespace, subject.Name})
+		b.subjects = append(b.subjects, ref{policyGroup, subject.Kind, namespace, subject.Name})
 	}
 	return b
 }
