@@ -19,13 +19,14 @@ import (
 	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Environment is what the activities work with.
 type Environment struct {
-	Hub      *hub.Hub
+	Hub      *kube.Client
 	Temporal client.Client
 	// Namespace is the Temporal namespace of that client.
 	Namespace string
@@ -37,7 +38,7 @@ type Environment struct {
 	CheckHub func(context.Context) *contract.Outage
 	// ReportDrift leaves what others change on the hub as it is.
 	ReportDrift bool
-	// MaxEnforced is that of hub.Apply.
+	// MaxEnforced is that of apply.Request.
 	MaxEnforced int
 	// RunsTALM reports whether TALM configures new sites in our place.
 	RunsTALM func(context.Context) (bool, error)
@@ -87,7 +88,7 @@ func (e *Environment) logFor(unit contract.UnitID) *zap.Logger {
 
 // sorted marks the errors that trying again cannot mend.
 func sorted(err error) error {
-	if errors.Is(err, hub.ErrFenced) {
+	if errors.Is(err, store.ErrFenced) {
 		return temporal.NewNonRetryableApplicationError(err.Error(), wire.ErrorFenced, nil)
 	}
 	return err

@@ -9,7 +9,10 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -27,9 +30,9 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	}
 	applied.Problems = contract.ListedProblems(applied.Problems)
 	applied.Watch.Needs = contract.Listed(applied.Watch.Needs)
-	through := hub.Reader(u.Hub)
+	through := kube.Reader(u.Hub)
 	if began {
-		through = u.Hub.AfterApply(ctx, applied.Watch)
+		through = watch.AfterApply(ctx, u.Hub, applied.Watch)
 	}
 	applied.Look, err = u.observe(ctx, through, applied.Watch)
 	return applied, err
@@ -37,7 +40,7 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 
 // apply also reports whether it has begun a site's install.
 func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Applied, bool, error) {
-	apply, rendered, err := u.prepare(ctx, request)
+	prepared, rendered, err := u.prepare(ctx, request)
 	applied := wire.Applied{Problems: rendered.Problems, Watch: wire.Watch{Unit: request.Unit, Operator: rendered.Operator}}
 	if err != nil || len(rendered.Problems) > 0 {
 		applied.Refused = contract.AnyProvisional(rendered.Problems)
@@ -46,17 +49,17 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 			applied.Watch.Needs = append(applied.Watch.Needs, wire.Need{Object: absent})
 		}
 		if err == nil && request.Fallback {
-			err = u.Hub.LeaveQueue(ctx, request.Unit)
+			err = install.LeaveQueue(ctx, u.Hub, request.Unit)
 		}
 		return applied, false, err
 	}
-	changes, err := u.Hub.Apply(ctx, apply)
+	changes, err := apply.Run(ctx, u.Hub, prepared)
 	u.logChanges(request, changes)
 	if err != nil {
 		return applied, false, err
 	}
 	take(&applied, changes)
-	applied.Watch.Policies = changes.TrackedBy == "" && slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return hub.IsPolicy(o.Ref()) })
+	applied.Watch.Policies = changes.TrackedBy == "" && slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
 	if !request.Settled {
 		author, subject := u.Repos[request.Revision.Repo].Authorship(request.Revision.Commit)
 		applied.Author, applied.Subject = contract.Clip(author), contract.Clip(subject)
@@ -65,29 +68,29 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 }
 
 // prepare renders a revision. What it returns can be applied only if the render has no problem.
-func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (apply hub.Apply, rendered ingit.Rendered, err error) {
+func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepared apply.Request, rendered ingit.Rendered, err error) {
 	revision := request.Revision
 	repo, err := u.repo(revision.Repo)
 	if err != nil {
-		return apply, rendered, err
+		return prepared, rendered, err
 	}
 	unit, err := repo.Resolve(ctx, request.Unit, revision)
 	if unit == nil {
 		rendered.Problems = []contract.Problem{{
 			File: revision.Path, Cause: fmt.Sprintf("its definition at commit %.10s is no longer in Git", revision.Commit), Fix: "run `ztpflow sync`",
 		}}
-		return apply, rendered, err
+		return prepared, rendered, err
 	}
 	if rendered, err = ingit.Render(ctx, unit, u.Hub); err != nil {
-		return apply, rendered, err
+		return prepared, rendered, err
 	}
 	newest, err := repo.Newest(ctx, revision.Commit)
-	return hub.Apply{
+	return apply.Request{
 		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Partial: revision.Partial, Synced: revision.At,
 		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: ingit.Defines(newest), LabelsInGit: ingit.Labels(newest),
 		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced,
-		Mending: hub.Mending{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
+		DriftRule: apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
 }
 
@@ -117,10 +120,10 @@ func (u *Units) headCatalog(ctx context.Context, name string) (*catalog.Catalog,
 	return repo.Catalog(ctx, head)
 }
 
-func take(a *wire.Applied, changes *hub.ChangeSet) {
+func take(a *wire.Applied, changes *apply.ChangeSet) {
 	a.Changes, a.Refused, a.Dropped, a.DroppedID = new(changes.Count()), changes.Refused, changes.Dropped, changes.DroppedID
 	a.Waiting, a.Held, a.HeldBack = clipped(changes.Waiting), clipped(changes.Held), len(changes.Held)
-	a.Mended, a.Drift, a.Drifted = clipped(changes.Mended), clipped(changes.Drift), len(changes.Drift)
+	a.Mended, a.Drift, a.Drifted = clipped(changes.Reverted), clipped(changes.Drift), len(changes.Drift)
 	a.Nodes, a.Unsettled, a.TrackedBy = contract.Listed(changes.Nodes), changes.Unsettled, contract.Clip(changes.TrackedBy)
 	a.Problems, a.Unaccepted, a.Replaces = changes.Problems, clipped(changes.Unaccepted), changes.Replaces
 	a.Queued, a.Watch.Queued, a.Watch.Needs, a.Watch.Footprint = changes.Queued, changes.Queued > 0, changes.Needs, changes.Footprint
@@ -136,19 +139,19 @@ func clipped(texts []string) (listed []string) {
 	return listed
 }
 
-func (u *Units) logChanges(request wire.ApplyRequest, changes *hub.ChangeSet) {
+func (u *Units) logChanges(request wire.ApplyRequest, changes *apply.ChangeSet) {
 	if changes == nil {
 		return
 	}
 	log := u.logFor(request.Unit).With(zap.String("repo", request.Revision.Repo), zap.String("commit", request.Revision.Commit))
 	for _, entry := range changes.Entries {
-		if entry.Action == hub.Deleted {
+		if entry.Action == apply.Deleted {
 			log.Info("deleted, since Git no longer defines it", zap.Stringer("object", entry.Object))
-		} else if entry.Action != hub.Unchanged {
+		} else if entry.Action != apply.Unchanged {
 			log.Debug(string(entry.Action), zap.Stringer("object", entry.Object))
 		}
 	}
-	for _, drift := range changes.Mended {
+	for _, drift := range changes.Reverted {
 		log.Info("drift put back", zap.String("drift", drift))
 	}
 	if count := changes.Count(); count.Created+count.Configured > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -33,12 +34,15 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due 
 		}
 	}
 	// A hub that is out of reach must not keep commits from their workflows.
-	ledgers, err := r.Hub.Ledgers(ctx, repo)
+	ledgers, err := store.Ledgers(ctx, r.Hub)
 	if again = err != nil; again {
 		r.Log.Warn("the audit cannot read the hub, and will be repeated", zap.String("repo", repo), zap.Error(err))
 	}
 	again = again || r.auditCheckpoints(ctx, fleet)
 	for _, ledger := range ledgers {
+		if ledger.Repo != repo {
+			continue
+		}
 		unit, running := fleet[ledger.Unit]
 		if !running && !ledger.Finished {
 			known[ledger.Unit] = true

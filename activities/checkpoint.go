@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -24,13 +25,13 @@ func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name stri
 // CheckpointRollout writes a rollout's checkpoint, and returns the one that the hub then has.
 func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
 	defer keepAlive(ctx)()
-	return r.Hub.StoreRolloutCheckpoint(ctx, checkpoint)
+	return store.WriteRolloutCheckpoint(ctx, r.Hub, checkpoint)
 }
 
 // checkRollout reads a rollout's checkpoint, and tells the workflow if that is ahead of its serial.
 // The signal arrives before the result of the activity that sends it.
 func (e *Environment) checkRollout(ctx context.Context, name, id string, serial int) (wire.RolloutCheckpoint, error) {
-	checkpoint, err := e.Hub.RolloutCheckpoint(ctx, name, id)
+	checkpoint, err := store.RolloutCheckpoint(ctx, e.Hub, name, id)
 	if err == nil && (checkpoint.Ending != "" || checkpoint.Serial > serial) {
 		err = e.signalIfRunning(ctx, contract.RolloutWorkflowID(name), wire.SignalCheckpoint, checkpoint)
 	}
@@ -42,7 +43,7 @@ func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contra
 	if op == nil {
 		return "", nil
 	}
-	checkpoint, err := e.Hub.RolloutCheckpoint(ctx, op.Rollout, op.RosterID())
+	checkpoint, err := store.RolloutCheckpoint(ctx, e.Hub, op.Rollout, op.RosterID())
 	if err != nil || checkpoint.Ending == "" {
 		return "", err
 	}
@@ -64,17 +65,12 @@ func (e *Environment) checkOperation(ctx context.Context, site string, op *contr
 
 // CheckpointUpgrade writes an upgrade's checkpoint.
 func (u *Units) CheckpointUpgrade(ctx context.Context, c wire.UpgradeCheckpointing) error {
-	return u.Hub.StoreUpgradeCheckpoint(ctx, c.Site, c.UpgradeCheckpoint)
-}
-
-// CheckUpgrade returns the function for Upgrades.Check. An exported method would be registered as an activity.
-func CheckUpgrade(e *Environment) func(context.Context, wire.UpgradeChange) error {
-	return e.checkUpgrade
+	return store.WriteUpgradeCheckpoint(ctx, u.Hub, c.Site, c.UpgradeCheckpoint)
 }
 
 // checkUpgrade fails if the hub knows that an upgrade must make no further change, and tells the upgrade.
 func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) error {
-	checkpoint, err := e.Hub.UpgradeCheckpoint(ctx, c.Site, c.ID)
+	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
 		var why string
 		if why, err = e.cancelIfEnded(ctx, c.Site, c.Operation); why != "" {
@@ -92,7 +88,7 @@ func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) er
 // auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step
 // that would check. It reports whether it must be repeated.
 func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.UnitID]wire.Running) (again bool) {
-	checkpoints, err := e.Hub.RolloutCheckpoints(ctx)
+	checkpoints, err := store.RolloutCheckpoints(ctx, e.Hub)
 	for i := 0; err == nil && i < len(checkpoints); i++ {
 		err = e.auditRollout(ctx, checkpoints[i])
 	}
@@ -118,13 +114,13 @@ func (e *Environment) auditRollout(ctx context.Context, checkpoint wire.RolloutC
 	case status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && checkpoint.Ending == "":
 		checkpoint.Serial++
 		checkpoint.Ending, checkpoint.Why = contract.RolloutAborted, "its workflow was terminated"
-		_, err = e.Hub.StoreRolloutCheckpoint(ctx, checkpoint)
+		_, err = store.WriteRolloutCheckpoint(ctx, e.Hub, checkpoint)
 	}
 	return err
 }
 
 func (e *Environment) auditUpgrade(ctx context.Context, site, id string) error {
-	checkpoint, err := e.Hub.UpgradeCheckpoint(ctx, site, id)
+	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, site, id)
 	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses == 0 {
 		return err
 	}

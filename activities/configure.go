@@ -8,7 +8,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog/placement"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -78,13 +79,13 @@ type policyJudge struct {
 	wire.PolicyWait
 
 	commit, clusterVersion string
-	expected               []hub.Expected
+	expected               []policy.Expected
 	unknown                []contract.Problem
 }
 
-func (j *policyJudge) step(ctx context.Context, through hub.Reader, soaked bool) (wire.PolicyStep, error) {
+func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool) (wire.PolicyStep, error) {
 	step := wire.PolicyStep{Deadline: j.Deadlines.Policy}
-	cluster, err := hub.Cluster(ctx, through, j.Unit.Name)
+	cluster, err := through.Get(ctx, kube.ClusterRef(j.Unit.Name))
 	if err != nil {
 		return step, err
 	}
@@ -101,19 +102,19 @@ func (j *policyJudge) step(ctx context.Context, through hub.Reader, soaked bool)
 			return step, err
 		}
 	}
-	if err := j.expect(ctx, cluster, through == hub.Reader(j.Hub)); err != nil {
+	if err := j.expect(ctx, cluster, through == kube.Reader(j.Hub)); err != nil {
 		return step, err
 	}
 	if len(j.unknown) > 0 {
 		step.Waves = j.Known.Interrupted("waiting for a mend to policies that may be this site's: " + j.unknown[0].String())
 		return step, nil
 	}
-	step.Waves, err = hub.ReadWaves(ctx, through, j.expected, hub.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked})
+	step.Waves, err = policy.ReadWaves(ctx, through, j.expected, policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked})
 	return step, err
 }
 
 // expect goes by the newest commit, since a site's policies may come after the site.
-func (j *policyJudge) expect(ctx context.Context, cluster *hub.Record, live bool) error {
+func (j *policyJudge) expect(ctx context.Context, cluster *kube.Record, live bool) error {
 	repo, err := j.repo(j.Repo)
 	if err != nil {
 		return err
@@ -128,8 +129,8 @@ func (j *policyJudge) expect(ctx context.Context, cluster *hub.Record, live bool
 	}
 	policies, unknown := newest.PoliciesFor(placement.Cluster{Name: cluster.Name, Labels: cluster.Labels})
 	j.commit, j.clusterVersion, j.expected, j.unknown = commit, cluster.ResourceVersion, nil, contract.Errors(unknown)
-	for _, policy := range policies {
-		j.expected = append(j.expected, hub.Expect(policy.Object.Unstructured, policy.PlacementKind))
+	for _, placed := range policies {
+		j.expected = append(j.expected, policy.Expect(placed.Object.Unstructured, placed.PlacementKind))
 	}
 	return nil
 }
@@ -144,11 +145,11 @@ func (u *Units) approvePlans(ctx context.Context, wait wire.PolicyWait) (obstacl
 }
 
 func (u *Units) approve(ctx context.Context, wait wire.PolicyWait) error {
-	subscriptions, err := u.Hub.EnforcedSubscriptions(ctx, wait.Unit.Name, wait.Known.Current)
+	subscriptions, err := policy.EnforcedSubscriptions(ctx, u.Hub, wait.Unit.Name, wait.Known.Current)
 	if len(subscriptions) == 0 {
 		return err
 	}
-	kubeconfig, err := u.Hub.Kubeconfig(ctx, wait.Unit.Name)
+	kubeconfig, err := spoke.Kubeconfig(ctx, u.Hub, wait.Unit.Name)
 	if err != nil {
 		return err
 	}

@@ -6,7 +6,9 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -19,17 +21,17 @@ const (
 )
 
 // Observe reads the hub live, and has the watcher wake the unit when that reading no longer holds.
-func (u *Units) Observe(ctx context.Context, watch wire.Watch) (wire.Look, error) {
+func (u *Units) Observe(ctx context.Context, watched wire.Watch) (wire.Look, error) {
 	defer keepAlive(ctx)()
-	return u.observe(ctx, u.Hub, watch)
+	return u.observe(ctx, u.Hub, watched)
 }
 
-func (u *Units) observe(ctx context.Context, through hub.Reader, watch wire.Watch) (wire.Look, error) {
-	seen, err := u.Hub.Observe(ctx, through, watch)
+func (u *Units) observe(ctx context.Context, through kube.Reader, watched wire.Watch) (wire.Look, error) {
+	seen, err := watch.Observe(ctx, u.Hub, through, watched)
 	if err != nil {
 		return wire.Look{}, err
 	}
-	u.Watcher.Expect(watch, seen.Fingerprint())
+	u.Watcher.Expect(watched, seen.Fingerprint())
 	return wire.Look{seen, u.Deadlines}, nil
 }
 
@@ -44,7 +46,7 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 
 	known, started := wait.Known.Fingerprint(), time.Now()
 	for confirmed := started; ; {
-		cached, err := u.Hub.Observe(ctx, u.Hub.Cache, wait.Watch)
+		cached, err := watch.Observe(ctx, u.Hub, u.Hub.Cache, wait.Watch)
 		if err != nil || cached.Fingerprint() != known || time.Since(confirmed) >= recheckInterval {
 			if cached.Install.Stage == wait.Known.Install.Stage {
 				if err := pause(ctx, nil, time.Until(started.Add(settleTime))); err != nil {
@@ -52,7 +54,7 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 				}
 			}
 			// The cache may lag behind what the workflow knows, so only a live reading counts.
-			live, liveErr := u.Hub.Observe(ctx, u.Hub, wait.Watch)
+			live, liveErr := watch.Observe(ctx, u.Hub, u.Hub, wait.Watch)
 			if liveErr != nil || live.Fingerprint() != known {
 				return wire.Look{live, u.Deadlines}, liveErr
 			}
@@ -68,7 +70,7 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 }
 
 func (u *Units) installProgress(ctx context.Context, watch wire.Watch) contract.Progress {
-	install, percent, err := hub.ReadInstall(ctx, u.Hub.Cache, watch.Unit.Name, watch.Operator)
+	install, percent, err := install.Read(ctx, u.Hub.Cache, watch.Unit.Name, watch.Operator)
 	if err != nil || percent == nil {
 		return contract.Progress{}
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -14,7 +16,7 @@ type Units struct{ *Environment }
 
 // Enrol reads the unit's ledger on the hub, and starts one for a new unit.
 func (u *Units) Enrol(ctx context.Context, claim wire.Claim) (wire.Enrolment, error) {
-	ledger, err := u.Hub.Enrol(ctx, claim.Owner, claim.Repo)
+	ledger, err := store.Enrol(ctx, u.Hub, claim.Owner, claim.Repo)
 	if err != nil {
 		return wire.Enrolment{}, err
 	}
@@ -22,7 +24,7 @@ func (u *Units) Enrol(ctx context.Context, claim wire.Claim) (wire.Enrolment, er
 		return wire.Enrolment{Ledger: &ledger.Ledger}, nil
 	}
 	// A workflow that was terminated or lost may have left a policy enforced.
-	if err := u.Hub.Withdraw(ctx, claim.Unit); err != nil {
+	if err := apply.Withdraw(ctx, u.Hub, claim.Unit); err != nil {
 		return wire.Enrolment{}, err
 	}
 	upgrade, err := u.runningUpgrade(ctx, claim.Unit.Name)
@@ -45,16 +47,16 @@ func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err
 // Entomb writes the tombstone, after which nothing of the unit is applied.
 func (u *Units) Entomb(ctx context.Context, request wire.TombstoneRequest) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
-	return contentOf(u.Hub.Entomb(ctx, request.Unit, request.Repo, request.Confirmation))
+	return contentOf(store.WriteTombstone(ctx, u.Hub, request.Unit, request.Repo, request.Confirmation))
 }
 
 // Revive lifts the tombstone, and starts the unit's next incarnation.
 func (u *Units) Revive(ctx context.Context, claim wire.Claim) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
-	return contentOf(u.Hub.Revive(ctx, claim.Owner, claim.Repo))
+	return contentOf(store.ClearTombstone(ctx, u.Hub, claim.Owner, claim.Repo))
 }
 
-func contentOf(ledger *hub.Ledger, err error) (*wire.Ledger, error) {
+func contentOf(ledger *store.Ledger, err error) (*wire.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
@@ -65,6 +67,6 @@ func contentOf(ledger *hub.Ledger, err error) (*wire.Ledger, error) {
 func (u *Units) Forget(ctx context.Context, claim wire.Claim) (bool, error) {
 	defer keepAlive(ctx)()
 	u.Watcher.Drop(claim.Unit)
-	forgotten, err := u.Hub.Forget(ctx, claim.Owner)
+	forgotten, err := teardown.Forget(ctx, u.Hub, claim.Owner)
 	return forgotten, sorted(err)
 }

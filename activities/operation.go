@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -16,7 +17,7 @@ func (u *Units) MarkCluster(ctx context.Context, marking wire.Marking) (struct{}
 	if err := u.checkOperation(ctx, marking.Unit.Name, marking.Operation); err != nil {
 		return struct{}{}, err
 	}
-	return struct{}{}, sorted(u.Hub.MarkCluster(ctx, marking.Owner, marking.Marks))
+	return struct{}{}, sorted(apply.MarkCluster(ctx, u.Hub, marking.Owner, marking.Marks))
 }
 
 // InspectUpgrade words an upgrade's status as a report to a rollout.

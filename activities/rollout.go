@@ -10,6 +10,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -33,14 +35,14 @@ func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wi
 	}
 	roster, err := r.choose(ctx, order.Request)
 	if err == nil {
-		_, err = r.Hub.StoreRolloutCheckpoint(ctx, wire.RolloutCheckpoint{Rollout: order.Request.Name, ID: order.ID})
+		_, err = store.WriteRolloutCheckpoint(ctx, r.Hub, wire.RolloutCheckpoint{Rollout: order.Request.Name, ID: order.ID})
 	}
 	if err != nil {
 		return wire.RosterRef{}, err
 	}
 	roster.ID = order.ID
 	r.rosters.Delete(order.Request.Name)
-	return wire.RosterRef{order.Request.Name, order.ID, len(roster.Sites), roster.Canaries, roster.Unmanaged}, r.Hub.StoreRoster(ctx, order.Request.Name, roster)
+	return wire.RosterRef{order.Request.Name, order.ID, len(roster.Sites), roster.Canaries, roster.Unmanaged}, store.WriteRoster(ctx, r.Hub, order.Request.Name, roster)
 }
 
 func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (rollout.Roster, error) {
@@ -50,14 +52,14 @@ func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) 
 	if problems := request.Problems(); len(problems) > 0 {
 		return rollout.Roster{}, refusal(problems[0].String())
 	}
-	unknown, err := r.Hub.UnknownPolicies(ctx, request.Policies)
+	unknown, err := policy.Unknown(ctx, r.Hub, request.Policies)
 	if err != nil {
 		return rollout.Roster{}, err
 	}
 	if len(unknown) > 0 {
 		return rollout.Roster{}, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + "; check the name, or run `ztpflow sync --wait` first")
 	}
-	clusters, err := r.Hub.Clusters(ctx)
+	clusters, err := store.Clusters(ctx, r.Hub)
 	if err != nil {
 		return rollout.Roster{}, err
 	}
@@ -73,7 +75,7 @@ func (r *Rollouts) roster(ctx context.Context, ref wire.RosterRef) (rollout.Rost
 	if roster, ok := cached.(rollout.Roster); ok && roster.ID == ref.ID {
 		return roster, nil
 	}
-	roster, err := r.Hub.Roster(ctx, ref.Rollout, ref.ID)
+	roster, err := store.Roster(ctx, r.Hub, ref.Rollout, ref.ID)
 	if err == nil {
 		r.rosters.Store(ref.Rollout, roster)
 	}

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -100,7 +100,7 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	case status.Paused:
 		return []string{"it is paused"}, nil
 	}
-	if install, _, err := hub.ReadInstall(ctx, r.Hub, site, false); err != nil || install.Message != "" {
+	if install, _, err := install.Read(ctx, r.Hub, site, false); err != nil || install.Message != "" {
 		return []string{install.Message}, err
 	}
 	if request == nil {

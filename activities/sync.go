@@ -15,6 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -221,7 +222,7 @@ func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 		if !ok || unit.Paused || unit.Watch == nil {
 			return true, err
 		}
-		seen, err := r.Hub.Observe(ctx, r.Hub, *unit.Watch)
+		seen, err := watch.Observe(ctx, r.Hub, r.Hub, *unit.Watch)
 		return !seen.NeedsChanged, err
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -16,19 +17,19 @@ const (
 
 // Detach deletes the unit's bindings and its ManagedCluster, and waits for them to go.
 func (u *Units) Detach(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
-	return u.tearDown(ctx, wait, u.Hub.Teardown(wait.Owner).Advance)
+	return u.tearDown(ctx, wait, teardown.New(u.Hub, wait.Owner).Advance)
 }
 
 // Delete deletes the rest of the unit in order, and waits for each step before the next.
 func (u *Units) Delete(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
-	return u.tearDown(ctx, wait, u.Hub.Teardown(wait.Owner).Advance)
+	return u.tearDown(ctx, wait, teardown.New(u.Hub, wait.Owner).Advance)
 }
 
 // RemoveNode drains and deletes a worker. Its phase is Deleting, and then Deprovisioned.
 func (u *Units) RemoveNode(ctx context.Context, wait wire.NodeWait) (wire.TeardownStep, error) {
 	wait.Known.Phase = contract.Deleting
 	return u.tearDown(ctx, wire.TeardownWait{wait.Owner, wait.Known}, func(ctx context.Context) (wire.TeardownState, error) {
-		waiting, err := u.Hub.RemoveNode(ctx, wait.NodeRemoval)
+		waiting, err := teardown.RemoveNode(ctx, u.Hub, wait.NodeRemoval)
 		if waiting == "" {
 			return wire.TeardownState{Phase: contract.Deprovisioned}, err
 		}
@@ -39,7 +40,7 @@ func (u *Units) RemoveNode(ctx context.Context, wait wire.NodeWait) (wire.Teardo
 // Force removes finalizers, and says which from where.
 func (u *Units) Force(ctx context.Context, forcing wire.Forcing) ([]string, error) {
 	defer keepAlive(ctx)()
-	done, err := u.Hub.Force(ctx, forcing)
+	done, err := teardown.Force(ctx, u.Hub, forcing)
 	return clipped(done), sorted(err)
 }
 
@@ -72,7 +73,7 @@ func (u *Units) tearDown(ctx context.Context, wait wire.TeardownWait, advance fu
 func (u *Units) Preview(ctx context.Context, request contract.PreviewRequest) (contract.Preview, error) {
 	defer keepAlive(ctx)()
 	if request.Mode != contract.ModePrune {
-		return u.Hub.Preview(ctx, request.Unit, request.Mode)
+		return teardown.Preview(ctx, u.Hub, request.Unit, request.Mode)
 	}
 	status, err := u.status(ctx, request.Unit)
 	return contract.Preview{Delete: append([]contract.ObjectRef{}, status.Dropped...), Others: []contract.ObjectRef{}}, err

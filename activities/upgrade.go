@@ -35,6 +35,12 @@ type Upgrades struct {
 	Log   *zap.Logger
 }
 
+// NewUpgrades returns the activities that reach a site through its kubeconfig on the hub.
+func NewUpgrades(e *Environment) *Upgrades {
+	kubeconfig := func(ctx context.Context, site string) ([]byte, error) { return spoke.Kubeconfig(ctx, e.Hub, site) }
+	return &Upgrades{Kubeconfig: kubeconfig, Check: e.checkUpgrade, Log: e.Log}
+}
+
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {
 	kubeconfig, err := u.Kubeconfig(ctx, site)
 	if err != nil {

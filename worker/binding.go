@@ -10,7 +10,8 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/health"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
 
 // binding holds a worker to the hub that its Temporal namespace serves.
@@ -57,8 +58,8 @@ func (b *binding) set(bound *contract.HubBinding) {
 	b.bound = bound
 }
 
-// admit is a hub.Admit. The first hub that fits the namespace's units becomes its own.
-func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct *hub.Hub) error {
+// admit is a kube.Admit. The first hub that fits the namespace's units becomes its own.
+func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
 	if b.current() == nil {
 		if err := b.bindIfFitting(ctx, found, direct); err != nil {
 			return err
@@ -75,7 +76,7 @@ func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct 
 }
 
 // bindIfFitting passes over a hub that has none of the ledgers of units that are older than the binding.
-func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *hub.Hub) error {
+func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.config.Temporal, Namespace: b.config.Namespace})
@@ -89,7 +90,7 @@ func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity,
 		}
 	}
 	if len(incarnations) > 0 {
-		if fits, err := direct.HasLedgerOf(ctx, incarnations); !fits {
+		if fits, err := store.HasLedgerOf(ctx, direct, incarnations); !fits {
 			return err
 		}
 	}

@@ -9,7 +9,7 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/internal/git"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 // Config is what a worker needs.
@@ -70,11 +70,11 @@ type Repo struct {
 	CommitStatus, CommitStatusAPI string
 }
 
-func (c Config) kubeconfig() (*hub.Kubeconfig, error) {
+func (c Config) kubeconfig() (*kube.Kubeconfig, error) {
 	if c.ReloadHub != nil {
-		return hub.FollowKubeconfig(c.ReloadHub)
+		return kube.FollowKubeconfig(c.ReloadHub)
 	}
-	return hub.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
+	return kube.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
 }
 
 func (r Repo) remote() git.Remote {

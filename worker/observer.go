@@ -17,7 +17,7 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/diff"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 // reobserveInterval is how old a comparison gets while Git does not change. Each reads every object.
@@ -49,7 +49,7 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 		return nil, err
 	}
 	// An observer stores nothing, so any hub will do.
-	link := hub.NewLink(kubeconfig, func(context.Context, contract.HubIdentity, *hub.Hub) error { return nil })
+	link := kube.NewLink(kubeconfig, func(context.Context, contract.HubIdentity, *kube.Client) error { return nil })
 	config.Hub = link.Config()
 	config.Hub.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
 	checks := newProbes(config, link)

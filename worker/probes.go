@@ -21,7 +21,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/health"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 // With each probe's own timeout, these name an outage within a minute.
@@ -51,14 +51,14 @@ func gitProbe(repo string) string { return "git/" + repo }
 type probes struct {
 	*health.Failures
 	config Config
-	link   *hub.Link
+	link   *kube.Link
 	// hubHasAnswered is false until the first check passes.
 	hubHasAnswered atomic.Bool
 	// unfetched has each repository whose last fetch failed. Only another fetch can show that it is mended.
 	unfetched map[string]*atomic.Pointer[gitrepo.Repo]
 }
 
-func newProbes(config Config, link *hub.Link) *probes {
+func newProbes(config Config, link *kube.Link) *probes {
 	log := cmp.Or(config.Log, zap.NewNop())
 	p := &probes{Failures: health.NewFailures(log), config: config, link: link, unfetched: map[string]*atomic.Pointer[gitrepo.Repo]{}}
 	for _, repo := range config.Repos {

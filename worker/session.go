@@ -16,7 +16,8 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows"
@@ -72,7 +73,7 @@ func (s *session) start(ctx, life context.Context, config Config, checks *probes
 		return err
 	}
 	if config.MaxInstalls > 0 {
-		env.Hub.LimitInstalls(life, config.MaxInstalls)
+		install.Limit(life, env.Hub, config.MaxInstalls)
 	}
 	watcher := newWatcher(env)
 	env.Watcher = watcher
@@ -95,7 +96,7 @@ func (s *session) start(ctx, life context.Context, config Config, checks *probes
 		MaxConcurrentActivityTaskPollers: 4, DisableWorkflowWorker: true, WorkerStopTimeout: stopGrace,
 	})
 	workflows.Register(work)
-	upgrades := &activities.Upgrades{Kubeconfig: env.Hub.Kubeconfig, Check: activities.CheckUpgrade(env), Log: env.Log}
+	upgrades := activities.NewUpgrades(env)
 	rollouts := &activities.Rollouts{Environment: env, Upgrades: upgrades}
 	for _, poller := range []worker.Worker{work, waits} {
 		poller.RegisterActivity(&activities.Units{Environment: env})
@@ -127,7 +128,7 @@ func (s *session) start(ctx, life context.Context, config Config, checks *probes
 }
 
 func newEnvironment(life context.Context, config Config, checks *probes) (*activities.Environment, error) {
-	target, err := hub.New(life, config.Hub)
+	target, err := kube.New(life, config.Hub)
 	if err != nil {
 		return nil, err
 	}

@@ -6,19 +6,21 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/internal/cached"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 )
 
 // talmMemory is how long an answer holds, since every site that is being configured asks.
 const talmMemory = 10 * time.Second
 
-func (t TALM) detector(target *hub.Hub) (func(context.Context) (bool, error), error) {
+func (t TALM) detector(target *kube.Client) (func(context.Context) (bool, error), error) {
 	switch t {
 	case TALMOn, TALMOff:
 		return func(context.Context) (bool, error) { return t == TALMOn, nil }, nil
 	case TALMAuto, "":
 		var answers cached.TTL[bool]
-		return func(ctx context.Context) (bool, error) { return answers.Get(ctx, "", talmMemory, target.RunsTALM) }, nil
+		ask := func(ctx context.Context) (bool, error) { return policy.RunsTALM(ctx, target) }
+		return func(ctx context.Context) (bool, error) { return answers.Get(ctx, "", talmMemory, ask) }, nil
 	default:
 		return nil, fmt.Errorf("the TALM setting %q is not auto, on or off", t)
 	}

@@ -10,7 +10,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -110,7 +111,7 @@ func keysOf(watch wire.Watch) (keys []contract.ObjectRef) {
 	return keys
 }
 
-func (w *watcher) notice(change hub.Change) {
+func (w *watcher) notice(change kube.Change) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.stirred = time.Now()
@@ -179,7 +180,7 @@ func (w *watcher) check(ctx context.Context, unit contract.UnitID) error {
 	if expected == nil {
 		return nil
 	}
-	seen, err := w.env.Hub.Observe(ctx, w.env.Hub.Cache, expected.watch)
+	seen, err := watch.Observe(ctx, w.env.Hub, w.env.Hub.Cache, expected.watch)
 	if err != nil || !w.isNews(expected, seen.Fingerprint()) {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/internal/health"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 // Worker runs ztpflow's workflows and activities, and wakes parked units when the hub changes.
@@ -19,7 +19,7 @@ import (
 type Worker struct {
 	config  Config
 	name    string
-	link    *hub.Link
+	link    *kube.Link
 	binding *binding
 	probes  *probes
 
@@ -66,7 +66,7 @@ func (w *Worker) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	w.link = hub.NewLink(kubeconfig, w.binding.admit)
+	w.link = kube.NewLink(kubeconfig, w.binding.admit)
 	w.config.Hub, w.probes = w.link.Config(), newProbes(w.config, w.link)
 	stopHealth, err := health.Start(w.config.Temporal)
 	if err != nil {

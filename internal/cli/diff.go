@@ -8,7 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/internal/diff"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 func init() { register(newDiffCommand) }
@@ -41,7 +42,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 		if err != nil {
 			return err
 		}
-		target, err := hub.New(cmd.Context(), config)
+		target, err := kube.New(cmd.Context(), config)
 		if err != nil {
 			return err
 		}
@@ -65,7 +66,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 	return cmd
 }
 
-var diffSigns = map[hub.Action]string{hub.Created: "+", hub.Configured: "~", hub.Deleted: "-"}
+var diffSigns = map[apply.Action]string{apply.Created: "+", apply.Configured: "~", apply.Deleted: "-"}
 
 func printDiff(w io.Writer, report diff.Report) {
 	for _, unit := range report.Units {

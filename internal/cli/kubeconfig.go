@@ -7,12 +7,12 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 // followedHubConfig is hubConfig for a server, which takes up a changed kubeconfig without a restart.
 func followedHubConfig(path string) (*rest.Config, error) {
-	kubeconfig, err := hub.FollowKubeconfig(func() (*rest.Config, error) { return hubConfig(path) })
+	kubeconfig, err := kube.FollowKubeconfig(func() (*rest.Config, error) { return hubConfig(path) })
 	return kubeconfig.Config(), err
 }
 

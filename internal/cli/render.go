@@ -11,7 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
@@ -58,7 +58,7 @@ With any error it prints no object, lists every problem, and exits with status 1
 func hideSecrets(notes io.Writer, objects []render.Object) {
 	hidden := 0
 	for _, o := range objects {
-		if hub.HideSecrets(o.Unstructured) {
+		if apply.HideSecrets(o.Unstructured) {
 			hidden++
 		}
 	}

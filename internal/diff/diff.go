@@ -15,7 +15,9 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/catalog/placement"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/validate"
@@ -51,12 +53,12 @@ type Unit struct {
 // Object is one that would be created, configured or deleted.
 type Object struct {
 	contract.ObjectRef
-	Action hub.Action        `json:"action"`
-	Fields []hub.FieldChange `json:"fields,omitempty"`
+	Action apply.Action        `json:"action"`
+	Fields []apply.FieldChange `json:"fields,omitempty"`
 }
 
 type comparison struct {
-	hub         *hub.Hub
+	hub         *kube.Client
 	repo        string
 	checkout    *catalog.Catalog
 	maxEnforced int
@@ -65,8 +67,8 @@ type comparison struct {
 }
 
 // Compare compares the checkout of the named repository with a hub. It changes nothing.
-// maxEnforced is that of hub.Apply.
-func Compare(ctx context.Context, target *hub.Hub, repo string, checkout *catalog.Catalog, maxEnforced int) (Report, error) {
+// maxEnforced is that of apply.Request.
+func Compare(ctx context.Context, target *kube.Client, repo string, checkout *catalog.Catalog, maxEnforced int) (Report, error) {
 	c := &comparison{target, repo, checkout, maxEnforced, map[contract.ObjectRef]bool{}}
 	units, err := c.defined(ctx)
 	if err != nil {
@@ -99,7 +101,7 @@ func (c *comparison) defined(ctx context.Context) (units []Unit, err error) {
 			return nil, err
 		}
 		for _, object := range units[i].Objects {
-			c.pretended[object.ObjectRef] = object.Action == hub.Created
+			c.pretended[object.ObjectRef] = object.Action == apply.Created
 		}
 	}
 	group, ctx := errgroup.WithContext(ctx)
@@ -117,7 +119,7 @@ func (c *comparison) defined(ctx context.Context) (units []Unit, err error) {
 
 func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, error) {
 	unit := Unit{UnitID: defined.ID}
-	ledger, err := c.hub.Ledger(ctx, defined.ID)
+	ledger, err := store.ReadLedger(ctx, c.hub, defined.ID)
 	if err != nil {
 		return unit, err
 	}
@@ -130,7 +132,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 		return unit, err
 	}
 	keeps := ingit.Keeps(c.checkout)
-	changes, err := c.hub.Apply(ctx, hub.Apply{
+	changes, err := apply.Run(ctx, c.hub, apply.Request{
 		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
 		InGit: ingit.Defines(c.checkout), LabelsInGit: ingit.Labels(c.checkout), EnforcingInGit: ingit.Enforcing(c.checkout),
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
@@ -144,8 +146,8 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 		return unit, err
 	}
 	for _, entry := range changes.Entries {
-		if entry.Action == hub.Deleted {
-			unit.Objects = append(unit.Objects, Object{ObjectRef: entry.Object, Action: hub.Deleted})
+		if entry.Action == apply.Deleted {
+			unit.Objects = append(unit.Objects, Object{ObjectRef: entry.Object, Action: apply.Deleted})
 		}
 	}
 	unit.Waiting, unit.Held, unit.problems = without(changes.Waiting, changes.Held), changes.Held, changes.Problems
@@ -153,9 +155,9 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 }
 
 func (c *comparison) written(unit *Unit, before, after *unstructured.Unstructured) {
-	object := Object{ObjectRef: render.Object{Unstructured: after}.Ref(), Action: hub.Created}
+	object := Object{ObjectRef: render.Object{Unstructured: after}.Ref(), Action: apply.Created}
 	if before != nil {
-		object.Action, object.Fields = hub.Configured, hub.Diff(before, after)
+		object.Action, object.Fields = apply.Configured, apply.Diff(before, after)
 	}
 	if before == nil || len(object.Fields) > 0 {
 		unit.Objects = append(unit.Objects, object)
@@ -185,9 +187,9 @@ func without(names, others []string) []string {
 }
 
 func (c *comparison) removed(ctx context.Context) (units []Unit, err error) {
-	ledgers, err := c.hub.Ledgers(ctx, c.repo)
+	ledgers, err := store.Ledgers(ctx, c.hub)
 	for _, ledger := range ledgers {
-		if _, defined := c.checkout.Unit(ledger.Unit); defined || ledger.Tombstone != nil {
+		if _, defined := c.checkout.Unit(ledger.Unit); defined || ledger.Repo != c.repo || ledger.Tombstone != nil {
 			continue
 		}
 		unit := Unit{UnitID: ledger.Unit, Removed: true, Held: []string{"it is gone from the checkout; nothing is deleted until a deprovision is confirmed"}}

@@ -12,7 +12,9 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/inventory"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 )
 
@@ -24,7 +26,7 @@ type Checkout struct {
 
 // observation compares checkouts with a hub.
 type observation struct {
-	hub *hub.Hub
+	hub *kube.Client
 
 	mu    sync.Mutex
 	units map[contract.UnitID]*contract.Status
@@ -36,7 +38,7 @@ type observation struct {
 
 // Observe says of each unit whether the hub has it as Git does, and lists the clusters and
 // policies that only the hub has. It only reads, and so unlike Compare needs no right to write.
-func Observe(ctx context.Context, target *hub.Hub, checkouts []Checkout) ([]contract.Status, error) {
+func Observe(ctx context.Context, target *kube.Client, checkouts []Checkout) ([]contract.Status, error) {
 	o := &observation{hub: target, units: map[contract.UnitID]*contract.Status{}, defined: map[contract.ObjectRef]bool{}}
 	group, comparing := errgroup.WithContext(ctx)
 	group.SetLimit(parallelUnits)
@@ -49,7 +51,7 @@ func Observe(ctx context.Context, target *hub.Hub, checkouts []Checkout) ([]cont
 		return nil, err
 	}
 	o.unsure = o.unsure || slices.ContainsFunc(checkouts, func(c Checkout) bool { return len(c.Catalog.Unreadable()) > 0 })
-	strays, err := target.Strays(ctx)
+	strays, err := inventory.Strays(ctx, target)
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +75,7 @@ func (o *observation) compare(ctx context.Context, checkout Checkout, unit *cata
 		UnitID: unit.ID, Repo: checkout.Repo, Commit: checkout.Commit, Digest: unit.Digest, Stale: len(rendered.Problems) > 0,
 	}}
 	if !status.Stale {
-		compared, err := o.hub.Compare(ctx, unit.ID, rendered.Objects)
+		compared, err := apply.Compare(ctx, o.hub, unit.ID, rendered.Objects)
 		if err != nil {
 			return fmt.Errorf("compare %s: %w", unit.ID, err)
 		}
@@ -94,7 +96,7 @@ func (o *observation) compare(ctx context.Context, checkout Checkout, unit *cata
 }
 
 // add notes an object that no unit renders: as a difference of its site, or as a unit of its own.
-func (o *observation) add(stray hub.Stray) {
+func (o *observation) add(stray inventory.Stray) {
 	status := o.units[stray.Unit]
 	switch {
 	case o.defined[stray.Object] || o.defined[contract.ObjectRef{Namespace: stray.Object.Namespace}] || status != nil && status.Stale:

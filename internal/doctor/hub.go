@@ -20,7 +20,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 const requestTimeout = 15 * time.Second
@@ -40,7 +40,7 @@ var usualKinds = []contract.ObjectKind{
 // target is a hub that answers.
 type target struct {
 	address   string
-	hub       *hub.Hub
+	hub       *kube.Client
 	discovery *discovery.DiscoveryClient
 	reviews   authorization.SelfSubjectAccessReviewInterface
 }
@@ -68,7 +68,7 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 
 func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
 	config, t = rest.CopyConfig(config), &target{address: git.Redact(config.Host)}
-	if t.hub, err = hub.New(ctx, config); err != nil {
+	if t.hub, err = kube.New(ctx, config); err != nil {
 		return nil, err
 	}
 	config.QPS, config.Timeout, config.ContentType, config.WarningHandler = -1, requestTimeout, runtime.ContentTypeJSON, rest.NoWarnings{}
@@ -92,7 +92,7 @@ func (t *target) resources(ctx context.Context, apiVersion string) (list metav1.
 	return list, err
 }
 
-// resourceOf returns a *hub.MissingAPIError for a kind that is not served.
+// resourceOf returns a *kube.MissingAPIError for a kind that is not served.
 func (t *target) resourceOf(ctx context.Context, kind contract.ObjectKind) (string, error) {
 	list, err := t.resources(ctx, kind.APIVersion)
 	if err != nil && !apierrors.IsNotFound(err) {
@@ -103,7 +103,7 @@ func (t *target) resourceOf(ctx context.Context, kind contract.ObjectKind) (stri
 			return r.Name, nil
 		}
 	}
-	return "", &hub.MissingAPIError{Kind: kind}
+	return "", &kube.MissingAPIError{Kind: kind}
 }
 
 func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool, s Settings) []Finding {
@@ -125,7 +125,7 @@ func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool
 		case err == nil && inGit[kind]:
 			rules = append(rules, rule{group, []string{resource}, write})
 		case err == nil:
-		case !errors.As(err, new(*hub.MissingAPIError)):
+		case !errors.As(err, new(*kube.MissingAPIError)):
 			findings = append(findings, Finding{checkAPIs, Failed, fmt.Sprintf("cannot ask for %s: %v", kind.APIVersion, err), "see 'kubectl get apiservices' for one that is not available"})
 		case inGit[kind]:
 			findings = append(findings, Finding{checkAPIs, Failed, err.Error() + ", which Git needs", provider(group)})

@@ -1,30 +1,38 @@
-package hub
+package hub_test
 
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 )
 
 // byArgo puts objects on the hub as Argo CD does, on the client's side or on the server's.
 func (f *fixture) byArgo(serverSide bool, manifests ...string) {
 	f.Helper()
-	for _, object := range inWaves(f.objects(manifests...)) {
-		resource, err := f.outsider.resource(f.Context(), object.Ref().ObjectKind, object.GetNamespace())
+	objects := f.objects(edited(strings.Join(manifests, "\n---\n"), ", networking: null", ""))
+	// The namespace is the last of a site's manifests.
+	slices.Reverse(objects)
+	for _, object := range objects {
+		resource, err := f.outsider.Resource(f.Context(), object.Ref().ObjectKind, object.GetNamespace())
 		require.NoError(f, err)
-		dropNulls(object.Object)
 		if serverSide {
-			annotate(object.Unstructured, annotationArgoTracking, f.name+":/"+object.GetKind()+":"+object.GetName())
+			kube.SetAnnotation(object.Unstructured, kube.AnnotationArgoTracking, f.name+":/"+object.GetKind()+":"+object.GetName())
 			_, err = resource.Apply(f.Context(), object.GetName(), object.Unstructured, metav1.ApplyOptions{FieldManager: "argocd-controller"})
 		} else {
-			label(object.Unstructured, labelArgoInstance, f.name)
+			kube.SetLabel(object.Unstructured, kube.LabelArgoInstance, f.name)
 			applied, _ := json.Marshal(object.Object)
-			annotate(object.Unstructured, annotationLastApplied, string(applied))
+			kube.SetAnnotation(object.Unstructured, kube.AnnotationLastApplied, string(applied))
 			_, err = resource.Create(f.Context(), object.Unstructured, metav1.CreateOptions{FieldManager: "argocd-application-controller"})
 		}
 		require.NoError(f, err)
@@ -39,17 +47,17 @@ func argoSite(t *testing.T, serverSide bool) *fixture {
 	return f
 }
 
-func (f *fixture) adopt(manifests ...string) Adoption {
+func (f *fixture) adopt(manifests ...string) apply.Adoption {
 	f.Helper()
 	f.takeWrites()
-	adoption, err := f.hub.Adopt(f.Context(), f.request(manifests...))
+	adoption, err := apply.Adopt(f.Context(), f.hub, f.request(manifests...))
 	require.NoError(f, err)
 	return adoption
 }
 
-func (f *fixture) compare(manifests ...string) Comparison {
+func (f *fixture) compare(manifests ...string) apply.Comparison {
 	f.Helper()
-	compared, err := f.hub.Compare(f.Context(), f.owner.Unit, f.objects(manifests...))
+	compared, err := apply.Compare(f.Context(), f.hub, f.owner.Unit, f.objects(manifests...))
 	require.NoError(f, err)
 	return compared
 }
@@ -57,7 +65,7 @@ func (f *fixture) compare(manifests ...string) Comparison {
 // contents has each object without its metadata, but for its identity and generation.
 func (f *fixture) contents(manifests ...string) (all []string) {
 	for _, object := range f.objects(manifests...) {
-		live, err := f.outsider.fetch(f.Context(), object.Ref())
+		live, err := f.outsider.Fetch(f.Context(), object.Ref())
 		require.NoError(f, err)
 		live.Object["metadata"] = fmt.Sprint(live.GetUID(), live.GetGeneration())
 		all = append(all, fmt.Sprint(live.Object))
@@ -73,16 +81,16 @@ func eachWay(t *testing.T, test func(*fixture)) {
 
 func TestAdoptionChangesNoSpecAndLeavesNothingToWrite(t *testing.T) {
 	eachWay(t, func(f *fixture) {
-		require.Equal(f, Comparison{Found: 8, TrackedBy: "Argo CD application " + f.name}, f.compare(siteYAML))
+		require.Equal(f, apply.Comparison{Found: 8, TrackedBy: "Argo CD application " + f.name}, f.compare(siteYAML))
 		before := f.contents(siteYAML)
 
-		require.Equal(f, Adoption{Objects: 8}, f.adopt(siteYAML))
+		require.Equal(f, apply.Adoption{Objects: 8}, f.adopt(siteYAML))
 		require.Equal(f, before, f.contents(siteYAML))
 		require.NotContains(f, fmt.Sprint(f.value(theCluster, "metadata")), "argocd-")
-		require.Contains(f, f.value(theCluster, "metadata", "labels"), labelDone)
-		require.Equal(f, Comparison{Found: 8}, f.compare(siteYAML))
+		require.Contains(f, f.value(theCluster, "metadata", "labels"), kube.LabelDone)
+		require.Equal(f, apply.Comparison{Found: 8}, f.compare(siteYAML))
 		require.Equal(f, contract.ChangeCount{Unchanged: 8}, f.apply(siteYAML).Count())
-		require.Equal(f, Adoption{}, f.adopt(siteYAML))
+		require.Equal(f, apply.Adoption{}, f.adopt(siteYAML))
 		require.Empty(f, f.takeWrites())
 
 		f.apply(edited(siteYAML, ", rack: a", ""))
@@ -104,7 +112,7 @@ func TestAdoptingWhatDiffersPausesAndChangesNothing(t *testing.T) {
 		require.Equal(f, pending, f.adopt(inGit).Pending, "as when the first answer was lost")
 		require.Equal(f, before, f.contents(siteYAML))
 		require.Equal(f, "a", f.value(theCluster, "metadata", "labels", "rack"))
-		ledger, err := f.hub.Ledger(f.Context(), f.owner.Unit)
+		ledger, err := store.ReadLedger(f.Context(), f.hub, f.owner.Unit)
 		require.NoError(f, err)
 		require.True(f, ledger.Paused)
 
@@ -122,8 +130,8 @@ func TestAdoptingASiteWithoutZTPDonePausesIt(t *testing.T) {
 
 func TestAdoptionIsRefusedWhileTheApplicationCouldAct(t *testing.T) {
 	f := argoSite(t, true)
-	f.serve(kindApplication)
-	application := ref(kindApplication, "NAME", "NAME")
+	f.serve(kube.Application)
+	application := kube.Ref(kube.Application, "NAME", "NAME")
 	f.create(`apiVersion: argoproj.io/v1alpha1
 kind: Application
 metadata: {name: NAME, namespace: NAME, finalizers: [resources-finalizer.argocd.argoproj.io/background]}
@@ -140,7 +148,7 @@ operation: {sync: {}}`)
 		require.Empty(t, f.takeWrites())
 		f.control(application, step[1])
 	}
-	require.Equal(t, Adoption{Objects: 8}, f.adopt(siteYAML))
+	require.Equal(t, apply.Adoption{Objects: 8}, f.adopt(siteYAML))
 }
 
 func TestASiteThatArgoCDPrunesBeforeItsAdoptionIsNotInstalledAgain(t *testing.T) {
@@ -150,7 +158,7 @@ func TestASiteThatArgoCDPrunesBeforeItsAdoptionIsNotInstalledAgain(t *testing.T)
 	for _, object := range f.objects(installYAML, secretsYAML) {
 		f.remove(object.Ref())
 	}
-	forgotten, err := f.hub.Forget(t.Context(), f.owner)
+	forgotten, err := teardown.Forget(t.Context(), f.hub, f.owner)
 	require.NoError(t, err)
 	require.False(t, forgotten)
 	require.Contains(t, f.apply(siteYAML).Held[0], "could wipe a running machine")
@@ -163,18 +171,5 @@ func TestAFieldLeavesAnObjectThatWasRestoredFromABackup(t *testing.T) {
 	f.create(edited(notes, "namespace: NAME", "namespace: NAME, labels: {ztpflow.io/unit: policyset.NAME}"))
 	f.apply(notes)
 	f.apply(edited(notes, `, b: "2"`, ""))
-	require.Equal(t, map[string]any{"a": "1"}, f.value(ref(kindConfigMap, "NAME", "notes"), "data"))
-}
-
-func TestAClusterInstanceIsNotReinstalledOrShrunkByACommit(t *testing.T) {
-	instance := parse(t, `{apiVersion: v, kind: ClusterInstance, metadata: {name: a}, spec: {nodes: [{hostName: worker}]}}`)
-	edit := parse(t, `{apiVersion: v, kind: ClusterInstance, metadata: {name: a}, spec: {reinstall: {generation: two}, nodes: [{hostName: node}]}}`)
-	require.Contains(t, holdBack(ref(kindClusterInstance, "a", "a"), edit, instance)[0], "spec.reinstall cannot change")
-	require.Nil(t, valueAt(edit.Object, "spec", "reinstall"))
-
-	f := installedSite(t)
-	f.apply(siteYAML, workerYAML)
-	instance.SetNamespace(f.name)
-	require.NoError(t, newApplier(f.hub, f.request(namespaceYAML)).keepNodes(t.Context(), edit, instance))
-	require.Len(t, valueAt(edit.Object, "spec", "nodes"), 2)
+	require.Equal(t, map[string]any{"a": "1"}, f.value(kube.Ref(kube.ConfigMap, "NAME", "notes"), "data"))
 }

@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"strings"
@@ -6,9 +6,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -94,17 +98,17 @@ func TestAnInstallWaitsByNameForEachPrerequisite(t *testing.T) {
 	}, changes.Waiting)
 	require.False(t, f.exists(theDeployment))
 
-	watch := wire.Watch{Unit: f.owner.Unit, Needs: changes.Needs}
-	needsChanged := func(through Reader) bool {
-		seen, err := f.hub.Observe(t.Context(), through, watch)
+	watched := wire.Watch{Unit: f.owner.Unit, Needs: changes.Needs}
+	needsChanged := func(through kube.Reader) bool {
+		seen, err := watch.Observe(t.Context(), f.hub, through, watched)
 		require.NoError(t, err)
 		return seen.NeedsChanged
 	}
 	require.False(t, needsChanged(f.hub))
 	require.False(t, needsChanged(f.hub.Cache))
 	arrived := make(chan struct{}, 100)
-	f.hub.Cache.OnChange(func(c Change) {
-		if c.Object == ref(kindImageSet, "", f.name) {
+	f.hub.Cache.OnChange(func(c kube.Change) {
+		if c.Object == kube.Ref(kube.ImageSet, "", f.name) {
 			arrived <- struct{}{}
 		}
 	})
@@ -115,7 +119,7 @@ func TestAnInstallWaitsByNameForEachPrerequisite(t *testing.T) {
 
 func TestAnInstalledSiteNeedsNothingAndIsNeverInstalledAgain(t *testing.T) {
 	f := installedSite(t)
-	f.remove(ref(kindImageSet, "", "NAME"))
+	f.remove(kube.Ref(kube.ImageSet, "", "NAME"))
 	f.remove(theHost)
 	changes := f.apply(siteYAML, workerYAML)
 	require.Empty(t, changes.Waiting)
@@ -134,11 +138,11 @@ func TestATombstoneStopsAnApplyInMidCourse(t *testing.T) {
 	f.create(imageSetYAML)
 	f.beforeWrite = func(request string) {
 		if request == "PATCH secrets/bmc" {
-			f.entomb(contract.ModeDelete)
+			f.writeTombstone(contract.ModeDelete)
 		}
 	}
-	_, err := f.hub.Apply(t.Context(), f.request(siteYAML))
-	require.ErrorIs(t, err, ErrFenced)
+	_, err := apply.Run(t.Context(), f.hub, f.request(siteYAML))
+	require.ErrorIs(t, err, store.ErrFenced)
 	require.Len(t, f.takeWrites(), 3)
 }
 
@@ -146,17 +150,17 @@ func TestAnUpdateCannotCreateWhatWasDeletedMeanwhile(t *testing.T) {
 	f := appliedSite(t)
 	f.beforeWrite = func(string) {
 		f.beforeWrite = nil
-		f.entomb(contract.ModeDelete)
+		f.writeTombstone(contract.ModeDelete)
 		f.remove(theCluster)
 	}
-	_, err := f.hub.Apply(t.Context(), f.request(edited(siteYAML, "rack: a", "rack: b")))
+	_, err := apply.Run(t.Context(), f.hub, f.request(edited(siteYAML, "rack: a", "rack: b")))
 	require.Error(t, err)
 	require.False(t, f.exists(theCluster))
 }
 
 func TestNothingIsAppliedIntoATombstonedSitesNamespace(t *testing.T) {
 	f := newFixture(t, contract.KindSite)
-	f.entomb(contract.ModeDelete)
+	f.writeTombstone(contract.ModeDelete)
 	f.owner = f.enrol(contract.Resources("fleet", f.name))
 	require.Len(t, f.apply(namespaceYAML, secretsYAML).Held, 3)
 	require.False(t, f.exists(theNamespace))
@@ -172,7 +176,7 @@ func TestAnObjectPassesToAnotherUnitOnlyOnceTheFirstLetsGo(t *testing.T) {
 
 	request.Keeps = func(string, contract.UnitID, contract.ObjectRef) bool { return false }
 	f.run(request)
-	require.Equal(t, f.owner.Unit.String(), f.value(theBMCSecret, "metadata", "annotations", keyUnit))
+	require.Equal(t, f.owner.Unit.String(), f.value(theBMCSecret, "metadata", "annotations", kube.KeyUnit))
 }
 
 func TestWhatAnotherToolOwnsIsNeverAppliedOver(t *testing.T) {
@@ -217,44 +221,29 @@ func TestADryRunStoresNothing(t *testing.T) {
 	require.Empty(t, f.takeWrites())
 }
 
-func TestEveryUnitHasALabelOfItsOwnThatIsAlsoAName(t *testing.T) {
-	seen := map[string]contract.UnitID{}
-	for _, id := range []contract.UnitID{
-		contract.Site("oslo-12"), contract.Site(strings.Repeat("a", 63)), contract.Site(strings.Repeat("a", 62) + "b"), contract.Site("Bad_Name-"),
-		contract.PolicySet("a", "b.c"), contract.PolicySet("a.b", "c"), contract.Resources("a", "b/c"), contract.Resources("a", "b.c"),
-		contract.Resources("a", "../é x"), contract.Resources("a", "-b"),
-	} {
-		label := unitLabel(id)
-		require.Empty(t, append(validation.IsValidLabelValue(label), validation.IsDNS1123Subdomain(label)...), label)
-		require.NotContains(t, seen, label)
-		seen[label] = id
-	}
-	require.Contains(t, seen, "site.oslo-12")
-}
-
 func TestTALMCountsOnlyWhileItsControllerRuns(t *testing.T) {
 	f := newSet(t)
 	runs := func() bool {
-		found, err := f.hub.RunsTALM(t.Context())
+		found, err := policy.RunsTALM(t.Context(), f.hub)
 		require.NoError(t, err)
 		return found
 	}
-	f.serve(kindGroupUpgrade)
+	f.serve(kube.ClusterGroupUpgrade)
 	require.False(t, runs(), "a CRD is left behind by an uninstall")
 	f.create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: cluster-group-upgrades-controller-manager-v2, namespace: NAME}, spec: {replicas: 1}}`)
 	require.True(t, runs())
-	f.control(ref(kindDeployment, "NAME", talmDeployment+"-v2"), `spec: {replicas: 0}`)
+	f.control(kube.Ref(kube.Deployment, "NAME", "cluster-group-upgrades-controller-manager-v2"), `spec: {replicas: 0}`)
 	require.False(t, runs())
 }
 
 func TestAnAPIThatGoesIsMissingAndNotEmpty(t *testing.T) {
 	f := newSet(t)
-	widget := kind(f.name+".example.com/v1", "Widget")
-	missing := func(through Reader) func() bool {
+	widget := kube.NewKind(f.name+".example.com/v1", "Widget")
+	missing := func(through kube.Reader) func() bool {
 		return func() bool {
-			_, getErr := through.Get(t.Context(), ref(widget, f.name, "one"))
+			_, getErr := through.Get(t.Context(), kube.Ref(widget, f.name, "one"))
 			_, listErr := through.List(t.Context(), widget, f.name)
-			return isMissingAPI(getErr) && isMissingAPI(listErr)
+			return kube.IsMissingAPI(getErr) && kube.IsMissingAPI(listErr)
 		}
 	}
 	for range 2 {
@@ -263,7 +252,7 @@ func TestAnAPIThatGoesIsMissingAndNotEmpty(t *testing.T) {
 		definition := f.serve(widget)
 		f.await(func() bool { return f.hub.Cache.Served(t.Context(), widget) == nil })
 		require.False(t, missing(f.hub)())
-		crds, err := f.outsider.resource(t.Context(), definition.ObjectKind, "")
+		crds, err := f.outsider.Resource(t.Context(), definition.ObjectKind, "")
 		require.NoError(t, err)
 		require.NoError(t, crds.Delete(t.Context(), definition.Name, metav1.DeleteOptions{}))
 		f.await(func() bool { return !f.exists(definition) })
@@ -276,7 +265,7 @@ func TestRenamingASiteOrANodeNeverInstallsOverItsMachine(t *testing.T) {
 	manifests := edited(siteYAML, "MAC:01", "00:00:5e:00:53:77", "NAME/1", "192.0.2.77", "role: master", "role: worker")
 	old.apply(manifests)
 	old.control(theDeployment, `spec: {installed: true, clusterMetadata: {clusterID: a, infraID: b, adminKubeconfigSecretRef: {name: admin}}}`)
-	blocked := func(f *fixture, request Apply) {
+	blocked := func(f *fixture, request apply.Request) {
 		f.await(func() bool {
 			host, _ := f.hub.Cache.Get(t.Context(), old.at(theHost))
 			return host != nil
@@ -294,7 +283,7 @@ func TestRenamingASiteOrANodeNeverInstallsOverItsMachine(t *testing.T) {
 
 func TestAClusterInstanceIsNotCreatedAgainForAClusterThatWasInstalled(t *testing.T) {
 	f := newFixture(t, contract.KindSite)
-	f.serve(kindClusterInstance)
+	f.serve(kube.ClusterInstance)
 	request := f.request(namespaceYAML, `{apiVersion: siteconfig.open-cluster-management.io/v1alpha1, kind: ClusterInstance, metadata: {name: NAME, namespace: NAME}}`)
 	request.WasInstalled = true
 	require.Contains(t, f.run(request).Held[0], "could wipe a running machine")

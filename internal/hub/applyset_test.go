@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"strings"
@@ -7,6 +7,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -65,18 +67,18 @@ kind: Policy
 metadata:
   name: NAME.a
   namespace: CLUSTER
-  labels: {policy.open-cluster-management.io/root-policy: NAME.a, ztpflow.io/unit: `+unitLabel(f.owner.Unit)+`}
-  annotations: {ztpflow.io/unit: `+f.owner.Unit.String()+`, `+annotationContent+`: "`+f.value(thePolicy("a"), "metadata", "annotations", annotationContent).(string)+`"}
+  labels: {policy.open-cluster-management.io/root-policy: NAME.a, ztpflow.io/unit: `+kube.UnitLabel(f.owner.Unit)+`}
+  annotations: {ztpflow.io/unit: `+f.owner.Unit.String()+`, `+kube.AnnotationContent+`: "`+f.value(thePolicy("a"), "metadata", "annotations", kube.AnnotationContent).(string)+`"}
 spec: {disabled: false, remediationAction: inform, policy-templates: []}`, "CLUSTER", cluster)
 }
 
 func TestACopyOfOurLabelsIsNeverTakenForOurs(t *testing.T) {
 	f := newSet(t)
 	f.apply(policyYAML("a", ""))
-	f.create(replicaYAML(f, "NAME"), edited(replicaYAML(f, "NAME"), "name: NAME.a", "name: copy", labelRootPolicy+": NAME.a, ", ""))
+	f.create(replicaYAML(f, "NAME"), edited(replicaYAML(f, "NAME"), "name: NAME.a", "name: copy", kube.LabelRootPolicy+": NAME.a, ", ""))
 	f.apply(policyYAML("a", ""))
 	require.Empty(t, f.takeWrites())
-	f.entomb(contract.ModeDelete)
+	f.writeTombstone(contract.ModeDelete)
 	require.Equal(t, []string{"DELETE policies/a"}, f.tearDown())
 }
 
@@ -89,10 +91,10 @@ func TestAVerdictFromBeforeAnEditDoesNotCountAfterIt(t *testing.T) {
 		f.control(replica, `status: {compliant: Compliant, details: [{templateMeta: {name: config}, compliant: Compliant, history: [{eventName: `+event+`}]}]}`)
 	}
 	// Each reading starts from nothing, as that of a site that was not watching during the edit.
-	judge := func(policy string) wire.Waves {
-		cluster, err := Cluster(t.Context(), f.hub, f.name)
+	judge := func(manifest string) wire.Waves {
+		cluster, err := f.hub.Get(t.Context(), kube.ClusterRef(f.name))
 		require.NoError(t, err)
-		waves, err := ReadWaves(t.Context(), f.hub, []Expected{Expect(f.objects(policy)[0].Unstructured, "PlacementRule")}, Walk{Cluster: cluster})
+		waves, err := policy.ReadWaves(t.Context(), f.hub, []policy.Expected{policy.Expect(f.objects(manifest)[0].Unstructured, "PlacementRule")}, policy.Walk{Cluster: cluster})
 		require.NoError(t, err)
 		return waves
 	}
@@ -105,7 +107,7 @@ func TestAVerdictFromBeforeAnEditDoesNotCountAfterIt(t *testing.T) {
 
 	f.apply(after)
 	require.Contains(t, judge(after).Message, "copy its latest content")
-	f.control(replica, `metadata: {annotations: {`+annotationContent+`: "`+ContentOf(f.objects(after)[0].Unstructured)+`"}}`)
+	f.control(replica, `metadata: {annotations: {`+kube.AnnotationContent+`: "`+policy.ContentOf(f.objects(after)[0].Unstructured)+`"}}`)
 	require.Contains(t, judge(after).Message, "predates")
 	f.apply(edited(after, `wave: "1"`, `wave: "2"`))
 	require.Contains(t, judge(after).Message, "predates", "a later edit of something else forgets nothing")
@@ -120,6 +122,6 @@ func TestAPlacementIsHeldWhileABindingPlacesAPruningPolicyThroughIt(t *testing.T
 	f := newSet(t)
 	f.apply(policyYAML("prunes", pruning), bindingYAML("prunes"))
 	_, bindingAlone, _ := strings.Cut(bindingYAML("prunes"), "\n---\n")
-	require.Equal(t, []contract.ObjectRef{ref(kindPlacementRule, f.name, "rule")}, f.apply(policyYAML("prunes", pruning), bindingAlone).Dropped)
+	require.Equal(t, []contract.ObjectRef{kube.Ref(kube.PlacementRule, f.name, "rule")}, f.apply(policyYAML("prunes", pruning), bindingAlone).Dropped)
 	require.Empty(t, f.takeObjectWrites())
 }

@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"testing"
@@ -6,6 +6,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 func TestAnEditListsNoKindAcrossTheHub(t *testing.T) {
@@ -22,7 +24,7 @@ func TestASitesTeardownListsOnlyWhereItHasObjects(t *testing.T) {
 	f := appliedSite(t)
 	f.create(edited(namespaceYAML, "NAME", "NAME-beside"))
 	require.False(t, f.drifted(f.apply(siteYAML, `{apiVersion: v1, kind: ConfigMap, metadata: {name: stray, namespace: NAME-beside}}`)))
-	f.entomb(contract.ModeDelete)
+	f.writeTombstone(contract.ModeDelete)
 	require.Subset(t, f.tearDown(), []string{"DELETE configmaps/stray", "DELETE managedclusters/NAME", "DELETE namespaces/NAME"})
 	require.Subset(t, []string{"placementbindings", "placements", "placementrules"}, f.wideLists)
 }
@@ -30,7 +32,7 @@ func TestASitesTeardownListsOnlyWhereItHasObjects(t *testing.T) {
 // behind has another worker apply, while this one's cache stands still.
 func (f *fixture) behind(manifests ...string) (catchUp func()) {
 	f.lag.Lock()
-	_, err := f.outsider.Apply(f.Context(), f.request(manifests...))
+	_, err := apply.Run(f.Context(), f.outsider, f.request(manifests...))
 	require.NoError(f, err)
 	return f.lag.Unlock
 }
@@ -52,5 +54,5 @@ func TestACacheThatLagsNeverUnplacesAPruningPolicy(t *testing.T) {
 	defer f.behind(policyYAML("a", ""), policyYAML("b", pruning), bindingYAML("a", "b"))()
 	changes := f.apply(policyYAML("a", ""), bindingYAML("a"))
 	require.Equal(t, []contract.ObjectRef{f.at(thePolicy("b"))}, changes.Dropped)
-	require.Len(t, f.value(ref(kindBinding, "NAME", "binding"), "subjects"), 2)
+	require.Len(t, f.value(kube.Ref(kube.Binding, "NAME", "binding"), "subjects"), 2)
 }

@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"fmt"
@@ -9,18 +9,23 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/hub/teardown"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-func (f *fixture) drifted(changes *ChangeSet) bool {
-	seen, err := f.hub.Observe(f.Context(), f.hub, wire.Watch{Unit: f.owner.Unit, Footprint: changes.Footprint})
+func (f *fixture) drifted(changes *apply.ChangeSet) bool {
+	seen, err := watch.Observe(f.Context(), f.hub, f.hub, wire.Watch{Unit: f.owner.Unit, Footprint: changes.Footprint})
 	require.NoError(f, err)
 	return seen.Drifted
 }
 
-func (f *fixture) mend(mending Mending, manifests ...string) *ChangeSet {
+func (f *fixture) reapply(rule apply.DriftRule, manifests ...string) *apply.ChangeSet {
 	request := f.request(manifests...)
-	request.Mending, request.Settled = mending, true
+	request.DriftRule, request.Settled = rule, true
 	return f.run(request)
 }
 
@@ -44,8 +49,8 @@ func TestOnlyAChangeToWhatWeOwnIsDrift(t *testing.T) {
 	} {
 		change()
 		f.await(func() bool { return f.drifted(applied) })
-		applied = f.mend(Mending{}, siteYAML)
-		require.Equal(t, []string{f.named(what)}, applied.Mended)
+		applied = f.reapply(apply.DriftRule{}, siteYAML)
+		require.Equal(t, []string{f.named(what)}, applied.Reverted)
 		require.Empty(t, f.compare(siteYAML).Differences)
 		f.await(func() bool { return !f.drifted(applied) })
 	}
@@ -55,7 +60,7 @@ func TestDriftThatIsLeftIsNamedUntilItEnds(t *testing.T) {
 	f := installedSite(t)
 	f.control(theCluster, `metadata: {labels: {rack: z}}`)
 	f.remove(theBMCSecret)
-	reported := f.mend(Mending{ReportOnly: true}, siteYAML)
+	reported := f.reapply(apply.DriftRule{ReportOnly: true}, siteYAML)
 	require.Empty(t, f.takeWrites())
 	require.Len(t, reported.Drift, 2)
 	require.False(t, reported.Unsettled)
@@ -63,14 +68,14 @@ func TestDriftThatIsLeftIsNamedUntilItEnds(t *testing.T) {
 
 	f.control(theCluster, `metadata: {labels: {rack: a}}`)
 	f.await(func() bool { return f.drifted(reported) })
-	require.Len(t, f.mend(Mending{ReportOnly: true}, siteYAML).Drift, 1)
+	require.Len(t, f.reapply(apply.DriftRule{ReportOnly: true}, siteYAML).Drift, 1)
 }
 
-func TestAContestedFieldIsLeftWhileAnotherIsMended(t *testing.T) {
+func TestAContestedFieldIsLeftWhileAnotherIsReverted(t *testing.T) {
 	f := installedSite(t)
 	f.control(theCluster, `{metadata: {labels: {rack: z}}, spec: {hubAcceptsClient: false}}`)
-	changes := f.mend(Mending{Contested: []string{f.named("ManagedCluster NAME: metadata.labels.rack was changed")}}, siteYAML)
-	require.Contains(t, changes.Drift[0], "something on the hub wants it so")
+	changes := f.reapply(apply.DriftRule{Contested: []string{f.named("ManagedCluster NAME: metadata.labels.rack was changed")}}, siteYAML)
+	require.Contains(t, changes.Drift[0], "a controller on the hub keeps changing it")
 	require.Equal(t, "z", f.value(theCluster, "metadata", "labels", "rack"))
 	require.Equal(t, true, f.value(theCluster, "spec", "hubAcceptsClient"))
 }
@@ -78,9 +83,9 @@ func TestAContestedFieldIsLeftWhileAnotherIsMended(t *testing.T) {
 func TestADeletedManagedClusterComesBackConfigured(t *testing.T) {
 	f := installedSite(t)
 	f.remove(theCluster)
-	f.mend(Mending{}, siteYAML)
+	f.reapply(apply.DriftRule{}, siteYAML)
 	f.apply(edited(siteYAML, "rack: a", "rack: b"))
-	require.Subset(t, f.value(theCluster, "metadata", "labels"), map[string]any{labelDone: "", "rack": "b"})
+	require.Subset(t, f.value(theCluster, "metadata", "labels"), map[string]any{kube.LabelDone: "", "rack": "b"})
 	require.Equal(t, true, f.value(theCluster, "spec", "hubAcceptsClient"))
 }
 
@@ -88,7 +93,7 @@ var workerYAML = edited(installYAML[:strings.Index(installYAML, "\n---")], "name
 ---
 {apiVersion: agent-install.openshift.io/v1beta1, kind: NMStateConfig, metadata: {name: worker, namespace: NAME}, spec: {}}`
 
-var theWorker = ref(kindHost, "NAME", "worker")
+var theWorker = kube.Ref(kube.Host, "NAME", "worker")
 
 // The requests carry no memory of a workflow, as after Temporal's data was lost.
 func TestTheLedgerAloneKeepsAMachineFromBeingInstalledAgain(t *testing.T) {
@@ -117,7 +122,7 @@ func TestWhatDropsOutOfASiteGoesOnlyIfNothingNeedsIt(t *testing.T) {
 
 	changes := f.apply(namespaceYAML, installYAML)
 	require.Equal(t, []string{"DELETE configmaps/notes", "PUT configmaps/site.NAME"}, f.takeWrites())
-	require.Equal(t, []contract.ObjectRef{f.at(ref(kindSecret, "NAME", "pull"))}, changes.Dropped, "the worker's host still needs the other")
+	require.Equal(t, []contract.ObjectRef{f.at(kube.Ref(kube.Secret, "NAME", "pull"))}, changes.Dropped, "the worker's host still needs the other")
 	require.Equal(t, "worker", changes.Nodes[0].Name)
 
 	f.remove(theWorker)
@@ -139,7 +144,7 @@ func TestANodeRemovalBindsToItsHostAndCanBeWithdrawn(t *testing.T) {
 	f.control(theWorker, `metadata: {annotations: {baremetalhost.metal3.io/detached: assisted}}`)
 	removal := wire.NodeRemoval{Owner: f.owner, Node: f.apply(siteYAML).Nodes[0]}
 	advance := func(removal wire.NodeRemoval) string {
-		waiting, err := f.hub.RemoveNode(t.Context(), removal)
+		waiting, err := teardown.RemoveNode(t.Context(), f.hub, removal)
 		require.NoError(t, err)
 		return waiting
 	}
@@ -149,12 +154,12 @@ func TestANodeRemovalBindsToItsHostAndCanBeWithdrawn(t *testing.T) {
 
 	advance(removal)
 	require.Contains(t, advance(removal), "waiting for the installer")
-	require.Empty(t, advance(wire.NodeRemoval{f.owner, removal.Node, true}))
-	require.NotContains(t, f.value(theWorker, "metadata", "annotations"), annotationRemoveNode)
+	require.Empty(t, advance(wire.NodeRemoval{Owner: f.owner, Node: removal.Node, Withdrawn: true}))
+	require.NotContains(t, f.value(theWorker, "metadata", "annotations"), kube.AnnotationRemoveNode)
 
 	advance(removal)
 	f.apply(siteYAML, workerYAML)
-	require.NotContains(t, f.value(theWorker, "metadata", "annotations"), annotationRemoveNode, "even if no workflow remembers the removal")
+	require.NotContains(t, f.value(theWorker, "metadata", "annotations"), kube.AnnotationRemoveNode, "even if no workflow remembers the removal")
 
 	advance(removal)
 	f.control(theWorker, `metadata: {annotations: {baremetalhost.metal3.io/detached: '{"deleteAction":"delay"}'}}`)
@@ -169,13 +174,13 @@ func TestForceRemovesOnlyTheNamedFinalizersOfWhatIsBeingDeleted(t *testing.T) {
 		f.control(at, `metadata: {finalizers: [example.com/a, example.com/b]}`)
 	}
 	forcing := wire.Forcing{Owner: f.owner, Finalizers: []string{"example.com/a"}}
-	_, err := f.hub.Force(t.Context(), forcing)
-	require.ErrorIs(t, err, ErrFenced)
+	_, err := teardown.Force(t.Context(), f.hub, forcing)
+	require.ErrorIs(t, err, store.ErrFenced)
 
-	f.entomb(contract.ModeDelete)
-	_, err = f.hub.Teardown(f.owner).Advance(t.Context())
+	f.writeTombstone(contract.ModeDelete)
+	_, err = teardown.New(f.hub, f.owner).Advance(t.Context())
 	require.NoError(t, err)
-	done, err := f.hub.Force(t.Context(), forcing)
+	done, err := teardown.Force(t.Context(), f.hub, forcing)
 	require.NoError(t, err)
 	require.Equal(t, []string{f.named("example.com/a from ManagedCluster NAME")}, done)
 	require.Equal(t, []any{"example.com/b"}, f.value(theCluster, "metadata", "finalizers"))
@@ -186,16 +191,16 @@ func TestAHistoryIsBoundedAndKeepsItsConfirmations(t *testing.T) {
 	f := newFixture(t, contract.KindSite)
 	at := time.Date(2030, 1, 1, 0, 0, 0, 0, time.UTC)
 	events := []contract.Event{{At: at, Type: contract.EventCommand, Command: contract.CommandReinstall}, {At: at, Type: contract.EventPhase, Phase: contract.Ready}}
-	require.NoError(t, f.hub.Record(t.Context(), f.owner.Unit, events))
+	require.NoError(t, store.RecordEvents(t.Context(), f.hub, f.owner.Unit, events))
 	f.takeWrites()
-	require.NoError(t, f.hub.Record(t.Context(), f.owner.Unit, append(events, contract.Event{At: at.Add(time.Hour), Type: contract.EventPhase, Phase: contract.Ready})))
+	require.NoError(t, store.RecordEvents(t.Context(), f.hub, f.owner.Unit, append(events, contract.Event{At: at.Add(time.Hour), Type: contract.EventPhase, Phase: contract.Ready})))
 	require.Empty(t, f.takeWrites())
 
 	for i := range 200 {
 		events = append(events, contract.Event{At: at, Type: contract.EventCommit, Text: fmt.Sprint(i), Reason: strings.Repeat("x", 1000)})
 	}
-	require.NoError(t, f.hub.Record(t.Context(), f.owner.Unit, events))
-	history, err := f.hub.History(t.Context(), f.owner.Unit)
+	require.NoError(t, store.RecordEvents(t.Context(), f.hub, f.owner.Unit, events))
+	history, err := store.History(t.Context(), f.hub, f.owner.Unit)
 	require.NoError(t, err)
 	require.Less(t, len(history.Events), 70)
 	require.Equal(t, len(events), len(history.Events)+history.Omitted)

@@ -1,4 +1,6 @@
-package hub
+// These tests take the packages below this folder together, against one API server that is linked and started once.
+
+package hub_test
 
 import (
 	"context"
@@ -22,6 +24,10 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/sim/apiserver"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -47,7 +53,7 @@ func TestMain(m *testing.M) {
 // fixture is a unit with a name of its own, which replaces NAME in every manifest and reference.
 type fixture struct {
 	*testing.T
-	hub, outsider *Hub
+	hub, outsider *kube.Client
 	name          string
 	owner         wire.Owner
 
@@ -90,9 +96,9 @@ func newFixture(t *testing.T, kind contract.Kind) *fixture {
 		})
 	})
 	var err error
-	f.hub, err = New(t.Context(), config)
+	f.hub, err = kube.New(t.Context(), config)
 	require.NoError(t, err)
-	f.outsider, err = New(t.Context(), server.Config())
+	f.outsider, err = kube.New(t.Context(), server.Config())
 	require.NoError(t, err)
 	f.owner = f.enrol(contract.UnitID{Kind: kind, Name: f.name})
 	return f
@@ -130,11 +136,11 @@ func (f *fixture) takeWrites() (writes []string) {
 
 // takeObjectWrites is takeWrites without those of the unit's ledger.
 func (f *fixture) takeObjectWrites() []string {
-	ledger := "PUT configmaps/" + strings.ReplaceAll(unitLabel(f.owner.Unit), f.name, "NAME")
+	ledger := "PUT configmaps/" + strings.ReplaceAll(kube.UnitLabel(f.owner.Unit), f.name, "NAME")
 	return slices.DeleteFunc(f.takeWrites(), func(write string) bool { return write == ledger })
 }
 
-func (f *fixture) accept(request Apply, replaces ...string) *ChangeSet {
+func (f *fixture) accept(request apply.Request, replaces ...string) *apply.ChangeSet {
 	f.Helper()
 	request.Accepted = &wire.Acceptance{Replaces: replaces, At: time.Now()}
 	return f.run(request)
@@ -153,7 +159,7 @@ func (f *fixture) awaitCached(objects ...contract.ObjectRef) {
 }
 
 func (f *fixture) enrol(id contract.UnitID) wire.Owner {
-	ledger, err := f.outsider.Enrol(f.Context(), wire.Owner{Unit: id}, "fleet")
+	ledger, err := store.Enrol(f.Context(), f.outsider, wire.Owner{Unit: id}, "fleet")
 	require.NoError(f, err)
 	return ledger.Owner
 }
@@ -179,20 +185,20 @@ func parse(t *testing.T, manifest string) *unstructured.Unstructured {
 	return object
 }
 
-func (f *fixture) request(manifests ...string) Apply {
-	return Apply{
+func (f *fixture) request(manifests ...string) apply.Request {
+	return apply.Request{
 		Owner: f.owner, Repo: "fleet", Objects: f.objects(manifests...),
 		Keeps: func(string, contract.UnitID, contract.ObjectRef) bool { return true }, InGit: func(contract.UnitID) bool { return true },
-		LabelsInGit: func(string) map[string]string { return nil }, EnforcingInGit: func() []PolicyPlan { return nil },
+		LabelsInGit: func(string) map[string]string { return nil }, EnforcingInGit: func() []policy.Plan { return nil },
 	}
 }
 
-func (f *fixture) apply(manifests ...string) *ChangeSet { return f.run(f.request(manifests...)) }
+func (f *fixture) apply(manifests ...string) *apply.ChangeSet { return f.run(f.request(manifests...)) }
 
-func (f *fixture) run(request Apply) *ChangeSet {
+func (f *fixture) run(request apply.Request) *apply.ChangeSet {
 	f.Helper()
 	f.takeWrites()
-	changes, err := f.hub.Apply(f.Context(), request)
+	changes, err := apply.Run(f.Context(), f.hub, request)
 	require.NoError(f, err)
 	return changes
 }
@@ -201,7 +207,7 @@ func (f *fixture) run(request Apply) *ChangeSet {
 func (f *fixture) create(manifests ...string) {
 	f.Helper()
 	for _, object := range f.objects(manifests...) {
-		resource, err := f.outsider.resource(f.Context(), object.Ref().ObjectKind, object.GetNamespace())
+		resource, err := f.outsider.Resource(f.Context(), object.Ref().ObjectKind, object.GetNamespace())
 		require.NoError(f, err)
 		_, err = resource.Create(f.Context(), object.Unstructured, metav1.CreateOptions{FieldManager: "someone"})
 		require.NoError(f, err)
@@ -214,7 +220,7 @@ func (f *fixture) control(at contract.ObjectRef, patch string) {
 	at = f.at(at)
 	body, err := yaml.YAMLToJSON([]byte(f.named(patch)))
 	require.NoError(f, err)
-	resource, err := f.outsider.resource(f.Context(), at.ObjectKind, at.Namespace)
+	resource, err := f.outsider.Resource(f.Context(), at.ObjectKind, at.Namespace)
 	require.NoError(f, err)
 	var subresource []string
 	if strings.HasPrefix(patch, "status:") {
@@ -227,37 +233,37 @@ func (f *fixture) control(at contract.ObjectRef, patch string) {
 func (f *fixture) remove(at contract.ObjectRef) {
 	record, err := f.outsider.Get(f.Context(), f.at(at))
 	require.NoError(f, err)
-	require.NoError(f, f.outsider.delete(f.Context(), record))
+	require.NoError(f, f.outsider.Delete(f.Context(), record))
 }
 
 func (f *fixture) at(at contract.ObjectRef) contract.ObjectRef {
-	return ref(at.ObjectKind, f.named(at.Namespace), f.named(at.Name))
+	return kube.Ref(at.ObjectKind, f.named(at.Namespace), f.named(at.Name))
 }
 
 func (f *fixture) value(at contract.ObjectRef, path ...string) any {
 	f.Helper()
-	object, err := f.outsider.fetch(f.Context(), f.at(at))
+	object, err := f.outsider.Fetch(f.Context(), f.at(at))
 	require.NoError(f, err)
 	if object == nil {
 		return nil
 	}
-	return valueAt(object.Object, path...)
+	return kube.ValueAt(object.Object, path...)
 }
 
 func (f *fixture) exists(at contract.ObjectRef) bool { return f.value(at, "kind") != nil }
 
-func (f *fixture) entomb(mode contract.Mode) {
-	_, err := f.outsider.Entomb(f.Context(), f.owner.Unit, "fleet", contract.Confirmation{Mode: mode, Incarnation: f.owner.Incarnation})
+func (f *fixture) writeTombstone(mode contract.Mode) {
+	_, err := store.WriteTombstone(f.Context(), f.outsider, f.owner.Unit, "fleet", contract.Confirmation{Mode: mode, Incarnation: f.owner.Incarnation})
 	require.NoError(f, err)
 }
 
 var (
-	theNamespace  = ref(kindNamespace, "", "NAME")
-	theCluster    = ref(kindManagedCluster, "", "NAME")
-	theDeployment = ref(kindClusterDeployment, "NAME", "NAME")
-	theInstall    = ref(kindAgentClusterInstall, "NAME", "NAME")
-	theHost       = ref(kindHost, "NAME", "node")
-	theBMCSecret  = ref(kindSecret, "NAME", "bmc")
+	theNamespace  = kube.NamespaceRef("NAME")
+	theCluster    = kube.ClusterRef("NAME")
+	theDeployment = kube.DeploymentRef("NAME")
+	theInstall    = kube.Ref(kube.AgentClusterInstall, "NAME", "NAME")
+	theHost       = kube.Ref(kube.Host, "NAME", "node")
+	theBMCSecret  = kube.Ref(kube.Secret, "NAME", "bmc")
 )
 
 const (
@@ -300,7 +306,7 @@ func appliedSite(t *testing.T) *fixture {
 func installedSite(t *testing.T) *fixture {
 	f := appliedSite(t)
 	f.install()
-	require.NoError(t, f.hub.MarkConfigured(t.Context(), f.owner))
+	require.NoError(t, apply.MarkConfigured(t.Context(), f.hub, f.owner))
 	return f
 }
 
@@ -337,7 +343,7 @@ placementRef: {apiGroup: apps.open-cluster-management.io, kind: PlacementRule, n
 subjects: [` + strings.Join(subjects, ", ") + `]`
 }
 
-func thePolicy(name string) contract.ObjectRef { return ref(kindPolicy, "NAME", name) }
+func thePolicy(name string) contract.ObjectRef { return kube.Ref(kube.Policy, "NAME", name) }
 
 func newSet(t *testing.T) *fixture {
 	f := newFixture(t, contract.KindPolicySet)
@@ -353,7 +359,7 @@ func (f *fixture) await(condition func() bool) {
 // serve adds a kind to the hub unless it has it, and returns its definition.
 func (f *fixture) serve(served contract.ObjectKind) contract.ObjectRef {
 	plural := strings.ToLower(served.Kind) + "s"
-	definition := ref(kind("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", plural+"."+group(served))
+	definition := kube.Ref(kube.NewKind("apiextensions.k8s.io/v1", "CustomResourceDefinition"), "", plural+"."+kube.GroupOf(served))
 	if !f.exists(definition) {
 		f.create(fmt.Sprintf(`apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
@@ -363,11 +369,15 @@ spec:
   scope: Namespaced
   names: {plural: %s, kind: %s}
   versions: [{name: %s, served: true, storage: true, schema: {openAPIV3Schema: {type: object, x-kubernetes-preserve-unknown-fields: true}}}]`,
-			definition.Name, group(served), plural, served.Kind, path.Base(served.APIVersion)))
+			definition.Name, kube.GroupOf(served), plural, served.Kind, path.Base(served.APIVersion)))
 	}
 	f.await(func() bool {
 		_, err := f.outsider.List(f.Context(), served, f.name)
 		return err == nil
 	})
 	return definition
+}
+
+func (f *fixture) ledgerRef() contract.ObjectRef {
+	return kube.Ref(kube.ConfigMap, contract.Namespace, kube.UnitLabel(f.owner.Unit))
 }

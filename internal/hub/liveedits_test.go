@@ -1,11 +1,13 @@
-package hub
+package hub_test
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 func TestAnEditThatCouldHarmALiveSiteIsHeldUntilAcceptedAndTheRestIsApplied(t *testing.T) {
@@ -18,7 +20,7 @@ func TestAnEditThatCouldHarmALiveSiteIsHeldUntilAcceptedAndTheRestIsApplied(t *t
 		"cut off":        {"hubAcceptsClient: true", "hubAcceptsClient: false", theCluster, []string{"spec", "hubAcceptsClient"}},
 		"field removed":  {"{hubAcceptsClient: true}", "{leaseDurationSeconds: 60}", theCluster, []string{"spec", "hubAcceptsClient"}},
 		"powered off":    {"online: true", "online: false", theHost, []string{"spec", "online"}},
-		"another BMC":    {"redfish://NAME/1", "redfish://new.NAME/1", theHost, pathBMC},
+		"another BMC":    {"redfish://NAME/1", "redfish://new.NAME/1", theHost, []string{"spec", "bmc", "address"}},
 		"wiped later":    {"Mode: disabled", "Mode: metadata", theHost, []string{"spec", "automatedCleaningMode"}},
 		"given an image": {"online: true", "online: true, image: {url: x}", theHost, []string{"spec", "image"}},
 		"rebooted":       {"role: master", `role: master, reboot.metal3.io/x: ""`, theHost, []string{"metadata", "annotations", "reboot.metal3.io/x"}},
@@ -59,7 +61,7 @@ kind: ClusterInstance
 metadata: {name: NAME, namespace: NAME}
 spec: {baseDomain: a, nodes: [{hostName: node, bootMACAddress: "MAC:01", bmcAddress: "redfish://NAME/1"}]}`
 	f := newFixture(t, contract.KindSite)
-	f.serve(kindClusterInstance)
+	f.serve(kube.ClusterInstance)
 	f.apply(namespaceYAML, instance)
 	f.create(installYAML)
 	f.install()
@@ -80,7 +82,7 @@ spec: {baseDomain: a, nodes: [{hostName: node, bootMACAddress: "MAC:01", bmcAddr
 	require.Contains(t, held("baseDomain: a", "baseDomain: c")[0], "again, which could wipe")
 
 	f.accept(f.request(namespaceYAML, edited(instance, "baseDomain: a", "baseDomain: a, "+prune)))
-	require.NotNil(t, f.value(ref(kindClusterInstance, "NAME", "NAME"), "spec", "pruneManifests"))
+	require.NotNil(t, f.value(kube.Ref(kube.ClusterInstance, "NAME", "NAME"), "spec", "pruneManifests"))
 }
 
 func TestNothingFromGitIsWrittenToOurOwnNamespace(t *testing.T) {
@@ -89,4 +91,22 @@ func TestNothingFromGitIsWrittenToOurOwnNamespace(t *testing.T) {
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: site.NAME, namespace: ztpflow}}`)
 	require.Len(t, changes.Problems, 2)
 	require.Equal(t, []string{"PATCH namespaces/NAME"}, f.takeObjectWrites())
+}
+
+func TestAClusterInstanceIsNotReinstalledOrShrunkByACommit(t *testing.T) {
+	const instance = `apiVersion: siteconfig.open-cluster-management.io/v1alpha1
+kind: ClusterInstance
+metadata: {name: NAME, namespace: NAME}
+spec: {nodes: [{hostName: node}, {hostName: worker}]}`
+	f, at := newFixture(t, contract.KindSite), kube.Ref(kube.ClusterInstance, "NAME", "NAME")
+	f.serve(kube.ClusterInstance)
+	f.apply(namespaceYAML, instance)
+	f.create(installYAML, workerYAML)
+	f.install()
+
+	held := strings.Join(f.apply(namespaceYAML, edited(instance, ", {hostName: worker}]", "], reinstall: {generation: two}")).Held, "\n")
+	require.Contains(t, held, "spec.reinstall cannot change")
+	require.Contains(t, held, "node worker is no longer in Git")
+	require.Nil(t, f.value(at, "spec", "reinstall"))
+	require.Len(t, f.value(at, "spec", "nodes"), 2)
 }

@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"fmt"
@@ -8,6 +8,10 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -26,18 +30,17 @@ func newcomer(other *fixture) *fixture {
 
 // forgetMachines makes the ledger one of format 1's first release.
 func (f *fixture) forgetMachines() {
-	require.NoError(f, f.hub.amendLiving(f.Context(), f.owner, func(l *Ledger) bool { l.Claims = wire.Claims{}; return true }))
+	require.NoError(f, store.AmendLiving(f.Context(), f.hub, f.owner, func(l *store.Ledger) { l.Claims = wire.Claims{} }))
 }
 
 func (f *fixture) deprovision() {
-	f.entomb(contract.ModeDelete)
+	// No controller would empty the namespace here.
+	f.control(theNamespace, `metadata: {annotations: {`+kube.AnnotationRetainNamespace+`: "true"}}`)
+	f.writeTombstone(contract.ModeDelete)
 	f.await(func() bool {
-		// No controller empties the namespace here.
-		state, err := f.hub.Teardown(f.owner).Advance(f.Context())
-		return err == nil && (state.Phase == contract.Deprovisioned || state.Step == f.at(theNamespace).String())
+		state, err := teardown.New(f.hub, f.owner).Advance(f.Context())
+		return err == nil && state.Phase == contract.Deprovisioned
 	})
-	_, err := f.hub.Teardown(f.owner).finish(f.Context())
-	require.NoError(f, err)
 }
 
 func TestNoHostIsCreatedForAMachineThatAnyHostOnTheHubNames(t *testing.T) {
@@ -57,7 +60,7 @@ func TestNoHostIsPointedAtAnotherSitesMachine(t *testing.T) {
 	f.control(theHost, `status: {operationalStatus: detached}`)
 	f.awaitCached(holder.at(theHost))
 	require.NotEmpty(t, f.accept(f.request(onMachineOf(holder))).Problems)
-	require.Equal(t, f.named("redfish://NAME/1"), f.value(theHost, pathBMC...))
+	require.Equal(t, f.named("redfish://NAME/1"), f.value(theHost, "spec", "bmc", "address"))
 }
 
 func TestAWorkerCannotHaveTheMachineOfItsOwnControlPlane(t *testing.T) {
@@ -87,13 +90,13 @@ func TestAMachineLeftRunningTakesAnAcceptanceThatNamesItsLastSite(t *testing.T) 
 	holder.deprovision()
 	f := newcomer(holder)
 	request := f.request(onMachineOf(holder))
-	for _, changes := range []*ChangeSet{f.run(request), f.accept(request), f.accept(request, "another")} {
+	for _, changes := range []*apply.ChangeSet{f.run(request), f.accept(request), f.accept(request, "another")} {
 		require.Equal(t, []string{holder.name}, changes.Replaces)
 		require.Contains(t, changes.Waiting[0], fmt.Sprintf("`ztpflow site accept %s --confirm %[1]s --replaces %s`", f.name, holder.name))
 		require.False(t, f.exists(theHost) || f.exists(theDeployment))
 	}
 
-	f.remove(ref(kindImageSet, "", "NAME"))
+	f.remove(kube.Ref(kube.ImageSet, "", "NAME"))
 	require.Empty(t, f.accept(request, holder.name).Unaccepted)
 	third := newcomer(holder)
 	require.Equal(t, []string{f.name}, third.apply(onMachineOf(holder)).Replaces, "it runs the old cluster until the install")

@@ -1,4 +1,4 @@
-package hub
+package hub_test
 
 import (
 	"fmt"
@@ -7,6 +7,11 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
 
 // enforcedYAML always enforces on the one cluster of the tier "few". Three more have the tier "many".
@@ -41,12 +46,12 @@ func newFleet(t *testing.T) *fixture {
 		}
 		f.create(fmt.Sprintf(`{apiVersion: cluster.open-cluster-management.io/v1, kind: ManagedCluster, spec: {},
 metadata: {name: NAME-%d, labels: {fleet: NAME, tier: %s%s}}}`, i, tier, done))
-		f.awaitCached(ref(kindManagedCluster, "", fmt.Sprint("NAME-", i)))
+		f.awaitCached(kube.ClusterRef(fmt.Sprint("NAME-", i)))
 	}
 	return f
 }
 
-func (f *fixture) limited(manifests ...string) Apply {
+func (f *fixture) limited(manifests ...string) apply.Request {
 	request := f.request(manifests...)
 	request.MaxEnforced = 2
 	return request
@@ -131,10 +136,10 @@ func TestAValueThatAnAlwaysEnforcingPolicyReadsIsHeldLikeAnEditOfIt(t *testing.T
 func TestOnePausedSiteIsEnoughToHoldAnAlwaysEnforcingPolicy(t *testing.T) {
 	f := newFleet(t)
 	site := f.enrol(contract.Site(f.name + "-0"))
-	require.NoError(t, f.hub.SetPaused(t.Context(), site, true))
-	ledger, err := f.hub.Ledger(t.Context(), site.Unit)
+	require.NoError(t, install.SetPaused(t.Context(), f.hub, site, true))
+	ledger, err := store.ReadLedger(t.Context(), f.hub, site.Unit)
 	require.NoError(t, err)
-	require.NoError(t, f.hub.Cache.awaitLedger(t.Context(), ledger))
+	require.NoError(t, ledger.AwaitCached(t.Context(), f.hub))
 	require.Contains(t, f.run(f.limited(enforcedYAML)).Waiting[0], "of which 1 is paused ("+site.Unit.Name+")")
 }
 
@@ -161,7 +166,7 @@ func TestLabelsAreHeldThatWouldPruneASiteOrWidenAPolicyToMany(t *testing.T) {
 			site.awaitCached(object.Ref())
 		}
 	}
-	inTier := func(tier string) Apply {
+	inTier := func(tier string) apply.Request {
 		return site.limited(edited(siteYAML, "rack: a", set.named("rack: a, fleet: NAME, tier: "+tier)))
 	}
 	place(edited(enforcedYAML, "severity: low", "pruneObjectBehavior: DeleteAll"))
@@ -194,9 +199,9 @@ func TestAPlacementIsHeldByTheLabelsThatTheSameCommitGivesOrTakes(t *testing.T) 
 	site.awaitCached(theCluster)
 	cluster, err := site.hub.Cache.Get(t.Context(), site.at(theCluster))
 	require.NoError(t, err)
-	future := newApplier(site.hub, request).futureLabels(cluster)
+	future := policy.Limit{LabelsInGit: request.LabelsInGit}.FutureLabels(cluster)
 	require.NotContains(t, future, "rack", "Git has dropped it")
-	require.Contains(t, future, labelDone)
+	require.Contains(t, future, kube.LabelDone)
 }
 
 func TestAConfirmedPruneOfAnEnforcingPolicyNeedsNoAcceptance(t *testing.T) {

@@ -6,7 +6,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -15,12 +15,12 @@ import (
 // Its lock keeps the sets of one commit from each rendering all the others.
 var plans = struct {
 	sync.Mutex
-	*memo.Cache[string, *hub.PolicyPlan]
-}{Cache: memo.New[string, *hub.PolicyPlan](1)}
+	*memo.Cache[string, *policy.Plan]
+}{Cache: memo.New[string, *policy.Plan](1)}
 
 // Enforcing returns the lookup of a catalog's sets that have an always-enforcing policy.
-func Enforcing(newest *catalog.Catalog) func() []hub.PolicyPlan {
-	return func() (enforcing []hub.PolicyPlan) {
+func Enforcing(newest *catalog.Catalog) func() []policy.Plan {
+	return func() (enforcing []policy.Plan) {
 		plans.Lock()
 		defer plans.Unlock()
 		units := slices.DeleteFunc(newest.Units(), func(u *catalog.Unit) bool { return u.ID.Kind == contract.KindSite })
@@ -30,7 +30,7 @@ func Enforcing(newest *catalog.Catalog) func() []hub.PolicyPlan {
 			plan, known := plans.Get(key)
 			if !known {
 				objects, problems := unit.Render(catalog.RenderOptions{})
-				if made, enforces := hub.PlanOf(unit.ID, objects); enforces {
+				if made, enforces := policy.PlanOf(unit.ID, objects); enforces {
 					plan = &made
 				}
 				if !contract.AnyProvisional(problems) {

@@ -9,7 +9,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
@@ -26,9 +27,9 @@ type Rendered struct {
 }
 
 // Render renders a unit for a hub, which may hold a ClusterInstance's templates or run its operator.
-func Render(ctx context.Context, unit *catalog.Unit, target *hub.Hub) (rendered Rendered, err error) {
+func Render(ctx context.Context, unit *catalog.Unit, target *kube.Client) (rendered Rendered, err error) {
 	if unit.IsClusterInstance() {
-		if rendered.Operator, err = target.RunsSiteConfigOperator(ctx); err != nil {
+		if rendered.Operator, err = install.RunsSiteConfigOperator(ctx, target); err != nil {
 			return rendered, err
 		}
 	}
@@ -65,7 +66,7 @@ func Keeps(newest *catalog.Catalog) func(contract.UnitID, contract.ObjectRef) bo
 			d = definition{objects, len(contract.Errors(problems)) > 0}
 			rendered[owner] = d
 		}
-		return d.broken || slices.ContainsFunc(d.objects, func(o render.Object) bool { return hub.SameObject(object, o.Ref()) })
+		return d.broken || slices.ContainsFunc(d.objects, func(o render.Object) bool { return kube.SameObject(object, o.Ref()) })
 	}
 }
 

@@ -5,7 +5,7 @@ import (
 	"path"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -40,8 +40,8 @@ func reservedObjects(f *fleet) []contract.Problem {
 	var problems []contract.Problem
 	for _, u := range f.units {
 		for _, object := range u.made {
-			if hub.Reserved(object.ref) {
-				problems = append(problems, hub.ReservedProblem(object.ref, object.at))
+			if apply.Reserved(object.ref) {
+				problems = append(problems, apply.ReservedProblem(object.ref, object.at))
 			}
 		}
 	}

@@ -63,11 +63,6 @@ func (c Claims) Without(m Machine) Claims {
 	return Claims{slices.DeleteFunc(slices.Clone(c.Machines), m.Is), slices.DeleteFunc(slices.Clone(c.LeftRunning), m.Is)}
 }
 
-// Equal reports whether both claim the same machines, in the same order.
-func (c Claims) Equal(other Claims) bool {
-	return slices.Equal(c.Machines, other.Machines) && slices.Equal(c.LeftRunning, other.LeftRunning)
-}
-
 // Dispute is an object that a unit defines differently from its owner. It lies in that unit's
 // ledger, where the owner sees it with no write to the object.
 type Dispute struct {

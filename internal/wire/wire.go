@@ -13,3 +13,6 @@ const SignalCheckpoint = "checkpoint"
 
 // QueryResults returns a rollout's Results.
 const QueryResults = "results"
+
+// Format is that of the documents on the hub which have one. A release refuses a document with a higher one.
+const Format = 1

@@ -1,0 +1,221 @@
+package apply
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// adopter takes objects over from another tool.
+type adopter struct{ *applier }
+
+// Adoption is what came of adopting a unit.
+type Adoption struct {
+	// Refusal says why nothing was adopted, and what to change.
+	Refusal string
+	// Objects counts those that changed hands.
+	Objects int
+	// Pending is what managing the unit would change. If there is any, the ledger has the unit paused.
+	Pending []string
+}
+
+// Adopt moves the marks and the field ownership of a unit's objects from another tool to us. It
+// writes only values that the hub has already, and so changes no spec.
+func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption Adoption, err error) {
+	a := adopter{newApplier(hub, request)}
+	if err := a.declareKinds(ctx); err != nil {
+		return adoption, err
+	}
+	adoptable, adoption, err := a.planAdoption(ctx)
+	if err != nil || adoption.Refusal != "" {
+		return adoption, err
+	}
+	// The pause is stored first, so that no crash lets the pending changes through.
+	if len(adoption.Pending) > 0 {
+		if err := install.SetPaused(ctx, hub, a.Owner, true); err != nil {
+			return adoption, err
+		}
+	}
+	for _, object := range adoptable {
+		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.adopt(ctx, object) }); err != nil {
+			return adoption, fmt.Errorf("adopt %s: %w", object.Ref(), withoutSecrets(object.Unstructured, err))
+		}
+		adoption.Objects++
+	}
+	return adoption, nil
+}
+
+func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, adoption Adoption, err error) {
+	threats := map[tracker]string{}
+	for _, object := range a.Objects {
+		p, err := a.pair(ctx, object)
+		if err != nil {
+			return nil, adoption, err
+		}
+		threat, err := a.threatTo(ctx, p, threats)
+		switch {
+		case err != nil:
+			return nil, adoption, err
+		case threat != "" && a.shares(p.at):
+			continue
+		case threat != "":
+			return nil, Adoption{Refusal: threat}, nil
+		case p.live != nil && !a.mayAdopt(p):
+			continue
+		case p.live != nil && (kube.OurEntry(p.live) == nil || len(trackersOf(p.desired, p.live)) > 0):
+			adoptable = append(adoptable, object)
+		}
+		adoption.Pending = append(adoption.Pending, p.differences()...)
+	}
+	if len(threats) == 0 && !a.ledger.Paused {
+		return nil, Adoption{}, nil
+	}
+	unconfigured, err := a.awaitsPolicies(ctx)
+	if unconfigured {
+		adoption.Pending = append(adoption.Pending, fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone))
+	}
+	return adoptable, adoption, err
+}
+
+// threatTo asks the hub about each tracker once, and keeps the answers in known.
+func (a adopter) threatTo(ctx context.Context, p pair, known map[tracker]string) (threat string, err error) {
+	for _, t := range trackersOf(p.desired, p.live) {
+		if _, asked := known[t]; !asked {
+			if known[t], err = threatOf(ctx, a.hub, t); err != nil {
+				return "", err
+			}
+		}
+		if known[t] != "" {
+			return known[t], nil
+		}
+	}
+	return "", nil
+}
+
+func (a adopter) mayAdopt(p pair) bool {
+	owner, ours := kube.OwnerOf(p.live)
+	return p.live.GetDeletionTimestamp() == nil && !ownedByOperator(p.live, ours) && (!ours || owner == a.Unit)
+}
+
+// awaitsPolicies reports whether the unit is an installed site that was never marked as configured.
+func (a adopter) awaitsPolicies(ctx context.Context) (bool, error) {
+	if a.Unit.Kind != contract.KindSite {
+		return false, nil
+	}
+	install, _, err := install.Read(ctx, a.hub, a.Unit.Name, false)
+	return install.Installed() && !install.Configured, err
+}
+
+// adopt first takes a share in the object's fields, and then ends the other tool's.
+func (a adopter) adopt(ctx context.Context, object render.Object) error {
+	clear(a.seen)
+	p, err := a.pair(ctx, object)
+	if err != nil || p.live == nil {
+		return err
+	}
+	if _, err := store.Fence(ctx, a.hub, a.Owner); err != nil {
+		return err
+	}
+	removal := kube.MetadataPatch{}
+	for _, mark := range trackingMarks {
+		if foreignMark(p.desired, p.live, mark...) != "" {
+			removal.Remove(mark)
+		}
+	}
+	// Without force, the hub refuses this if it would change any value that has an owner.
+	shared, err := a.hub.ServerSideApply(ctx, a.claimOf(p), metav1.ApplyOptions{FieldManager: kube.FieldManager})
+	if err != nil {
+		return err
+	}
+	return dropOldFieldManagers(ctx, a.hub, p.at, shared, removal)
+}
+
+// dropOldFieldManagers ends the share of earlier managers in an object's managedFields, which would keep
+// on the hub a field that leaves Git. It makes the given patch along with that.
+func dropOldFieldManagers(ctx context.Context, hub *kube.Client, at contract.ObjectRef, live *unstructured.Unstructured, patch kube.MetadataPatch) error {
+	return retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
+		if live == nil {
+			if live, err = hub.Fetch(ctx, at); live == nil {
+				return err
+			}
+		}
+		patch.ResourceVersion, patch.ManagedFields = live.GetResourceVersion(), slices.DeleteFunc(live.GetManagedFields(), isPredecessor)
+		record := kube.RecordOfMetadata(at.ObjectKind, live)
+		live = nil
+		return hub.Patch(ctx, record, patch)
+	})
+}
+
+// claimOf returns the live values of the fields that Git sets or did set, with our marks.
+func (a adopter) claimOf(p pair) *unstructured.Unstructured {
+	var managed kube.Fields
+	for _, entry := range p.live.GetManagedFields() {
+		managed = append(managed, kube.FieldsOf(&entry)...)
+	}
+	claim := kube.NewObject(p.at)
+	for _, path := range slices.Concat(leaves(p.wanted().Object, nil), p.leftovers()) {
+		// A map that its manager owns whole, such as a selector, can only be applied whole.
+		for n := 1; n < len(path); n++ {
+			if slices.ContainsFunc(managed, func(field []string) bool { return slices.Equal(field, path[:n]) }) {
+				path = path[:n]
+			}
+		}
+		if value := kube.ValueAt(p.live.Object, path...); value != nil {
+			_ = unstructured.SetNestedField(claim.Object, value, path...)
+		}
+	}
+	claim.SetUID(p.live.GetUID())
+	claim.SetResourceVersion(p.live.GetResourceVersion())
+	a.mark(claim)
+	// With these, the next apply finds nothing to write.
+	if len(p.differences()) == 0 {
+		marked := p.desired.DeepCopy()
+		a.reconcile(pair{p.at, marked, p.live})
+		for key, value := range kube.Pick(marked.GetAnnotations(), kube.AnnotationHash, kube.AnnotationContent) {
+			kube.SetAnnotation(claim, key, value)
+		}
+	}
+	return claim
+}
+
+// awaitAdoption reports whether another tool tracks any of the unit's objects. Nothing is then written.
+func (a *applier) awaitAdoption(ctx context.Context) bool {
+	var last *pair
+	for _, object := range a.Objects {
+		// Whatever keeps an object from being read comes up again when it is applied.
+		if p, _ := a.pair(ctx, object); !a.shares(p.at) && len(trackersOf(p.desired, p.live)) > 0 {
+			last = &p
+		}
+	}
+	if last == nil {
+		return false
+	}
+	t := trackersOf(last.desired, last.live)[0]
+	a.TrackedBy = t.String()
+	a.waitFor(wire.Need{Object: last.at, Version: last.live.GetResourceVersion()}, fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name))
+	labelled := last.live
+	if cluster := a.seen[kube.ClusterRef(a.Unit.Name)]; cluster != nil {
+		labelled = cluster
+	}
+	a.Labels = map[string]string{contract.LabelTracker: t.Name}
+	maps.Copy(a.Labels, labelled.GetLabels())
+	return true
+}
+
+// shares reports whether the unit can do without owning an object. A site's namespace often
+// comes with its secrets, from an application that stays.
+func (a *applier) shares(at contract.ObjectRef) bool {
+	return at.ObjectKind == kube.Namespace && a.Unit.Kind == contract.KindSite
+}

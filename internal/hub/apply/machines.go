@@ -1,0 +1,175 @@
+package apply
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// machineGuard keeps a host from being created on, or pointed at, a machine that is in use.
+type machineGuard struct {
+	*applier
+	// fresh are the machines that this apply has claimed, and hostless those of an installed site whose hosts are missing.
+	fresh, hostless []wire.Machine
+	// installHeld says why the unit gets no new host, and mayGetHosts is true once it is known that it may.
+	installHeld string
+	mayGetHosts bool
+}
+
+// host is a BareMetalHost that an object is, or that the SiteConfig operator makes of it.
+type host struct {
+	at contract.ObjectRef
+	wire.Machine
+}
+
+// hostsOf takes nil for an object that is not there.
+func hostsOf(object *unstructured.Unstructured) (hosts []host) {
+	if object == nil {
+		return nil
+	}
+	switch at := (render.Object{Unstructured: object}).Ref(); at.ObjectKind {
+	case kube.Host:
+		return []host{{at, wire.NewMachine(kube.StringAt(object.Object, pathBMC...), kube.StringAt(object.Object, pathMAC...))}}
+	case kube.ClusterInstance:
+		for _, node := range kube.MapsAt(object.Object, "spec", "nodes") {
+			m := wire.NewMachine(kube.StringAt(node, "bmcAddress"), kube.StringAt(node, "bootMACAddress"))
+			hosts = append(hosts, host{hostOfNode(at.Namespace, node), m})
+		}
+	}
+	return hosts
+}
+
+func hostOfNode(namespace string, node map[string]any) contract.ObjectRef {
+	name := cmp.Or(kube.StringAt(node, "hostRef", "name"), kube.StringAt(node, "hostName"))
+	return kube.Ref(kube.Host, cmp.Or(kube.StringAt(node, "hostRef", "namespace"), namespace), name)
+}
+
+// mayBoot reports whether the object may be written, as far as its machines go. It is the one rule
+// for a new host and for one that is pointed elsewhere. live is nil for a new object.
+func (g *machineGuard) mayBoot(ctx context.Context, object render.Object, live *unstructured.Unstructured) (bool, error) {
+	free, had := true, hostsOf(live)
+	for _, wanted := range hostsOf(object.Unstructured) {
+		i := slices.IndexFunc(had, func(h host) bool { return h.at == wanted.at })
+		if i >= 0 {
+			wanted.Machine = wanted.Beyond(had[i].Machine)
+		}
+		may, err := g.isFree(ctx, object, wanted)
+		if may && i < 0 {
+			may, err = g.mayInstall(ctx, wanted)
+		}
+		if err != nil {
+			return false, err
+		}
+		free = free && may
+	}
+	return free, nil
+}
+
+// isFree reports whether no other host names the machine, and no other site holds it. If one does, it records that.
+func (g *machineGuard) isFree(ctx context.Context, object render.Object, wanted host) (bool, error) {
+	hosts, err := g.hub.Cache.ByMachine(ctx, kube.Scope{Kind: kube.Host}, wanted.Machine)
+	if kube.IgnoreMissingAPI(err) != nil {
+		return false, err
+	}
+	for _, other := range hosts {
+		// Before a site is installed, two of its hosts on one machine harm nothing.
+		if other.Ref() != wanted.at && (g.running() || !g.isOwn(other)) {
+			return false, g.refuseHost(ctx, object, wanted, other)
+		}
+	}
+	if twin, found := g.twinOf(wanted); found && g.running() {
+		g.refuseMachine(object, wanted, twin.Machine, twin.at.String(), true)
+		return false, nil
+	}
+	return g.isUnclaimed(ctx, object, wanted)
+}
+
+func (g *machineGuard) isOwn(host *kube.Record) bool {
+	return host.Owner == g.Unit || g.Unit == contract.Site(host.Namespace)
+}
+
+// twinOf finds another host of the unit in Git with the same machine.
+func (g *machineGuard) twinOf(wanted host) (host, bool) {
+	hosts := g.hostsInGit()
+	i := slices.IndexFunc(hosts, func(other host) bool { return other.at != wanted.at && other.Is(wanted.Machine) })
+	if i < 0 {
+		return host{}, false
+	}
+	return hosts[i], true
+}
+
+func (g *machineGuard) hostsInGit() (hosts []host) {
+	for _, object := range g.Objects {
+		hosts = append(hosts, hostsOf(object.Unstructured)...)
+	}
+	return hosts
+}
+
+// refuseHost records that a host on the hub has the machine. That is no fault of the commit where a
+// site or a node was renamed, or took over from one that is on its way out.
+func (g *machineGuard) refuseHost(ctx context.Context, object render.Object, wanted host, other *kube.Record) error {
+	g.Needs = kube.AppendNew(g.Needs, other.Need())
+	holder, err := store.ReadLedger(ctx, g.hub, cmp.Or(other.Owner, contract.Site(other.Namespace)))
+	if err != nil {
+		return err
+	}
+	leaving := !g.running() && (holder.Tombstone != nil || holder.Repo == g.Repo && !g.InGit(holder.Unit))
+	if g.isOwn(other) {
+		leaving = !slices.ContainsFunc(g.hostsInGit(), func(h host) bool { return h.at == other.Ref() })
+	}
+	g.refuseMachine(object, wanted, other.Machine(), other.Ref().String(), !leaving)
+	return nil
+}
+
+func (g *machineGuard) refuseMachine(object render.Object, wanted host, taken wire.Machine, holder string, atFault bool) {
+	problem := contract.Problem{
+		File: object.File, Line: object.Line,
+		Cause: fmt.Sprintf("%s would wipe the machine of %s, which has the same %s", wanted.at, holder, wanted.Shares(taken)),
+		Fix:   "give it back its old name, or deprovision that site first and then accept the install over its machine",
+	}
+	if atFault {
+		problem.Fix = "give each host a machine of its own"
+		g.Problems = kube.AppendNew(g.Problems, problem)
+	}
+	g.Waiting = kube.AppendNew(g.Waiting, problem.String())
+}
+
+// mayInstall is asked for a host that is new to its object, and whose machine is free.
+func (g *machineGuard) mayInstall(ctx context.Context, wanted host) (bool, error) {
+	// A ClusterInstance may take over hosts that are there already.
+	if live, err := g.currentRecord(ctx, wanted.at); live != nil || err != nil {
+		return err == nil, err
+	}
+	if g.running() && slices.ContainsFunc(g.ledger.LeftRunning, wanted.Is) &&
+		!g.accepted("%s would wipe a machine that %s left running", wanted.at, g.Unit) {
+		return false, nil
+	}
+	return g.passesInstallHold(ctx)
+}
+
+// checkMachines records what stands in the way of the objects' machines, before any object of an install is written.
+func (g *machineGuard) checkMachines(ctx context.Context, objects []render.Object) error {
+	for _, object := range objects {
+		if len(hostsOf(object.Unstructured)) == 0 {
+			continue
+		}
+		live, err := g.current(ctx, object.Ref())
+		if err == nil {
+			_, err = g.mayBoot(ctx, object, live)
+		}
+		if kube.IgnoreMissingAPI(err) != nil && !apierrors.IsForbidden(err) {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,200 @@
+// Package install says whether a site's install may start, and how far it has come.
+package install
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// installObjects is all that the verdict depends on. Any of them may be missing.
+type installObjects struct {
+	deployment, install, cluster, instance *kube.Record
+	hosts, infraEnvs                       []*kube.Record
+}
+
+// Read judges a site's install. percent is nil until the installer reports one.
+func Read(ctx context.Context, hub kube.Reader, site string, throughOperator bool) (verdict wire.Install, percent *int, err error) {
+	objects, err := readInstallObjects(ctx, hub, site, throughOperator)
+	if missing, ok := errors.AsType[*kube.MissingAPIError](err); ok {
+		return wire.Install{Stage: wire.StageAbsent, Message: missing.Error()}, nil, nil
+	} else if err != nil {
+		return wire.Install{}, nil, err
+	}
+	verdict = objects.judge(site)
+	verdict.Message = contract.Clip(verdict.Message)
+	if verdict.Installed() {
+		if verdict.Joining, err = joining(ctx, hub, site); kube.IgnoreMissingAPI(err) != nil {
+			return wire.Install{}, nil, err
+		}
+		verdict.Joining = contract.Clip(verdict.Joining)
+	}
+	if objects.install != nil && verdict.Stage == wire.StageInstalling {
+		percent = objects.install.Status.Progress.TotalPercentage
+	}
+	return verdict, percent, nil
+}
+
+func readInstallObjects(ctx context.Context, hub kube.Reader, site string, throughOperator bool) (o installObjects, err error) {
+	if o.deployment, err = hub.Get(ctx, kube.DeploymentRef(site)); err != nil {
+		return o, err
+	}
+	if o.deployment == nil {
+		if throughOperator {
+			o.instance, err = hub.Get(ctx, kube.Ref(kube.ClusterInstance, site, site))
+		}
+		return o, err
+	}
+	if o.deployment.Spec.Installed {
+		o.cluster, err = hub.Get(ctx, kube.ClusterRef(site))
+		return o, err
+	}
+	installer := o.deployment.Spec.ClusterInstallRef
+	kind := kube.ImageClusterInstall
+	if installer.Kind != kind.Kind {
+		kind = kube.AgentClusterInstall
+		if o.infraEnvs, err = hub.List(ctx, kube.InfraEnv, site); err != nil {
+			return o, err
+		}
+	}
+	if o.install, err = hub.Get(ctx, kube.Ref(kind, site, cmp.Or(installer.Name, site))); err != nil {
+		return o, err
+	}
+	o.hosts, err = hub.List(ctx, kube.Host, site)
+	slices.SortFunc(o.hosts, kube.ByName)
+	slices.SortFunc(o.infraEnvs, kube.ByName)
+	return o, err
+}
+
+// underWay are the reasons of the Completed condition, and the installer's own states, during an install.
+var underWay = []string{
+	"InstallationInProgress", "ClusterInstallationInProgress",
+	"preparing-for-installation", "installing", "installing-pending-user-action", "finalizing",
+}
+
+func (o installObjects) judge(site string) wire.Install {
+	completed, failed, stopped := o.install.Condition("Completed"), o.install.Condition("Failed"), o.install.Condition("Stopped")
+	switch {
+	case o.deployment == nil:
+		return wire.Install{Stage: wire.StageAbsent, Message: kube.DeploymentRef(site).String() + " does not exist" + o.operatorObstacle()}
+	case o.deployment.Spec.Installed:
+		// After a hub is restored no condition is left, and this field is the truth.
+		return o.judgeImport(site)
+	case o.install == nil:
+		return wire.Install{Stage: wire.StagePreparing, Message: "waiting for the object that the ClusterDeployment's clusterInstallRef names"}
+	case completed.IsTrue():
+		return wire.Install{Stage: wire.StageInstalling, Message: "the installer has finished; waiting for Hive to mark the cluster installed"}
+	case failed.IsTrue():
+		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(failed)}
+	case stopped.IsTrue():
+		// A cancelled install has stopped without having failed.
+		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(stopped)}
+	case slices.Contains(underWay, completed.Reason) || slices.Contains(underWay, o.install.Status.DebugInfo.State):
+		return wire.Install{Stage: wire.StageInstalling, Message: cmp.Or(o.hostTrouble(), "waiting for the installer: "+cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State))}
+	default:
+		return wire.Install{Stage: wire.StagePreparing, Message: cmp.Or(o.hostTrouble(), o.obstacle())}
+	}
+}
+
+func (o installObjects) judgeImport(site string) wire.Install {
+	if o.cluster == nil {
+		return wire.Install{Stage: wire.StageImporting, Message: kube.ClusterRef(site).String() + " does not exist"}
+	}
+	verdict := wire.Install{Stage: wire.StageAvailable, Configured: o.cluster.Configured(), Version: o.cluster.Labels[kube.LabelVersion]}
+	if available := o.cluster.Availability(); !available.IsTrue() {
+		verdict.Stage = wire.StageImporting
+		verdict.Message = fmt.Sprintf("waiting for %s to be available", o.cluster.Ref())
+		if why := cmp.Or(available.Message, o.cluster.Condition("ManagedClusterImportSucceeded").Message); why != "" {
+			verdict.Message += ": " + why
+		}
+	}
+	return verdict
+}
+
+func (o installObjects) inItsWords(c kube.Condition) string {
+	text, info := cmp.Or(c.Message, c.Reason), o.install.Status.DebugInfo.StateInfo
+	if info == "" || strings.Contains(text, info) {
+		return text
+	}
+	return text + ": " + info
+}
+
+// hostTrouble comes first, since a wrong BMC password shows nowhere but on the host.
+func (o installObjects) hostTrouble() string {
+	for _, host := range o.hosts {
+		if host.Status.ErrorType != "" {
+			return fmt.Sprintf("%s has a %s: %s", host.Ref(), host.Status.ErrorType, host.Status.ErrorMessage)
+		}
+	}
+	return ""
+}
+
+// obstacle says what keeps an install from starting.
+func (o installObjects) obstacle() string {
+	if synced := o.install.Condition("SpecSynced"); synced.IsFalse() {
+		return fmt.Sprintf("%s is not accepted: %s", o.install.Ref(), synced.Message)
+	}
+	for _, infraEnv := range o.infraEnvs {
+		if image := infraEnv.Condition("ImageCreated"); image.IsFalse() {
+			return fmt.Sprintf("waiting for the image of %s: %s", infraEnv.Ref(), image.Message)
+		}
+	}
+	if prepared := o.install.Condition("LastInstallationPreparationFailed"); prepared.IsTrue() {
+		return "the installer's preparation failed, and it tries again: " + prepared.Message
+	}
+	if completed := o.install.Condition("Completed"); completed.Reason == "InstallationOnHold" {
+		return "waiting for holdInstallation to be removed: " + completed.Message
+	}
+	for _, name := range []string{"Validated", "RequirementsMet"} {
+		if c := o.install.Condition(name); c.IsFalse() {
+			return "waiting for the hosts to boot and pass the installer's checks: " + cmp.Or(c.Message, c.Reason)
+		}
+	}
+	return fmt.Sprintf("waiting for the installer to take up %s", o.install.Ref())
+}
+
+func (o installObjects) operatorObstacle() string {
+	if o.instance == nil {
+		return ""
+	}
+	for _, c := range o.instance.Status.Conditions {
+		if c.IsFalse() {
+			return "; the SiteConfig operator says: " + c.Message
+		}
+	}
+	return "; waiting for the SiteConfig operator to render it"
+}
+
+// joining says which worker of an installed cluster has yet to join, and why.
+func joining(ctx context.Context, hub kube.Reader, site string) (string, error) {
+	hosts, err := hub.List(ctx, kube.Host, site)
+	hosts = slices.DeleteFunc(hosts, func(r *kube.Record) bool {
+		return r.Annotations[kube.AnnotationHostRole] != kube.RoleWorker || r.DeletionTimestamp != nil
+	})
+	if err != nil || len(hosts) == 0 {
+		return "", err
+	}
+	agents, err := hub.List(ctx, kube.Agent, site)
+	slices.SortFunc(hosts, kube.ByName)
+	for _, host := range hosts {
+		_, detached := host.Annotations[kube.AnnotationDetached]
+		why := "it has not booted yet"
+		// A restored hub has no status, and there a host that is detached has joined long ago.
+		joined := detached && host.Status.Provisioning.State == ""
+		if i := slices.IndexFunc(agents, func(r *kube.Record) bool { return r.IsAgentOf(host.Name) }); i >= 0 {
+			installed := agents[i].Condition("Installed")
+			joined, why = joined || installed.IsTrue(), cmp.Or(installed.Message, "it has booted")
+		}
+		if !joined {
+			return fmt.Sprintf("waiting for worker %s to join: %s", host.Name, cmp.Or(host.Status.ErrorMessage, why)), err
+		}
+	}
+	return "", err
+}

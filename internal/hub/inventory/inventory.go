@@ -1,0 +1,168 @@
+// Package inventory finds what a unit has on the hub, and says in which order that can go and which namespaces must stay.
+package inventory
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+)
+
+// List lists a unit's own objects live, in one namespace or in all. A kind that is not
+// served has none.
+func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []contract.ObjectKind, namespace string) ([]*kube.Record, error) {
+	var owned []*kube.Record
+	seen := map[types.UID]bool{}
+	for _, kind := range kinds {
+		records, err := labelled(ctx, hub, id, kind, namespace)
+		if kube.IgnoreMissingAPI(err) != nil {
+			return nil, err
+		}
+		slices.SortFunc(records, kube.ByName)
+		for _, record := range records {
+			// Two versions of one API list the same objects.
+			if record.Owner == id && !seen[record.UID] && record.Namespace != contract.Namespace {
+				seen[record.UID] = true
+				owned = append(owned, record)
+			}
+		}
+	}
+	return owned, nil
+}
+
+// labelled reads what may be a unit's objects of one kind. To list by label the hub reads every
+// object of the kind, and a fleet has thousands. So a site's are looked for under its own name, and
+// wherever else the cache shows one. Its enforcement comes and goes too fast for that.
+func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind contract.ObjectKind, namespace string) (records []*kube.Record, err error) {
+	selector := kube.UnitSelector(id) + ",!" + kube.LabelRootPolicy
+	if namespace != "" || id.Kind != contract.KindSite || slices.Contains(enforcementKinds, kind) {
+		return hub.ListMetadata(ctx, kind, namespace, selector)
+	}
+	api, err := hub.APIs.Resolve(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	cached, err := hub.Cache.Ours(ctx, kind, id)
+	if err != nil {
+		return hub.ListMetadata(ctx, kind, "", selector)
+	}
+	places := []string{id.Name}
+	for _, record := range cached {
+		places = kube.AppendNew(places, cmp.Or(record.Namespace, record.Name))
+	}
+	for _, place := range places {
+		options := metav1.ListOptions{LabelSelector: selector}
+		if !api.Namespaced {
+			options.FieldSelector = fields.OneTermEqualSelector(metav1.ObjectNameField, place).String()
+		}
+		found, err := hub.SelectMetadata(ctx, kind, place, options)
+		if err != nil {
+			return nil, err
+		}
+		records = append(records, found...)
+	}
+	return records, nil
+}
+
+// enforcementKinds are in the order in which they are withdrawn.
+var enforcementKinds = []contract.ObjectKind{kube.Binding, kube.Placement, kube.PlacementRule}
+
+func EnforcementName(site contract.UnitID) string {
+	return kube.SafeName("ztpflow-enforce-"+site.Name, site.Name)
+}
+
+// EnforcementOf goes by name too, since Git may hold bindings of its own in a site's namespace.
+func EnforcementOf(ctx context.Context, hub *kube.Client, site contract.UnitID) ([]*kube.Record, error) {
+	records, err := List(ctx, hub, site, enforcementKinds, "")
+	return slices.DeleteFunc(records, func(r *kube.Record) bool { return r.Name != EnforcementName(site) }), err
+}
+
+func IdentityOf(records []*kube.Record) string {
+	if len(records) == 0 {
+		return ""
+	}
+	var uids []string
+	for _, record := range records {
+		uids = append(uids, string(record.UID))
+	}
+	slices.Sort(uids)
+	return kube.ShortHash(uids...)
+}
+
+// teardownOrder lists the steps that come before everything else of a unit, and its namespaces.
+// The cluster is detached while it can still answer, and every host is gone before what it
+// needs in order to go: its Secret, its InfraEnv, its NMStateConfig and its namespace.
+var teardownOrder = [][]contract.ObjectKind{
+	{kube.Binding},
+	{kube.ManagedCluster, kube.AddonConfig},
+	{kube.ClusterInstance},
+	{kube.Host},
+	{kube.FirmwareSettings},
+	{kube.ClusterDeployment},
+}
+
+// DetachSteps is how many of those steps are the Detaching phase.
+const DetachSteps = 2
+
+func StepOf(r *kube.Record) int {
+	if r.Kind == kube.Namespace {
+		return len(teardownOrder) + 1
+	}
+	for step, kinds := range teardownOrder {
+		if slices.Contains(kinds, r.Kind) {
+			return step
+		}
+	}
+	return len(teardownOrder)
+}
+
+func InTeardownOrder(a, b *kube.Record) int { return StepOf(a) - StepOf(b) }
+
+// Stray is a cluster, a host or a policy on the hub, which Git may or may not define.
+type Stray struct {
+	Object contract.ObjectRef
+	// Unit is the site that it is part of or, for a policy, the unit that it would be reported as.
+	Unit contract.UnitID
+}
+
+// Strays lists every ClusterDeployment and host, and the root policies that came from Git by way of any tool.
+func Strays(ctx context.Context, hub *kube.Client) (strays []Stray, err error) {
+	for _, kind := range []contract.ObjectKind{kube.ClusterDeployment, kube.Host, kube.Policy} {
+		records, err := hub.ListMetadata(ctx, kind, "", "!"+kube.LabelRootPolicy)
+		if kube.IgnoreMissingAPI(err) != nil {
+			return nil, err
+		}
+		for _, record := range records {
+			if kind != kube.Policy {
+				strays = append(strays, Stray{record.Ref(), contract.Site(record.Namespace)})
+			} else if record.Tracked || record.Owner != (contract.UnitID{}) {
+				strays = append(strays, Stray{record.Ref(), contract.PolicySet(record.Namespace, record.Name)})
+			}
+		}
+	}
+	return strays, nil
+}
+
+const OneDefinition = "define it in one place"
+
+// DisputesWith returns the problems of a unit whose objects others define differently.
+func DisputesWith(ctx context.Context, c *kube.Cache, id contract.UnitID) (problems []contract.Problem, err error) {
+	records, err := c.Search(ctx, kube.Ledgers, kube.IndexDispute, id.String())
+	for _, record := range records {
+		for _, d := range record.Ledger.Disputes {
+			if d.Owner == id {
+				problems = append(problems, contract.Problem{Fix: OneDefinition, Cause: fmt.Sprintf(
+					"%s is defined differently by %s of repository %s (%s:%d), which is not written",
+					d.Object, record.Ledger.Unit, record.Ledger.Repo, d.File, d.Line)})
+			}
+		}
+	}
+	return contract.ListedProblems(problems), err
+}

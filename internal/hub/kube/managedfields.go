@@ -1,0 +1,102 @@
+package kube
+
+import (
+	"bytes"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// Fields are the paths of the values that a manager owns in an object. A path ends where a list begins.
+type Fields [][]string
+
+// OurFields returns the fields that our applies own.
+func OurFields(live metav1.Object) Fields { return FieldsOf(OurEntry(live)) }
+
+// FieldsOf returns the fields of an entry of managedFields, which may be nil.
+func FieldsOf(entry *metav1.ManagedFieldsEntry) (owned Fields) {
+	for path := range fieldSetOf(entry).Leaves().All() {
+		var names []string
+		for i := 0; i < len(path) && path[i].FieldName != nil; i++ {
+			names = append(names, *path[i].FieldName)
+		}
+		owned = append(owned, names)
+	}
+	return slices.CompactFunc(owned, slices.Equal)
+}
+
+func fieldSetOf(entry *metav1.ManagedFieldsEntry) *fieldpath.Set {
+	set := fieldpath.NewSet()
+	if entry == nil || entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
+		// An entry that cannot be read owns nothing, which makes us yield.
+		return fieldpath.NewSet()
+	}
+	return set
+}
+
+// Under returns the fields at or below a path.
+func (f Fields) Under(path ...string) Fields {
+	return slices.DeleteFunc(slices.Clone(f), func(field []string) bool { return !slices.Equal(field[:min(len(field), len(path))], path) })
+}
+
+// Has reports whether anything at or below a path is owned.
+func (f Fields) Has(path ...string) bool { return len(f.Under(path...)) > 0 }
+
+// Keys returns the owned keys of the map at a path.
+func (f Fields) Keys(path ...string) (keys []string) {
+	for _, field := range f.Under(path...) {
+		if len(field) > len(path) {
+			keys = append(keys, field[len(path)])
+		}
+	}
+	return keys
+}
+
+// DroppedBy reports whether applying an object would remove any of the fields.
+func (f Fields) DroppedBy(desired *unstructured.Unstructured) bool {
+	return slices.ContainsFunc(f, func(field []string) bool { return ValueAt(desired.Object, field...) == nil })
+}
+
+// fieldsHashOf hashes the set of fields that we own in an object, without those that controllers may take.
+func fieldsHashOf(kind contract.ObjectKind, object metav1.Object) string {
+	shared := fieldpath.NewSet()
+	for _, field := range SharedFields[kind] {
+		var path fieldpath.Path
+		for _, name := range field.Path {
+			path = append(path, fieldpath.PathElement{FieldName: &name})
+		}
+		shared.Insert(path)
+	}
+	text, _ := fieldSetOf(OurEntry(object)).RecursiveDifference(shared).ToJSON() // It was read from JSON.
+	return ShortHash(string(text))
+}
+
+// sharedField is one that Git sets first and a controller may change later.
+type sharedField struct {
+	Path []string
+	// only limits the rule to this value in Git.
+	Only string
+	// removable is true if the controller may also have removed the field.
+	Removable bool
+}
+
+// An image-based install renders its host as online: false and then powers it on. Forcing
+// that value back would turn a live site off.
+var SharedFields = map[contract.ObjectKind][]sharedField{
+	ManagedCluster: {
+		{Path: []string{"metadata", "labels", "cloud"}, Only: "auto-detect", Removable: true},
+		{Path: []string{"metadata", "labels", "vendor"}, Only: "auto-detect", Removable: true},
+	},
+	Host: {
+		{Path: []string{"spec", "online"}},
+		{Path: []string{"spec", "image"}},
+		{Path: []string{"spec", "externallyProvisioned"}},
+		{Path: []string{"spec", "automatedCleaningMode"}},
+		{Path: []string{"metadata", "annotations", "inspect.metal3.io"}, Removable: true},
+		{Path: []string{"metadata", "annotations", "bmac.agent-install.openshift.io/ignition-config-overrides"}},
+	},
+}

@@ -1,0 +1,84 @@
+package kube
+
+import (
+	"crypto/sha256"
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// FieldManager is the name under which ztpflow applies.
+const FieldManager = "ztpflow"
+
+// PatchManager makes our partial writes. Under FieldManager they would disown everything else.
+const PatchManager = "ztpflow-patch"
+
+const (
+	// KeyUnit is both a label, to list by, and an annotation with the unit's whole id.
+	KeyUnit          = "ztpflow.io/unit"
+	LabelIncarnation = "ztpflow.io/incarnation"
+	AnnotationHash   = "ztpflow.io/hash"
+)
+
+// OurMarks are all the labels and annotations that an apply adds.
+var OurMarks = [][]string{
+	{"metadata", "labels", KeyUnit}, {"metadata", "labels", LabelIncarnation}, {"metadata", "annotations", KeyUnit},
+	{"metadata", "annotations", AnnotationHash}, {"metadata", "annotations", AnnotationContent}, {"metadata", "annotations", AnnotationOutdated},
+}
+
+// OwnerOf returns the unit that an object belongs to. The marks alone prove nothing, since the
+// hub copies a policy's labels and annotations to its replicas.
+func OwnerOf(object metav1.Object) (contract.UnitID, bool) {
+	id, err := contract.ParseUnitID(object.GetAnnotations()[KeyUnit])
+	if err != nil || object.GetLabels()[KeyUnit] != UnitLabel(id) || OurEntry(object) == nil {
+		return contract.UnitID{}, false
+	}
+	return id, true
+}
+
+func OurEntry(object metav1.Object) *metav1.ManagedFieldsEntry {
+	entries := object.GetManagedFields()
+	i := slices.IndexFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
+		return e.Manager == FieldManager && e.Operation == metav1.ManagedFieldsOperationApply
+	})
+	if i < 0 {
+		return nil
+	}
+	return &entries[i]
+}
+
+func UnitSelector(id contract.UnitID) string { return KeyUnit + "=" + UnitLabel(id) }
+
+// UnitLabel spells a unit's id as a label value that is also an object's name: "site.oslo-12".
+func UnitLabel(id contract.UnitID) string {
+	return SafeName(strings.ReplaceAll(id.String(), "/", "."), id.String())
+}
+
+const MaxNameLength = 63
+
+// SafeName returns text if it is a valid name and spells id without ambiguity. Otherwise it
+// returns what can be kept of text, with a hash of id.
+func SafeName(text, id string) string {
+	clean := strings.Map(func(r rune) rune {
+		if r >= 'a' && r <= 'z' || r >= '0' && r <= '9' {
+			return r
+		}
+		return '-'
+	}, text)
+	plain := len(text) <= MaxNameLength && !strings.Contains(id, ".") && strings.ReplaceAll(text, ".", "-") == clean &&
+		!slices.ContainsFunc(strings.Split(text, "."), func(part string) bool { return part == "" || strings.Trim(part, "-") != part })
+	if plain {
+		return text
+	}
+	hash := ShortHash(id)
+	return clean[:min(len(clean), MaxNameLength-len(hash)-1)] + "-" + hash
+}
+
+func ShortHash(parts ...string) string {
+	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
+	return hex.EncodeToString(sum[:8])
+}

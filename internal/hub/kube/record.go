@@ -1,0 +1,263 @@
+package kube
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// Record is a hub object cut down to what ztpflow reads, so that a fleet's worth fits in memory.
+type Record struct {
+	metav1.ObjectMeta
+	Kind contract.ObjectKind
+	// owner is the unit that the object belongs to, and zero if it is not ours.
+	Owner contract.UnitID
+	// imprint stands for the fields that we own, and tracked is true if another tool has marked the object.
+	FieldsHash string
+	Tracked    bool
+	// marked is true if the object has a unit's label, as it does even after a restore.
+	Marked bool
+	// LabelsFromGit are the keys of a ManagedCluster that go when Git drops them.
+	LabelsFromGit []string
+	// AlwaysEnforces and prunes are a Policy's, selection is a placement's, and ledger is what a ledger's ConfigMap holds.
+	AlwaysEnforces, Prunes bool
+	Selection              *Selection
+	Ledger                 *wire.Ledger
+	Body
+}
+
+// Body is the union of the fields that we read, over detailedKinds.
+type Body struct {
+	Spec struct {
+		// ClusterDeployment
+		Installed         bool `json:"installed"`
+		ClusterInstallRef struct {
+			Kind string `json:"kind"`
+			Name string `json:"name"`
+		} `json:"clusterInstallRef"`
+		// BareMetalHost
+		BootMACAddress string `json:"bootMACAddress"`
+		BMC            struct {
+			Address string `json:"address"`
+		} `json:"bmc"`
+		// Policy
+		Disabled          bool   `json:"disabled"`
+		RemediationAction string `json:"remediationAction"`
+		// PolicySet
+		Policies []string `json:"policies"`
+	} `json:"spec"`
+	Status struct {
+		Conditions []Condition `json:"conditions"`
+		// AgentClusterInstall
+		DebugInfo struct {
+			State     string `json:"state"`
+			StateInfo string `json:"stateInfo"`
+		} `json:"debugInfo"`
+		Progress struct {
+			TotalPercentage *int `json:"totalPercentage"`
+		} `json:"progress"`
+		// BareMetalHost
+		ErrorType    string `json:"errorType"`
+		ErrorMessage string `json:"errorMessage"`
+		Provisioning struct {
+			State string `json:"state"`
+		} `json:"provisioning"`
+		// Policy
+		Compliant string           `json:"compliant"`
+		Details   []TemplateStatus `json:"details"`
+		Placement []struct {
+			PlacementRule string `json:"placementRule"`
+		} `json:"placement"`
+		Clusters []struct {
+			Namespace string `json:"clusternamespace"`
+		} `json:"status"`
+	} `json:"status"`
+	// PlacementBinding
+	Subjects         []Subject `json:"subjects"`
+	PlacementRef     Subject   `json:"placementRef"`
+	SubFilter        string    `json:"subFilter"`
+	BindingOverrides struct {
+		RemediationAction string `json:"remediationAction"`
+	} `json:"bindingOverrides"`
+}
+
+type Subject struct {
+	APIGroup string `json:"apiGroup"`
+	Kind     string `json:"kind"`
+	Name     string `json:"name"`
+}
+
+type Condition struct {
+	Type    string `json:"type"`
+	Status  string `json:"status"`
+	Reason  string `json:"reason"`
+	Message string `json:"message"`
+}
+
+type TemplateStatus struct {
+	TemplateMeta struct {
+		Name string `json:"name"`
+	} `json:"templateMeta"`
+	Compliant string `json:"compliant"`
+	// History is newest first.
+	History []HistoryEntry `json:"history"`
+}
+
+type HistoryEntry struct {
+	LastTimestamp string `json:"lastTimestamp"`
+	Message       string `json:"message"`
+	EventName     string `json:"eventName"`
+}
+
+// detailedKinds have a body. Of every other kind we watch only the metadata.
+var detailedKinds = []contract.ObjectKind{
+	ClusterDeployment, AgentClusterInstall, ImageClusterInstall, ClusterInstance,
+	InfraEnv, Host, Agent, ManagedCluster, Policy, Binding, Namespace,
+	PolicySet, Placement, PlacementRule,
+}
+
+func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Record {
+	record := RecordOfMetadata(kind, object)
+	if slices.Contains(detailedKinds, kind) {
+		// The hub validates these kinds. A field of another type stays zero, which is never success.
+		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &record.Body)
+		for i := range record.Status.Details {
+			record.Status.Details[i].Trim()
+		}
+	}
+	switch {
+	case kind == Policy:
+		// The root's action overrides those of its templates.
+		templates := TemplatesOf(object)
+		record.Prunes = slices.ContainsFunc(templates, TemplatePrunes)
+		record.AlwaysEnforces = record.Enforces() || record.Spec.RemediationAction == "" && slices.ContainsFunc(templates, templateEnforces)
+	case kind == Placement || kind == PlacementRule:
+		record.Selection = selectionOf(object)
+	case kind == ConfigMap && record.Namespace == contract.Namespace:
+		// One that cannot be read stops its own unit, which says so.
+		var ledger wire.Ledger
+		if json.Unmarshal([]byte(StringAt(object.Object, "data", LedgerKey)), &ledger) == nil && ledger.Format <= wire.Format {
+			record.Ledger = &ledger
+		}
+	}
+	return record
+}
+
+// Trim keeps the newest entry and the newest violation, which shows a flap that was missed.
+func (t *TemplateStatus) Trim() {
+	if len(t.History) < 2 {
+		return
+	}
+	kept := []HistoryEntry{t.History[0]}
+	if i := slices.IndexFunc(t.History, HistoryEntry.Violation); i > 0 {
+		kept = append(kept, t.History[i])
+	}
+	t.History = kept
+}
+
+func (e HistoryEntry) Violation() bool { return strings.HasPrefix(e.Message, NonCompliant) }
+
+var keptAnnotations = []string{
+	AnnotationWave, AnnotationSoak, AnnotationContent, AnnotationOutdated, AnnotationRetainNamespace, contract.KeyTimeZone,
+	AnnotationHostRole, AnnotationDetached, AnnotationRemoveNode, AnnotationDrainStatus, AnnotationDrainTimeout,
+}
+
+func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
+	labels, annotations := object.GetLabels(), object.GetAnnotations()
+	record := &Record{Kind: kind, ObjectMeta: metav1.ObjectMeta{
+		Name:              object.GetName(),
+		Namespace:         object.GetNamespace(),
+		UID:               object.GetUID(),
+		ResourceVersion:   object.GetResourceVersion(),
+		DeletionTimestamp: object.GetDeletionTimestamp(),
+		Finalizers:        object.GetFinalizers(),
+		Annotations:       Pick(annotations, keptAnnotations...),
+		Labels:            Pick(labels, LabelRootPolicy, labelAgentHost, LabelTicket),
+	}}
+	if kind == ManagedCluster {
+		record.Labels, record.LabelsFromGit = labels, labelsFromGit(object)
+	}
+	record.Tracked = labels[LabelArgoInstance]+labels[LabelFluxName]+annotations[AnnotationArgoTracking] != ""
+	record.Marked = labels[KeyUnit] != ""
+	if owner, ours := OwnerOf(object); ours {
+		record.Owner, record.FieldsHash = owner, fieldsHashOf(kind, object)
+	}
+	return record
+}
+
+func Pick(from map[string]string, keys ...string) map[string]string {
+	var picked map[string]string
+	for _, key := range keys {
+		if value, ok := from[key]; ok {
+			if picked == nil {
+				picked = map[string]string{}
+			}
+			picked[key] = value
+		}
+	}
+	return picked
+}
+
+// Ref returns the object's identity.
+func (r *Record) Ref() contract.ObjectRef { return Ref(r.Kind, r.Namespace, r.Name) }
+
+// Condition returns the zero condition if the object, or that condition of it, is missing.
+func (r *Record) Condition(name string) Condition {
+	if r != nil {
+		if i := slices.IndexFunc(r.Status.Conditions, func(c Condition) bool { return c.Type == name }); i >= 0 {
+			return r.Status.Conditions[i]
+		}
+	}
+	return Condition{}
+}
+
+func (c Condition) IsTrue() bool { return c.Status == string(metav1.ConditionTrue) }
+
+func (c Condition) IsFalse() bool { return c.Status == string(metav1.ConditionFalse) }
+
+func ByName(a, b *Record) int {
+	return strings.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)
+}
+
+// Need returns the object's version, for a unit that waits for it to change.
+func (r *Record) Need() wire.Need { return wire.Need{Object: r.Ref(), Version: r.ResourceVersion} }
+
+// Configured reports whether a ManagedCluster has the label ztp-done.
+func (r *Record) Configured() bool {
+	_, done := r.Labels[LabelDone]
+	return done
+}
+
+func (r *Record) Availability() Condition { return r.Condition("ManagedClusterConditionAvailable") }
+
+// Retained reports whether a namespace is to outlive its cluster for good.
+func (r *Record) Retained() bool {
+	value, set := r.Annotations[AnnotationRetainNamespace]
+	return set && value != RetainedForReinstall
+}
+
+func (r *Record) Machine() wire.Machine {
+	return wire.NewMachine(r.Spec.BMC.Address, r.Spec.BootMACAddress)
+}
+
+func (r *Record) IsAgentOf(host string) bool {
+	name := r.Labels[labelAgentHost]
+	return name == host || len(host) > MaxNameLength && name != "" && strings.HasPrefix(host, name)
+}
+
+// LabelsFromGit returns the keys that we have applied, or that the SiteConfig operator has for us.
+func labelsFromGit(cluster metav1.Object) (keys []string) {
+	for _, entry := range cluster.GetManagedFields() {
+		if entry.Manager == FieldManager || strings.HasPrefix(entry.Manager, "siteconfig") {
+			keys = append(keys, FieldsOf(&entry).Keys("metadata", "labels")...)
+		}
+	}
+	return slices.DeleteFunc(keys, func(key string) bool { return key == KeyUnit || key == LabelIncarnation })
+}

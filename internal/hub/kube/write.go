@@ -1,0 +1,127 @@
+package kube
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
+
+	"github.com/ztpflow/ztpflow/contract"
+)
+
+// MetadataPatch sets labels and annotations, and removes those that are nil. It replaces a list
+// whole, so a patch with one needs the ResourceVersion.
+type MetadataPatch struct {
+	UID             types.UID                   `json:"uid"`
+	ResourceVersion string                      `json:"resourceVersion,omitempty"`
+	Labels          map[string]*string          `json:"labels,omitempty"`
+	Annotations     map[string]*string          `json:"annotations,omitempty"`
+	Finalizers      []string                    `json:"finalizers,omitzero"`
+	OwnerReferences []metav1.OwnerReference     `json:"ownerReferences,omitempty"`
+	ManagedFields   []metav1.ManagedFieldsEntry `json:"managedFields,omitempty"`
+}
+
+// Remove takes the path of a label or an annotation.
+func (p *MetadataPatch) Remove(mark []string) {
+	from := &p.Annotations
+	if mark[1] == "labels" {
+		from = &p.Labels
+	}
+	if *from == nil {
+		*from = map[string]*string{}
+	}
+	(*from)[mark[2]] = nil
+}
+
+func (c *Client) Patch(ctx context.Context, record *Record, patch MetadataPatch) error {
+	patch.UID = record.UID
+	body, err := json.Marshal(map[string]MetadataPatch{"metadata": patch})
+	if err != nil {
+		return err
+	}
+	resource, err := c.Resource(ctx, record.Kind, record.Namespace)
+	if err != nil {
+		return err
+	}
+	if _, err := resource.Patch(ctx, record.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: PatchManager}); err != nil {
+		return fmt.Errorf("patch %s: %w", record.Ref(), err)
+	}
+	return nil
+}
+
+// Create makes an object that no apply of ours owns.
+func (c *Client) Create(ctx context.Context, object *unstructured.Unstructured) error {
+	resource, err := c.Resource(ctx, NewKind(object.GetAPIVersion(), object.GetKind()), object.GetNamespace())
+	if err == nil {
+		_, err = resource.Create(ctx, object, metav1.CreateOptions{FieldManager: PatchManager})
+	}
+	return err
+}
+
+// ServerSideApply sends an object, and returns it as the hub then has it.
+func (c *Client) ServerSideApply(
+	ctx context.Context, object *unstructured.Unstructured, options metav1.ApplyOptions,
+) (*unstructured.Unstructured, error) {
+	kind := NewKind(object.GetAPIVersion(), object.GetKind())
+	resource, err := c.Resource(ctx, kind, object.GetNamespace())
+	if err != nil {
+		return nil, err
+	}
+	written, err := resource.Apply(ctx, object.GetName(), object, options)
+	return written, c.APIs.explain(ctx, kind, err)
+}
+
+// Annotate sets one annotation of an object, or removes it if value is nil.
+func (c *Client) Annotate(ctx context.Context, record *Record, key string, value *string) error {
+	return c.Patch(ctx, record, MetadataPatch{Annotations: map[string]*string{key: value}})
+}
+
+func NewObject(ref contract.ObjectRef) *unstructured.Unstructured {
+	object := &unstructured.Unstructured{}
+	object.SetAPIVersion(ref.APIVersion)
+	object.SetKind(ref.Kind)
+	object.SetNamespace(ref.Namespace)
+	object.SetName(ref.Name)
+	return object
+}
+
+// Delete removes exactly the version of the object that was read. It deletes in the background,
+// since a host and its Secret deadlock in the foreground.
+func (c *Client) Delete(ctx context.Context, record *Record) error {
+	resource, err := c.Resource(ctx, record.Kind, record.Namespace)
+	if err != nil {
+		return err
+	}
+	err = resource.Delete(ctx, record.Name, metav1.DeleteOptions{
+		Preconditions:     &metav1.Preconditions{UID: &record.UID, ResourceVersion: &record.ResourceVersion},
+		PropagationPolicy: new(metav1.DeletePropagationBackground),
+	})
+	if IgnoreGone(err) != nil {
+		return fmt.Errorf("delete %s: %w", record.Ref(), err)
+	}
+	return nil
+}
+
+// DeleteIfUnchanged leaves alone an object that was replaced, or taken over by another unit,
+// since it was listed.
+func (c *Client) DeleteIfUnchanged(ctx context.Context, listed *Record) error {
+	return retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+		live, err := c.Get(ctx, listed.Ref())
+		if live == nil || live.UID != listed.UID || live.Owner != listed.Owner || live.DeletionTimestamp != nil {
+			return err
+		}
+		return c.Delete(ctx, live)
+	})
+}
+
+func IgnoreGone(err error) error {
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}

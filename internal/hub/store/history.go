@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// maxHistory bounds a history's JSON. It holds some 250 events.
+const maxHistory = 64 << 10
+
+// storedHistory has a ConfigMap of its own, since the ledger is read before every write.
+type storedHistory struct {
+	Format int `json:"format"`
+	contract.History
+}
+
+func historyOf(id contract.UnitID) *document {
+	return &document{at: ownRef("history." + kube.UnitLabel(id)), key: "history.json", label: "ztpflow.io/history", labelValue: string(id.Kind)}
+}
+
+// History returns what the hub has recorded of a unit, through all its incarnations.
+func History(ctx context.Context, hub *kube.Client, id contract.UnitID) (history contract.History, err error) {
+	err = historyOf(id).read(ctx, hub, &history)
+	return history, err
+}
+
+// RecordEvents adds events to a unit's history, and writes nothing if none is news to it.
+func RecordEvents(ctx context.Context, hub *kube.Client, id contract.UnitID, events []contract.Event) error {
+	return retryRaces(func() error {
+		stored, history := historyOf(id), storedHistory{Format: wire.Format}
+		if err := stored.read(ctx, hub, &history); err != nil {
+			return err
+		}
+		known := len(history.Events)
+		for _, event := range events {
+			if isNews(event, history.Events) {
+				history.Events = append(history.Events, event)
+			}
+		}
+		if len(history.Events) == known {
+			return nil
+		}
+		history.trim()
+		return stored.write(ctx, hub, history)
+	})
+}
+
+// isNews leaves out what is sent twice, the phase that a rebuilt workflow finds again, and the
+// passing of a unit that never came to anything.
+func isNews(event contract.Event, known []contract.Event) bool {
+	if len(known) == 0 {
+		return event.Phase != contract.PendingDeprovision && event.Phase != contract.Deprovisioned
+	}
+	if slices.ContainsFunc(known, func(k contract.Event) bool {
+		return k.At.Equal(event.At) && k.Type == event.Type && k.Text == event.Text
+	}) {
+		return false
+	}
+	for _, last := range slices.Backward(known) {
+		if last.Type == contract.EventPhase {
+			return last.Phase != event.Phase
+		}
+	}
+	return true
+}
+
+// trim makes room by dropping the oldest events. Confirmations go only when nothing else is left to drop.
+func (s *storedHistory) trim() {
+	for {
+		if text, err := json.Marshal(s); err != nil || len(text) <= maxHistory {
+			return
+		}
+		older := s.Events[:len(s.Events)*3/4]
+		i := max(0, slices.IndexFunc(older, func(e contract.Event) bool { return !contract.Destructive(e.Command) }))
+		s.Events, s.Omitted = slices.Delete(s.Events, i, i+1), s.Omitted+1
+	}
+}

@@ -1,0 +1,68 @@
+package teardown
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// defaultDrainTimeout stands in for the installer's own, which is none.
+const defaultDrainTimeout = "30m"
+
+// RemoveNode does what can be done now to drain and delete a worker, and says what it waits for.
+// It returns "" when nothing is left to do.
+func RemoveNode(ctx context.Context, hub *kube.Client, removal wire.NodeRemoval) (waiting string, err error) {
+	if _, err := store.Fence(ctx, hub, removal.Owner); err != nil {
+		return "", err
+	}
+	host, agents, err := partsOf(ctx, hub, removal.Unit, removal.Node)
+	switch {
+	case err != nil:
+		return "", err
+	case host == nil && len(agents) == 0:
+		return "", nil
+	case host == nil:
+		return awaitingDeletion(agents), nil
+	case host.DeletionTimestamp != nil:
+		return awaitingDeletion([]*kube.Record{host}), nil
+	}
+	_, marked := host.Annotations[kube.AnnotationRemoveNode]
+	detached, isDetached := host.Annotations[kube.AnnotationDetached]
+	switch {
+	case removal.Withdrawn:
+		// Left there, the mark would make a later deprovision wipe the machine.
+		return "", hub.Annotate(ctx, host, kube.AnnotationRemoveNode, nil)
+	case !marked:
+		err = hub.Patch(ctx, host, kube.MetadataPatch{Annotations: map[string]*string{
+			kube.AnnotationRemoveNode: new("true"), kube.AnnotationDrainTimeout: new(cmp.Or(host.Annotations[kube.AnnotationDrainTimeout], defaultDrainTimeout)),
+		}})
+	case !isDetached || strings.Contains(detached, `"delay"`):
+		// The machine is about to be wiped. Its host protects it for as long as that takes.
+		err = store.AmendLiving(ctx, hub, removal.Owner, func(l *store.Ledger) { l.Claims = l.Without(host.Machine()) })
+		if err == nil {
+			err = hub.DeleteIfUnchanged(ctx, host)
+		}
+	}
+	// Until the installer has delayed it, metal3 would delete a detached host undrained.
+	return fmt.Sprintf("waiting for the installer to take over the deletion of %s", host.Ref()), err
+}
+
+// partsOf returns a node's host, if it is still there, and those of its Agents that are being deleted.
+func partsOf(ctx context.Context, hub *kube.Client, site contract.UnitID, node wire.Node) (host *kube.Record, agents []*kube.Record, err error) {
+	if host, err = hub.Get(ctx, kube.Ref(kube.Host, site.Name, node.Name)); err != nil {
+		return nil, nil, err
+	}
+	if host != nil && (string(host.UID) != node.UID || host.Owner != site) {
+		return nil, nil, nil
+	}
+	agents, err = hub.List(ctx, kube.Agent, site.Name)
+	agents = slices.DeleteFunc(agents, func(r *kube.Record) bool { return !r.IsAgentOf(node.Name) || r.DeletionTimestamp == nil })
+	return host, agents, kube.IgnoreMissingAPI(err)
+}

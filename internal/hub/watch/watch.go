@@ -1,0 +1,93 @@
+// Package watch takes the look at the hub by which a waiting unit learns that something has changed.
+package watch
+
+import (
+	"context"
+	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/inventory"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/wire"
+)
+
+// cacheLag is how long a live reading waits for the cache to agree with the last apply.
+const cacheLag = time.Second
+
+// Observe looks at the hub through a reader: the hub itself, or its cache. Drift and a set's
+// compliance always come from the cache, since they span many objects.
+func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (seen wire.Sighting, err error) {
+	for _, need := range watch.Needs {
+		version, err := versionOf(ctx, through, need)
+		if err != nil {
+			return seen, err
+		}
+		seen.NeedsChanged = seen.NeedsChanged || version != need.Version
+	}
+	if watch.Queued {
+		place, err := install.PlaceInQueue(ctx, hub, watch.Unit.Name)
+		if err != nil {
+			return seen, err
+		}
+		seen.NeedsChanged = seen.NeedsChanged || place == 0
+	}
+	var timeout time.Duration
+	if through == kube.Reader(hub) {
+		timeout = cacheLag
+	}
+	if seen.Drifted, err = inventory.Drifted(ctx, hub.Cache, watch.Unit, watch.Footprint, timeout); err != nil {
+		return seen, err
+	}
+	if seen.Disputes, err = inventory.DisputesWith(ctx, hub.Cache, watch.Unit); err != nil {
+		return seen, err
+	}
+	switch {
+	case watch.Remains:
+		seen.Remains, err = remains(ctx, through, watch.Unit)
+	case watch.Unit.Kind == contract.KindSite:
+		seen.Install, _, err = install.Read(ctx, through, watch.Unit.Name, watch.Operator)
+	case watch.Policies:
+		seen.Propagation, err = policy.ReadPropagation(ctx, hub.Cache, watch.Unit)
+	}
+	return seen, err
+}
+
+// AfterApply returns the reader for a site whose install an apply has just begun. That is the cache
+// once it shows what the apply left, since it can hold nothing older of those objects.
+func AfterApply(ctx context.Context, hub *kube.Client, watch wire.Watch) kube.Reader {
+	if behind, err := inventory.Drifted(ctx, hub.Cache, watch.Unit, watch.Footprint, cacheLag); behind || err != nil || len(watch.Needs) > 0 {
+		return hub
+	}
+	return hub.Cache
+}
+
+// remains looks for the two objects that a write delayed beyond a teardown could still create.
+// Every other one needs the namespace.
+func remains(ctx context.Context, hub kube.Reader, site contract.UnitID) (bool, error) {
+	for _, kind := range []contract.ObjectKind{kube.Namespace, kube.ManagedCluster} {
+		record, err := hub.Get(ctx, kube.Ref(kind, "", site.Name))
+		if kube.IgnoreMissingAPI(err) != nil {
+			return false, err
+		}
+		if record != nil && record.Owner == site && !record.Retained() {
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// versionOf returns what the need's Version would be now.
+func versionOf(ctx context.Context, hub kube.Reader, n wire.Need) (string, error) {
+	if err := hub.Served(ctx, n.Object.ObjectKind); kube.IsMissingAPI(err) {
+		return "", nil
+	} else if err != nil || n.Object.Name == "" {
+		return "served", err
+	}
+	record, err := hub.Get(ctx, n.Object)
+	if record == nil {
+		return "", err
+	}
+	return record.ResourceVersion, nil
+}
