@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/activities"
@@ -16,7 +17,8 @@ import (
 
 // binding holds a worker to the hub that its Temporal namespace serves.
 type binding struct {
-	config Config
+	config   Config
+	temporal client.Client
 
 	mu sync.Mutex
 	// bound is nil until the namespace has a hub.
@@ -29,12 +31,12 @@ type binding struct {
 func (b *binding) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
-	bound, safe, err := health.ReadBinding(ctx, b.config.Temporal)
+	bound, safe, err := health.ReadBinding(ctx, b.temporal)
 	if err == nil && bound == nil {
 		bound = b.current()
 	}
 	if err == nil && bound != nil && !safe {
-		bound, err = health.Bind(ctx, b.config.Temporal, *bound)
+		bound, err = health.Bind(ctx, b.temporal, *bound)
 	}
 	if err == nil && bound != nil {
 		b.set(bound)
@@ -72,14 +74,14 @@ func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct 
 		return nil
 	}
 	b.admitted, b.refused = nil, &found
-	return &health.WrongHubError{Namespace: b.config.Namespace, Found: found, Bound: b.bound}
+	return &health.WrongHubError{Namespace: b.config.Temporal.Namespace, Found: found, Bound: b.bound}
 }
 
 // bindIfFitting passes over a hub that has none of the ledgers of units that are older than the binding.
 func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.config.Temporal, Namespace: b.config.Namespace})
+	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.temporal, Namespace: b.config.Temporal.Namespace})
 	if err != nil {
 		return err
 	}
@@ -94,7 +96,7 @@ func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity,
 			return err
 		}
 	}
-	bound, err := health.Bind(ctx, b.config.Temporal, contract.HubBinding{HubIdentity: found, Since: time.Now().UTC()})
+	bound, err := health.Bind(ctx, b.temporal, contract.HubBinding{HubIdentity: found, Since: time.Now().UTC()})
 	if err == nil {
 		b.set(bound)
 	}

@@ -2,22 +2,26 @@
 package worker
 
 import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
-// Config is what a worker needs.
+// Config is what a worker needs. Only Hub and DataDir must be set.
 type Config struct {
-	Temporal client.Client
-	// Namespace is the Temporal namespace of that client.
-	Namespace string
-	Hub       *rest.Config
+	// Temporal says where the worker connects, and to which namespace.
+	Temporal client.Options
+	Hub      *rest.Config
 	// ReloadHub, if set, is called every second or so while the hub is used. What it returns takes the place of Hub.
 	ReloadHub func() (*rest.Config, error)
 	Repos     []Repo
@@ -27,8 +31,6 @@ type Config struct {
 	DataDir string
 	// EmbeddedTemporal is true if Temporal's database is in DataDir too.
 	EmbeddedTemporal bool
-	// Beside, if set, is started whenever the worker begins to take work, and stopped when it ceases to.
-	Beside func() (stop func(), err error)
 	// TALM says who enforces a new site's policies.
 	TALM TALM
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
@@ -43,7 +45,45 @@ type Config struct {
 	ApprovalKeys []string
 	// RequireApproval refuses a destructive command that has no approval, and every commit trailer.
 	RequireApproval bool
-	Log             *zap.Logger
+	// WaiveApproval lets a worker without RequireApproval run although an API in its namespace expects approvals.
+	WaiveApproval bool
+	Notify        Notify
+	// Deliveries, if set, returns the function that is told of each attempt to send a notification or a commit status.
+	Deliveries func(channel string) func(error)
+	Log        *zap.Logger
+}
+
+// Notify says where notifications go, and under which Source. Without a URL there are none.
+type Notify = announce.Notify
+
+// DefaultPoll is that of a Repo.
+const DefaultPoll = time.Minute
+
+func (c Config) withDefaults() Config {
+	c.Log, c.Temporal.Namespace = cmp.Or(c.Log, zap.NewNop()), cmp.Or(c.Temporal.Namespace, client.DefaultNamespace)
+	given, usual := c.Deadlines, DefaultDeadlines()
+	c.Deadlines = Deadlines{
+		Blocked: cmp.Or(given.Blocked, usual.Blocked), Install: cmp.Or(given.Install, usual.Install),
+		Policy: cmp.Or(given.Policy, usual.Policy), Teardown: cmp.Or(given.Teardown, usual.Teardown),
+	}
+	c.Repos = slices.Clone(c.Repos)
+	for i, repo := range c.Repos {
+		c.Repos[i].Poll = cmp.Or(repo.Poll, DefaultPoll)
+	}
+	return c
+}
+
+func (c Config) announcements(temporal client.Client) (announce.Config, error) {
+	config := announce.Config{Temporal: temporal, Notify: c.Notify, Deliveries: c.Deliveries, Log: c.Log}
+	config.Hosts = map[string]*announce.GitHost{}
+	for _, repo := range c.Repos {
+		if host, err := repo.GitHost(); err != nil {
+			return config, fmt.Errorf("the commit statuses of repository %s: %w", repo.Name, err)
+		} else if host != nil {
+			config.Hosts[repo.Name] = host
+		}
+	}
+	return config, c.Notify.Check()
 }
 
 // Repo is a Git repository to follow.
@@ -55,7 +95,7 @@ type Repo struct {
 	Branch string
 	// Paths are folders or globs of folders. With none, the top folder is read.
 	Paths []string
-	// Poll is the time between looks at Git when no webhook arrives.
+	// Poll is the time between fetches when no webhook arrives.
 	Poll time.Duration
 
 	// Username and Token are for https. CAFile adds to the system's authorities.
@@ -65,9 +105,9 @@ type Repo struct {
 	// SignersFile, if set, lists the OpenPGP and SSH public keys of which one must have signed a commit for it to be synced.
 	SignersFile string
 
-	// CommitStatus is the kind of Git host that the command tells of each commit's outcome, and
-	// CommitStatusAPI the repository's address there. A Worker alone tells nobody.
-	CommitStatus, CommitStatusAPI string
+	// CommitStatus is the kind of Git host that is told of each commit's outcome: github, gitlab, gitea, or off.
+	// CommitStatusAPI is the repository's address there, and CommitStatusToken the token if Token will not do.
+	CommitStatus, CommitStatusAPI, CommitStatusToken string
 }
 
 func (c Config) kubeconfig() (*kube.Kubeconfig, error) {
@@ -77,32 +117,38 @@ func (c Config) kubeconfig() (*kube.Kubeconfig, error) {
 	return kube.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
 }
 
-func (r Repo) remote() git.Remote {
+// GitHost checks the settings for commit statuses, and returns nil if those are off. It is for ztpflow's own command.
+func (r Repo) GitHost() (*announce.GitHost, error) {
+	kind := strings.ToLower(r.CommitStatus)
+	if kind == "" || kind == "off" {
+		return nil, nil
+	}
+	return announce.NewGitHost(announce.GitHostOptions{
+		Kind: kind, RepoURL: r.URL, API: r.CommitStatusAPI, Token: r.CommitStatusToken, GitToken: r.Token, CAFile: r.CAFile,
+	})
+}
+
+// Remote says how Git reaches the repository. It is for ztpflow's own command.
+func (r Repo) Remote() git.Remote {
 	return git.Remote{
 		URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
 		CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
 	}
 }
 
-// TALM says whether the Topology Aware Lifecycle Manager configures new sites in our place.
-type TALM string
-
-// The values of the TALM setting.
-const (
-	// TALMAuto looks for TALM's controller on the hub.
-	TALMAuto TALM = "auto"
-	TALMOn   TALM = "on"
-	TALMOff  TALM = "off"
-)
-
 // Deadlines are the times after which a wait is marked stalled. It goes on all the same.
 type Deadlines struct {
-	// Blocked is for a missing prerequisite; 30 minutes by default.
+	// Blocked is for a missing prerequisite.
 	Blocked time.Duration
-	// Install is for each stage of an install; 2 hours by default.
+	// Install is for each stage of an install.
 	Install time.Duration
-	// Policy is for each policy; 1 hour by default.
+	// Policy is for each policy.
 	Policy time.Duration
-	// Teardown is for each step of a teardown; 15 minutes by default.
+	// Teardown is for each step of a teardown.
 	Teardown time.Duration
+}
+
+// DefaultDeadlines returns those of a worker that is given none.
+func DefaultDeadlines() Deadlines {
+	return Deadlines{Blocked: 30 * time.Minute, Install: 2 * time.Hour, Policy: time.Hour, Teardown: 15 * time.Minute}
 }

@@ -28,9 +28,9 @@ const reobserveInterval = 30 * time.Minute
 type Observer struct {
 	env    *activities.Environment
 	probes *probes
-	// looking lets one comparison run at a time.
-	looking sync.Mutex
-	last    atomic.Pointer[observed]
+	// comparing lets one comparison run at a time.
+	comparing sync.Mutex
+	last      atomic.Pointer[observed]
 }
 
 type observed struct {
@@ -44,6 +44,7 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 	if config.Hub == nil || config.DataDir == "" || len(config.Repos) == 0 {
 		return nil, errors.New("an observer needs a hub, a data directory and a repository")
 	}
+	config = config.withDefaults()
 	kubeconfig, err := config.kubeconfig()
 	if err != nil {
 		return nil, err
@@ -52,7 +53,7 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 	link := kube.NewLink(kubeconfig, func(context.Context, contract.HubIdentity, *kube.Client) error { return nil })
 	config.Hub = link.Config()
 	config.Hub.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
-	checks := newProbes(config, link)
+	checks := newProbes(config, nil, link)
 	env, err := newEnvironment(ctx, config, checks)
 	if err != nil {
 		return nil, err
@@ -60,14 +61,12 @@ func StartObserver(ctx context.Context, config Config) (*Observer, error) {
 	o, first, poll := &Observer{env: env, probes: checks}, &observed{}, reobserveInterval
 	for _, name := range slices.Sorted(maps.Keys(env.Repos)) {
 		first.repos = append(first.repos, contract.RepoStatus{Name: name})
-		if interval := env.Repos[name].Poll; interval > 0 {
-			poll = min(poll, interval)
-		}
+		poll = min(poll, env.Repos[name].Poll)
 	}
 	o.last.Store(first)
 	go o.probes.run(ctx)
 	go o.probes.keepCheckingHub(ctx, func(context.Context) {})
-	go wait.UntilWithContext(ctx, func(ctx context.Context) { o.look(ctx, reobserveInterval) }, poll)
+	go wait.UntilWithContext(ctx, func(ctx context.Context) { o.compare(ctx, reobserveInterval) }, poll)
 	return o, nil
 }
 
@@ -92,7 +91,7 @@ func (o *Observer) Outages() []contract.Outage { return o.probes.Outages() }
 // Refresh fetches and compares now.
 func (o *Observer) Refresh(ctx context.Context) {
 	o.probes.CheckHub(ctx)
-	o.look(ctx, 0)
+	o.compare(ctx, 0)
 }
 
 // Has reports whether a repository's last compared commit is the revision, or comes after it.
@@ -100,13 +99,15 @@ func (o *Observer) Has(ctx context.Context, repo contract.RepoStatus, revision s
 	return o.env.Repos[repo.Name].Contains(ctx, repo.Commit, revision)
 }
 
-// look fetches, and compares unless the last comparison was of the same commits and is recent enough.
-func (o *Observer) look(ctx context.Context, recent time.Duration) {
-	o.looking.Lock()
-	defer o.looking.Unlock()
+// compare fetches, and compares unless the last comparison was of the same commits and is recent enough.
+func (o *Observer) compare(ctx context.Context, recent time.Duration) {
+	o.comparing.Lock()
+	defer o.comparing.Unlock()
 	last := o.last.Load()
 	checkouts, err := o.fetch(ctx, last.repos)
-	same := slices.EqualFunc(checkouts, last.repos, func(c diff.Checkout, r contract.RepoStatus) bool { return c.Commit == r.Commit && r.Error == "" })
+	same := slices.EqualFunc(checkouts, last.repos, func(c diff.Checkout, r contract.RepoStatus) bool {
+		return c.Commit == r.Commit && r.Error == ""
+	})
 	if same && time.Since(last.at) < recent {
 		return
 	}
@@ -159,5 +160,6 @@ func (o *Observer) conclude(result *observed, checkouts []diff.Checkout) {
 		counts[unit.Observation]++
 	}
 	o.env.Log.Info("observed", zap.Int("identical", counts[contract.Identical]), zap.Int("differs", counts[contract.Differs]),
-		zap.Int("onlyInGit", counts[contract.OnlyInGit]), zap.Int("onlyOnHub", counts[contract.OnlyOnHub]), zap.Int("unrenderable", counts[""]))
+		zap.Int("onlyInGit", counts[contract.OnlyInGit]), zap.Int("onlyOnHub", counts[contract.OnlyOnHub]),
+		zap.Int("unrenderable", counts[""]))
 }

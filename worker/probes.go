@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,7 +13,7 @@ import (
 	"syscall"
 	"time"
 
-	"go.uber.org/zap"
+	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -51,16 +50,18 @@ func gitProbe(repo string) string { return "git/" + repo }
 type probes struct {
 	*health.Failures
 	config Config
-	link   *kube.Link
+	// temporal is nil for an observer.
+	temporal client.Client
+	link     *kube.Link
 	// hubHasAnswered is false until the first check passes.
 	hubHasAnswered atomic.Bool
-	// unfetched has each repository whose last fetch failed. Only another fetch can show that it is mended.
+	// unfetched has each repository whose last fetch failed. Only another fetch can show that it is fixed.
 	unfetched map[string]*atomic.Pointer[gitrepo.Repo]
 }
 
-func newProbes(config Config, link *kube.Link) *probes {
-	log := cmp.Or(config.Log, zap.NewNop())
-	p := &probes{Failures: health.NewFailures(log), config: config, link: link, unfetched: map[string]*atomic.Pointer[gitrepo.Repo]{}}
+func newProbes(config Config, temporal client.Client, link *kube.Link) *probes {
+	p := &probes{Failures: health.NewFailures(config.Log), config: config, temporal: temporal, link: link}
+	p.unfetched = map[string]*atomic.Pointer[gitrepo.Repo]{}
 	for _, repo := range config.Repos {
 		p.unfetched[repo.Name] = &atomic.Pointer[gitrepo.Repo]{}
 	}
@@ -116,11 +117,11 @@ func (p *probes) CheckHub(ctx context.Context) *contract.Outage {
 		p.Pass(probeHub)
 		return nil
 	}
-	patience := grace
+	allowance := grace
 	if !p.hubHasAnswered.Load() || errors.As(err, new(*health.WrongHubError)) {
-		patience = 0
+		allowance = 0
 	}
-	return new(p.Fail(probeHub, contract.Outage{Part: contract.PartHub, Since: began, Message: err.Error()}, patience))
+	return new(p.Fail(probeHub, contract.Outage{Part: contract.PartHub, Since: began, Message: err.Error()}, allowance))
 }
 
 // fetched takes note of how a fetch went.
@@ -150,17 +151,17 @@ func (p *probes) checkGit(ctx context.Context, repo Repo) {
 	} else {
 		_ = p.askGit(ctx, repo) // It has taken note.
 	}
-	if wasOut && !p.isOut(repo.Name) && p.config.Temporal != nil {
+	if wasOut && !p.isOut(repo.Name) && p.temporal != nil {
 		ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 		defer cancel()
 		// After failures the next poll may be far off. If this is lost, that poll makes up for it.
-		_ = p.config.Temporal.SignalWorkflow(ctx, contract.RepoWorkflowID(repo.Name), "", contract.SignalSync, nil)
+		_ = p.temporal.SignalWorkflow(ctx, contract.RepoWorkflowID(repo.Name), "", contract.SignalSync, nil)
 	}
 }
 
 func (p *probes) askGit(ctx context.Context, repo Repo) error {
 	began := time.Now()
-	err := git.Probe(ctx, repo.remote())
+	err := git.Probe(ctx, repo.Remote())
 	if ctx.Err() == nil && p.unfetched[repo.Name].Load() == nil {
 		p.noteGit(repo.Name, began, err)
 	}
@@ -199,7 +200,7 @@ func (p *probes) checkDisk() {
 	if failed, ok := errors.AsType[*fs.PathError](err); ok {
 		err = failed.Err
 	}
-	state, fix := "cannot be written", "mend that"
+	state, fix := "cannot be written", "fix that"
 	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) || errors.Is(err, syscall.EFBIG) {
 		state, fix = "is full", "free space there"
 	}

@@ -3,8 +3,6 @@ package worker
 import (
 	"context"
 	"fmt"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"time"
@@ -18,19 +16,10 @@ import (
 // temporalTimeout bounds a probe's calls to Temporal.
 const temporalTimeout = 10 * time.Second
 
-// workerName is unique, since a data directory has one worker at a time.
-func workerName(dataDir string) string {
-	host, _ := os.Hostname() // The directory alone still names it on one machine.
-	if absolute, err := filepath.Abs(dataDir); err == nil {
-		dataDir = absolute
-	}
-	return host + ":" + dataDir
-}
-
-// Report returns what the worker's probes have found. It is for ztpflow's own command.
-func (w *Worker) Report() health.Report {
+func (w *Worker) report() health.Report {
 	return health.Report{
-		Worker: w.name, At: time.Now().UTC(), Outages: w.probes.Outages(), Idle: w.session.Load() == nil, Refused: w.binding.refusal(),
+		Worker: w.name, At: time.Now().UTC(), Outages: w.probes.Outages(),
+		Idle: w.session.Load() == nil, Refused: w.binding.refusal(),
 	}
 }
 
@@ -38,7 +27,7 @@ func (w *Worker) Report() health.Report {
 func (w *Worker) keepReporting(ctx context.Context) {
 	var last health.Report
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
-		report := w.Report()
+		report := w.report()
 		same := report
 		same.At = last.At
 		if report.At.Sub(last.At) >= health.ReportInterval || !reflect.DeepEqual(same, last) {
@@ -53,23 +42,20 @@ func (w *Worker) post(ctx context.Context, report health.Report) {
 	posting, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
 	// That this worker could not write is over once anybody reads it.
-	report.Outages = withoutHalts(report.Outages)
-	err := health.Post(posting, w.config.Temporal, w.config.Namespace, report)
+	report.Outages = slices.DeleteFunc(slices.Clone(report.Outages), func(o contract.Outage) bool { return o.Halts })
+	err := health.Post(posting, w.temporal, w.config.Temporal.Namespace, report)
 	switch {
 	case err == nil:
 		w.probes.Pass(probeReport)
 	case ctx.Err() != nil:
 	case w.config.EmbeddedTemporal:
 		w.probes.Fail(probeReport, contract.Outage{Part: contract.PartDisk, Since: report.At, Halts: true, Message: fmt.Sprintf(
-			"the database in %s cannot write (%v), so nothing advances; see whether its disk is full", w.config.DataDir, err)}, health.Silence)
+			"the database in %s cannot write (%v), so nothing advances; see whether its disk is full",
+			w.config.DataDir, err)}, health.Silence)
 	default:
 		w.probes.Fail(probeReport, contract.Outage{Part: contract.PartTemporal, Since: report.At, Halts: true, Message: fmt.Sprintf(
 			"Temporal does not answer or cannot write (%v), so nothing advances; check it and its database", err)}, health.Silence)
 	}
-}
-
-func withoutHalts(outages []contract.Outage) []contract.Outage {
-	return slices.DeleteFunc(slices.Clone(outages), func(o contract.Outage) bool { return o.Halts })
 }
 
 func (w *Worker) cannotWork(err error) contract.Outage {

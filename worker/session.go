@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -15,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -40,16 +40,16 @@ func init() { worker.SetStickyWorkflowCacheSize(workflowCache) }
 
 // session takes work from Temporal for one hub. What it has cached of that hub ends with it.
 type session struct {
-	cancel     context.CancelFunc
-	pollers    []worker.Worker
-	background sync.WaitGroup
-	stopBeside func()
+	cancel         context.CancelFunc
+	pollers        []worker.Worker
+	background     sync.WaitGroup
+	stopAnnouncing func()
 }
 
-func startSession(ctx context.Context, config Config, checks *probes) (*session, error) {
+func (w *Worker) startSession(ctx context.Context) (*session, error) {
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	s := &session{cancel: cancel, stopBeside: func() {}}
-	if err := s.start(ctx, life, config, checks); err != nil {
+	s := &session{cancel: cancel, stopAnnouncing: func() {}}
+	if err := s.start(ctx, life, w); err != nil {
 		s.stop()
 		return nil, err
 	}
@@ -58,7 +58,7 @@ func startSession(ctx context.Context, config Config, checks *probes) (*session,
 
 func (s *session) stop() {
 	var stopping sync.WaitGroup
-	stopping.Go(s.stopBeside)
+	stopping.Go(s.stopAnnouncing)
 	for _, poller := range s.pollers {
 		stopping.Go(poller.Stop)
 	}
@@ -67,31 +67,32 @@ func (s *session) stop() {
 	s.background.Wait()
 }
 
-func (s *session) start(ctx, life context.Context, config Config, checks *probes) error {
-	env, err := newEnvironment(life, config, checks)
+func (s *session) start(ctx, life context.Context, w *Worker) error {
+	config := w.config
+	env, err := newEnvironment(life, config, w.probes)
 	if err != nil {
 		return err
 	}
 	if config.MaxInstalls > 0 {
 		install.Limit(life, env.Hub, config.MaxInstalls)
 	}
-	watcher := newWatcher(env)
-	env.Watcher = watcher
+	parked := newWatcher(env)
+	env.Watcher = parked
 
 	approvals, err := workflows.Approvals(config.ApprovalKeys, config.RequireApproval)
 	if err != nil {
 		return err
 	}
-	again := handOver(ctx, config)
-	s.background.Go(func() { keepHandingOver(life, config, again) })
-	work := worker.New(config.Temporal, contract.TaskQueue, worker.Options{
+	again := w.handOver(ctx)
+	s.background.Go(func() { w.keepHandingOver(life, again) })
+	work := worker.New(w.temporal, contract.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,
 		Interceptors: []interceptor.WorkerInterceptor{approvals},
 		// On a busy host a second can pass with no deadlock.
 		DeadlockDetectionTimeout: 5 * time.Second,
 	})
-	waits := worker.New(config.Temporal, contract.WaitTaskQueue, worker.Options{
+	waits := worker.New(w.temporal, contract.WaitTaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWaits, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentActivityTaskPollers: 4, DisableWorkflowWorker: true, WorkerStopTimeout: stopGrace,
 	})
@@ -113,16 +114,13 @@ func (s *session) start(ctx, life context.Context, config Config, checks *probes
 			return err
 		}
 	}
-	s.background.Go(func() { watcher.run(life) })
+	s.background.Go(func() { parked.Run(life) })
 	s.background.Go(func() {
 		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
 	})
-	if config.Beside == nil {
-		return nil
-	}
-	stop, err := config.Beside()
+	stop, err := announce.Start(w.announcements)
 	if err == nil {
-		s.stopBeside = stop
+		s.stopAnnouncing = stop
 	}
 	return err
 }
@@ -141,25 +139,20 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		return nil, err
 	}
 	env := &activities.Environment{
-		Hub: target, Temporal: config.Temporal, Namespace: config.Namespace, Reference: reference, RunsTALM: runsTALM, ReportDrift: config.ReportDrift,
-		CheckHub:    checks.CheckHub,
-		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: cmp.Or(config.Log, zap.NewNop()),
-		Deadlines: wire.Deadlines{
-			Blocked:  cmp.Or(config.Deadlines.Blocked, 30*time.Minute),
-			Install:  cmp.Or(config.Deadlines.Install, 2*time.Hour),
-			Policy:   cmp.Or(config.Deadlines.Policy, time.Hour),
-			Teardown: cmp.Or(config.Deadlines.Teardown, 15*time.Minute),
-		},
+		Hub: target, Temporal: checks.temporal, Namespace: config.Temporal.Namespace, Reference: reference,
+		RunsTALM: runsTALM, ReportDrift: config.ReportDrift, CheckHub: checks.CheckHub,
+		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: config.Log,
+		Deadlines: wire.Deadlines(config.Deadlines),
 	}
 	for _, r := range config.Repos {
 		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {
 			return nil, fmt.Errorf("the repository name %q is empty or used twice", r.Name)
 		}
-		repo, err := gitrepo.Open(filepath.Join(config.DataDir, "git"), r.Name, r.remote(), r.Paths, reference)
+		repo, err := gitrepo.Open(filepath.Join(config.DataDir, "git"), r.Name, r.Remote(), r.Paths, reference)
 		if err == nil {
 			trust := gitrepo.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval}
-			if config.Temporal != nil {
-				trust.LastHead = activities.LastHead(config.Temporal, r.Name)
+			if checks.temporal != nil {
+				trust.LastHead = activities.LastHead(checks.temporal, r.Name)
 			}
 			err = repo.Restrict(trust)
 		}

@@ -10,6 +10,17 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
 )
 
+// TALM says whether the Topology Aware Lifecycle Manager configures new sites in our place.
+type TALM string
+
+// The values of the TALM setting.
+const (
+	// TALMAuto looks for TALM's controller on the hub.
+	TALMAuto TALM = "auto"
+	TALMOn   TALM = "on"
+	TALMOff  TALM = "off"
+)
+
 // talmMemory is how long an answer holds, since every site that is being configured asks.
 const talmMemory = 10 * time.Second
 

@@ -7,10 +7,11 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/cli"
 	"github.com/ztpflow/ztpflow/internal/embedded"
+	"github.com/ztpflow/ztpflow/internal/server"
 )
 
 func main() {
-	os.Exit(cli.Main(func(ctx context.Context, options cli.TemporalOptions) (cli.Temporal, error) {
+	os.Exit(cli.Main(func(ctx context.Context, options server.TemporalOptions) (server.Temporal, error) {
 		return embedded.Start(ctx, embedded.Options(options))
 	}))
 }

@@ -2,13 +2,12 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
-	"net/http"
 	"os"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 )
 
 // showInstalls prints each change in the sites' status, until all are Ready.
@@ -17,12 +16,12 @@ func (d *demo) showInstalls(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	began, shown := time.Now(), map[string]string{}
+	began, shown, api := time.Now(), map[string]string{}, &apiclient.Client{Server: d.serverURL()}
 	return poll(ctx, func() bool {
 		ready := 0
 		for _, site := range sites {
-			status, ok := d.status(ctx, site)
-			if !ok {
+			status, err := apiclient.Get[contract.Status](ctx, api, "/sites/"+site)
+			if err != nil { // The server is starting, or has yet to find the site.
 				continue
 			}
 			if line := describe(status); line != shown[site] {
@@ -47,21 +46,6 @@ func exampleSites() ([]string, error) {
 		}
 	}
 	return sites, err
-}
-
-// status is not ok while the server starts, or has yet to find the site.
-func (d *demo) status(ctx context.Context, site string) (status contract.Status, ok bool) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, d.serverURL()+"/api/v1/sites/"+site, nil)
-	if err != nil {
-		return status, false
-	}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return status, false
-	}
-	defer func() { _ = response.Body.Close() }()
-	ok = response.StatusCode == http.StatusOK && json.NewDecoder(response.Body).Decode(&status) == nil
-	return status, ok
 }
 
 func describe(s contract.Status) string {

@@ -1,12 +1,13 @@
 // Package announce tells others what happens in the fleet: a webhook of what needs a person, and
 // a Git host of what came of a commit.
 //
-// It looks on from outside. Every worker compares what Temporal shows with what it saw last, and
+// It watches from outside. Every worker compares what Temporal shows with what it saw last, and
 // on a difference signals a small workflow, which alone remembers what has been told. So replicas
 // do not repeat each other, a restart loses nothing, and no unit ever waits for a receiver.
 package announce
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -49,18 +50,29 @@ const (
 // Config says whom to tell. It holds secrets, which never leave the process but for their receiver.
 type Config struct {
 	Temporal client.Client
-	// Source tells this ztpflow from others that report to the same place.
-	Source string
-	// Webhook may be nil.
-	Webhook *Webhook
-	// Interval is the time between looks for trouble, and the least between two notifications.
-	Interval time.Duration
+	Notify
 	// Hosts are by the repository's name.
 	Hosts map[string]*GitHost
-	// Deliveries returns the function that is told of each attempt on a channel.
+	// Deliveries, if set, returns the function that is told of each attempt on a channel.
 	Deliveries func(channel string) func(error)
 	Log        *zap.Logger
 }
+
+// Notify says where notifications go.
+type Notify struct {
+	// Source tells this ztpflow from others that report to the same place, also on commit statuses.
+	Source string
+	// URL is that of the webhook, if there is one. Secret signs each request, and CAFile adds to the system's authorities.
+	URL, Secret, CAFile string
+	// Interval is the time between checks for trouble, and the least between two notifications.
+	Interval time.Duration
+}
+
+// The defaults of Notify.
+const (
+	DefaultSource   = "ztpflow"
+	DefaultInterval = 30 * time.Second
+)
 
 // WorkflowRegistry is a worker, a replayer or a test environment.
 type WorkflowRegistry interface {
@@ -93,42 +105,49 @@ func (a *announcer) register(r registry) {
 }
 
 func newAnnouncer(config Config) *announcer {
+	config.Source, config.Interval = cmp.Or(config.Source, DefaultSource), cmp.Or(config.Interval, DefaultInterval)
+	if config.Deliveries == nil {
+		config.Deliveries = func(string) func(error) { return func(error) {} }
+	}
 	return &announcer{config, config.Deliveries("webhook"), config.Deliveries("commit_status")}
 }
 
 // Start announces until stop is called. With nobody to tell, it starts nothing.
 func Start(config Config) (stop func(), err error) {
-	if config.Webhook == nil && len(config.Hosts) == 0 {
+	if config.URL == "" && len(config.Hosts) == 0 {
 		return func() {}, nil
 	}
 	a := newAnnouncer(config)
 	// A request in flight is given the time to end, or the next worker would send it again.
-	poller := worker.New(config.Temporal, taskQueue, worker.Options{WorkerStopTimeout: 3 * time.Second, DeadlockDetectionTimeout: 5 * time.Second})
+	options := worker.Options{WorkerStopTimeout: 3 * time.Second, DeadlockDetectionTimeout: 5 * time.Second}
+	poller := worker.New(config.Temporal, taskQueue, options)
 	a.register(poller)
 	if err := poller.Start(); err != nil {
 		return nil, fmt.Errorf("start polling Temporal: %w", err)
 	}
 	ctx, cancel := context.WithCancel(context.Background())
-	var lookouts sync.WaitGroup
-	if a.Webhook != nil {
-		lookouts.Go(func() { a.keepLookout(ctx, a.Interval, a.troubleDigest, notificationsID, workflowNotifications) })
+	var pollers sync.WaitGroup
+	if a.URL != "" {
+		pollers.Go(func() { a.signalChanges(ctx, a.Interval, a.troubleDigest, notificationsID, workflowNotifications) })
 	}
 	for repo := range a.Hosts {
 		head := func(ctx context.Context) (string, error) { return a.head(ctx, repo) }
-		lookouts.Go(func() { a.keepLookout(ctx, headInterval, head, commitStatusPrefix+repo, workflowCommitStatus) })
+		pollers.Go(func() { a.signalChanges(ctx, headInterval, head, commitStatusPrefix+repo, workflowCommitStatus) })
 	}
 	return func() {
 		cancel()
-		lookouts.Wait()
+		pollers.Wait()
 		poller.Stop()
 	}, nil
 }
 
-// keepLookout signals a workflow whenever look gives something new. The signal carries nothing,
+// signalChanges signals a workflow whenever look gives something new. The signal carries nothing,
 // so it does not matter how many workers send it, or in which order.
-func (a *announcer) keepLookout(ctx context.Context, interval time.Duration, look func(context.Context) (string, error), workflowID, workflowType string) {
+func (a *announcer) signalChanges(
+	ctx context.Context, interval time.Duration, look func(context.Context) (string, error), workflowID, workflowType string,
+) {
 	var (
-		signalled, complaint string
+		signalled, lastError string
 		reminder             time.Time
 	)
 	tick := func(ctx context.Context) error {
@@ -138,7 +157,8 @@ func (a *announcer) keepLookout(ctx context.Context, interval time.Duration, loo
 		if err != nil || seen == signalled && time.Now().Before(reminder) {
 			return err
 		}
-		if _, err := a.Temporal.SignalWithStartWorkflow(ctx, workflowID, signalLook, nil, client.StartWorkflowOptions{TaskQueue: taskQueue}, workflowType); err != nil {
+		options := client.StartWorkflowOptions{TaskQueue: taskQueue}
+		if _, err := a.Temporal.SignalWithStartWorkflow(ctx, workflowID, signalLook, nil, options, workflowType); err != nil {
 			return err
 		}
 		signalled, reminder = seen, time.Now().Add(reminderInterval)
@@ -147,9 +167,9 @@ func (a *announcer) keepLookout(ctx context.Context, interval time.Duration, loo
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		switch err := tick(ctx); {
 		case err == nil || ctx.Err() != nil:
-			complaint = ""
-		case err.Error() != complaint:
-			complaint = err.Error()
+			lastError = ""
+		case err.Error() != lastError:
+			lastError = err.Error()
 			a.Log.Warn("cannot look for something to announce", zap.String("workflow", workflowID), zap.Error(err))
 		}
 	}, interval)

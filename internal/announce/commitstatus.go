@@ -67,7 +67,8 @@ func (r *reporter) report(ctx workflow.Context, repo string) error {
 	verdict := statusOf(result)
 	// No commit is left pending: one that was overtaken shares the fate of the one that overtook it.
 	if overtaken := r.Shown; overtaken.State == statePending && overtaken.Commit != verdict.Commit {
-		overtaken.State, overtaken.Description, overtaken.Superseded = verdict.State, fmt.Sprintf("Superseded by %.10s", verdict.Commit), true
+		overtaken.State, overtaken.Superseded = verdict.State, true
+		overtaken.Description = fmt.Sprintf("Superseded by %.10s", verdict.Commit)
 		if err := r.show(ctx, overtaken); err != nil {
 			return err
 		}

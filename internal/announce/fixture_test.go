@@ -155,12 +155,11 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	s := &scene{fleet: &fleet{}, receiver: newReceiver(t), t: t, now: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), carried: []byte("null")}
-	webhook, err := NewWebhook(s.URL+"/hook", "", "")
-	require.NoError(t, err)
 	host, err := NewGitHost(GitHostOptions{Kind: Gitea, API: s.URL, Token: "fake"})
 	require.NoError(t, err)
 	s.announcer = newAnnouncer(Config{
-		Temporal: s.fleet, Source: "north", Webhook: webhook, Interval: testInterval, Hosts: map[string]*GitHost{"fleet": host},
+		Temporal: s.fleet, Notify: Notify{Source: "north", URL: s.URL + "/hook", Interval: testInterval},
+		Hosts:      map[string]*GitHost{"fleet": host},
 		Deliveries: func(string) func(error) { return func(error) {} }, Log: zap.NewNop(),
 	})
 	return s

@@ -138,7 +138,8 @@ func (h *GitHost) send(ctx context.Context, name string, s status) error {
 	}
 	err = h.post(ctx, h.api+"/statuses/"+url.PathEscape(s.Commit), header, data)
 	// That is GitLab's answer to a state that the commit has already, as after a lost reply.
-	if refusal, ok := errors.AsType[*statusError](err); ok && h.kind == GitLab && bytes.Contains(refusal.answer, []byte("Cannot transition status")) {
+	refusal, ok := errors.AsType[*statusError](err)
+	if ok && h.kind == GitLab && bytes.Contains(refusal.answer, []byte("Cannot transition status")) {
 		return nil
 	}
 	return err

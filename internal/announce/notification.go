@@ -72,7 +72,9 @@ var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", 
 
 func (n news) text(source string) string {
 	const shown = 5
-	headings := map[event]string{eventFailed: "failed", eventStalled: "stalled", eventPendingDeprovision: "gone from Git, with nothing deleted"}
+	headings := map[event]string{
+		eventFailed: "failed", eventStalled: "stalled", eventPendingDeprovision: "gone from Git, with nothing deleted",
+	}
 	var lines []string
 	for _, g := range n {
 		if heading, ok := map[event]string{eventOutage: "outage", eventOutageEnded: "outage ended"}[g.Event]; ok {

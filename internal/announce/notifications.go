@@ -68,7 +68,7 @@ func (n *notifier) look(ctx workflow.Context) {
 		return
 	}
 	n.Memory, n.Interval, n.Waiting, n.LookAt = result.Memory, result.Interval, n.Waiting.with(result.News), time.Time{}
-	// A lookout may never see the state that this look saw, and so not signal its end.
+	// A worker may never see the state that this look saw, and so not signal its end.
 	if len(result.News) > 0 || len(n.Memory.Fading) > 0 {
 		n.LookAt = workflow.Now(ctx).Add(n.Interval)
 	}

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/health"
 )
 
 const (
@@ -36,8 +37,8 @@ type Announced interface {
 	Remove(context.Context, contract.Outage) (first bool, err error)
 }
 
-// outageTeller runs in every process and sends by itself, since an outage may be that no workflow can run.
-type outageTeller struct {
+// outageAnnouncer runs in every process and sends by itself, since an outage may be that no workflow can run.
+type outageAnnouncer struct {
 	outages   func(context.Context) []contract.Outage
 	announced Announced
 	send      func(context.Context, notification) error
@@ -57,27 +58,19 @@ type knownOutage struct {
 	shared bool
 }
 
-// StartOutages tells the webhook when an outage begins and when it ends, until stop is called.
-func StartOutages(config Config, outages func(context.Context) []contract.Outage, announced Announced) (stop func()) {
-	if config.Webhook == nil {
-		return func() {}
+// Outages tells the webhook when an outage begins and when it ends, until the context does.
+func Outages(ctx context.Context, config Config, outages func(context.Context) []contract.Outage) {
+	if config.URL == "" {
+		return
 	}
-	t := &outageTeller{
-		outages: outages, announced: announced, send: newAnnouncer(config).notify, log: config.Log, known: map[string]knownOutage{},
+	t := &outageAnnouncer{
+		outages: outages, announced: health.Announced{Temporal: config.Temporal}, send: newAnnouncer(config).notify,
+		log: config.Log, known: map[string]knownOutage{},
 	}
-	ctx, cancel := context.WithCancel(context.Background())
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		wait.UntilWithContext(ctx, t.look, outageInterval)
-	}()
-	return func() {
-		cancel()
-		<-done
-	}
+	wait.UntilWithContext(ctx, t.look, outageInterval)
 }
 
-func (t *outageTeller) look(ctx context.Context) {
+func (t *outageAnnouncer) look(ctx context.Context) {
 	t.load(ctx)
 	present := t.outages(ctx)
 	if ctx.Err() != nil {
@@ -100,7 +93,7 @@ func (t *outageTeller) look(ctx context.Context) {
 	t.deliver(ctx)
 }
 
-func (t *outageTeller) load(ctx context.Context) {
+func (t *outageAnnouncer) load(ctx context.Context) {
 	if t.loaded {
 		return
 	}
@@ -113,7 +106,7 @@ func (t *outageTeller) load(ctx context.Context) {
 	}
 }
 
-func (t *outageTeller) begin(ctx context.Context, outage contract.Outage) {
+func (t *outageAnnouncer) begin(ctx context.Context, outage contract.Outage) {
 	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
 	defer cancel()
 	first, err := t.announced.Add(ctx, outage)
@@ -123,7 +116,7 @@ func (t *outageTeller) begin(ctx context.Context, outage contract.Outage) {
 	}
 }
 
-func (t *outageTeller) end(ctx context.Context, outage knownOutage) {
+func (t *outageAnnouncer) end(ctx context.Context, outage knownOutage) {
 	ctx, cancel := context.WithTimeout(ctx, claimTimeout)
 	defer cancel()
 	first, err := t.announced.Remove(ctx, outage.Outage)
@@ -136,7 +129,7 @@ func (t *outageTeller) end(ctx context.Context, outage knownOutage) {
 	}
 }
 
-func (t *outageTeller) queue(what event, outage contract.Outage, message string) {
+func (t *outageAnnouncer) queue(what event, outage contract.Outage, message string) {
 	it := item{
 		UnitID: contract.UnitID{Kind: "outage", Name: outage.Key()}, Repo: outage.Repo, Phase: string(what),
 		Message: oneLine(message, maxOutageLine), Since: outage.Since,
@@ -145,7 +138,7 @@ func (t *outageTeller) queue(what event, outage contract.Outage, message string)
 	t.unsent = append(t.unsent[max(0, len(t.unsent)+1-maxUnsent):], notification{ID: id, Events: news{{what, 1, []item{it}}}})
 }
 
-func (t *outageTeller) deliver(ctx context.Context) {
+func (t *outageAnnouncer) deliver(ctx context.Context) {
 	for len(t.unsent) > 0 && !time.Now().Before(t.sendAt) {
 		if err := t.send(ctx, t.unsent[0]); err != nil {
 			t.retry = min(nextRetry(t.retry), lastOutageRetry)

@@ -43,8 +43,8 @@ func (w *outageWorld) Remove(_ context.Context, o contract.Outage) (bool, error)
 	return true, nil
 }
 
-func (w *outageWorld) process() *outageTeller {
-	return &outageTeller{
+func (w *outageWorld) process() *outageAnnouncer {
+	return &outageAnnouncer{
 		outages: func(context.Context) []contract.Outage { return w.present }, announced: w, log: zap.NewNop(), known: map[string]knownOutage{},
 		send: func(_ context.Context, n notification) error {
 			if w.webhook == nil {
@@ -55,7 +55,7 @@ func (w *outageWorld) process() *outageTeller {
 	}
 }
 
-func (w *outageWorld) show(t *testing.T, processes []*outageTeller, outages ...contract.Outage) {
+func (w *outageWorld) show(t *testing.T, processes []*outageAnnouncer, outages ...contract.Outage) {
 	w.present = outages
 	for _, process := range processes {
 		process.look(t.Context())
@@ -66,8 +66,8 @@ var hubOutage = contract.Outage{Part: contract.PartHub}
 
 func TestOneProcessTellsOfAnOutageAndAnyOfItsEnd(t *testing.T) {
 	w := &outageWorld{records: map[string]contract.Outage{}}
-	w.show(t, []*outageTeller{w.process(), w.process()}, hubOutage)
-	restarted := []*outageTeller{w.process(), w.process()}
+	w.show(t, []*outageAnnouncer{w.process(), w.process()}, hubOutage)
+	restarted := []*outageAnnouncer{w.process(), w.process()}
 	w.show(t, restarted, contract.Outage{Part: contract.PartWorker, Halts: true})
 	require.Equal(t, []string{"Outage hub", "Outage worker"}, w.heard, "with no worker, nobody knows that the hub is back")
 	w.show(t, restarted)
@@ -79,7 +79,7 @@ func TestAnOutageIsToldWhileTemporalCannotWriteAndOnceTheWebhookIsBack(t *testin
 	synctest.Test(t, func(t *testing.T) {
 		down := errors.New("down")
 		w := &outageWorld{records: map[string]contract.Outage{}, temporal: down, webhook: down}
-		alone, full := []*outageTeller{w.process()}, contract.Outage{Part: contract.PartDisk, Halts: true}
+		alone, full := []*outageAnnouncer{w.process()}, contract.Outage{Part: contract.PartDisk, Halts: true}
 		w.show(t, alone, full)
 		w.webhook = nil
 		time.Sleep(lastOutageRetry)

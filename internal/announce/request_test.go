@@ -86,8 +86,8 @@ func TestASupersededCommitThatTheHostHasLostHoldsNothingUp(t *testing.T) {
 
 func TestANotificationIsSigned(t *testing.T) {
 	server := newReceiver(t)
-	webhook, err := NewWebhook(server.URL, secret, "")
-	require.NoError(t, err)
+	webhook := Notify{URL: server.URL, Secret: secret}
+	require.NoError(t, webhook.Check())
 	require.NoError(t, webhook.send(t.Context(), notification{ID: "n1"}))
 
 	request, mac := server.all()[0], hmac.New(sha256.New, []byte(secret))
@@ -109,9 +109,9 @@ func TestAFailureSaysWhyAndQuotesNeitherAddressNorAnswer(t *testing.T) {
 		refusing.URL: "403 Forbidden; check", redirecting.URL: "302 Found; give the address", hangingUp.URL: "cannot reach", private.URL: "unknown authority",
 		strings.Replace(refusing.URL, "http", "https", 1): "it speaks http",
 	} {
-		webhook, err := NewWebhook(address+"/"+secret+"?key="+secret, "", "")
-		require.NoError(t, err)
-		err = webhook.send(t.Context(), notification{})
+		webhook := Notify{URL: address + "/" + secret + "?key=" + secret}
+		require.NoError(t, webhook.Check())
+		err := webhook.send(t.Context(), notification{})
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), secret)
 		require.NotContains(t, err.Error(), "127.0.0.1")
@@ -120,7 +120,7 @@ func TestAFailureSaysWhyAndQuotesNeitherAddressNorAnswer(t *testing.T) {
 
 	caFile := filepath.Join(t.TempDir(), "ca.pem")
 	require.NoError(t, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw}), 0o600))
-	webhook, err := NewWebhook(private.URL, "", caFile)
-	require.NoError(t, err)
+	webhook := Notify{URL: private.URL, CAFile: caFile}
+	require.NoError(t, webhook.Check())
 	require.NoError(t, webhook.send(t.Context(), notification{}))
 }

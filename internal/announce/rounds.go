@@ -17,7 +17,8 @@ const (
 
 // once sets the options of an activity that the workflow itself tries again.
 func once(ctx workflow.Context, timeout time.Duration) workflow.Context {
-	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{StartToCloseTimeout: timeout, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}})
+	options := workflow.ActivityOptions{StartToCloseTimeout: timeout, RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}}
+	return workflow.WithActivityOptions(ctx, options)
 }
 
 func nextRetry(last time.Duration) time.Duration { return min(max(2*last, firstRetry), lastRetry) }

@@ -44,8 +44,10 @@ func statusOf(result contract.SyncResult) status {
 	case invalid >= 0:
 		s.Description = result.NotTaken[invalid].String() + ": " + result.NotTaken[invalid].Reason
 	case len(result.NotTaken) > 0:
+		first := result.NotTaken[0]
 		s.State = stateSuccess
-		s.Description = fmt.Sprintf("Applied but for %d of %d units. %s: %s", result.NotTakenCount, result.Units, result.NotTaken[0].UnitID, result.NotTaken[0].Reason)
+		s.Description = fmt.Sprintf("Applied but for %d of %d units. %s: %s",
+			result.NotTakenCount, result.Units, first.UnitID, first.Reason)
 	default:
 		s.State, s.Description = stateSuccess, fmt.Sprintf("Applied. Units: %d", result.Units)
 	}
@@ -70,7 +72,8 @@ func (a *announcer) post(ctx context.Context, s status) error {
 		return nil
 	}
 	if a.posted(err); err == nil {
-		a.Log.Info("set the commit's status", zap.String("repo", s.Repo), zap.String("commit", s.Commit), zap.String("state", string(s.State)))
+		a.Log.Info("set the commit's status", zap.String("repo", s.Repo), zap.String("commit", s.Commit),
+			zap.String("state", string(s.State)))
 	}
 	return err
 }

@@ -12,42 +12,40 @@ import (
 	"go.uber.org/zap"
 )
 
-// Webhook receives notifications.
-type Webhook struct {
-	endpoint
-	address, secret string
-}
+func (n Notify) endpoint() endpoint { return endpoint{"the notification webhook", n.CAFile} }
 
-// NewWebhook checks an address, and does not reach it. With a secret, each request is signed.
-func NewWebhook(address, secret, caFile string) (*Webhook, error) {
-	if _, ok := webURL(address); !ok {
-		return nil, errors.New("this is not an http or https URL")
+// Check does not reach the webhook, and passes if there is none.
+func (n Notify) Check() error {
+	if n.URL == "" {
+		return nil
 	}
-	w := &Webhook{endpoint{"the notification webhook", caFile}, address, secret}
-	_, err := w.client()
-	return w, err
+	if _, ok := webURL(n.URL); !ok {
+		return errors.New("this is not an http or https URL")
+	}
+	_, err := n.endpoint().client()
+	return err
 }
 
-func (w *Webhook) send(ctx context.Context, n notification) error {
-	body, err := json.Marshal(n)
+func (n Notify) send(ctx context.Context, news notification) error {
+	body, err := json.Marshal(news)
 	if err != nil {
 		return err
 	}
-	header := http.Header{"Idempotency-Key": {n.ID}}
-	if w.secret != "" {
-		mac := hmac.New(sha256.New, []byte(w.secret))
+	header := http.Header{"Idempotency-Key": {news.ID}}
+	if n.Secret != "" {
+		mac := hmac.New(sha256.New, []byte(n.Secret))
 		mac.Write(body)
 		header.Set("X-Ztpflow-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
 	}
-	return w.post(ctx, w.address, header, body)
+	return n.endpoint().post(ctx, n.URL, header, body)
 }
 
 func (a *announcer) notify(ctx context.Context, n notification) error {
-	if a.Webhook == nil {
+	if a.URL == "" {
 		return errors.New("this worker has no ZTPFLOW_NOTIFY_URL; give every worker the same settings")
 	}
 	n.Source, n.Text = a.Source, n.Events.text(a.Source)
-	err := a.Webhook.send(ctx, n)
+	err := a.send(ctx, n)
 	if a.notified(err); err == nil {
 		a.Log.Info("notified the webhook", zap.String("id", n.ID))
 	}

@@ -1,18 +1,17 @@
 package cli
 
 import (
+	"io"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
-
-func init() {
-	register(newApproveCommand)
-	register(newWhoAmICommand)
-}
 
 func newApproveCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,9 +30,9 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	var command contract.Command
 	cmd.Flags().StringVar(&command.Confirm, "confirm", "", "the unit's `NAME` again or, for remove-node, the node's")
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeat it for more")
-	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeat it for more")
-	mode := choiceFlag(cmd, "mode", "", "", "for deprovision, how far it goes", string(contract.ModeDelete), string(contract.ModeRelease), string(contract.ModePrune))
+	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeatable")
+	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeatable")
+	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", "", "for deprovision, how far it goes", modes...)
 	api, format := serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		command.Mode = contract.Mode(*mode)
@@ -42,15 +41,16 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 		if err != nil {
 			return err
 		}
-		issued, err := post[contract.Approval](cmd.Context(), api, k.path(name)+"/approve-"+verb, command)
+		issued, err := apiclient.Post[contract.Approval](cmd.Context(), api, k.path(name)+"/approve-"+verb, command)
 		if err != nil {
 			return k.explain(cmd.Context(), api, name, err)
 		}
 		if *format == formatJSON {
-			return printJSON(cmd.OutOrStdout(), issued)
+			return term.JSON(cmd.OutOrStdout(), issued)
 		}
-		printf(cmd.ErrOrStderr(), "Send this to the workflow %s as the signal %s, before %s:\n", clean(issued.Workflow), clean(issued.Signal), issued.Expires.Local().Format("15:04:05 MST"))
-		return printJSONLine(cmd.OutOrStdout(), issued.Payload)
+		term.Printf(cmd.ErrOrStderr(), "Send this to the workflow %s as the signal %s, before %s:\n",
+			issued.Workflow, issued.Signal, issued.Expires.Local().Format("15:04:05 MST"))
+		return term.JSONLine(cmd.OutOrStdout(), issued.Payload)
 	}
 	return cmd
 }
@@ -64,22 +64,22 @@ func approvable(verb, unit string, command contract.Command) (k unitKind, name s
 	id := contract.Site(unit)
 	if strings.Contains(unit, "/") {
 		if id, err = contract.ParseUnitID(unit); err != nil {
-			return k, "", usageErrorf("%w; give a site's name, or an id such as policyset/ztp-common/common", err)
+			return k, "", usage.Errorf("%w; give a site's name, or an id such as policyset/ztp-common/common", err)
 		}
 	}
 	k = unitKindOf(id.Kind)
 	verbs := destructiveCommands(id.Kind)
 	switch {
 	case !slices.Contains(verbs, verb):
-		err = usageErrorf("%q is not a destructive command of a %s; use one of %s", verb, k.noun, strings.Join(verbs, ", "))
+		err = usage.Errorf("%q is not a destructive command of a %s; use one of %s", verb, k.noun, strings.Join(verbs, ", "))
 	case command.Confirm == "":
-		err = usageErrorf("--confirm is missing; repeat the name of the unit, or of the node to remove")
+		err = usage.Errorf("--confirm is missing; repeat the name of the unit, or of the node to remove")
 	case command.Mode != "" && verb != contract.CommandDeprovision:
-		err = usageErrorf("--mode is only for %s", contract.CommandDeprovision)
+		err = usage.Errorf("--mode is only for %s", contract.CommandDeprovision)
 	case len(command.Replaces) > 0 && verb != contract.CommandAccept:
-		err = usageErrorf("--replaces is only for %s", contract.CommandAccept)
+		err = usage.Errorf("--replaces is only for %s", contract.CommandAccept)
 	case (len(command.Finalizers) > 0) != (verb == contract.CommandForce):
-		err = usageErrorf("%s needs --finalizer, and no other command takes it", contract.CommandForce)
+		err = usage.Errorf("%s needs --finalizer, and no other command takes it", contract.CommandForce)
 	}
 	return k, id.Name, err
 }
@@ -89,19 +89,12 @@ func newWhoAmICommand() *cobra.Command {
 		Use: "whoami", Short: "Show whom the server takes you for, and your role",
 		Example: "  ZTPFLOW_TOKEN=$(oc whoami -t) ztpflow whoami", Args: positional(),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		switch caller, err := get[contract.Caller](cmd.Context(), api, "/whoami"); {
-		case err != nil:
-			return err
-		case *format == formatJSON:
-			return printJSON(cmd.OutOrStdout(), caller)
-		case caller.Name == "":
-			printf(cmd.OutOrStdout(), "The server has no authentication, and you may do everything.\n")
-		default:
-			printf(cmd.OutOrStdout(), "You are %s, with the role %s.\n", clean(caller.Name), clean(string(caller.Role)))
+	return asking(cmd, getting[contract.Caller]("/whoami"), func(w io.Writer, caller contract.Caller) error {
+		if caller.Name == "" {
+			term.Printf(w, "The server has no authentication, and you may do everything.\n")
+		} else {
+			term.Printf(w, "You are %s, with the role %s.\n", caller.Name, caller.Role)
 		}
 		return nil
-	}
-	return cmd
+	})
 }

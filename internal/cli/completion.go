@@ -10,15 +10,17 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
-// completionPatience is how long a key press may hang on a server that does not answer.
-const completionPatience = 3 * time.Second
+// completionTimeout is how long a key press may hang on a server that does not answer.
+const completionTimeout = 3 * time.Second
 
 // plainWord is what may be offered: a name comes from Git, and a shell may expand what it is given.
 var plainWord = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._/-]*$`)
 
-// completeNames makes the first argument of each command complete, by what its usage line calls it.
+// completeNames makes each choice complete, and the first argument of each command, by what its usage line calls it.
 // --confirm is left to be typed.
 func completeNames(root *cobra.Command) {
 	named := map[string]string{string(contract.KindRollout): "/rollouts"}
@@ -30,6 +32,12 @@ func completeNames(root *cobra.Command) {
 		for _, sub := range cmd.Commands() {
 			walk(sub, route)
 		}
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			if choice, ok := f.Value.(*usage.Choice); ok {
+				// This fails only for a flag that is missing or already has a function.
+				_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(choice.Allowed, cobra.ShellCompDirectiveNoFileComp))
+			}
+		})
 		if cmd.ValidArgsFunction != nil || cmd.HasSubCommands() {
 			return
 		}
@@ -52,17 +60,13 @@ func completeNames(root *cobra.Command) {
 
 // liveNames offers what the server lists at a route, and nothing if it cannot be asked.
 func liveNames(route string) cobra.CompletionFunc {
-	type listed struct {
-		Name  string `json:"name"`
-		Phase string `json:"phase"`
-	}
 	return func(cmd *cobra.Command, args []string, typed string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 		if len(args) > 0 || route == "" {
 			return nil, cobra.ShellCompDirectiveNoFileComp
 		}
-		ctx, cancel := context.WithTimeout(cmd.Context(), completionPatience)
+		ctx, cancel := context.WithTimeout(cmd.Context(), completionTimeout)
 		defer cancel()
-		list, err := get[[]listed](ctx, serverOf(cmd), route)
+		list, err := apiclient.Get[[]listed](ctx, serverOf(cmd), route)
 		if err != nil {
 			cobra.CompDebugln(err.Error(), false)
 		}
@@ -76,7 +80,7 @@ func liveNames(route string) cobra.CompletionFunc {
 }
 
 // serverOf returns the server that the flags typed so far name.
-func serverOf(cmd *cobra.Command) *remote {
+func serverOf(cmd *cobra.Command) *apiclient.Client {
 	var copied cobra.Command
 	api := serverFlag(&copied)
 	copied.Flags().VisitAll(func(f *pflag.Flag) {

@@ -10,9 +10,9 @@ import (
 	"github.com/ztpflow/ztpflow/internal/diff"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/server"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
-
-func init() { register(newDiffCommand) }
 
 func newDiffCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -31,14 +31,14 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 	format := outputFlag(cmd)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the hub's kubeconfig (default: KUBECONFIG, or ~/.kube/config)")
 	repo := cmd.Flags().String("name", offlineRepo, "the repository's name, as given to serve")
-	maxEnforced := maxEnforcedFlag(cmd.Flags())
+	maxEnforced := server.MaxEnforcedFlag(cmd.Flags())
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if anything would change or be held")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
 		checkout, err := load(args[0], *repo)
 		if err != nil {
 			return err
 		}
-		config, err := hubConfig(*kubeconfig)
+		config, err := server.HubConfig(*kubeconfig)
 		if err != nil {
 			return err
 		}
@@ -53,39 +53,32 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 			return fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)
 		}
 		printProblemLines(cmd.ErrOrStderr(), report.Problems)
-		if *format == formatJSON {
-			err = printJSON(cmd.OutOrStdout(), report)
-		} else {
-			printDiff(cmd.OutOrStdout(), report)
-		}
+		err = printAs(cmd.OutOrStdout(), *format, report, printDiff)
 		if err == nil && (len(report.Problems) > 0 || *exitCode && len(report.Units) > 0) {
 			return errReported
 		}
 		return err
-	}
+	})
 	return cmd
 }
 
 var diffSigns = map[apply.Action]string{apply.Created: "+", apply.Configured: "~", apply.Deleted: "-"}
 
-func printDiff(w io.Writer, report diff.Report) {
+func printDiff(w io.Writer, report diff.Report) error {
 	for _, unit := range report.Units {
-		printf(w, "%s\n", clean(unit.String()))
+		term.Printf(w, "%s\n", unit.String())
 		for _, object := range unit.Objects {
-			printf(w, "  %s %s\n", diffSigns[object.Action], clean(object.String()))
+			term.Printf(w, "  %s %s\n", diffSigns[object.Action], object.String())
 			for _, field := range object.Fields {
-				printf(w, "      %s: %s -> %s\n", clean(field.Path), clean(cmp.Or(field.Before, "(none)")), clean(cmp.Or(field.After, "(none)")))
+				term.Printf(w, "      %s: %s -> %s\n", field.Path, cmp.Or(field.Before, "(none)"), cmp.Or(field.After, "(none)"))
 			}
 		}
-		for _, notes := range []struct {
-			label string
-			lines []string
-		}{{"gains policy", unit.PoliciesAdded}, {"loses policy", unit.PoliciesRemoved}, {"! waits:", unit.Waiting}, {"! held:", unit.Held}} {
-			for _, line := range notes.lines {
-				printf(w, "  %s %s\n", notes.label, clean(line))
-			}
-		}
-		printf(w, "\n")
+		printEach(w, "  gains policy", unit.PoliciesAdded)
+		printEach(w, "  loses policy", unit.PoliciesRemoved)
+		printEach(w, "  ! waits:", unit.Waiting)
+		printEach(w, "  ! held:", unit.Held)
+		term.Printf(w, "\n")
 	}
-	printf(w, "Units that differ: %d. Unchanged: %d.\n", len(report.Units), report.Unchanged)
+	term.Printf(w, "Units that differ: %d. Unchanged: %d.\n", len(report.Units), report.Unchanged)
+	return nil
 }

@@ -26,10 +26,15 @@ func execute(t *testing.T, args ...string) executed {
 }
 
 // fakeScript holds the answers to each request, such as "GET /sites". The last one repeats.
-// An answer is an apiError, a fakeHangUp, or a body.
+// An answer is a fakeError, a fakeHangUp, or a body.
 type fakeScript map[string][]any
 
 type fakeHangUp struct{}
+
+type fakeError struct {
+	Status  int    `json:"-"`
+	Message string `json:"error"`
+}
 
 // fakeServer plays a script at ZTPFLOW_SERVER. The result returns the bodies posted so far.
 func fakeServer(t *testing.T, script fakeScript) (posted func() []string) {
@@ -44,14 +49,14 @@ func fakeServer(t *testing.T, script fakeScript) (posted func() []string) {
 		if body, _ := io.ReadAll(r.Body); r.Method == http.MethodPost {
 			bodies = append(bodies, string(body))
 		}
-		var answer any = apiError{http.StatusNotFound, "it does not exist"}
+		var answer any = fakeError{http.StatusNotFound, "it does not exist"}
 		if answers := script[key]; len(answers) > 0 {
 			answer, script[key] = answers[0], answers[min(1, len(answers)-1):]
 		}
 		switch answer := answer.(type) {
 		case fakeHangUp:
 			panic(http.ErrAbortHandler)
-		case apiError:
+		case fakeError:
 			w.WriteHeader(answer.Status)
 		}
 		_ = json.NewEncoder(w).Encode(answer)

@@ -1,22 +1,12 @@
 package cli
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/internal/version"
 )
-
-// topics sort the top-level commands in the help. Those that none names come last.
-var topics = []struct {
-	title    string
-	commands []string
-}{
-	{"Check files, with no server:", []string{"validate", "render", "diff"}},
-	{"Run a server:", []string{"serve", "worker", "api", "doctor"}},
-	{"See and command the fleet:", []string{"site", "policyset", "resources", "upgrade", "rollout", "sync"}},
-}
 
 var completionExamples = map[string]string{
 	"bash":       "  source <(ztpflow completion bash)",
@@ -25,20 +15,20 @@ var completionExamples = map[string]string{
 	"powershell": "  ztpflow completion powershell | Out-String | Invoke-Expression",
 }
 
+func addTopic(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+		root.AddCommand(cmd)
+	}
+}
+
 // addHelp adds the commands that explain the others.
 func addHelp(root *cobra.Command) {
 	root.Version = version.Get().Version
 	root.SetVersionTemplate("ztpflow {{.Version}}\n")
 	root.SetHelpCommand(helpCommand())
 	root.InitDefaultCompletionCmd()
-	for _, topic := range topics {
-		root.AddGroup(&cobra.Group{ID: topic.title, Title: topic.title})
-		for _, cmd := range root.Commands() {
-			if slices.Contains(topic.commands, cmd.Name()) {
-				cmd.GroupID = topic.title
-			}
-		}
-	}
 	if completion, _, err := root.Find([]string{"completion"}); err == nil {
 		completion.Example = completionExamples["bash"]
 		for _, shell := range completion.Commands() {
@@ -54,7 +44,7 @@ func helpCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, rest, err := cmd.Root().Find(args)
 			if err != nil {
-				return usageError{err}
+				return usage.Errorf("%w", err)
 			}
 			if len(rest) > 0 && topic.HasSubCommands() {
 				return unknownCommand(topic, rest)
@@ -63,4 +53,28 @@ func helpCommand() *cobra.Command {
 			return topic.Help()
 		},
 	}
+}
+
+func newVersionCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "version", Short: "Show which build of ztpflow this is",
+		Example: "  ztpflow version\n  ztpflow version -o json", Args: positional(),
+	}
+	format := outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+		info := version.Get()
+		if *format == formatJSON {
+			return term.JSON(cmd.OutOrStdout(), info)
+		}
+		commit := ""
+		if info.Commit != "" {
+			commit = "commit " + shortCommit(info.Commit) + ", "
+		}
+		if info.Modified {
+			commit += "modified, "
+		}
+		term.Printf(cmd.OutOrStdout(), "ztpflow %s (%s%s, %s)\n", info.Version, commit, info.Go, info.Platform)
+		return nil
+	}
+	return cmd
 }

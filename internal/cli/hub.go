@@ -1,19 +1,21 @@
 package cli
 
 import (
+	"context"
 	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
-func init() {
-	register(func() *cobra.Command {
-		return group("hub", "Show which hub the fleet is bound to, and move it to a restored one", "  ztpflow hub get",
-			newHubGetCommand(), newHubRebindCommand())
-	})
+func newHubCommand() *cobra.Command {
+	return group("hub", "Show which hub the fleet is bound to, and move it to a restored one", "  ztpflow hub get",
+		newHubGetCommand(), newHubRebindCommand())
 }
 
 func newHubGetCommand() *cobra.Command {
@@ -21,15 +23,7 @@ func newHubGetCommand() *cobra.Command {
 		Use: "get", Short: "Show the fleet's hub, and any other that a worker refuses",
 		Example: "  ztpflow hub get\n  ztpflow hub get -o json", Args: positional(),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		status, err := get[contract.HubStatus](cmd.Context(), api, "/hub")
-		if err != nil {
-			return err
-		}
-		return printAs(cmd.OutOrStdout(), *format, status, printHub)
-	}
-	return cmd
+	return asking(cmd, getting[contract.HubStatus]("/hub"), printHub)
 }
 
 func newHubRebindCommand() *cobra.Command {
@@ -45,19 +39,13 @@ shows its UID. After the rebind, all that Git defines is applied there, Secrets 
 	var request contract.RebindRequest
 	cmd.Flags().StringVar(&request.Confirm, "confirm", "", "the restored hub's `UID`")
 	cmd.Flags().StringVar(&request.Reason, "reason", "", "why, for the record")
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, _ []string) (contract.HubStatus, error) {
 		if request.Confirm == "" {
-			return usageErrorf("give --confirm with the restored hub's UID, which 'ztpflow hub get' shows")
+			return contract.HubStatus{}, usage.Errorf("give --confirm with the restored hub's UID, which 'ztpflow hub get' shows")
 		}
 		request.By = auth.Self()
-		status, err := post[contract.HubStatus](cmd.Context(), api, "/hub/rebind", request)
-		if err != nil {
-			return err
-		}
-		return printAs(cmd.OutOrStdout(), *format, status, printHub)
-	}
-	return cmd
+		return apiclient.Post[contract.HubStatus](ctx, api, "/hub/rebind", request)
+	}, printHub)
 }
 
 func printHub(w io.Writer, status contract.HubStatus) error {
@@ -73,5 +61,5 @@ func printHub(w io.Writer, status contract.HubStatus) error {
 	for _, refused := range status.Refused {
 		rows.add("Refused", refused.String())
 	}
-	return writeTable(w, rows)
+	return term.Table(w, rows)
 }

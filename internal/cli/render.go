@@ -13,10 +13,9 @@ import (
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
-
-func init() { register(newRenderCommand) }
 
 func newRenderCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -35,7 +34,7 @@ With any error it prints no object, lists every problem, and exits with status 1
 	load := checkoutFlags(cmd)
 	format := outputFlag(cmd, formatYAML, formatJSON)
 	showSecrets := cmd.Flags().Bool("show-secrets", false, "print the values of Secrets")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
 		loaded, err := load(args[0], offlineRepo)
 		if err != nil {
 			return err
@@ -51,7 +50,7 @@ With any error it prints no object, lists every problem, and exits with status 1
 			hideSecrets(cmd.ErrOrStderr(), objects)
 		}
 		return printManifests(cmd.OutOrStdout(), objects, *format)
-	}
+	})
 	return cmd
 }
 
@@ -63,7 +62,8 @@ func hideSecrets(notes io.Writer, objects []render.Object) {
 		}
 	}
 	if hidden > 0 {
-		printf(notes, "Secret values are hidden in %s, which a hub would refuse; --show-secrets prints them.\n", countOf(hidden, "object"))
+		term.Printf(notes, "Secret values are hidden in %s, which a hub would refuse; --show-secrets prints them.\n",
+			countOf(hidden, "object"))
 	}
 }
 
@@ -72,9 +72,8 @@ const offlineRepo = "default"
 
 // checkoutFlags adds --path and --reference, and returns the function that loads a folder by them.
 func checkoutFlags(cmd *cobra.Command) func(dir, repo string) (*catalog.Catalog, error) {
-	abandonOnSignal(cmd)
 	var checkout catalog.Checkout
-	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; may be repeated (default: DIR itself)")
+	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; repeatable (default: DIR)")
 	cmd.Flags().StringVar(&checkout.Reference, "reference", "", "directory that holds extra-manifest and source-crs")
 	return func(dir, repo string) (*catalog.Catalog, error) {
 		checkout.Dir = dir
@@ -93,11 +92,11 @@ func printManifests(w io.Writer, objects []render.Object, format string) error {
 		manifests[i] = o.Object
 	}
 	if format == formatJSON {
-		return printJSON(w, manifests)
+		return term.JSON(w, manifests)
 	}
 	out := bufio.NewWriter(w)
 	for _, manifest := range manifests {
-		printf(out, "---\n")
+		term.Printf(out, "---\n")
 		encoder := yaml.NewEncoder(out)
 		encoder.SetIndent(2)
 		if err := errors.Join(encoder.Encode(manifest), encoder.Close()); err != nil {

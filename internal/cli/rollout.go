@@ -2,17 +2,17 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"fmt"
-	"net/url"
 	"strconv"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
-
-func init() { register(newRolloutCommand) }
 
 func newRolloutCommand() *cobra.Command {
 	return explainMissing(group("rollout", "Roll an upgrade or policies across the fleet",
@@ -27,26 +27,18 @@ func newRolloutCommand() *cobra.Command {
 	), explainMissingRollout)
 }
 
-func rolloutPath(name string) string { return "/rollouts/" + url.PathEscape(name) }
+func rolloutPath(name string) string { return "/rollouts/" + escapeName(name) }
 
 func rolloutListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the rollouts, running and ended", Aliases: []string{"ls"},
 		Example: "  ztpflow rollout list\n  ztpflow rollout list -o json", Args: positional(),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		list, err := get[[]contract.RolloutStatus](cmd.Context(), api, "/rollouts")
-		if err != nil {
-			return err
-		}
-		if len(list) == 0 && *format == formatText {
-			printf(cmd.ErrOrStderr(), "There are no rollouts.\n")
-			return nil
-		}
-		return printAs(cmd.OutOrStdout(), *format, list, writeRolloutList)
-	}
-	return cmd
+	headings := []string{"NAME", "PHASE", "SINCE", "SITES", "MESSAGE"}
+	table := listing(cmd, "There are no rollouts.", headings, func(s contract.RolloutStatus) []string {
+		return []string{s.Name, string(s.Phase), ago(s.Since), rolloutCounts(s), s.Message}
+	})
+	return asking(cmd, getting[[]contract.RolloutStatus]("/rollouts"), table)
 }
 
 func rolloutGetCommand() *cobra.Command {
@@ -54,62 +46,49 @@ func rolloutGetCommand() *cobra.Command {
 		Use: "get NAME", Short: "Show a rollout's progress, and its failures by cause",
 		Example: "  ztpflow rollout get spring-patch\n  ztpflow rollout get spring-patch -o json", Args: positional("NAME"),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := get[contract.RolloutStatus](cmd.Context(), api, rolloutPath(args[0]))
-		if err != nil {
-			return err
-		}
-		return printAs(cmd.OutOrStdout(), *format, status, writeRolloutStatus)
-	}
-	return cmd
+	return asking(cmd, getting[contract.RolloutStatus]("/rollouts/{}"), writeRolloutStatus)
 }
 
 func rolloutOrderCommand(verb, short string) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  ztpflow rollout " + verb + " spring-patch", Args: positional("NAME")}
+	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  ztpflow rollout " + verb + " spring-patch"}
+	cmd.Args = positional("NAME")
 	var command contract.RolloutCommand
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	api, format, timeout := serverFlag(cmd), outputFlag(cmd), new(patience)
+	timeout := new(timeLimit)
 	switch verb {
 	case contract.CommandAbort:
 		timeout = timeoutFlag(cmd, 0)
 	case contract.CommandSetConcurrency:
 		cmd.Use, cmd.Example, cmd.Args = cmd.Use+" N", cmd.Example+" 50", positional("NAME", "N")
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) (err error) {
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (status contract.RolloutStatus, err error) {
 		if command.By = auth.Self(); len(args) > 1 {
-			if command.Concurrency, err = parseConcurrency(args[1]); err != nil {
-				return err
+			command.Concurrency, _ = strconv.Atoi(args[1]) // What is not a number is refused as 0.
+			if command.Concurrency < 1 || command.Concurrency > contract.MaxRolloutConcurrency {
+				return status, usage.Errorf("%q is not a number from 1 to %d; to start no site, pause the rollout",
+					args[1], contract.MaxRolloutConcurrency)
 			}
 		}
-		status, err := post[contract.RolloutStatus](cmd.Context(), api, rolloutPath(args[0])+"/"+verb, command)
+		status, err = apiclient.Post[contract.RolloutStatus](ctx, api, rolloutPath(args[0])+"/"+verb, command)
+		if err != nil || verb != contract.CommandAbort {
+			return status, err
+		}
 		// Only at the end is it known that nothing is enforced any more.
-		if err == nil && verb == contract.CommandAbort {
-			status, err = newRolloutWatch(cmd, api, timeout, *format).untilEnded(cmd.Context(), status)
-		}
-		if err != nil {
-			return err
-		}
-		return printAs(cmd.OutOrStdout(), *format, status, writeRolloutSentence)
-	}
-	return cmd
-}
-
-func parseConcurrency(text string) (int, error) {
-	n, err := strconv.Atoi(text)
-	if err != nil || n < 1 || n > contract.MaxRolloutConcurrency {
-		return 0, usageErrorf("%q is not a number from 1 to %d; to start no site, pause the rollout", text, contract.MaxRolloutConcurrency)
-	}
-	return n, nil
+		w := newRolloutWatch(api, status, timeout, displayOf(cmd, formatText))
+		w.show = w.showAbort
+		return w.until(ctx, status, func(s contract.RolloutStatus) bool { return s.Phase.Ended() })
+	}, writeRolloutSentence)
 }
 
 // rolloutOutcome returns an error for a rollout that has stopped short of completing.
 func rolloutOutcome(s contract.RolloutStatus) error {
 	switch {
 	case s.Phase == contract.RolloutFailed:
-		return fmt.Errorf("the rollout %s has run every site, and not all succeeded; see 'ztpflow rollout report %[1]s', then use retry-failed or abort", s.Name)
+		return fmt.Errorf("the rollout %s has run every site, and not all succeeded; "+
+			"see 'ztpflow rollout report %[1]s', then use retry-failed or abort", s.Name)
 	case s.Phase.Ended() && s.Phase != contract.RolloutCompleted:
-		return fmt.Errorf("the rollout %s ended as %s: %s; 'ztpflow rollout report %[1]s' lists each site", s.Name, s.Phase, cmp.Or(s.Message, rolloutCounts(s)))
+		return fmt.Errorf("the rollout %s ended as %s: %s; 'ztpflow rollout report %[1]s' lists each site",
+			s.Name, s.Phase, cmp.Or(s.Message, rolloutCounts(s)))
 	}
 	return nil
 }

@@ -120,7 +120,7 @@ func TestRolloutCommandsReachTheirRoutes(t *testing.T) {
 	rolling := fakeRollout(contract.RolloutRolling, 10, 41)
 	script := fakeScript{
 		"GET /rollouts": {[]contract.RolloutStatus{rolling}}, "GET /rollouts/r": {rolling, fakeRollout(contract.RolloutAborted, 10, 0)},
-		"POST /rollouts/r/abort": {fakeRollout(contract.RolloutAborting, 10, 0)}, "POST /rollouts/r/approve": {apiError{http.StatusConflict, "not now"}},
+		"POST /rollouts/r/abort": {fakeRollout(contract.RolloutAborting, 10, 0)}, "POST /rollouts/r/approve": {fakeError{http.StatusConflict, "not now"}},
 	}
 	for _, verb := range []string{"pause", "resume", "retry-failed", "set-concurrency"} {
 		script["POST /rollouts/r/"+verb] = []any{rolling}

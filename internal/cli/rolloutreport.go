@@ -4,11 +4,13 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
-	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 const formatCSV = "csv"
@@ -20,12 +22,13 @@ func rolloutReportCommand() *cobra.Command {
 
 In CSV, an apostrophe goes before any cell that a spreadsheet would take for a formula,
 a number, a date or a truth value.`,
-		Example: "  ztpflow rollout report spring-patch\n  ztpflow rollout report spring-patch -o csv > spring-patch.csv", Args: positional("NAME"),
+		Example: "  ztpflow rollout report spring-patch\n  ztpflow rollout report spring-patch -o csv > spring-patch.csv",
+		Args:    positional("NAME"),
 	}
 	api, format := serverFlag(cmd), outputFlag(cmd, formatText, formatJSON, formatCSV)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		sites, err := working(cmd, "Listing the results", func() ([]contract.RolloutSite, error) {
-			return get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report")
+			return apiclient.Get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report")
 		})
 		if err != nil {
 			return err
@@ -38,7 +41,7 @@ a number, a date or a truth value.`,
 			if *format == formatCSV {
 				return writeCSV(w, rows)
 			}
-			return writeTable(w, rows)
+			return term.Table(w, rows)
 		})
 	}
 	return cmd
@@ -53,21 +56,30 @@ func writeCSV(w io.Writer, rows [][]string) error {
 	return csv.NewWriter(w).WriteAll(rows)
 }
 
-// months begin the names of the months, in English and the larger languages of western Europe.
-const months = `jan|ene|gen|feb|fev|mar|mrz|mrt|apr|abr|avr|ma[yijg]|mei|ju[nli]|giu|lug|aug|ago|aou|se[pt]|o[ckut]t|nov|d[ei][czs]`
-
 var (
-	// notText matches what does not begin with a letter, a truth value, and a date such as mar-12.
-	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$|(` + months + `)\pL*[-./, ]*\d[-./,:\d ]*$)`)
+	// notText matches what does not begin with a letter, and a truth value.
+	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$)`)
+	// wordAndNumber has the form of a date such as mar-12.
+	wordAndNumber = regexp.MustCompile(`^(\pL{3})(\pL*)[-./, ]*\d[-./,:\d ]*$`)
 	// Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
-	afterSemicolon = regexp.MustCompile(`;[ "]*[-=+@]`)
+	afterSemicolon = regexp.MustCompile(`;([ "]*[-=+@])`)
 )
 
 // textCell returns a cell that a spreadsheet keeps as text. Quotes would not be enough.
 func textCell(cell string) string {
-	cell = afterSemicolon.ReplaceAllStringFunc(clean(cell), func(start string) string { return ";'" + strings.TrimPrefix(start, ";") })
-	if notText.MatchString(cell) {
+	cell = afterSemicolon.ReplaceAllString(term.Clean(cell), ";'$1")
+	if notText.MatchString(cell) || mayBeDate(cell) {
 		return "'" + cell
 	}
 	return cell
+}
+
+// mayBeDate takes any three letters for a month in some language, and a longer word if it begins as an English month does.
+func mayBeDate(cell string) bool {
+	parts := wordAndNumber.FindStringSubmatch(cell)
+	if parts == nil {
+		return false
+	}
+	_, notMonth := time.Parse("Jan", parts[1])
+	return parts[2] == "" || notMonth == nil
 }

@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/rolloutfile"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 func rolloutStartCommand() *cobra.Command {
@@ -19,8 +21,10 @@ With --wait, follow it as 'ztpflow rollout watch' does.
 
 With --dry-run, change nothing, and print the sites in their order, each with what would
 make it fail now. The status is then 1 if any site has such a finding.`,
-		Example: "  ztpflow rollout start -f rollout.yaml --dry-run\n  ztpflow rollout start -f rollout.yaml --wait\n  ztpflow rollout start -f - < cgu.yaml",
-		Args:    positional(),
+		Example: `  ztpflow rollout start -f rollout.yaml --dry-run
+  ztpflow rollout start -f rollout.yaml --wait
+  ztpflow rollout start -f - < cgu.yaml`,
+		Args: positional(),
 	}
 	file := cmd.Flags().StringP("file", "f", "", "read the rollout from this `FILE`, or from standard input if it is -")
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, and change nothing")
@@ -29,11 +33,11 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		switch {
 		case *file == "":
-			return usageErrorf("-f FILE is missing")
+			return usage.Errorf("-f FILE is missing")
 		case *wait && *dryRun:
-			return usageErrorf("give --dry-run or --wait, not both")
+			return usage.Errorf("give --dry-run or --wait, not both")
 		case *timeout != 0 && !*wait:
-			return usageErrorf("--timeout only bounds --wait; the rollout's own timeout is in its file")
+			return usage.Errorf("--timeout only bounds --wait; the rollout's own timeout is in its file")
 		}
 		request, err := readRolloutFile(cmd, *file)
 		if err != nil {
@@ -43,13 +47,13 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 			return planRollout(cmd, api, request, *format)
 		}
 		status, err := working(cmd, "Choosing the sites", func() (contract.RolloutStatus, error) {
-			return post[contract.RolloutStatus](cmd.Context(), api, "/rollouts/start", request)
+			return apiclient.Post[contract.RolloutStatus](cmd.Context(), api, "/rollouts/start", request)
 		})
 		if err != nil {
 			return err
 		}
 		if *wait {
-			return newRolloutWatch(cmd, api, timeout, *format).toTheEnd(cmd.Context(), status)
+			return followRollout(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
 		}
 		return cmp.Or(printAs(cmd.OutOrStdout(), *format, status, writeRolloutStart), rolloutOutcome(status))
 	}
@@ -70,9 +74,9 @@ func readRolloutFile(cmd *cobra.Command, name string) (contract.RolloutRequest, 
 	return request, nil
 }
 
-func planRollout(cmd *cobra.Command, api *remote, request contract.RolloutRequest, format string) error {
+func planRollout(cmd *cobra.Command, api *apiclient.Client, request contract.RolloutRequest, format string) error {
 	plan, err := working(cmd, "Checking the sites", func() (contract.RolloutPlan, error) {
-		return post[contract.RolloutPlan](cmd.Context(), api, "/rollouts/plan", request)
+		return apiclient.Post[contract.RolloutPlan](cmd.Context(), api, "/rollouts/plan", request)
 	})
 	if err == nil {
 		err = printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan)

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 // rolloutCounts returns such as "12 of 20 succeeded, 1 failed, 4 running".
@@ -57,16 +58,16 @@ func utcOrEmpty(t time.Time) string {
 }
 
 func writeRolloutSentence(w io.Writer, s contract.RolloutStatus) error {
-	_, err := fmt.Fprintln(w, clean(fmt.Sprintf("The rollout %s is %s (%s, at most %d at once): %s", s.Name, s.Phase, rolloutCounts(s), s.Concurrency, s.Message)))
-	return err
+	term.Printf(w, "The rollout %s is %s (%s, at most %d at once): %s\n", s.Name, s.Phase, rolloutCounts(s), s.Concurrency, s.Message)
+	return nil
 }
 
 func writeRolloutStart(w io.Writer, s contract.RolloutStatus) error {
 	err := writeRolloutSentence(w, s)
 	if s.Unmanaged > 0 {
-		printf(w, "Left out: %s.\n", unmanagedNote(s.Unmanaged))
+		term.Printf(w, "Left out: %s.\n", unmanagedNote(s.Unmanaged))
 	}
-	printf(w, "Follow it with 'ztpflow rollout watch %s'.\n", clean(s.Name))
+	term.Printf(w, "Follow it with 'ztpflow rollout watch %s'.\n", s.Name)
 	return err
 }
 
@@ -84,18 +85,8 @@ func writeRolloutStatus(w io.Writer, s contract.RolloutStatus) error {
 	rows.add("Failure budget", countOf(s.Budget, "site"))
 	rows.add("Under way", strings.Join(s.Active, ", "))
 	rows.add("Failures", rolloutCauses(s)...)
-	if r := s.Refusal; r != nil {
-		rows.add("Last refusal", r.Command+": "+r.Reason, timeAndAge(r.At))
-	}
-	return writeTable(w, rows)
-}
-
-func writeRolloutList(w io.Writer, list []contract.RolloutStatus) error {
-	rows := [][]string{{"NAME", "PHASE", "SINCE", "SITES", "MESSAGE"}}
-	for _, s := range list {
-		rows = append(rows, []string{s.Name, string(s.Phase), ago(s.Since), rolloutCounts(s), s.Message})
-	}
-	return writeTable(w, rows)
+	rows.addRefusal(s.Refusal)
+	return term.Table(w, rows)
 }
 
 func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
@@ -106,15 +97,16 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 			findings = site.Findings
 			troubled++
 		}
-		rows = append(rows, []string{site.Name, yesOrNo(site.Canary), cmp.Or(site.TimeZone, "-"), cmp.Or(utcOrEmpty(site.EarliestStart), "-"), findings[0]})
+		zone, start := cmp.Or(site.TimeZone, "-"), cmp.Or(utcOrEmpty(site.EarliestStart), "-")
+		rows = append(rows, []string{site.Name, yesOrNo(site.Canary), zone, start, findings[0]})
 		for _, finding := range findings[1:] {
 			rows = append(rows, []string{"", "", "", "", finding})
 		}
 	}
-	err := writeTable(w, rows)
-	printf(w, "\n%s, %d with findings. Nothing was changed.\n", countOf(plan.Total, "site"), troubled)
+	err := term.Table(w, rows)
+	term.Printf(w, "\n%s, %d with findings. Nothing was changed.\n", countOf(plan.Total, "site"), troubled)
 	if plan.Unmanaged > 0 {
-		printf(w, "Left out: %s.\n", unmanagedNote(plan.Unmanaged))
+		term.Printf(w, "Left out: %s.\n", unmanagedNote(plan.Unmanaged))
 	}
 	return err
 }

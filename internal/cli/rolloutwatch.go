@@ -1,10 +1,10 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"reflect"
 	"slices"
 	"strings"
 	"time"
@@ -12,6 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 func rolloutWatchCommand() *cobra.Command {
@@ -22,113 +24,82 @@ in a pipe, and a line of JSON for each change with -o json. It waits for a serve
 
 It ends with status 0 at Completed, and with 1 at Failed, Aborted, TimedOut or Refused.
 A pause does not end it.`,
-		Example: "  ztpflow rollout watch spring-patch\n  ztpflow rollout watch spring-patch --timeout 8h -o json", Args: positional("NAME"),
+		Example: "  ztpflow rollout watch spring-patch\n  ztpflow rollout watch spring-patch --timeout 8h -o json",
+		Args:    positional("NAME"),
 	}
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := get[contract.RolloutStatus](cmd.Context(), api, rolloutPath(args[0]))
+		status, err := apiclient.Get[contract.RolloutStatus](cmd.Context(), api, rolloutPath(args[0]))
 		if err != nil {
 			return err
 		}
-		return newRolloutWatch(cmd, api, timeout, *format).toTheEnd(cmd.Context(), status)
+		return followRollout(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
 	}
 	return cmd
 }
 
-// rolloutWatch follows one rollout.
-type rolloutWatch struct {
-	*display
-	api     *remote
-	timeout *patience
-}
-
-func newRolloutWatch(cmd *cobra.Command, api *remote, timeout *patience, format string) rolloutWatch {
-	return rolloutWatch{api: api, timeout: timeout, display: newDisplay(cmd.OutOrStdout(), cmd.ErrOrStderr(), format)}
-}
-
-func (w rolloutWatch) toTheEnd(ctx context.Context, status contract.RolloutStatus) error {
-	var last contract.RolloutStatus
-	status, err := w.until(ctx, status, func(s contract.RolloutStatus) (bool, error) {
-		err := w.showRollout(last, s)
-		last = s
-		return rolloutStopped(s), err
-	})
-	if err != nil {
-		return err
+func newRolloutWatch(api *apiclient.Client, first contract.RolloutStatus, timeout *timeLimit, d *display) watch[contract.RolloutStatus] {
+	return watch[contract.RolloutStatus]{
+		display: d, timeout: timeout, show: d.showRollout,
+		read: func(ctx context.Context) (contract.RolloutStatus, error) {
+			next, err := apiclient.Get[contract.RolloutStatus](ctx, api, rolloutPath(first.Name))
+			if err == nil && !next.Started.Equal(first.Started) {
+				err = fmt.Errorf("the rollout %s has ended, and another of that name has begun; see 'ztpflow rollout get %[1]s'",
+					first.Name)
+			}
+			return next, err
+		},
+		overdue: func(last contract.RolloutStatus) error {
+			return fmt.Errorf("the rollout %s has not ended after %s, and goes on: %s; 'ztpflow rollout watch %[1]s' follows it again",
+				last.Name, timeout, last.Message)
+		},
 	}
-	return rolloutOutcome(status)
+}
+
+func followRollout(ctx context.Context, api *apiclient.Client, status contract.RolloutStatus, timeout *timeLimit, d *display) error {
+	status, err := newRolloutWatch(api, status, timeout, d).until(ctx, status, rolloutStopped)
+	return cmp.Or(err, rolloutOutcome(status))
+}
+
+// showAbort says only what an abort waits for.
+func (d *display) showAbort(last, s contract.RolloutStatus) error {
+	if s.Phase == contract.RolloutAborting && s.Message != last.Message {
+		d.notice("Aborting: " + s.Message)
+	}
+	return nil
 }
 
 func rolloutStopped(s contract.RolloutStatus) bool {
 	return s.Phase.Ended() || s.Phase == contract.RolloutFailed
 }
 
-// untilEnded says only what an abort waits for.
-func (w rolloutWatch) untilEnded(ctx context.Context, status contract.RolloutStatus) (contract.RolloutStatus, error) {
-	told := ""
-	return w.until(ctx, status, func(s contract.RolloutStatus) (bool, error) {
-		if s.Phase == contract.RolloutAborting && s.Message != told {
-			told = s.Message
-			w.notice("Aborting: " + clean(s.Message))
-		}
-		return s.Phase.Ended(), nil
-	})
-}
-
-// until hands the given status and every later one to done.
-func (w rolloutWatch) until(ctx context.Context, status contract.RolloutStatus, done func(contract.RolloutStatus) (bool, error)) (contract.RolloutStatus, error) {
-	defer w.close()
-	ctx, cancel := w.timeout.bound(ctx)
-	defer cancel()
-	read := func() (contract.RolloutStatus, error) {
-		return get[contract.RolloutStatus](ctx, w.api, rolloutPath(status.Name))
-	}
-	for {
-		if finished, err := done(status); finished || err != nil {
-			return status, err
-		}
-		switch next, err := nextStatus(ctx, w.display, read); {
-		case err != nil && timedOut(ctx):
-			return status, fmt.Errorf("the rollout %s has not ended after %s, and goes on: %s; 'ztpflow rollout watch %[1]s' follows it again", status.Name, w.timeout, status.Message)
-		case err != nil:
-			return status, err
-		case !next.Started.Equal(status.Started):
-			return status, fmt.Errorf("the rollout %s has ended, and another of that name has begun; see 'ztpflow rollout get %[1]s'", status.Name)
-		default:
-			status = next
-		}
-	}
-}
-
 // showRollout prints what is new since the last status.
-func (w rolloutWatch) showRollout(last, s contract.RolloutStatus) error {
-	if w.json {
+func (d *display) showRollout(last, s contract.RolloutStatus) error {
+	if d.json {
 		// The estimate moves with the clock, and that alone is no change.
-		if last.EstimatedEnd = s.EstimatedEnd; reflect.DeepEqual(last, s) {
-			return nil
-		}
-		return printJSONLine(w.out, s)
+		last.EstimatedEnd = s.EstimatedEnd
+		return showChange(d, last, s)
 	}
-	w.close()
+	d.close()
 	var text strings.Builder
-	shown := w.rolloutLines(last)
-	for _, line := range w.rolloutLines(s) {
+	shown := d.rolloutLines(last)
+	for _, line := range d.rolloutLines(s) {
 		if !slices.Contains(shown, line) {
-			printf(&text, "%s  %s\n", time.Now().Format(time.TimeOnly), clean(line))
+			term.Printf(&text, "%s  %s\n", time.Now().Format(time.TimeOnly), line)
 		}
 	}
-	if w.columns != nil && !rolloutStopped(s) {
-		text.WriteString(rolloutBar(s, time.Now(), w.columns()-1))
-		w.live = true
+	if d.columns != nil && !rolloutStopped(s) {
+		text.WriteString(rolloutBar(s, time.Now(), d.columns()-1))
+		d.live = true
 	}
-	_, err := io.WriteString(w.out, text.String())
+	_, err := io.WriteString(d.out, text.String())
 	return err
 }
 
 // rolloutLines leaves the counts to the bar, for as long as there is one.
-func (w rolloutWatch) rolloutLines(s contract.RolloutStatus) []string {
+func (d *display) rolloutLines(s contract.RolloutStatus) []string {
 	phase := string(s.Phase)
-	if w.columns == nil || rolloutStopped(s) {
+	if d.columns == nil || rolloutStopped(s) {
 		phase += " (" + rolloutCounts(s) + ")"
 	}
 	return append([]string{phase + ": " + s.Message}, rolloutCauses(s)...)

@@ -1,16 +1,19 @@
-// Package cli holds the commands of ztpflow. Each file registers its own.
+// Package cli holds the commands of ztpflow.
 package cli
 
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/ztpflow/ztpflow/internal/server"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 // The exit statuses.
@@ -20,25 +23,12 @@ const (
 	exitUsage  = 2
 )
 
-// commands build the top-level commands.
-var commands []func() *cobra.Command
-
-// register adds a top-level command. Call it from init.
-func register(command func() *cobra.Command) { commands = append(commands, command) }
-
 // errReported ends a command with status 1 when it has already printed why.
 var errReported = errors.New("the answer is no")
 
-// usageError ends a command with status 2.
-type usageError struct{ error }
-
-func usageErrorf(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
-
 // Main runs the process's command line and returns its exit status. The embedded Temporal
 // server is passed in, so that this package and its tests need not link it.
-func Main(embedded StartTemporal) int {
+func Main(embedded server.StartTemporal) int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	// With the handler gone, a second signal ends the process at once.
@@ -52,9 +42,14 @@ func newRoot() *cobra.Command {
   ztpflow site list`)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(suggestFlag)
-	for _, command := range commands {
-		root.AddCommand(command())
+	addTopic(root, "Check files, with no server:", newValidateCommand(), newRenderCommand(), newDiffCommand())
+	addTopic(root, "Run a server:", newServeCommand(), newWorkerCommand(), newAPICommand(), newDoctorCommand())
+	fleet := []*cobra.Command{newUpgradeCommand(), newRolloutCommand(), newSyncCommand()}
+	for _, k := range unitKinds {
+		fleet = append(fleet, k.command())
 	}
+	addTopic(root, "See and command the fleet:", fleet...)
+	root.AddCommand(newHubCommand(), newApproveCommand(), newWhoAmICommand(), newVersionCommand())
 	return root
 }
 
@@ -75,17 +70,17 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 		return exitDone
 	case errors.Is(err, errReported):
 		return exitFailed
-	case !started || errors.As(err, new(usageError)):
-		printf(stderr, "ztpflow: %s\nRun '%s --help' for usage.\n", cleanLines(err.Error()), cmd.CommandPath())
+	case !started || errors.As(err, new(usage.Error)):
+		term.Raw(stderr, "ztpflow: "+term.CleanLines(err.Error())+"\nRun '"+cmd.CommandPath()+" --help' for usage.\n")
 		return exitUsage
 	case ctx.Err() != nil && cmd.Flags().Lookup("server") != nil:
-		printf(stderr, "ztpflow: interrupted; whatever the server has accepted goes on\n")
+		term.Printf(stderr, "ztpflow: interrupted; whatever the server has accepted goes on\n")
 		return exitFailed
 	case ctx.Err() != nil:
-		printf(stderr, "ztpflow: interrupted\n")
+		term.Printf(stderr, "ztpflow: interrupted\n")
 		return exitFailed
 	default:
-		printf(stderr, "ztpflow: %s\n", cleanLines(err.Error()))
+		term.Raw(stderr, "ztpflow: "+term.CleanLines(err.Error())+"\n")
 		return exitFailed
 	}
 }
@@ -101,10 +96,24 @@ func prepare(cmd *cobra.Command, started *bool) {
 	if action := cmd.RunE; action != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			*started = true
-			return runAction(cmd, func() error { return action(cmd, args) })
+			return action(cmd, args)
 		}
 	}
 	for _, sub := range cmd.Commands() {
 		prepare(sub, started)
+	}
+}
+
+// abandonOnSignal makes a signal end an action at once. It is for work that changes nothing and cannot be cancelled.
+func abandonOnSignal(action func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) error {
+		ctx, done := cmd.Context(), make(chan error, 1)
+		go func() { done <- action(cmd, args) }()
+		select {
+		case err := <-done:
+			return err
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
 }

@@ -7,6 +7,9 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 func TestWrongUsageExitsWithTwoAndSendsNothing(t *testing.T) {
@@ -48,16 +51,16 @@ func TestWrongUsageExitsWithTwoAndSendsNothing(t *testing.T) {
 func TestOnlyANearNameIsSuggested(t *testing.T) {
 	known := []string{"oslo-12", "bergen-3", "ztp-common/common"}
 	for typed, want := range map[string]string{"oslo12": "oslo-12", "OSLO-12": "oslo-12", "common": "ztp-common/common", "berg": "bergen-3", "site/oslo-12": "oslo-12"} {
-		require.Contains(t, didYouMean(typed, known), `"`+want+`"`)
+		require.Contains(t, usage.DidYouMean(typed, known), `"`+want+`"`)
 	}
-	require.Empty(t, didYouMean("trondheim", known))
+	require.Empty(t, usage.DidYouMean("trondheim", known))
 }
 
 func TestTokenGoesToTheServerThatTheFlagNames(t *testing.T) {
 	tokens := make(chan string, 1)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		tokens <- r.Header.Get("Authorization")
-		printf(w, "[]")
+		term.Printf(w, "[]")
 	}))
 	defer server.Close()
 	fakeServer(t, nil)
@@ -70,7 +73,7 @@ func TestTokenGoesToTheServerThatTheFlagNames(t *testing.T) {
 func TestAnotherProgramOnThePortIsNotTakenForSuccess(t *testing.T) {
 	for _, handler := range []http.Handler{
 		http.RedirectHandler("/login", http.StatusFound),
-		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { printf(w, "<html>") }),
+		http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { term.Printf(w, "<html>") }),
 	} {
 		server := httptest.NewServer(handler)
 		got := execute(t, "site", "pause", "a", "--server", server.URL)

@@ -1,20 +1,15 @@
 package cli
 
 import (
-	"github.com/go-logr/logr/funcr"
 	"github.com/spf13/cobra"
-	"go.uber.org/zap"
-	"k8s.io/klog/v2"
+
+	"github.com/ztpflow/ztpflow/internal/server"
 )
 
-func init() {
-	register(newServeCommand)
-	register(newWorkerCommand)
-	register(newAPICommand)
-}
+var wholeServer = server.Parts{Worker: true, API: true}
 
-// serverParts says which halves of a server a process runs.
-type serverParts struct{ worker, api bool }
+// embeddedKey is the context key of the server.StartTemporal that Main was given.
+type embeddedKey struct{}
 
 const settingsHelp = `
 
@@ -32,7 +27,7 @@ Secrets come from the environment:
   TEMPORAL_API_KEY         the key of an outside Temporal`
 
 func newServeCommand() *cobra.Command {
-	return serverCommand(serverParts{worker: true, api: true}, &cobra.Command{
+	return serverCommand(wholeServer, &cobra.Command{
 		Use:   "serve --repo URL",
 		Short: "Follow a Git repository, and run its sites on a hub",
 		Long: `Follow a Git repository, and run its sites on a hub: a worker and the API in one process.
@@ -46,7 +41,7 @@ Temporal and its UI run in this process too, on a SQLite file in the data direct
 }
 
 func newWorkerCommand() *cobra.Command {
-	return serverCommand(serverParts{worker: true}, &cobra.Command{
+	return serverCommand(server.Parts{Worker: true}, &cobra.Command{
 		Use:   "worker --temporal-address HOST:PORT --repo URL",
 		Short: "Run the sites' workflows on an outside Temporal, with no API",
 		Long: `Run the sites' workflows on an outside Temporal, with no API.
@@ -57,7 +52,7 @@ Run as many as you like, with the same settings and a data directory each.`,
 }
 
 func newAPICommand() *cobra.Command {
-	return serverCommand(serverParts{api: true}, &cobra.Command{
+	return serverCommand(server.Parts{API: true}, &cobra.Command{
 		Use:   "api --temporal-address HOST:PORT",
 		Short: "Serve the API and the webhook on an outside Temporal, with no worker",
 		Long: `Serve the API and the webhook on an outside Temporal, with no worker.
@@ -67,30 +62,13 @@ Run as many as you like. It keeps nothing, and of a repository it needs only the
 	})
 }
 
-func serverCommand(parts serverParts, cmd *cobra.Command) *cobra.Command {
+func serverCommand(parts server.Parts, cmd *cobra.Command) *cobra.Command {
 	cmd.Long += settingsHelp
 	cmd.Args = positional()
-	flags := addServeFlags(cmd)
-	flags.parts = parts
+	settings := server.AddFlags(cmd.Flags(), parts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		if err := flags.check(); err != nil {
-			return err
-		}
-		log := newServeLog(cmd.ErrOrStderr(), *flags.logLevel)
-		// client-go logs each watch that ends, and then starts it again by itself.
-		klog.SetLogger(funcr.New(func(_, line string) { log.Debug("client-go", zap.String("says", line)) }, funcr.Options{}))
-		for _, name := range []string{"temporal-port", "ui-port"} {
-			if flags.temporal.outside() && cmd.Flags().Changed(name) {
-				log.Warn("--" + name + " has no effect with --temporal-address")
-			}
-		}
-		err := serve(cmd.Context(), flags, log, cmd.OutOrStdout())
-		// A signal is the way to stop a server, even one that is still starting.
-		if cmd.Context().Err() != nil {
-			log.Info("stopped")
-			return nil
-		}
-		return err
+		embedded, _ := cmd.Context().Value(embeddedKey{}).(server.StartTemporal)
+		return server.Run(cmd.Context(), settings, embedded, cmd.OutOrStdout(), cmd.ErrOrStderr())
 	}
 	return cmd
 }

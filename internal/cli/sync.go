@@ -10,15 +10,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
-
-func init() { register(newSyncCommand) }
 
 func newSyncCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync",
-		Short: "Look at Git now",
-		Long: `Look at Git now, and tell the units that changed.
+		Short: "Fetch from Git now",
+		Long: `Fetch from Git now, and tell the units that changed.
 
 It fails if Git cannot be read, if the branch lacks --revision, and during an outage of the hub, a
 disk or the workers. With --wait it returns once every unit has taken the commit or has said why
@@ -35,12 +36,12 @@ It does not wait for installs: use 'ztpflow site watch' for that.`,
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		// An empty shell variable would otherwise pass for "any commit".
 		if cmd.Flags().Changed("revision") && request.Revision == "" {
-			return usageErrorf("--revision is empty; give a commit, or leave the flag out")
+			return usage.Errorf("--revision is empty; give a commit, or leave the flag out")
 		}
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
 		result, err := working(cmd, "Syncing", func() (contract.SyncResult, error) {
-			return post[contract.SyncResult](ctx, api, "/sync", request)
+			return apiclient.Post[contract.SyncResult](ctx, api, "/sync", request)
 		})
 		if err != nil && timedOut(ctx) {
 			return fmt.Errorf("no result after %s, and the sync goes on; see 'ztpflow site list', or raise --timeout", timeout)
@@ -49,7 +50,7 @@ It does not wait for installs: use 'ztpflow site watch' for that.`,
 			return err
 		}
 		if *format == formatJSON {
-			if err := printJSON(cmd.OutOrStdout(), result); err != nil {
+			if err := term.JSON(cmd.OutOrStdout(), result); err != nil {
 				return err
 			}
 		} else if result.Error == "" {
@@ -71,18 +72,18 @@ func judgeSync(result contract.SyncResult, wait bool) error {
 	case result.Error != "":
 		return fmt.Errorf("nothing was synced: %s", result.Error)
 	case wait && (invalid || len(contract.Errors(result.Problems)) > 0):
-		return errors.New("the commit was not taken whole; mend what is listed and push again ('ztpflow validate' checks a checkout first)")
+		return errors.New("the commit was not taken whole; fix what is listed and push again ('ztpflow validate' checks a checkout first)")
 	}
 	return nil
 }
 
 func printSync(w io.Writer, result contract.SyncResult) {
-	printf(w, "Repository %s is at %s, with %s.\n", clean(result.Repo), clean(shortCommit(result.Commit)), countOf(result.Units, "unit"))
+	term.Printf(w, "Repository %s is at %s, with %s.\n", result.Repo, shortCommit(result.Commit), countOf(result.Units, "unit"))
 	for _, problem := range result.Problems {
 		// A unit whose file is broken gives the same problem as its reason.
-		repeated := slices.ContainsFunc(result.NotTaken, func(unit contract.NotTaken) bool { return unit.Invalid && unit.Reason == problem.String() })
-		if !repeated {
-			printf(w, "%s\n", clean(describeProblem(problem)))
+		repeats := func(unit contract.NotTaken) bool { return unit.Invalid && unit.Reason == problem.String() }
+		if !slices.ContainsFunc(result.NotTaken, repeats) {
+			term.Printf(w, "%s\n", describeProblem(problem))
 		}
 	}
 	for _, unit := range result.NotTaken {
@@ -90,9 +91,9 @@ func printSync(w io.Writer, result contract.SyncResult) {
 		if unit.Invalid {
 			label = "error"
 		}
-		printf(w, "%s: %s: %s\n", label, clean(unit.String()), clean(unit.Reason))
+		term.Printf(w, "%s: %s: %s\n", label, unit.String(), unit.Reason)
 	}
 	if more := result.NotTakenCount - len(result.NotTaken); more > 0 {
-		printf(w, "and %d more that did not take it; 'ztpflow site list' says why\n", more)
+		term.Printf(w, "and %d more that did not take it; 'ztpflow site list' says why\n", more)
 	}
 }

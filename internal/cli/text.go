@@ -3,25 +3,11 @@ package cli
 import (
 	"fmt"
 	"io"
-	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
-
-// writeTable aligns rows in columns, and cleans every cell.
-func writeTable(w io.Writer, rows [][]string) error {
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, row := range rows {
-		cells := make([]string, len(row))
-		for i, cell := range row {
-			cells[i] = clean(cell)
-		}
-		printf(table, "%s\n", strings.Join(cells, "\t"))
-	}
-	return table.Flush()
-}
 
 // labelled collects the rows of a description.
 type labelled [][]string
@@ -86,8 +72,20 @@ func severityOf(p contract.Problem) string {
 
 func printProblemLines(w io.Writer, problems []contract.Problem) {
 	for _, p := range problems {
-		printf(w, "%s\n", clean(describeProblem(p)))
+		term.Printf(w, "%s\n", describeProblem(p))
 	}
 }
 
 func describeProblem(p contract.Problem) string { return severityOf(p) + ": " + p.String() }
+
+func printEach(w io.Writer, label string, lines []string) {
+	for _, line := range lines {
+		term.Printf(w, "%s %s\n", label, line)
+	}
+}
+
+func (l *labelled) addRefusal(r *contract.Refusal) {
+	if r != nil {
+		l.add("Last refusal", r.Command+": "+r.Reason, timeAndAge(r.At))
+	}
+}

@@ -3,15 +3,17 @@ package cli
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
-	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 // unitKind holds the words and the route of one kind of unit. All kinds have the same commands.
@@ -34,17 +36,12 @@ func unitKindOf(kind contract.Kind) unitKind {
 	return unitKinds[slices.IndexFunc(unitKinds, func(k unitKind) bool { return k.kind == kind })]
 }
 
-func init() {
-	for _, k := range unitKinds {
-		register(k.command)
-	}
-}
-
 func (k unitKind) command() *cobra.Command {
 	cmd := group(string(k.kind), "Show and command "+k.plural, k.example("list", "watch NAME"),
 		k.listCommand(), k.getCommand(), k.watchCommand(), k.deprovisionCommand(), k.adoptCommand(), k.forceCommand(),
 		k.simpleCommand(contract.CommandRetry, "Render and apply a %s's current revision again", "will be applied again"),
-		k.simpleCommand(contract.CommandPause, "Stop a %s from changing the hub", "is paused, and changes nothing on the hub until you resume it"),
+		k.simpleCommand(contract.CommandPause, "Stop a %s from changing the hub",
+			"is paused, and changes nothing on the hub until you resume it"),
 		k.simpleCommand(contract.CommandResume, "Let a paused %s go on", "is resumed"),
 		k.reprovisionCommand(), k.acceptCommand(),
 	)
@@ -65,20 +62,24 @@ func (k unitKind) example(lines ...string) string {
 	return strings.Join(lines, "\n")
 }
 
-// path escapes dots too, or a name such as ".." would address another route.
-func (k unitKind) path(name string) string {
-	return k.route + "/" + strings.ReplaceAll(url.PathEscape(name), ".", "%2E")
+func (k unitKind) path(name string) string { return k.route + "/" + escapeName(name) }
+
+// aboutUnit reads the path of the unit that a command names, or one below it.
+func aboutUnit[T any](k unitKind, below string) request[T] {
+	return func(ctx context.Context, api *apiclient.Client, args []string) (T, error) {
+		answer, err := apiclient.Get[T](ctx, api, k.path(args[0])+below)
+		return answer, k.explain(ctx, api, args[0], err)
+	}
 }
 
-func (k unitKind) status(ctx context.Context, api *remote, name string) (contract.Status, error) {
-	status, err := get[contract.Status](ctx, api, k.path(name))
-	return status, k.explain(ctx, api, name, err)
+func (k unitKind) status(ctx context.Context, api *apiclient.Client, name string) (contract.Status, error) {
+	return aboutUnit[contract.Status](k, "")(ctx, api, []string{name})
 }
 
-func (k unitKind) send(ctx context.Context, api *remote, name, verb string, command contract.Command) (contract.Status, error) {
+func (k unitKind) send(ctx context.Context, api *apiclient.Client, name, verb string, command contract.Command) (contract.Status, error) {
 	command.By = auth.Self()
-	status, err := post[contract.Status](ctx, api, k.path(name)+"/"+verb, command)
-	if hasStatus(err, http.StatusConflict) {
+	status, err := apiclient.Post[contract.Status](ctx, api, k.path(name)+"/"+verb, command)
+	if apiclient.HasStatus(err, http.StatusConflict) {
 		return status, fmt.Errorf("%s %s refused to %s: %w", k.noun, name, verb, err)
 	}
 	return status, k.explain(ctx, api, name, err)
@@ -89,18 +90,9 @@ func (k unitKind) getCommand() *cobra.Command {
 		Use: "get NAME", Short: "Show all that a " + k.noun + " says about itself",
 		Example: k.example("get NAME", "get NAME -o json"), Args: positional("NAME"),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := k.status(cmd.Context(), api, args[0])
-		if err != nil {
-			return err
-		}
-		if *format == formatJSON {
-			return printJSON(cmd.OutOrStdout(), status)
-		}
-		return writeTable(cmd.OutOrStdout(), statusRows(status))
-	}
-	return cmd
+	return asking(cmd, aboutUnit[contract.Status](k, ""), func(w io.Writer, s contract.Status) error {
+		return term.Table(w, statusRows(s))
+	})
 }
 
 func (k unitKind) simpleCommand(verb, short, outcome string) *cobra.Command {
@@ -109,17 +101,10 @@ func (k unitKind) simpleCommand(verb, short, outcome string) *cobra.Command {
 		Example: k.example(verb + " NAME"), Args: positional("NAME"),
 	}
 	reason := cmd.Flags().String("reason", "", "why, for the workflow's history")
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := k.send(cmd.Context(), api, args[0], verb, contract.Command{Reason: *reason})
-		if err != nil {
-			return err
-		}
-		if *format == formatJSON {
-			return printJSON(cmd.OutOrStdout(), status)
-		}
-		printf(cmd.OutOrStdout(), "The %s %s %s.\n", k.noun, clean(args[0]), outcome)
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.Status, error) {
+		return k.send(ctx, api, args[0], verb, contract.Command{Reason: *reason})
+	}, func(w io.Writer, _ contract.Status) error {
+		term.Printf(w, "The %s %s %s.\n", k.noun, cmd.Flags().Arg(0), outcome)
 		return nil
-	}
-	return cmd
+	})
 }

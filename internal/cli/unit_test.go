@@ -57,7 +57,7 @@ func TestCommandsThatCanWipeAreNotSentWithoutAConfirmation(t *testing.T) {
 }
 
 func TestWrongConfirmationIsLeftToTheWorkflowToRefuse(t *testing.T) {
-	posted := fakeServer(t, fakeScript{"POST /sites/oslo-12/deprovision": {apiError{http.StatusConflict, "that is another name"}}})
+	posted := fakeServer(t, fakeScript{"POST /sites/oslo-12/deprovision": {fakeError{http.StatusConflict, "that is another name"}}})
 	got := execute(t, "site", "deprovision", "oslo-12", "--confirm", "oslo-13")
 	require.Equal(t, executed{exitFailed, "", "ztpflow: site oslo-12 refused to deprovision: that is another name\n"}, got)
 	require.Contains(t, posted()[0], `"confirm":"oslo-13"`)
@@ -125,7 +125,7 @@ func TestForeignTextCannotSteerTheTerminal(t *testing.T) {
 		"GET /sites": {[]contract.Summary{site.Summary}}, "GET /sites/a": {site},
 		"GET /repos":            {[]contract.RepoStatus{{Error: text}}},
 		"POST /sites/a/preview": {contract.Preview{Others: []contract.ObjectRef{{Name: text}}, Notes: []string{text}}},
-		"POST /sites/a/pause":   {apiError{http.StatusConflict, text}},
+		"POST /sites/a/pause":   {fakeError{http.StatusConflict, text}},
 		"POST /sync":            {contract.SyncResult{Problems: site.Problems, NotTaken: []contract.NotTaken{{Reason: text}}}},
 	})
 	for _, line := range []string{"site list", "site get a", "site watch a", "site deprovision a --dry-run", "site pause a", "sync"} {

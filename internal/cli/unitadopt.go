@@ -14,6 +14,9 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 const parallelAdoptions = 8
@@ -44,8 +47,9 @@ A selector matches the labels of a site's ManagedCluster, or of a set's objects.
 	reason := cmd.Flags().String("reason", "", "why, for the record")
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
-		if ways := slices.DeleteFunc([]bool{len(names) > 0, *selector != "", *all}, func(given bool) bool { return !given }); len(ways) != 1 {
-			return usageErrorf("say which %s to adopt in one way: by name, with --selector, or with --all", k.plural)
+		ways := []bool{len(names) > 0, *selector != "", *all}
+		if len(slices.DeleteFunc(ways, func(given bool) bool { return !given })) != 1 {
+			return usage.Errorf("say which %s to adopt in one way: by name, with --selector, or with --all", k.plural)
 		}
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
@@ -54,16 +58,12 @@ A selector matches the labels of a site's ManagedCluster, or of a set's objects.
 				return err
 			}
 		}
-		progress := cmd.OutOrStdout()
+		results := k.adoptAll(ctx, api, names, *reason, progressOf(cmd, *format))
 		if *format == formatJSON {
-			progress = cmd.ErrOrStderr()
-		}
-		results := k.adoptAll(ctx, api, names, *reason, progress)
-		if *format == formatJSON {
-			err = printJSON(cmd.OutOrStdout(), results)
+			err = term.JSON(cmd.OutOrStdout(), results)
 		}
 		if failed := slices.DeleteFunc(results, func(a adoption) bool { return a.Adopted }); len(failed) > 0 {
-			return fmt.Errorf("%d of %s not adopted; mend what is named above, and run this again", len(failed), countOf(len(names), k.noun))
+			return fmt.Errorf("%d of %s not adopted; fix what is named above, and try again", len(failed), countOf(len(names), k.noun))
 		}
 		return err
 	}
@@ -71,12 +71,12 @@ A selector matches the labels of a site's ManagedCluster, or of a set's objects.
 }
 
 // tracked returns the units that another tool tracks, and that the selector matches.
-func (k unitKind) tracked(ctx context.Context, api *remote, selector string) (names []string, err error) {
+func (k unitKind) tracked(ctx context.Context, api *apiclient.Client, selector string) (names []string, err error) {
 	matcher, err := labels.Parse(selector)
 	if err != nil {
-		return nil, usageErrorf("--selector: %w; write it as kubectl takes it", err)
+		return nil, usage.Errorf("--selector: %w; write it as kubectl takes it", err)
 	}
-	units, err := get[[]contract.Summary](ctx, api, k.route)
+	units, err := apiclient.Get[[]contract.Summary](ctx, api, k.route)
 	for _, unit := range units {
 		if unit.TrackedBy != "" && matcher.Matches(labels.Set(unit.Labels)) {
 			names = append(names, unit.Name)
@@ -85,9 +85,9 @@ func (k unitKind) tracked(ctx context.Context, api *remote, selector string) (na
 	return names, err
 }
 
-func (k unitKind) adoptAll(ctx context.Context, api *remote, names []string, reason string, progress io.Writer) []adoption {
+func (k unitKind) adoptAll(ctx context.Context, api *apiclient.Client, names []string, reason string, progress io.Writer) []adoption {
 	if len(names) == 0 {
-		printf(progress, "No such %s is tracked by another tool.\n", k.noun)
+		term.Printf(progress, "No such %s is tracked by another tool.\n", k.noun)
 	}
 	var (
 		results  = make([]adoption, len(names))
@@ -102,7 +102,7 @@ func (k unitKind) adoptAll(ctx context.Context, api *remote, names []string, rea
 			printing.Lock()
 			defer printing.Unlock()
 			done++
-			printf(progress, "[%d/%d] %s: %s\n", done, len(names), clean(name), clean(k.describeAdoption(results[i])))
+			term.Printf(progress, "[%d/%d] %s: %s\n", done, len(names), name, k.describeAdoption(results[i]))
 			return nil
 		})
 	}
@@ -110,7 +110,7 @@ func (k unitKind) adoptAll(ctx context.Context, api *remote, names []string, rea
 	return results
 }
 
-func (k unitKind) adopt(ctx context.Context, api *remote, name, reason string) adoption {
+func (k unitKind) adopt(ctx context.Context, api *apiclient.Client, name, reason string) adoption {
 	result := adoption{UnitID: contract.UnitID{Kind: k.kind, Name: name}}
 	status, err := k.carryOut(ctx, api, name, contract.CommandAdopt, contract.Command{Reason: reason})
 	if err == nil && status.TrackedBy != "" {
@@ -129,7 +129,8 @@ func (k unitKind) describeAdoption(a adoption) string {
 	case !a.Adopted:
 		return "not adopted: " + a.Error
 	case len(a.Pending) > 0:
-		return fmt.Sprintf("adopted, and paused: %s; 'ztpflow %s resume %s' lets that happen", strings.Join(a.Pending, "; "), k.kind, a.Name)
+		return fmt.Sprintf("adopted, and paused: %s; 'ztpflow %s resume %s' lets that happen",
+			strings.Join(a.Pending, "; "), k.kind, a.Name)
 	default:
 		return "adopted"
 	}

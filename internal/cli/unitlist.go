@@ -13,10 +13,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
-// repoPatience keeps a list from waiting long for a worker, which the list itself does not need.
-const repoPatience = 2 * time.Second
+// repoTimeout keeps a list from waiting long for a worker, which the list itself does not need.
+const repoTimeout = 2 * time.Second
 
 func (k unitKind) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -27,7 +30,7 @@ func (k unitKind) listCommand() *cobra.Command {
 	for _, phase := range contract.Phases() {
 		phases = append(phases, string(phase))
 	}
-	phase := choiceFlag(cmd, "phase", "", "", "list only one phase", phases...)
+	phase := usage.ChoiceFlag(cmd.Flags(), "phase", "", "", "list only one phase", phases...)
 	limit := cmd.Flags().Int("limit", 0, "list one page of at most so many, up to 1000")
 	page := cmd.Flags().String("page", "", "the `PAGE` that the last list named as next")
 	api, format := serverFlag(cmd), outputFlag(cmd)
@@ -39,23 +42,19 @@ func (k unitKind) listCommand() *cobra.Command {
 		var units []contract.Summary
 		var err error
 		if cmd.Flags().Changed("limit") || *page != "" {
-			units, err = k.listPage(cmd, api, url.Values{"kind": {string(k.kind)}, "phase": {*phase}, "limit": {strconv.Itoa(*limit)}, "page": {*page}})
+			query := url.Values{"kind": {string(k.kind)}, "phase": {*phase}, "limit": {strconv.Itoa(*limit)}, "page": {*page}}
+			units, err = k.listPage(cmd, api, query)
 		} else {
-			units, err = get[[]contract.Summary](cmd.Context(), api, path)
+			units, err = apiclient.Get[[]contract.Summary](cmd.Context(), api, path)
 		}
-		switch {
-		case err != nil:
+		if err != nil {
 			return err
-		case *format == formatJSON:
-			err = printJSON(cmd.OutOrStdout(), units)
-		case len(units) == 0:
-			printf(cmd.ErrOrStderr(), "%s\n", empty)
-		default:
-			err = writeTable(cmd.OutOrStdout(), k.listRows(units))
 		}
+		err = printAs(cmd.OutOrStdout(), *format, units, listing(cmd, empty, unitHeadings, unitRow))
 		var outages []contract.Outage
-		if api.outage.Load() || slices.ContainsFunc(units, func(unit contract.Summary) bool { return len(unit.Outages) > 0 }) {
-			outages, _ = get[[]contract.Outage](cmd.Context(), api, "/outages") // Failing that, the units still have their marks.
+		if api.Outage.Load() || slices.ContainsFunc(units, func(unit contract.Summary) bool { return len(unit.Outages) > 0 }) {
+			// Failing that, the units still have their marks.
+			outages, _ = apiclient.Get[[]contract.Outage](cmd.Context(), api, "/outages")
 		}
 		printOutages(cmd.ErrOrStderr(), outages)
 		if *format != formatJSON && !slices.ContainsFunc(outages, func(o contract.Outage) bool { return o.Halts }) {
@@ -68,7 +67,7 @@ func (k unitKind) listCommand() *cobra.Command {
 
 func printOutages(w io.Writer, outages []contract.Outage) {
 	for _, outage := range outages {
-		printf(w, "outage: %s\n", clean(describeOutage(outage)))
+		term.Printf(w, "outage: %s\n", describeOutage(outage))
 	}
 }
 
@@ -76,62 +75,49 @@ func describeOutage(o contract.Outage) string {
 	return "since " + timeAndAge(o.Since) + ", " + o.Message
 }
 
-func (k unitKind) listPage(cmd *cobra.Command, api *remote, query url.Values) ([]contract.Summary, error) {
-	page, err := get[contract.Page](cmd.Context(), api, "/units?"+query.Encode())
+func (k unitKind) listPage(cmd *cobra.Command, api *apiclient.Client, query url.Values) ([]contract.Summary, error) {
+	page, err := apiclient.Get[contract.Page](cmd.Context(), api, "/units?"+query.Encode())
 	if page.Next != "" {
-		printf(cmd.ErrOrStderr(), "For more %s, add --page %s\n", k.plural, clean(page.Next))
+		term.Printf(cmd.ErrOrStderr(), "For more %s, add --page %s\n", k.plural, page.Next)
 	}
 	return page.Units, err
 }
 
-func (k unitKind) listRows(units []contract.Summary) [][]string {
-	rows := [][]string{{"NAME", "PHASE", "SINCE", "COMMIT", "MESSAGE"}}
-	for _, unit := range units {
-		rows = append(rows, []string{unit.Name, phaseWithConditions(unit), ago(unit.Since), shortCommit(unit.Commit), unit.Message})
-	}
-	return rows
+var unitHeadings = []string{"NAME", "PHASE", "SINCE", "COMMIT", "MESSAGE"}
+
+func unitRow(unit contract.Summary) []string {
+	return []string{unit.Name, phaseWithConditions(unit), ago(unit.Since), shortCommit(unit.Commit), unit.Message}
 }
 
 // warnOfRepos says why a list may not show what is in Git.
-func warnOfRepos(ctx context.Context, w io.Writer, api *remote) {
-	ctx, cancel := context.WithTimeout(ctx, repoPatience)
+func warnOfRepos(ctx context.Context, w io.Writer, api *apiclient.Client) {
+	ctx, cancel := context.WithTimeout(ctx, repoTimeout)
 	defer cancel()
-	repos, err := get[[]contract.RepoStatus](ctx, api, "/repos")
+	repos, err := apiclient.Get[[]contract.RepoStatus](ctx, api, "/repos")
 	if err != nil {
-		printf(w, "warning: the repository's workflow did not answer, so this list may be behind Git; run 'ztpflow sync'\n")
+		term.Printf(w, "warning: the repository's workflow did not answer, so this list may be behind Git; run 'ztpflow sync'\n")
 	}
 	for _, repo := range repos {
 		switch problems := contract.Errors(repo.Problems); {
 		case slices.ContainsFunc(repo.Outages, func(o contract.Outage) bool { return o.Repo != "" }):
 			// That has been said.
 		case repo.Error != "":
-			printf(w, "warning: repository %s cannot be synced: %s\n", clean(repo.Name), clean(repo.Error))
+			term.Printf(w, "warning: repository %s cannot be synced: %s\n", repo.Name, repo.Error)
 		case len(problems) > 0:
-			printf(w, "warning: repository %s has problems, which 'ztpflow sync' lists; the first is %s\n", clean(repo.Name), clean(problems[0].String()))
+			term.Printf(w, "warning: repository %s has problems, which 'ztpflow sync' lists; the first is %s\n",
+				repo.Name, problems[0].String())
 		case repo.Backlog > 0:
-			printf(w, "Repository %s has yet to tell about %s of its last commit; 'ztpflow sync --wait' waits for that.\n", clean(repo.Name), countOf(repo.Backlog, "unit"))
+			term.Printf(w, "The last commit of repository %s has yet to reach about %s; 'ztpflow sync --wait' waits for that.\n",
+				repo.Name, countOf(repo.Backlog, "unit"))
 		case repo.Commit == "":
-			printf(w, "The first sync of repository %s is under way; 'ztpflow sync --wait' waits for it.\n", clean(repo.Name))
+			term.Printf(w, "The first sync of repository %s is under way; 'ztpflow sync --wait' waits for it.\n", repo.Name)
 		}
 	}
 }
 
 // phaseWithConditions returns such as "Ready (paused, stale)".
 func phaseWithConditions(unit contract.Summary) string {
-	var conditions []string
-	for _, condition := range []struct {
-		holds bool
-		word  string
-	}{
-		{contract.Unverified(unit.Outages), "unverified"},
-		{unit.Paused, "paused"}, {unit.Stalled, "stalled"}, {unit.Stale, "stale"}, {unit.Unavailable, "unavailable"},
-		{unit.HeldBack > 0, fmt.Sprintf("%d held", unit.HeldBack)},
-		{unit.Drifted > 0 && unit.Phase != contract.Observed, "drifted"},
-	} {
-		if condition.holds {
-			conditions = append(conditions, condition.word)
-		}
-	}
+	conditions := unit.Conditions()
 	if len(conditions) == 0 {
 		return string(unit.Phase)
 	}

@@ -35,7 +35,8 @@ func statusRows(s contract.Status) [][]string {
 	rows.add("Path", s.Path)
 	rows.add("Commit", s.Commit)
 	if c := s.Changes; c != nil {
-		rows.add("Last apply", fmt.Sprintf("%d created, %d configured, %d unchanged, %d deleted, %d skipped", c.Created, c.Configured, c.Unchanged, c.Deleted, c.Skipped))
+		rows.add("Last apply", fmt.Sprintf("%d created, %d configured, %d unchanged, %d deleted, %d skipped",
+			c.Created, c.Configured, c.Unchanged, c.Deleted, c.Skipped))
 	}
 	var problems []string
 	for _, problem := range s.Problems {
@@ -45,11 +46,10 @@ func statusRows(s contract.Status) [][]string {
 	rows.add("Held back", s.Held...)
 	rows.add("Differs", s.Drift...)
 	rows.add("Tracked by", s.TrackedBy)
-	if r := s.Refusal; r != nil {
-		rows.add("Last refusal", r.Command+": "+r.Reason, timeAndAge(r.At))
-	}
+	rows.addRefusal(s.Refusal)
 	if d := s.Deprovision; d != nil {
-		rows.add("Deprovision", fmt.Sprintf("mode %s, confirmed by %s", d.Mode, whoAndHow(d.By, d.SelfDeclared, d.Via)), timeAndAge(d.At), d.Reason)
+		by := whoAndHow(d.By, d.SelfDeclared, d.Via)
+		rows.add("Deprovision", fmt.Sprintf("mode %s, confirmed by %s", d.Mode, by), timeAndAge(d.At), d.Reason)
 	}
 	return rows
 }

@@ -3,15 +3,15 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/url"
+	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
-
-func init() { register(newUpgradeCommand) }
 
 func newUpgradeCommand() *cobra.Command {
 	return explainMissing(group("upgrade", "Upgrade a site's OpenShift, and see which operator it waits on",
@@ -20,11 +20,12 @@ func newUpgradeCommand() *cobra.Command {
 		upgradeOrderCommand(contract.CommandPause, "Make no further change to the cluster; an update that has started goes on", "SITE"),
 		upgradeOrderCommand(contract.CommandResume, "Go on after a pause", "SITE"),
 		upgradeOrderCommand(contract.CommandAbort, "Withdraw a request that has not started, and end the upgrade", "SITE"),
-		upgradeOrderCommand(contract.CommandSkipOperator, "Stop waiting for a ClusterOperator, or for a subscription as NAMESPACE/NAME", "SITE", "OPERATOR"),
+		upgradeOrderCommand(contract.CommandSkipOperator, "Stop waiting for a ClusterOperator, or for a subscription as NAMESPACE/NAME",
+			"SITE", "OPERATOR"),
 	), explainMissingUpgrade)
 }
 
-func upgradePath(site string) string { return "/upgrades/" + url.PathEscape(site) }
+func upgradePath(site string) string { return "/upgrades/" + escapeName(site) }
 
 func upgradeStartCommand() *cobra.Command {
 	cmd := &cobra.Command{
@@ -47,19 +48,24 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
 			return err
 		}
 		request.By = auth.Self()
-		status, err := post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/start", request)
+		status, err := apiclient.Post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/start", request)
 		if err != nil {
 			return err
 		}
-		w := newUpgradeWatch(cmd, api, timeout, *format)
+		d := displayOf(cmd, *format)
 		if *wait {
-			return w.toTheEnd(cmd.Context(), status)
+			return followUpgrade(cmd.Context(), api, status, timeout, d)
+		}
+		w := newUpgradeWatch(api, status, timeout, d)
+		w.show = func(_, s contract.UpgradeStatus) error {
+			d.redraw("Waiting for the preflight (" + ago(s.Started) + ")")
+			return nil
 		}
 		// A cluster that does not answer is waited for by the upgrade, and not by this command.
-		if status, err = w.until(cmd.Context(), status, func(s contract.UpgradeStatus) (bool, error) {
-			w.redraw("Waiting for the preflight (" + ago(s.Started) + ")")
-			return s.Phase != contract.UpgradePreflight || s.Unreachable != "", nil
-		}); err != nil {
+		checked := func(s contract.UpgradeStatus) bool {
+			return s.Phase != contract.UpgradePreflight || s.Unreachable != ""
+		}
+		if status, err = w.until(cmd.Context(), status, checked); err != nil {
 			return err
 		}
 		return reportUpgradeStart(cmd, status, *format)
@@ -70,11 +76,12 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
 func reportUpgradeStart(cmd *cobra.Command, s contract.UpgradeStatus, format string) error {
 	out := cmd.OutOrStdout()
 	if format == formatJSON {
-		if err := printJSON(out, s); err != nil {
+		if err := term.JSON(out, s); err != nil {
 			return err
 		}
 	} else if s.Phase != contract.UpgradeRefused {
-		printf(out, "The upgrade of %s to %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %[1]s'.\n", clean(s.Site), clean(s.Request.To), clean(s.Message))
+		term.Printf(out, "The upgrade of %s to %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %[1]s'.\n",
+			s.Site, s.Request.To, s.Message)
 		writeUpgradeFindings(out, s.Findings)
 	}
 	return upgradeOutcome(s)
@@ -93,9 +100,20 @@ func upgradeOutcome(s contract.UpgradeStatus) error {
 				message += "\n  " + f.Check + ": " + f.Message
 			}
 		}
-		message += "\nMend these, or accept those of one check with --override CHECK."
+		message += "\nFix these, or accept those of one check with --override CHECK."
 	}
 	return fmt.Errorf("the upgrade of %s to %s ended as %s: %s", s.Site, s.Request.To, s.Phase, message)
+}
+
+func upgradeListCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "list", Short: "List the upgrades that are running", Aliases: []string{"ls"},
+		Example: "  ztpflow upgrade list\n  ztpflow upgrade list -o json", Args: positional(),
+	}
+	table := listing(cmd, "No upgrade is running.", []string{"SITE", "PHASE", "STALLED"}, func(u contract.UpgradeSummary) []string {
+		return []string{u.Site, string(u.Phase), yesOrNo(u.Stalled)}
+	})
+	return asking(cmd, getting[[]contract.UpgradeSummary]("/upgrades"), table)
 }
 
 func upgradeGetCommand() *cobra.Command {
@@ -103,64 +121,51 @@ func upgradeGetCommand() *cobra.Command {
 		Use: "get SITE", Short: "Show a site's latest upgrade, operator by operator",
 		Example: "  ztpflow upgrade get oslo-12\n  ztpflow upgrade get oslo-12 -o json", Args: positional("SITE"),
 	}
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := get[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0]))
-		if err != nil {
-			return err
-		}
-		return printAs(cmd.OutOrStdout(), *format, status, writeUpgradeStatus)
-	}
-	return cmd
+	return asking(cmd, getting[contract.UpgradeStatus]("/upgrades/{}"), writeUpgradeStatus)
 }
 
 func upgradeOrderCommand(verb, short string, arguments ...string) *cobra.Command {
-	cmd := &cobra.Command{Use: verb + " SITE", Short: short, Example: "  ztpflow upgrade " + verb + " oslo-12", Args: positional(arguments...)}
+	cmd := &cobra.Command{Use: verb + " SITE", Short: short, Example: "  ztpflow upgrade " + verb + " oslo-12"}
+	cmd.Args = positional(arguments...)
 	if len(arguments) > 1 {
 		cmd.Use, cmd.Example = cmd.Use+" OPERATOR", cmd.Example+" insights"
 	}
 	var command contract.UpgradeCommand
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
-	api, format, timeout := serverFlag(cmd), outputFlag(cmd), new(patience)
+	timeout := new(timeLimit)
 	if verb == contract.CommandAbort {
 		timeout = timeoutFlag(cmd, 0)
 	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		if command.By = auth.Self(); len(args) > 1 {
-			command.Operator = args[1]
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.UpgradeStatus, error) {
+		command.By, command.Operator = auth.Self(), cmd.Flags().Arg(1)
+		status, err := apiclient.Post[contract.UpgradeStatus](ctx, api, upgradePath(args[0])+"/"+verb, command)
+		if err != nil || verb != contract.CommandAbort {
+			return status, err
 		}
-		status, err := post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/"+verb, command)
-		if err == nil && verb == contract.CommandAbort {
-			status, err = awaitUpgradeAbort(cmd.Context(), newUpgradeWatch(cmd, api, timeout, *format), status)
-		}
-		switch {
-		case err != nil:
-			return err
-		case *format == formatJSON:
-			return printJSON(cmd.OutOrStdout(), status)
-		}
-		printf(cmd.OutOrStdout(), "%s\n", clean(upgradeOrderOutcome(verb, command, status)))
+		return awaitUpgradeAbort(ctx, newUpgradeWatch(api, status, timeout, displayOf(cmd, formatText)), status)
+	}, func(w io.Writer, status contract.UpgradeStatus) error {
+		term.Printf(w, "%s\n", upgradeOrderOutcome(verb, command, status))
 		return nil
-	}
-	return cmd
+	})
 }
 
 // awaitUpgradeAbort waits for the end, since only then is it known what became of the request.
-func awaitUpgradeAbort(ctx context.Context, w upgradeWatch, status contract.UpgradeStatus) (contract.UpgradeStatus, error) {
+func awaitUpgradeAbort(ctx context.Context, w watch[contract.UpgradeStatus], s contract.UpgradeStatus) (contract.UpgradeStatus, error) {
 	told := false
-	return w.until(ctx, status, func(s contract.UpgradeStatus) (bool, error) {
+	w.show = func(_, s contract.UpgradeStatus) error {
 		if s.Phase == contract.UpgradeAborting && len(s.Waits) > 0 && !told {
 			told = true
-			printf(w.notices, "Aborting, and still trying: %s\n", clean(s.Message))
+			term.Printf(w.notices, "Aborting, and still trying: %s\n", s.Message)
 		}
-		return s.Phase.Ended(), nil
-	})
+		return nil
+	}
+	return w.until(ctx, s, upgradeEnded)
 }
 
 func upgradeOrderOutcome(verb string, command contract.UpgradeCommand, s contract.UpgradeStatus) string {
 	switch verb {
 	case contract.CommandPause:
-		return "The upgrade of " + s.Site + " is paused, and makes no further change. An update that the cluster has been asked for goes on."
+		return "The upgrade of " + s.Site + " is paused, and makes no further change. An update already requested goes on."
 	case contract.CommandResume:
 		return "The upgrade of " + s.Site + " goes on."
 	case contract.CommandSkipOperator:

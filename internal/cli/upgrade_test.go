@@ -101,7 +101,7 @@ func TestUpgradeWatchTurnsOperatorsGreenOnATerminal(t *testing.T) {
 	var out strings.Builder
 	s := fakeUpgrade(contract.UpgradeOperators, "waiting", contract.UpgradeFinish{Kind: contract.UpgradeOfOperator, Name: "etcd", Target: "4.19.3"})
 	s.Operators = []contract.UpgradeOperator{{Role: contract.UpgradeRoleCause}, {Role: contract.UpgradeRoleWaiting}, {Role: contract.UpgradeRoleDone}}
-	w := upgradeWatch{display: &display{out: &out, columns: func() int { return 80 }}}
+	w := &display{out: &out, columns: func() int { return 80 }}
 	require.NoError(t, w.showUpgrade(contract.UpgradeStatus{}, s))
 	require.Contains(t, out.String(), "\x1b[32m✓ etcd is at 4.19.3\x1b[0m\n")
 	require.Contains(t, out.String(), "[\x1b[32m#\x1b[0m\x1b[33m>\x1b[0m-]")

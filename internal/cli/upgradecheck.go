@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"io"
 	"slices"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 func upgradeCheckCommand() *cobra.Command {
@@ -26,7 +27,7 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 		if *file == "" {
 			return positional("SITE or --from-file")(cmd, args)
 		} else if len(args) > 0 {
-			return usageErrorf("give a site or --from-file, not both")
+			return usage.Errorf("give a site or --from-file, not both")
 		}
 		return nil
 	}
@@ -40,25 +41,19 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 			report, err = checkUpgradeFile(cmd, *file, request)
 		} else {
 			report, err = working(cmd, "Reading the cluster", func() (contract.UpgradeReport, error) {
-				return post[contract.UpgradeReport](cmd.Context(), api, upgradePath(args[0])+"/check", request)
+				return apiclient.Post[contract.UpgradeReport](cmd.Context(), api, upgradePath(args[0])+"/check", request)
 			})
 		}
-		if err != nil {
-			return err
+		if err == nil {
+			err = printAs(cmd.OutOrStdout(), *format, report, writeUpgradeReport)
 		}
-		return answerUpgradeCheck(cmd.OutOrStdout(), report, *format)
-	}
-	return cmd
-}
-
-func answerUpgradeCheck(out io.Writer, report contract.UpgradeReport, format string) error {
-	if err := printAs(out, format, report, writeUpgradeReport); err != nil {
+		troubled := report.State == contract.UpgradeStateBlocked || report.State == contract.UpgradeStateFailing
+		if err == nil && (troubled || slices.ContainsFunc(report.Findings, contract.UpgradeFinding.Blocks)) {
+			return errReported
+		}
 		return err
 	}
-	if report.State == contract.UpgradeStateBlocked || report.State == contract.UpgradeStateFailing || slices.ContainsFunc(report.Findings, contract.UpgradeFinding.Blocks) {
-		return errReported
-	}
-	return nil
+	return cmd
 }
 
 func checkUpgradeFile(cmd *cobra.Command, name string, request contract.UpgradeRequest) (contract.UpgradeReport, error) {

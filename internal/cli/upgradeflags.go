@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/usage"
 )
 
 // upgradeFlags spell an upgrade request on the command line.
@@ -31,23 +32,26 @@ func addUpgradeFlags(cmd *cobra.Command) *upgradeFlags {
 // addWaits adds the flags that only an upgrade itself uses.
 func (f *upgradeFlags) addWaits(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.BoolVar(&f.plain.Force, "force", false, "make the cluster skip its own preconditions and the release's signature; overrides no check")
+	flags.BoolVar(&f.plain.Force, "force", false,
+		"make the cluster skip its own preconditions and the release's signature; overrides no check")
 	flags.StringVar(&f.plain.Reason, "reason", "", "why, for the record")
 	flags.StringSliceVar(&f.deadlines, "deadline", nil,
-		"`NAME=DURATION`, where NAME is a ClusterOperator or one of acceptance, operator, control-plane, pool, gate, subscription; repeatable")
-	flags.StringSliceVar(&f.gates, "gate", nil, "also wait for this `GATE`: OPERATOR:CONDITION[=STATUS], or an API as RESOURCE.GROUP[/VERSION]; repeatable")
-	flags.StringSliceVar(&f.subscriptions, "subscription", nil, "then update this OLM operator: `NAMESPACE/NAME[:CHANNEL]=CSV`; repeatable")
+		"`NAME=DURATION`, for a ClusterOperator or one of acceptance, operator, control-plane, pool, gate, subscription; repeatable")
+	flags.StringSliceVar(&f.gates, "gate", nil,
+		"also wait for this `GATE`: OPERATOR:CONDITION[=STATUS], or an API as RESOURCE.GROUP[/VERSION]; repeatable")
+	flags.StringSliceVar(&f.subscriptions, "subscription", nil,
+		"then update this OLM operator: `NAMESPACE/NAME[:CHANNEL]=CSV`; repeatable")
 }
 
 func (f *upgradeFlags) request() (contract.UpgradeRequest, error) {
 	r := f.plain
 	if r.To == "" {
-		return r, usageErrorf("--to is missing; give a version such as 4.19.3")
+		return r, usage.Errorf("--to is missing; give a version such as 4.19.3")
 	}
 	for _, text := range f.deadlines {
 		name, limit, ok := strings.Cut(text, "=")
 		if !ok || limit == "" {
-			return r, usageErrorf("--deadline %q is not NAME=DURATION, such as operator=45m", text)
+			return r, usage.Errorf("--deadline %q is not NAME=DURATION, such as operator=45m", text)
 		}
 		setUpgradeDeadline(&r.Deadlines, name, limit)
 	}
@@ -65,13 +69,13 @@ func (f *upgradeFlags) request() (contract.UpgradeRequest, error) {
 		rest, s.Channel, _ = strings.Cut(rest, ":")
 		namespace, name, hasName := strings.Cut(rest, "/")
 		if !hasCSV || !hasName {
-			return r, usageErrorf("--subscription %q is not NAMESPACE/NAME[:CHANNEL]=CSV", text)
+			return r, usage.Errorf("--subscription %q is not NAMESPACE/NAME[:CHANNEL]=CSV", text)
 		}
 		s.Namespace, s.Name, s.CSV = namespace, name, csv
 		r.Subscriptions = append(r.Subscriptions, s)
 	}
 	if err := r.Validate(); err != nil {
-		return r, usageErrorf("%v", err)
+		return r, usage.Errorf("%v", err)
 	}
 	return r, nil
 }

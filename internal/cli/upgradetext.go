@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 func writeUpgradeReport(w io.Writer, r contract.UpgradeReport) error {
@@ -35,11 +36,9 @@ func writeUpgradeStatus(w io.Writer, s contract.UpgradeStatus) error {
 	rows.add("Overridden", overridden...)
 	rows.add("Skipped", skipped...)
 	rows.add("Paused pools", strings.Join(s.PausedPools, ", "))
-	if r := s.Refusal; r != nil {
-		rows.add("Last refusal", r.Command+": "+r.Reason, timeAndAge(r.At))
-	}
+	rows.addRefusal(s.Refusal)
 	if s.State == contract.UpgradeStateUnknown {
-		return writeTable(w, rows)
+		return term.Table(w, rows)
 	}
 	return writeUpgradeTables(w, rows, s.UpgradeReport)
 }
@@ -61,7 +60,7 @@ func writeUpgradeTables(w io.Writer, rows labelled, r contract.UpgradeReport) er
 	for _, d := range r.Diagnoses {
 		rows.add("Diagnosis", d.Operator+": "+d.Message)
 	}
-	if err := writeTable(w, rows); err != nil {
+	if err := term.Table(w, rows); err != nil {
 		return err
 	}
 	writeUpgradeFindings(w, r.Findings)
@@ -69,8 +68,8 @@ func writeUpgradeTables(w io.Writer, rows labelled, r contract.UpgradeReport) er
 		if len(table) == 1 {
 			continue
 		}
-		printf(w, "\n")
-		if err := writeTable(w, table); err != nil {
+		term.Printf(w, "\n")
+		if err := term.Table(w, table); err != nil {
 			return err
 		}
 	}
@@ -79,7 +78,7 @@ func writeUpgradeTables(w io.Writer, rows labelled, r contract.UpgradeReport) er
 
 func writeUpgradeFindings(w io.Writer, findings []contract.UpgradeFinding) {
 	if len(findings) > 0 {
-		printf(w, "\nPreflight:\n")
+		term.Printf(w, "\nPreflight:\n")
 	}
 	for _, f := range findings {
 		weight := "stops it"
@@ -88,7 +87,7 @@ func writeUpgradeFindings(w io.Writer, findings []contract.UpgradeFinding) {
 		} else if f.Overridden {
 			weight = "overridden"
 		}
-		printf(w, "  %s (%s): %s\n", clean(f.Check), weight, clean(f.Message))
+		term.Printf(w, "  %s (%s): %s\n", f.Check, weight, f.Message)
 	}
 }
 

@@ -1,17 +1,19 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
 	"os"
-	"reflect"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/term"
 )
 
 const (
@@ -32,76 +34,48 @@ It ends with status 0 at Completed, and with 1 at any other outcome. A stall doe
 	}
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := get[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0]))
+		status, err := apiclient.Get[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0]))
 		if err != nil {
 			return err
 		}
-		return newUpgradeWatch(cmd, api, timeout, *format).toTheEnd(cmd.Context(), status)
+		return followUpgrade(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
 	}
 	return cmd
 }
 
-// upgradeWatch follows one upgrade.
-type upgradeWatch struct {
-	*display
-	api     *remote
-	timeout *patience
-}
-
-func newUpgradeWatch(cmd *cobra.Command, api *remote, timeout *patience, format string) upgradeWatch {
-	return upgradeWatch{newDisplay(cmd.OutOrStdout(), cmd.ErrOrStderr(), format), api, timeout}
-}
-
-func (w upgradeWatch) toTheEnd(ctx context.Context, status contract.UpgradeStatus) error {
-	var last contract.UpgradeStatus
-	status, err := w.until(ctx, status, func(s contract.UpgradeStatus) (bool, error) {
-		err := w.showUpgrade(last, s)
-		last = s
-		return s.Phase.Ended(), err
-	})
-	if err != nil {
-		return err
-	}
-	return upgradeOutcome(status)
-}
-
-// until hands the given status and every later one to done, however long the server is away.
-func (w upgradeWatch) until(ctx context.Context, status contract.UpgradeStatus, done func(contract.UpgradeStatus) (bool, error)) (contract.UpgradeStatus, error) {
-	ctx, cancel := w.timeout.bound(ctx)
-	defer cancel()
-	defer w.close()
-	read := func() (contract.UpgradeStatus, error) {
-		return get[contract.UpgradeStatus](ctx, w.api, upgradePath(status.Site))
-	}
-	for {
-		if finished, err := done(status); finished || err != nil {
-			return status, err
-		}
-		switch next, err := nextStatus(ctx, w.display, read); {
-		case err != nil && timedOut(ctx):
-			return status, fmt.Errorf("the upgrade of %s has not ended after %s, and goes on: %s; 'ztpflow upgrade watch %[1]s' follows it again", status.Site, w.timeout, status.Message)
-		case err != nil:
-			return status, err
-		case next.ID != status.ID:
-			return status, fmt.Errorf("the upgrade of %s has ended, and another has begun; see 'ztpflow upgrade get %[1]s'", status.Site)
-		default:
-			status = next
-		}
+func newUpgradeWatch(api *apiclient.Client, first contract.UpgradeStatus, timeout *timeLimit, d *display) watch[contract.UpgradeStatus] {
+	return watch[contract.UpgradeStatus]{
+		display: d, timeout: timeout, show: d.showUpgrade,
+		read: func(ctx context.Context) (contract.UpgradeStatus, error) {
+			next, err := apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(first.Site))
+			if err == nil && next.ID != first.ID {
+				err = fmt.Errorf("the upgrade of %s has ended, and another has begun; see 'ztpflow upgrade get %[1]s'", first.Site)
+			}
+			return next, err
+		},
+		overdue: func(last contract.UpgradeStatus) error {
+			return fmt.Errorf("the upgrade of %s has not ended after %s, and goes on: %s; 'ztpflow upgrade watch %[1]s' follows it again",
+				last.Site, timeout, last.Message)
+		},
 	}
 }
+
+func followUpgrade(ctx context.Context, api *apiclient.Client, status contract.UpgradeStatus, timeout *timeLimit, d *display) error {
+	status, err := newUpgradeWatch(api, status, timeout, d).until(ctx, status, upgradeEnded)
+	return cmp.Or(err, upgradeOutcome(status))
+}
+
+func upgradeEnded(s contract.UpgradeStatus) bool { return s.Phase.Ended() }
 
 // showUpgrade prints what is new since the last status.
-func (w upgradeWatch) showUpgrade(last, s contract.UpgradeStatus) error {
-	if w.json {
-		if reflect.DeepEqual(last, s) {
-			return nil
-		}
-		return printJSONLine(w.out, s)
+func (d *display) showUpgrade(last, s contract.UpgradeStatus) error {
+	if d.json {
+		return showChange(d, last, s)
 	}
-	w.close()
+	d.close()
 	var text strings.Builder
 	line := func(at time.Time, colour, words string) {
-		printf(&text, "%s  %s\n", at.Local().Format(time.TimeOnly), w.paint(colour, clean(words)))
+		text.WriteString(at.Local().Format(time.TimeOnly) + "  " + d.paint(colour, term.Clean(words)) + "\n")
 	}
 	for _, f := range s.Finished[min(len(last.Finished), len(s.Finished)):] {
 		line(f.At, upgradeGreen, "✓ "+upgradeFinishLine(f))
@@ -109,11 +83,11 @@ func (w upgradeWatch) showUpgrade(last, s contract.UpgradeStatus) error {
 	if s.Message != last.Message || upgradePhase(s) != upgradePhase(last) {
 		line(time.Now(), upgradeColour(s), upgradePhase(s)+": "+s.Message)
 	}
-	if w.columns != nil && !s.Phase.Ended() {
-		text.WriteString(w.operatorBar(s))
-		w.live = true
+	if d.columns != nil && !s.Phase.Ended() {
+		text.WriteString(d.operatorBar(s))
+		d.live = true
 	}
-	_, err := io.WriteString(w.out, text.String())
+	_, err := io.WriteString(d.out, text.String())
 	return err
 }
 
@@ -129,10 +103,10 @@ func upgradeColour(s contract.UpgradeStatus) string {
 }
 
 // operatorBar has a cell for each operator, the done ones first. A line that wraps cannot be redrawn.
-func (w upgradeWatch) operatorBar(s contract.UpgradeStatus) string {
+func (d *display) operatorBar(s contract.UpgradeStatus) string {
 	count := fmt.Sprintf("%d of %d operators, %s", s.OperatorsAtTarget, s.OperatorsTotal, ago(s.Started))
-	if len(s.Operators)+len(count)+3 >= w.columns() {
-		return fitColumns(count, w.columns()-1)
+	if len(s.Operators)+len(count)+3 >= d.columns() {
+		return fitColumns(count, d.columns()-1)
 	}
 	roles := map[contract.UpgradeRole]int{}
 	for _, o := range s.Operators {
@@ -143,13 +117,13 @@ func (w upgradeWatch) operatorBar(s contract.UpgradeStatus) string {
 		busy = upgradeRed
 	}
 	return fmt.Sprintf("[%s%s%s] %s",
-		w.paint(upgradeGreen, strings.Repeat("#", roles[contract.UpgradeRoleDone])),
-		w.paint(busy, strings.Repeat(">", roles[contract.UpgradeRoleCause]+roles[contract.UpgradeRoleUnhealthy])),
+		d.paint(upgradeGreen, strings.Repeat("#", roles[contract.UpgradeRoleDone])),
+		d.paint(busy, strings.Repeat(">", roles[contract.UpgradeRoleCause]+roles[contract.UpgradeRoleUnhealthy])),
 		strings.Repeat("-", roles[contract.UpgradeRoleWaiting]), count)
 }
 
-func (w upgradeWatch) paint(colour, text string) string {
-	if colour == "" || w.columns == nil || os.Getenv("NO_COLOR") != "" {
+func (d *display) paint(colour, text string) string {
+	if colour == "" || d.columns == nil || os.Getenv("NO_COLOR") != "" {
 		return text
 	}
 	return colour + text + upgradePlain

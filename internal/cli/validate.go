@@ -8,12 +8,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
 
 const formatGitHub = "github"
-
-func init() { register(newValidateCommand) }
 
 // validation is the JSON of validate.
 type validation struct {
@@ -40,7 +39,7 @@ It exits with status 1 if there is an error or, with --strict, a warning.`,
 	load := checkoutFlags(cmd)
 	format := outputFlag(cmd, formatText, formatJSON, formatGitHub)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
 		loaded, err := load(args[0], offlineRepo)
 		if err != nil {
 			return err
@@ -60,22 +59,23 @@ It exits with status 1 if there is an error or, with --strict, a warning.`,
 			return err
 		}
 		return errReported
-	}
+	})
 	return cmd
 }
 
 func (v validation) print(w io.Writer, format string) error {
 	switch format {
 	case formatJSON:
-		return printJSON(w, v)
+		return term.JSON(w, v)
 	case formatGitHub:
 		for _, p := range v.Problems {
-			printf(w, "%s\n", githubAnnotation(p))
+			term.Printf(w, "%s\n", githubAnnotation(p))
 		}
 	default:
 		printProblemLines(w, v.Problems)
 	}
-	printf(w, "%s, %s: %s, %s\n", countOf(v.Sites, "site"), countOf(v.PolicySets, "policy set"), countOf(v.Errors, "error"), countOf(v.Warnings, "warning"))
+	term.Printf(w, "%s, %s: %s, %s\n",
+		countOf(v.Sites, "site"), countOf(v.PolicySets, "policy set"), countOf(v.Errors, "error"), countOf(v.Warnings, "warning"))
 	return nil
 }
 
@@ -83,11 +83,11 @@ func (v validation) print(w io.Writer, format string) error {
 func githubAnnotation(p contract.Problem) string {
 	command := "::" + severityOf(p)
 	if p.File != "" {
-		command += " file=" + strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C").Replace(clean(p.File))
+		command += " file=" + strings.NewReplacer("%", "%25", ":", "%3A", ",", "%2C").Replace(term.Clean(p.File))
 		if p.Line > 0 {
 			command += ",line=" + strconv.Itoa(p.Line)
 		}
 	}
 	// The log shows only the message, so that repeats the file and line.
-	return command + "::" + strings.ReplaceAll(clean(p.String()), "%", "%25")
+	return command + "::" + strings.ReplaceAll(term.Clean(p.String()), "%", "%25")
 }

@@ -2,95 +2,93 @@ package cli
 
 import (
 	"context"
-	"fmt"
+	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/apiclient"
 )
 
 const watchInterval = 500 * time.Millisecond
 
-func (k unitKind) watchCommand() *cobra.Command {
-	cmd := &cobra.Command{
-		Use: "watch NAME", Short: "Show a " + k.noun + "'s progress until it is done",
-		Long: "Show a " + k.noun + `'s progress: a bar on a terminal, a line for each change in a pipe,
-and a line of JSON for each change with -o json. It waits for a server that restarts.
-
-It ends with status 0 at Ready or Deprovisioned, and with 1 at Failed.`,
-		Example: k.example("watch NAME", "watch NAME --timeout 2h -o json"), Args: positional("NAME"),
-	}
-	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		// Only a server that has answered once is waited for: the address may be wrong.
-		status, err := k.status(cmd.Context(), api, args[0])
-		if err != nil && !answeredTransiently(err) {
-			return err
-		}
-		w := watch{unitKind: k, api: api, name: args[0], timeout: timeout, display: newDisplay(cmd.OutOrStdout(), cmd.ErrOrStderr(), *format)}
-		if status, err = w.until(cmd.Context(), status, settled); err != nil {
-			return err
-		}
-		if status.Phase == contract.Failed {
-			return fmt.Errorf("%s %s has failed; mend the cause, and if the hub does not take the install up again, see 'ztpflow %s reinstall --help'", k.noun, args[0], k.kind)
-		}
-		return nil
-	}
-	return cmd
+// watch follows the status of a unit, an upgrade or a rollout.
+type watch[T any] struct {
+	*display
+	timeout *timeLimit
+	read    func(context.Context) (T, error)
+	// show is given each status and the one before it.
+	show func(last, status T) error
+	// overdue is the error once the timeout has passed.
+	overdue func(last T) error
 }
 
-// settled is false for a busy unit, whose phase still belongs to an earlier revision, and while an outage hides its state.
-func settled(s contract.Status) bool {
-	return !s.Busy && !contract.Unverified(s.Outages) && (s.Phase == contract.Ready || s.Phase == contract.Deprovisioned || s.Phase == contract.Failed)
-}
-
-// watch follows one unit.
-type watch struct {
-	unitKind
-	api     *remote
-	name    string
-	timeout *patience
-	display *display
-}
-
-// until shows the given status, if it has a phase, and every later one, up to the one that is done.
-func (w watch) until(ctx context.Context, status contract.Status, done func(contract.Status) bool) (contract.Status, error) {
+// until shows the given status and every later one, up to the one that is done.
+func (w watch[T]) until(ctx context.Context, status T, done func(T) bool) (T, error) {
 	ctx, cancel := w.timeout.bound(ctx)
 	defer cancel()
-	defer w.display.close()
-	for {
-		if status.Phase != "" {
-			if err := w.display.show(status); err != nil || done(status) {
-				return status, err
-			}
-		}
-		next, err := nextStatus(ctx, w.display, func() (contract.Status, error) { return w.status(ctx, w.api, w.name) })
-		if err != nil && timedOut(ctx) {
-			return status, fmt.Errorf("%s %s is not done after %s, and goes on; see 'ztpflow %s get %[2]s'", w.noun, w.name, w.timeout, w.kind)
-		}
-		if err != nil {
+	defer w.close()
+	for last := *new(T); ; {
+		if err := w.show(last, status); err != nil || done(status) {
 			return status, err
 		}
-		status = next
+		next, err := w.next(ctx)
+		if err != nil && timedOut(ctx) {
+			return status, w.overdue(status)
+		} else if err != nil {
+			return status, err
+		}
+		last, status = status, next
 	}
 }
 
-// nextStatus returns a later status, however long the server is away.
-func nextStatus[T any](ctx context.Context, d *display, read func() (T, error)) (T, error) {
+// next returns a later status, however long the server is away.
+func (w watch[T]) next(ctx context.Context) (status T, err error) {
 	for away := false; ; away = true {
-		if err := sleep(ctx, watchInterval); err != nil {
-			return *new(T), err
+		select {
+		case <-ctx.Done():
+			return status, ctx.Err()
+		case <-time.After(watchInterval):
 		}
-		status, err := read()
-		if away && err == nil {
-			d.notice("The server is back.")
+		if status, err = w.read(ctx); away && err == nil {
+			w.notice("The server is back.")
 		}
-		if !transient(err) || ctx.Err() != nil {
+		if !apiclient.Transient(err) || ctx.Err() != nil {
 			return status, err
 		}
 		if !away {
-			d.notice("The server does not answer; waiting for it to come back.")
+			w.notice("The server does not answer; waiting for it to come back.")
 		}
 	}
 }
+
+// timeLimit is the value of --timeout. At zero there is no limit.
+type timeLimit time.Duration
+
+func timeoutFlag(cmd *cobra.Command, value time.Duration) *timeLimit {
+	p := timeLimit(value)
+	cmd.Flags().Var(&p, "timeout", "give up waiting after this time; 0 never does")
+	return &p
+}
+
+func (p *timeLimit) Type() string { return "duration" }
+
+func (p *timeLimit) String() string { return time.Duration(*p).String() }
+
+func (p *timeLimit) Set(text string) error {
+	value, err := time.ParseDuration(text)
+	if err != nil || value < 0 {
+		return errors.New("give a time such as 90s, 10m or 2h")
+	}
+	*p = timeLimit(value)
+	return nil
+}
+
+func (p *timeLimit) bound(ctx context.Context) (context.Context, context.CancelFunc) {
+	if *p == 0 {
+		return context.WithCancel(ctx)
+	}
+	return context.WithTimeout(ctx, time.Duration(*p))
+}
+
+func timedOut(ctx context.Context) bool { return errors.Is(ctx.Err(), context.DeadlineExceeded) }

@@ -22,7 +22,7 @@ var watchClock = regexp.MustCompile(`\d\d:\d\d:\d\d  `)
 
 func TestWatchPrintsEachChangeOnceAndRidesOutARestart(t *testing.T) {
 	fakeServer(t, fakeScript{"GET /sites/a": {
-		fakeInstall(10), fakeHangUp{}, apiError{http.StatusServiceUnavailable, "starting"},
+		fakeInstall(10), fakeHangUp{}, fakeError{http.StatusServiceUnavailable, "starting"},
 		fakeInstall(10), fakeInstall(80), fakeSite(contract.Ready, "done"),
 	}})
 	got := execute(t, "site", "watch", "a")
@@ -56,8 +56,8 @@ func TestWatchGivesUpAtItsTimeout(t *testing.T) {
 func TestTerminalGetsABarThatFitsAndIsRedrawn(t *testing.T) {
 	var screen strings.Builder
 	d := &display{out: &screen, notices: io.Discard, columns: func() int { return 32 }}
-	require.NoError(t, d.show(fakeInstall(50)))
-	require.NoError(t, d.show(fakeInstall(250)))
+	require.NoError(t, d.showUnit(contract.Status{}, fakeInstall(50)))
+	require.NoError(t, d.showUnit(fakeInstall(50), fakeInstall(250)))
 	d.close()
 	require.Equal(t, "Installing: writing\n[############------------]  50%"+eraseLine+"[########################] 100%"+eraseLine,
 		watchClock.ReplaceAllString(screen.String(), ""))

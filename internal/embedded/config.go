@@ -4,6 +4,7 @@ import (
 	"go.temporal.io/server/common/cluster"
 	"go.temporal.io/server/common/config"
 	"go.temporal.io/server/common/dynamicconfig"
+	"go.temporal.io/server/common/log"
 	"go.temporal.io/server/common/membership/static"
 	"go.temporal.io/server/common/metrics"
 	"go.temporal.io/server/common/primitives"
@@ -14,7 +15,7 @@ import (
 // clusterName is stored in the database, and must never change.
 const clusterName = "active"
 
-func serverOptions(store *store, port int, log *logger) []temporal.ServerOption {
+func serverOptions(store *store, port int, logger log.Logger) []temporal.ServerOption {
 	ports := map[primitives.ServiceName]int{
 		primitives.FrontendService: port,
 		primitives.HistoryService:  freeport.MustGetFreePort(),
@@ -32,7 +33,7 @@ func serverOptions(store *store, port int, log *logger) []temporal.ServerOption 
 		temporal.WithConfig(cfg),
 		temporal.ForServices(temporal.DefaultServices),
 		temporal.WithStaticHosts(hosts),
-		temporal.WithLogger(log),
+		temporal.WithLogger(logger),
 		temporal.WithCustomMetricsHandler(metrics.NoopMetricsHandler),
 		temporal.WithDynamicConfigClient(settings()),
 	}

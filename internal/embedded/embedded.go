@@ -82,7 +82,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err := store.addNamespace(options.Namespace); err != nil {
 		return err
 	}
-	log := newLogger(options.Log)
+	log, mute := newLogger(options.Log)
 	internal, err := newInternalTLS()
 	if err != nil {
 		return fmt.Errorf("cannot make a key for Temporal's internal ports: %w", err)
@@ -95,7 +95,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 	if err := server.Start(); err != nil {
 		return fmt.Errorf("cannot start Temporal: %w", err)
 	}
-	s.undo = append(s.undo, func() error { log.mute(); return server.Stop() })
+	s.undo = append(s.undo, func() error { mute(); return server.Stop() })
 	if err := awaitNamespace(ctx, s.address, options.Namespace); err != nil || ui == nil {
 		return err
 	}
@@ -125,7 +125,8 @@ func address(port int) string { return net.JoinHostPort(loopback, strconv.Itoa(p
 func listen(port int, what, flag string) (net.Listener, error) {
 	listener, err := net.Listen("tcp", address(port))
 	if err != nil {
-		return nil, fmt.Errorf("%s cannot listen on port %d: %w; stop what uses it, or choose another with %s", what, port, errors.Unwrap(err), flag)
+		return nil, fmt.Errorf("%s cannot listen on port %d: %w; stop what uses it, or choose another with %s",
+			what, port, errors.Unwrap(err), flag)
 	}
 	return listener, nil
 }

@@ -198,6 +198,7 @@ func TestEveryCommitWaitsForTheDisk(t *testing.T) {
 }
 
 func TestVersionCheckIsOff(t *testing.T) {
-	collection := dynamicconfig.NewCollection(settings(), newLogger(nil))
+	logger, _ := newLogger(nil)
+	collection := dynamicconfig.NewCollection(settings(), logger)
 	require.False(t, dynamicconfig.EnableServerVersionCheck.Get(collection)())
 }

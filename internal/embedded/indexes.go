@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"go.temporal.io/api/enums/v1"
 
@@ -16,7 +17,7 @@ import (
 // every change of a memo rewrites them all. A search by any other field reads the table instead.
 var keptIndexes = []string{"default_idx", "by_workflow_id", "by_workflow_type", "by_keyword_01"}
 
-// attributeColumns gives the phase the one column that keeps its index. Temporal would draw lots.
+// attributeColumns gives the phase the one column that keeps its index. Temporal would pick one at random.
 func attributeColumns() map[string]string {
 	all := visibility.Attributes()
 	others := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == contract.AttrPhase })
@@ -45,18 +46,8 @@ func (s *store) dropUnusedIndexes() error {
 }
 
 // visibilityIndexes leaves out those that enforce a constraint.
-func visibilityIndexes(db *sql.DB) (names []string, err error) {
-	rows, err := db.Query(`SELECT name FROM pragma_index_list('executions_visibility') WHERE NOT "unique"`)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = rows.Close() }()
-	for rows.Next() {
-		var name string
-		if err := rows.Scan(&name); err != nil {
-			return nil, err
-		}
-		names = append(names, name)
-	}
-	return names, rows.Err()
+func visibilityIndexes(db *sql.DB) ([]string, error) {
+	var names sql.NullString
+	err := db.QueryRow(`SELECT group_concat(name, ' ') FROM pragma_index_list('executions_visibility') WHERE NOT "unique"`).Scan(&names)
+	return strings.Fields(names.String), err
 }

@@ -61,7 +61,8 @@ func (s *store) upgradeSchema() error {
 		case stored == current:
 			return nil
 		case stored > current:
-			return fmt.Errorf("the database %s has schema 0.%d, and this ztpflow reads up to 0.%d; run the newer ztpflow that wrote it, or restore a backup from before that", s.path(databaseFile), stored, current)
+			return fmt.Errorf("the database %s has schema 0.%d, and this ztpflow reads up to 0.%d; "+
+				"run the newer ztpflow that wrote it, or restore a backup from before that", s.path(databaseFile), stored, current)
 		case stored < 1:
 			return s.unusable(errors.New("it names no schema version"))
 		}
@@ -73,7 +74,8 @@ func (s *store) upgradeSchema() error {
 			return err
 		}
 		if err := migrate(db, stored, current); err != nil {
-			return fmt.Errorf("cannot upgrade the database %s from schema 0.%d: %w; it is unchanged, and the last ztpflow can still use it", s.path(databaseFile), stored, err)
+			return fmt.Errorf("cannot upgrade the database %s from schema 0.%d: %w; "+
+				"it is unchanged, and the last ztpflow can still use it", s.path(databaseFile), stored, err)
 		}
 		return nil
 	})

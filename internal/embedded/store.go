@@ -72,11 +72,12 @@ func (s *store) close() error { return s.lock.Unlock() }
 func (s *store) path(name string) string { return filepath.Join(s.dir, name) }
 
 func (s *store) unwritable(err error) error {
-	return fmt.Errorf("cannot use the data directory %s: %w; mend that, or choose another with --data-dir", s.dir, err)
+	return fmt.Errorf("cannot use the data directory %s: %w; fix that, or choose another with --data-dir", s.dir, err)
 }
 
 func (s *store) unusable(err error) error {
-	return fmt.Errorf("cannot use the database %s: %w; restore it from a backup, or move it away to start afresh, which deletes nothing on the hub", s.path(databaseFile), err)
+	return fmt.Errorf("cannot use the database %s: %w; restore it from a backup, "+
+		"or move it away to start afresh, which deletes nothing on the hub", s.path(databaseFile), err)
 }
 
 func (s *store) checkFormat() error {
@@ -94,7 +95,8 @@ func (s *store) checkFormat() error {
 		return fmt.Errorf("%s does not hold a format version; restore it, or choose another directory with --data-dir", s.path(formatFile))
 	}
 	if stored > format {
-		return fmt.Errorf("the data directory %s has format %d, and this ztpflow reads up to %d; run the newer ztpflow that wrote it", s.dir, stored, format)
+		return fmt.Errorf("the data directory %s has format %d, and this ztpflow reads up to %d; run the newer ztpflow that wrote it",
+			s.dir, stored, format)
 	}
 	return nil
 }

@@ -63,6 +63,6 @@ func (e *WrongHubError) Error() string {
 	if e.Bound != nil {
 		cause = fmt.Sprintf("is not the one that Temporal's namespace %s serves, %s", e.Namespace, e.Bound.HubIdentity)
 	}
-	return fmt.Sprintf("the hub %s %s, so nothing is written to it; mend the kubeconfig, or if the fleet was restored there, "+
+	return fmt.Sprintf("the hub %s %s, so nothing is written to it; fix the kubeconfig, or if the fleet was restored there, "+
 		"run 'ztpflow hub rebind --confirm %s'", e.Found, cause, e.Found.UID)
 }

@@ -70,7 +70,8 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 			return err
 		}
 		// The board is new, or somebody has ended its workflow.
-		if _, err := temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{ID: boardID, TaskQueue: taskQueue}, workflowBoard); err != nil {
+		options := client.StartWorkflowOptions{ID: boardID, TaskQueue: taskQueue}
+		if _, err := temporal.ExecuteWorkflow(ctx, options, workflowBoard); err != nil {
 			return err
 		}
 		select {

@@ -75,7 +75,7 @@ func TestATemporalThatHangsIsNamedAndKeepsNoCallerWaiting(t *testing.T) {
 		time.Sleep(time.Hour)
 		asked := time.Now()
 		outages := reader.Outages(t.Context())
-		require.Equal(t, patience, time.Since(asked))
+		require.Equal(t, answerWait, time.Since(asked))
 		require.Len(t, outages, 1)
 		require.Equal(t, contract.PartTemporal, outages[0].Part, "old reports are no sign that the workers are gone")
 		require.Equal(t, asked, outages[0].Since)

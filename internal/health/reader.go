@@ -14,15 +14,15 @@ import (
 const (
 	// fresh is how long one reading of the board serves every caller.
 	fresh = 500 * time.Millisecond
-	// patience is how long callers wait for a reading, and readTimeout how long it may take.
-	patience    = 3 * time.Second
+	// answerWait is how long callers wait for a reading, and readTimeout how long it may take.
+	answerWait  = 3 * time.Second
 	readTimeout = 10 * time.Second
 )
 
 // Reader says which outages there are. It reads only when asked, and is safe for concurrent use.
 type Reader struct {
 	read  func(context.Context) (Board, error)
-	own   func() (Report, bool)
+	own   func() Report
 	start time.Time
 
 	mu     sync.Mutex
@@ -32,35 +32,35 @@ type Reader struct {
 	askedAt time.Time
 	// lostAt and backAt bound the last outage of Temporal, during which no worker could report.
 	lostAt, backAt time.Time
-	// flight ends with the read that is under way, or with the patience for it. It is nil if there is none.
-	flight context.Context
+	// pending ends with the read that is under way, or with the wait for it. It is nil if there is none.
+	pending context.Context
 }
 
 // NewReader takes the report of this process's own worker, which is known even when Temporal cannot
-// store it. Without such a worker, own is nil or returns false.
-func NewReader(temporal client.Client, own func() (Report, bool)) *Reader {
-	if own == nil {
-		own = func() (Report, bool) { return Report{}, false }
-	}
+// store it. Without such a worker, own is nil.
+func NewReader(temporal client.Client, own func() Report) *Reader {
 	return &Reader{read: func(ctx context.Context) (Board, error) { return ReadBoard(ctx, temporal) }, own: own, start: time.Now()}
 }
 
 // Outages returns the present ones, sorted by key. It waits for Temporal for a few seconds at most.
 func (r *Reader) Outages(ctx context.Context) []contract.Outage {
-	own, hasOwn := r.own()
+	var own Report
+	if r.own != nil {
+		own = r.own()
+	}
 	if slices.ContainsFunc(own.Outages, func(o contract.Outage) bool { return o.Halts }) {
 		return Board{own}.outages(r.start, own.At)
 	}
-	if flight := r.refresh(); flight != nil {
+	if pending := r.refresh(); pending != nil {
 		select {
-		case <-flight.Done():
+		case <-pending.Done():
 		case <-ctx.Done():
 		}
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
-	case hasOwn:
+	case r.own != nil:
 		return r.board.with(own).outages(r.start, own.At)
 	case !r.askedAt.IsZero() && min(time.Since(r.readAt), time.Since(r.start)) > Silence && ctx.Err() == nil:
 		return []contract.Outage{{Part: contract.PartTemporal, Since: r.askedAt,
@@ -75,23 +75,23 @@ func (r *Reader) Outages(ctx context.Context) []contract.Outage {
 func (r *Reader) refresh() context.Context {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.flight != nil || time.Since(r.readAt) < fresh {
-		return r.flight
+	if r.pending != nil || time.Since(r.readAt) < fresh {
+		return r.pending
 	}
 	if r.askedAt.IsZero() {
 		r.askedAt = time.Now()
 	}
-	flight, land := context.WithTimeout(context.Background(), patience)
-	r.flight = flight
+	pending, finish := context.WithTimeout(context.Background(), answerWait)
+	r.pending = pending
 	go func() {
-		defer land()
+		defer finish()
 		ctx, cancel := context.WithTimeout(context.Background(), readTimeout)
 		defer cancel()
 		began := time.Now()
 		board, err := r.read(ctx)
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		if r.flight = nil; err != nil {
+		if r.pending = nil; err != nil {
 			return
 		}
 		if time.Since(r.askedAt) > readTimeout {
@@ -99,5 +99,5 @@ func (r *Reader) refresh() context.Context {
 		}
 		r.board, r.readAt, r.askedAt = board, began, time.Time{}
 	}()
-	return flight
+	return pending
 }

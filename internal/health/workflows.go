@@ -30,7 +30,8 @@ func Register(r worker.WorkflowRegistry) {
 
 // Start runs the workflows until stop is called.
 func Start(temporal client.Client) (stop func(), err error) {
-	poller := worker.New(temporal, taskQueue, worker.Options{MaxConcurrentActivityTaskPollers: 1, DeadlockDetectionTimeout: 5 * time.Second})
+	options := worker.Options{MaxConcurrentActivityTaskPollers: 1, DeadlockDetectionTimeout: 5 * time.Second}
+	poller := worker.New(temporal, taskQueue, options)
 	Register(poller)
 	// The activity stays open with no goroutine, and any worker may heartbeat for it.
 	poller.RegisterActivityWithOptions(func(context.Context) error { return activity.ErrResultPending },

@@ -15,7 +15,8 @@ import (
 func heldBy(lsof string, uid int, local, peer netip.AddrPort) (bool, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	listing, err := exec.CommandContext(ctx, lsof, "-nPw", "-Fn", "-a", "-u", strconv.Itoa(uid), fmt.Sprintf("-iTCP:%d", peer.Port())).Output()
+	port := fmt.Sprintf("-iTCP:%d", peer.Port())
+	listing, err := exec.CommandContext(ctx, lsof, "-nPw", "-Fn", "-a", "-u", strconv.Itoa(uid), port).Output()
 	// It exits with 1 when it finds nothing.
 	if exit, ran := errors.AsType[*exec.ExitError](err); err != nil && (!ran || exit.ExitCode() != 1) {
 		return false, fmt.Errorf("%s: %w", lsof, err)

@@ -10,14 +10,16 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// applyTimer times each revision until its unit first shows it as applied. It only looks on, and
+// applyTimer times each revision until its unit first shows it as applied. It only observes, and
 // issues no command, so a history replays the same with it and without it.
 type applyTimer struct {
 	interceptor.InterceptorBase
 	histogram *prometheus.HistogramVec
 }
 
-func (t *applyTimer) InterceptWorkflow(_ workflow.Context, next interceptor.WorkflowInboundInterceptor) interceptor.WorkflowInboundInterceptor {
+func (t *applyTimer) InterceptWorkflow(
+	_ workflow.Context, next interceptor.WorkflowInboundInterceptor,
+) interceptor.WorkflowInboundInterceptor {
 	return &timedWorkflow{interceptor.WorkflowInboundInterceptorBase{Next: next}, t.histogram}
 }
 
@@ -27,7 +29,8 @@ type timedWorkflow struct {
 }
 
 func (w *timedWorkflow) Init(next interceptor.WorkflowOutboundInterceptor) error {
-	return w.Next.Init(&timedUnit{WorkflowOutboundInterceptorBase: interceptor.WorkflowOutboundInterceptorBase{Next: next}, histogram: w.histogram})
+	base := interceptor.WorkflowOutboundInterceptorBase{Next: next}
+	return w.Next.Init(&timedUnit{WorkflowOutboundInterceptorBase: base, histogram: w.histogram})
 }
 
 type timedUnit struct {
@@ -55,7 +58,7 @@ func (u *timedUnit) UpsertMemo(ctx workflow.Context, memo map[string]any) error 
 
 func (u *timedUnit) observe(ctx workflow.Context, unit contract.Summary) {
 	for _, revision := range u.applying {
-		// A retry, or the mending of drift, applies a revision that the memo already shows.
+		// A retry, or the reverting of drift, applies a revision that the memo already shows.
 		if unit.Digest != "" && revision.Digest == unit.Digest && shownDigest(ctx) != unit.Digest {
 			u.histogram.WithLabelValues(unit.Repo, string(unit.Kind)).Observe(max(workflow.Now(ctx).Sub(revision.At), 0).Seconds())
 			return

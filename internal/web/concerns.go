@@ -86,7 +86,8 @@ func concernsOf(o *overview) []*concern {
 		list = append(list, c)
 	}
 	slices.SortFunc(list, func(a, b *concern) int {
-		return cmp.Or(cmp.Compare(urgency(a.State), urgency(b.State)), cmp.Compare(b.Count, a.Count), cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(urgency(a.State), urgency(b.State)), cmp.Compare(b.Count, a.Count),
+			cmp.Compare(a.Cause, b.Cause), cmp.Compare(a.ID, b.ID))
 	})
 	return list
 }
@@ -96,7 +97,7 @@ func urgency(s *state) int { return slices.Index(states, s) }
 func (cs concerns) addRepo(repo contract.RepoStatus) {
 	if repo.Error != "" {
 		cs.add(concern{State: stateFailed, Label: "Sync failed", Noun: "repo", Cause: repo.Error,
-			Next: "No push reaches the fleet until this is mended. Nothing is deleted."}, link{Text: repo.Name})
+			Next: "No push reaches the fleet until this is fixed. Nothing is deleted."}, link{Text: repo.Name})
 	}
 	for _, problem := range contract.Errors(repo.Problems) {
 		place := problem.File
@@ -110,7 +111,8 @@ func (cs concerns) addRepo(repo contract.RepoStatus) {
 }
 
 func (cs concerns) addUnit(unit *line) *concern {
-	like := concern{State: unit.State, Label: unit.State.Label, Noun: nouns[unit.Kind], Cause: generalize(causeOf(unit), unit.UnitID), Next: unit.State.next}
+	like := concern{State: unit.State, Label: unit.State.Label, Noun: nouns[unit.Kind], Next: unit.State.next}
+	like.Cause = generalize(causeOf(unit), unit.UnitID)
 	member := link{unit.Name, unit.URL()}
 	if unit.Upgrade.Stalled {
 		member.URL = pageOf(contract.KindUpgrade, unit.Name)
@@ -132,9 +134,12 @@ func causeOf(unit *line) string {
 		if unit.HeldBack > 0 {
 			return "a change in Git is held back"
 		}
-		return "it differs on the hub, and was not mended"
+		return "it differs on the hub, and was not reverted"
 	case stateDiffers:
-		return cmp.Or(map[contract.Observation]string{contract.Differs: "differs between Git and the hub"}[unit.Observation], string(unit.Observation), unit.Message)
+		if unit.Observation == contract.Differs {
+			return "differs between Git and the hub"
+		}
+		return cmp.Or(string(unit.Observation), unit.Message)
 	default:
 		return unit.Message
 	}
@@ -148,7 +153,8 @@ var particulars = []struct {
 	{regexp.MustCompile(`(BareMetalHost|Agent) [^\s/]+/[^\s:;,]+`), "$1 ‹host›"},
 	{regexp.MustCompile(`\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?(Z|[+-]\d\d:?\d\d)?`), "‹time›"},
 	{regexp.MustCompile(`\b[[:xdigit:]]{8}(-[[:xdigit:]]{4}){3}-[[:xdigit:]]{12}\b`), "‹id›"},
-	{regexp.MustCompile(`\b(\d{1,3}(\.\d{1,3}){3}|[[:xdigit:]]{1,4}(::?[[:xdigit:]]{1,4}){3,7}|[[:xdigit:]:]*[[:xdigit:]]::[[:xdigit:]:]*[[:xdigit:]])\b`), "‹address›"},
+	{regexp.MustCompile(`\b(\d{1,3}(\.\d{1,3}){3}|[[:xdigit:]]{1,4}(::?[[:xdigit:]]{1,4}){3,7}|` +
+		`[[:xdigit:]:]*[[:xdigit:]]::[[:xdigit:]:]*[[:xdigit:]])\b`), "‹address›"},
 }
 
 // generalize takes out of a message what names the unit or its machines.

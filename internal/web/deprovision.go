@@ -23,19 +23,22 @@ type deprovisionView struct {
 func (p *pages) deprovisionPage(r *http.Request) page {
 	mode := contract.Mode(cmp.Or(r.URL.Query().Get("mode"), string(contract.ModeDelete)))
 	if mode != contract.ModeDelete && mode != contract.ModeRelease {
-		return failure{"Not a mode", fmt.Sprintf("%.60q is not a mode of a site's deprovision.", mode), "Use delete or release."}.page(http.StatusBadRequest)
+		cause := fmt.Sprintf("%.60q is not a mode of deprovision.", mode)
+		return failure(http.StatusBadRequest, "Not a mode", cause, "Use delete or release.")
 	}
 	site := p.units.Get(r.Context(), contract.Site(r.PathValue("name")))
 	if !site.Known() {
 		return failed(site.Err)
 	}
 	if site.Value.Phase == contract.Observed {
-		return failure{"This server only observes", "It changes nothing on the hub.", "Deprovision from a server that runs without --observe."}.page(http.StatusNotFound)
+		return failure(http.StatusNotFound, "This server only observes", "It changes nothing on the hub.",
+			"Deprovision from a server that runs without --observe.")
 	}
 	if !mayDeprovision(r) {
-		return failure{"Not allowed", "This needs the role deprovision.", "Ask for it, or sign in with another token."}.page(http.StatusForbidden)
+		return failure(http.StatusForbidden, "Not allowed", "This needs the role deprovision.", "Ask for it, or use another token.")
 	}
-	view := deprovisionView{site.Value, mode, p.previews.GetFresh(r.Context(), contract.PreviewRequest{Unit: site.Value.UnitID, Mode: mode})}
+	preview := p.previews.GetFresh(r.Context(), contract.PreviewRequest{Unit: site.Value.UnitID, Mode: mode})
+	view := deprovisionView{site.Value, mode, preview}
 	shown := show("deprovision", "/", "Deprovision "+view.Name, view).asOf(site.At, site.Err)
 	shown.Still = true
 	return shown

@@ -86,27 +86,27 @@ func (p page) asOf(at time.Time, err error) page {
 	return p
 }
 
-type failure struct{ Title, Cause, Next string }
-
-func (f failure) page(status int) page {
-	p := show("failure", "", f.Title, f)
+// failure is a page that says what went wrong, and what to do next.
+func failure(status int, title, cause, next string) page {
+	p := show("failure", "", title, struct{ Title, Cause, Next string }{title, cause, next})
 	p.status = status
 	return p
 }
 
 func noSuchPage(*http.Request) page {
-	return failure{"No such page", "There is no page at this address.", "The API is under /api/v1."}.page(http.StatusNotFound)
+	return failure(http.StatusNotFound, "No such page", "There is no page at this address.", "The API is under /api/v1.")
 }
 
 // failed is the page of something that could not be read. It goes on asking, like any other.
 func failed(err error) page {
 	switch {
 	case errors.Is(err, starter.ErrNotFound):
-		return failure{"Not found", err.Error(), "If you have just pushed it, this page shows it after the next sync."}.page(http.StatusNotFound)
+		return failure(http.StatusNotFound, "Not found", err.Error(), "If you have just pushed it, it shows after the next sync.")
 	case errors.Is(err, starter.ErrInvalid):
-		return failure{"Not a valid address", err.Error(), ""}.page(http.StatusBadRequest)
+		return failure(http.StatusBadRequest, "Not a valid address", err.Error(), "")
 	default:
-		return failure{"Cannot read the fleet", err.Error(), "This page keeps trying. If it lasts, check that Temporal and a worker are running, and see the server's log."}.page(http.StatusServiceUnavailable)
+		return failure(http.StatusServiceUnavailable, "Cannot read the fleet", err.Error(),
+			"This page keeps trying. If it lasts, check that Temporal and a worker are running, and see the server's log.")
 	}
 }
 

@@ -16,7 +16,7 @@ type rolloutView struct {
 func (p *pages) rolloutPage(r *http.Request) page {
 	rollout := p.rollouts.Get(r.Context(), r.PathValue("name"))
 	if rollout.Absent {
-		return failure{"No such rollout", rollout.Err.Error(), "Start one with: ztpflow rollout start -f FILE"}.page(http.StatusNotFound)
+		return failure(http.StatusNotFound, "No such rollout", rollout.Err.Error(), "Start one with: ztpflow rollout start -f FILE")
 	} else if !rollout.Known() {
 		return failed(rollout.Err)
 	}
@@ -45,14 +45,8 @@ func (p *pages) rolloutsPage(r *http.Request) page {
 	} else if !rollouts.Known() {
 		return failed(rollouts.Err)
 	}
-	ended := func(s contract.RolloutStatus) int {
-		if s.Phase.Ended() {
-			return 1
-		}
-		return 0
-	}
 	list := slices.SortedStableFunc(slices.Values(rollouts.Value), func(a, b contract.RolloutStatus) int {
-		return cmp.Or(cmp.Compare(ended(a), ended(b)), b.Started.Compare(a.Started))
+		return cmp.Or(trueLast(a.Phase.Ended(), b.Phase.Ended()), b.Started.Compare(a.Started))
 	})
 	return show("rollouts", "/rollouts", "Rollouts", list).asOf(rollouts.At, rollouts.Err)
 }

@@ -12,12 +12,12 @@ type state struct {
 }
 
 var (
-	stateFailed     = &state{"failed", "Failed", "Mend the cause. If the hub does not take the install up again, reinstall the site."}
+	stateFailed     = &state{"failed", "Failed", "Fix the cause. If the hub does not take the install up again, reinstall the site."}
 	stateOffline    = &state{"unavailable", "Unavailable", "The hub does not hear from the cluster. Check the site's power and uplink."}
 	stateStalled    = &state{"stalled", "Stalled", "Past its deadline. The wait goes on, and a late success counts."}
 	stateBlocked    = &state{"blocked", "Blocked", "Provide what is missing, and it goes on by itself."}
 	stateRemoved    = &state{"removed", "Pending deprovision", "Put it back in Git, or open it and confirm."}
-	stateStale      = &state{"stale", "Error in Git", "Mend the file. What it last defined stays in force."}
+	stateStale      = &state{"stale", "Error in Git", "Fix the file. What it last defined stays in force."}
 	stateDiffers    = &state{"differs", "Differs", "This server only observes. Each page lists the differences."}
 	stateHeld       = &state{"held", "Held or drifted", "Each page says what was not changed, and which command lets it through."}
 	stateTracked    = &state{Key: "tracked", Label: "Not adopted yet"}

@@ -67,7 +67,8 @@ func (t table) excludes() func(*line) bool {
 	words := strings.Fields(strings.ToLower(t.Query.Get("q")))
 	differs := func(key, value string) bool { return t.Query.Has(key) && !strings.EqualFold(t.Query.Get(key), value) }
 	return func(site *line) bool {
-		if differs("state", site.State.Key) || differs("phase", string(site.Phase)) || differs("version", site.Version) || differs("cause", site.concern) {
+		if differs("state", site.State.Key) || differs("phase", string(site.Phase)) ||
+			differs("version", site.Version) || differs("cause", site.concern) {
 			return true
 		}
 		if len(words) == 0 {
@@ -135,4 +136,9 @@ func (v fleetView) Choices() []choice {
 		}
 	}
 	return choices
+}
+
+func trueLast(a, b bool) int {
+	order := map[bool]int{true: 1}
+	return order[a] - order[b]
 }

@@ -17,7 +17,7 @@ import (
 
 var functions = template.FuncMap{
 	"number": number, "count": count, "exact": exactTime, "age": age, "span": span, "sentence": sentence,
-	"pageOf": pageOf, "word": shellWord, "conditions": conditions, "percent": percent,
+	"pageOf": pageOf, "word": shellWord, "conditions": contract.Summary.Conditions, "percent": percent,
 	"compliance": complianceBar, "progress": rolloutBar, "rolloutState": rolloutState, "verdictState": verdictState,
 	"short": func(commit string) string { return commit[:min(len(commit), 8)] },
 	"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
@@ -87,24 +87,4 @@ func shellWord(name string) string {
 // percent is a length for an SVG attribute. A bar cannot be sized by a style, which the content policy bars.
 func percent(part, whole int) string {
 	return fmt.Sprintf("%.2f%%", 100*float64(part)/float64(max(whole, 1)))
-}
-
-// conditions names what stands beside a unit's phase.
-func conditions(unit contract.Summary) []string {
-	var words []string
-	add := func(holds bool, word string) {
-		if holds {
-			words = append(words, word)
-		}
-	}
-	add(contract.Unverified(unit.Outages), "unverified")
-	add(unit.Stalled, "stalled")
-	add(unit.Unavailable, "unavailable")
-	add(unit.Paused, "paused")
-	add(unit.Queued > 0, "queued")
-	add(unit.Stale, "stale")
-	add(unit.HeldBack > 0, number(unit.HeldBack)+" held")
-	add(unit.Drifted > 0 && unit.Phase != contract.Observed, number(unit.Drifted)+" drifted")
-	add(unit.TrackedBy != "", "tracked by "+unit.TrackedBy)
-	return words
 }

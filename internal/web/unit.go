@@ -43,7 +43,8 @@ func (p *pages) unitPage(kind contract.Kind) func(*http.Request) page {
 		var holder contract.UpgradeSummary
 		if kind == contract.KindSite {
 			section = "/"
-			view.CanDeprovision = mayDeprovision(r) && view.Deprovision == nil && view.Phase != contract.Observed && view.Phase != contract.Deprovisioned
+			live := view.Deprovision == nil && view.Phase != contract.Observed && view.Phase != contract.Deprovisioned
+			view.CanDeprovision = live && mayDeprovision(r)
 			p.readRecords(r.Context(), &view)
 			if view.Upgrade != "" {
 				holder = contract.UpgradeSummary{Site: view.Name, Stalled: view.LastUpgrade.Value.Stalled}

@@ -20,7 +20,7 @@ type upgradeView struct {
 func (p *pages) upgradePage(r *http.Request) page {
 	upgrade := p.upgrades.Get(r.Context(), r.PathValue("site"))
 	if upgrade.Absent {
-		return failure{"No upgrade", upgrade.Err.Error(), "Start one with: ztpflow upgrade start SITE --to VERSION"}.page(http.StatusNotFound)
+		return failure(http.StatusNotFound, "No upgrade", upgrade.Err.Error(), "Start one with: ztpflow upgrade start SITE --to VERSION")
 	} else if !upgrade.Known() {
 		return failed(upgrade.Err)
 	}
@@ -36,15 +36,10 @@ func (p *pages) upgradesPage(r *http.Request) page {
 	} else if !upgrades.Known() {
 		return failed(upgrades.Err)
 	}
-	var stalled, rest []contract.UpgradeSummary
-	for _, upgrade := range upgrades.Value {
-		if upgrade.Stalled {
-			stalled = append(stalled, upgrade)
-		} else {
-			rest = append(rest, upgrade)
-		}
-	}
-	return show("upgrades", "/upgrades", "Upgrades", append(stalled, rest...)).asOf(upgrades.At, upgrades.Err)
+	list := slices.SortedStableFunc(slices.Values(upgrades.Value), func(a, b contract.UpgradeSummary) int {
+		return trueLast(!a.Stalled, !b.Stalled)
+	})
+	return show("upgrades", "/upgrades", "Upgrades", list).asOf(upgrades.At, upgrades.Err)
 }
 
 // chart is an upgrade over time, with one bar for each thing that it has waited for.
@@ -81,6 +76,9 @@ func chartOf(s contract.UpgradeStatus, now time.Time) chart {
 	}
 	for i := range c.Bars {
 		b := &c.Bars[i]
+		if s.Request.Via == "" {
+			b.Target = ""
+		}
 		// A wait too short to see still shows when it was.
 		width := max(b.Took, whole/250)
 		b.X, b.Width = at(min(b.from.Sub(s.Started), whole-width)), at(width)
@@ -104,20 +102,14 @@ func chartOf(s contract.UpgradeStatus, now time.Time) chart {
 
 func barsOf(s contract.UpgradeStatus, now time.Time) []bar {
 	var bars []bar
-	target := func(version string) string {
-		if s.Request.Via == "" {
-			return ""
-		}
-		return version
-	}
 	for _, f := range s.Finished {
 		took := time.Duration(f.Seconds * float64(time.Second))
-		bars = append(bars, bar{Kind: f.Kind, Name: f.Name, State: stateReady, Target: target(f.Target), Took: took, from: f.At.Add(-took)})
+		bars = append(bars, bar{Kind: f.Kind, Name: f.Name, State: stateReady, Target: f.Target, Took: took, from: f.At.Add(-took)})
 	}
 	for _, w := range s.Waits {
-		b := bar{Kind: w.Kind, Name: w.Name, State: stateWorking, Target: target(s.Target), Took: now.Sub(w.Since), from: w.Since, deadline: w.Deadline}
+		b := bar{Kind: w.Kind, Name: w.Name, State: stateWorking, Target: s.Target, Took: now.Sub(w.Since), from: w.Since}
 		if w.Stalled {
-			b.State = stateStalled
+			b.State, b.deadline = stateStalled, w.Deadline
 		}
 		bars = append(bars, b)
 	}

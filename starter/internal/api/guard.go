@@ -42,13 +42,20 @@ func (d *denial) challenge(w http.ResponseWriter) {
 	}
 }
 
-// api guards a handler whose callers are programs.
-func (g guard) api(role contract.Role, next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+// sameOrigin refuses what a browser sends on behalf of another site.
+func sameOrigin(next http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
 		if err := auth.CheckOrigin(r); err != nil {
 			writeError(w, http.StatusForbidden, err.Error())
 			return
 		}
+		next(w, r)
+	}
+}
+
+// api guards a handler whose callers are programs.
+func (g guard) api(role contract.Role, next http.Handler) http.Handler {
+	return sameOrigin(func(w http.ResponseWriter, r *http.Request) {
 		caller, denied := g.admit(r, g.tokenOf(r), role)
 		if denied != nil {
 			denied.write(w)

@@ -116,8 +116,8 @@ func (s Server) Handler() http.Handler {
 		mux.Handle("GET /metrics", g.api(contract.RoleView, s.Metrics))
 	}
 	if s.Pages != nil && s.Authenticate != nil {
-		mux.HandleFunc("POST "+signInPath, g.signIn)
-		mux.HandleFunc("POST "+signOutPath, signOut)
+		mux.HandleFunc("POST "+signInPath, sameOrigin(g.signIn))
+		mux.HandleFunc("POST "+signOutPath, sameOrigin(signOut))
 		// After a wrong token, this is what the browser's address bar shows.
 		mux.Handle("GET "+signInPath, http.RedirectHandler("/", http.StatusSeeOther))
 	}

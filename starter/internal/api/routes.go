@@ -71,7 +71,8 @@ func (s Server) workflowRoutes() []Route {
 		get("/sites/{name}/policies", "List the policies on a site, in wave order, with their verdicts.", byName(c.Policies)),
 
 		get("/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.", plain(c.Hub)),
-		post("/hub/rebind", deprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.", byBody(c.Rebind)),
+		post("/hub/rebind", deprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.",
+			byBody(c.Rebind)),
 
 		get("/upgrades", "List the upgrades that are running.", plain(c.ListUpgrades)),
 		get("/upgrades/{site}", "Read the status of a site's latest upgrade.", byName(c.GetUpgrade)),

@@ -2,6 +2,7 @@ package api
 
 import (
 	"cmp"
+	_ "embed"
 	"html/template"
 	"net/http"
 	"net/url"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 const (
@@ -22,30 +22,10 @@ const (
 	maxSessionToken = 3000
 )
 
-var signInPage = template.Must(template.New("").Parse(`<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="color-scheme" content="light dark">
-<title>Sign in to ztpflow</title>
-<style>
-body { font: 1rem/1.5 system-ui, sans-serif; max-width: 26rem; margin: 15vh auto; padding: 0 1rem }
-input, button { font: inherit; box-sizing: border-box; width: 100%; padding: .5rem; margin: .25rem 0 .75rem }
-[role=alert] { border-left: .25rem solid #c9190b; padding-left: .75rem }
-</style>
-<main>
-<h1>Sign in to ztpflow</h1>
-{{with .Message}}<p role="alert">{{.}}</p>{{end}}
-<form method="post" action="/signin">
-<input type="hidden" name="next" value="{{.Next}}">
-<label for="token">Token</label>
-<input id="token" name="token" type="password" autocomplete="current-password" required autofocus>
-<button>Sign in</button>
-</form>
-<p>It is the token that the command line reads from <code>ZTPFLOW_TOKEN</code>.</p>
-</main>
-</html>
-`))
+//go:embed signin.html
+var signInText string
+
+var signInPage = template.Must(template.New("").Parse(signInText))
 
 // writeSignIn answers in place of a page, and leads back to it.
 func writeSignIn(w http.ResponseWriter, denied *denial, next string) {
@@ -63,10 +43,6 @@ func writeSignIn(w http.ResponseWriter, denied *denial, next string) {
 }
 
 func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
-	if err := auth.CheckOrigin(r); err != nil {
-		writeError(w, http.StatusForbidden, err.Error())
-		return
-	}
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	token, next := strings.TrimSpace(r.PostFormValue("token")), localPath(r.PostFormValue("next"))
 	_, denied := g.admit(r, token, contract.RoleView)
@@ -84,10 +60,6 @@ func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
 }
 
 func signOut(w http.ResponseWriter, r *http.Request) {
-	if err := auth.CheckOrigin(r); err != nil {
-		writeError(w, http.StatusForbidden, err.Error())
-		return
-	}
 	removeCookie(w, r, sessionCookie)
 	http.Redirect(w, r, "/", http.StatusSeeOther)
 }

@@ -11,7 +11,7 @@ import (
 
 var commitPrefix = regexp.MustCompile(`^[0-9a-f]{4,64}$`)
 
-// Notify tells a repository's workflow to look at Git now, and does not wait for it.
+// Notify tells a repository's workflow to fetch now, and does not wait for it.
 func (c *Client) Notify(ctx context.Context, repo string) error {
 	if err := checkName(repo); err != nil {
 		return err
@@ -20,7 +20,7 @@ func (c *Client) Notify(ctx context.Context, repo string) error {
 	return translate(c.temporal.SignalWorkflow(ctx, id, "", contract.SignalSync, nil), id)
 }
 
-// Sync looks at Git now, and returns the outcome. A sync that ran and failed is not an error:
+// Sync fetches from Git now, and returns the outcome. A sync that ran and failed is not an error:
 // the result's Error says why. Ending the context ends the wait, and undoes nothing.
 func (c *Client) Sync(ctx context.Context, request contract.SyncRequest) (contract.SyncResult, error) {
 	request.Revision = strings.ToLower(request.Revision)

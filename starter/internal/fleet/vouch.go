@@ -64,7 +64,7 @@ func Approve(ctx context.Context, c *Client, unit contract.UnitID, name string, 
 	var none contract.Approval
 	switch {
 	case auth.CallerOf(ctx).Name == "":
-		return none, Errorf(ErrRefused, "this server has no authentication, so it approves nothing; start it with --token-file or --hub-tokens")
+		return none, Errorf(ErrRefused, "this server has no authentication, so it approves nothing; give it --token-file or --hub-tokens")
 	case len(c.keys) == 0:
 		return none, Errorf(ErrRefused, "this server has no key for approvals; give it and the workers the same ZTPFLOW_APPROVAL_KEY")
 	case command.Confirm == "":

@@ -12,6 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"net/url"
+	"slices"
 	"strings"
 )
 
@@ -59,12 +60,7 @@ func sameSecret(a, b []byte) bool {
 
 func matches(mac hash.Hash, signatures [][]byte) bool {
 	sum := mac.Sum(nil)
-	for _, signature := range signatures {
-		if hmac.Equal(sum, signature) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(signatures, func(signature []byte) bool { return hmac.Equal(sum, signature) })
 }
 
 // hexSignatures returns the HMACs of GitHub, Bitbucket, Gitea and Forgejo. GitHub puts a SHA-1
@@ -106,7 +102,7 @@ func standardSignatures(header http.Header) [][]byte {
 }
 
 // standardMAC starts that scheme's HMAC. The timestamp's age is not checked, since a replay
-// only causes a look at Git.
+// only causes a fetch.
 func standardMAC(secret []byte, header http.Header) hash.Hash {
 	if encoded, ok := bytes.CutPrefix(secret, []byte("whsec_")); ok {
 		if key, err := base64.StdEncoding.AppendDecode(nil, encoded); err == nil && len(key) > 0 {

@@ -23,7 +23,7 @@ const (
 	longestDelay = 10 * time.Second
 )
 
-// Webhook takes any proven delivery to mean "look at Git now". It trusts nothing in the body.
+// Webhook takes any proven delivery to mean "fetch from Git now". It trusts nothing in the body.
 type Webhook struct {
 	secret []byte
 	log    *zap.Logger

@@ -1,0 +1,281 @@
+// Package server puts a process together from its settings: Temporal, the worker, the API and their listeners.
+package server
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/go-logr/logr/funcr"
+	"go.temporal.io/sdk/client"
+	"go.uber.org/zap"
+	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/announce"
+	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/metrics"
+	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/web"
+	"github.com/ztpflow/ztpflow/starter"
+	"github.com/ztpflow/ztpflow/worker"
+)
+
+// process is a running serve, worker or api.
+type process struct {
+	flags         *Settings
+	log           *zap.Logger
+	startTemporal StartTemporal
+
+	// hub is nil in a process that has no use for it.
+	hub      *rest.Config
+	temporal client.Client
+	fleet    *starter.Client
+	// worker is nil until one runs.
+	worker  atomic.Pointer[worker.Worker]
+	metrics *metrics.Metrics
+	// probes are the routes of --health-listen.
+	probes *http.ServeMux
+	// ready is false while the process starts and stops.
+	ready atomic.Bool
+	// The URLs are empty where nothing listens. The first two may be the same.
+	apiURL, webhookURL, healthURL string
+	// stopAPI ends the listeners of the API and the webhook.
+	stopAPI func()
+
+	// failed takes the first reason why the process cannot go on.
+	failed chan error
+	// undo holds what stopping does, in the order of starting.
+	undo []func()
+}
+
+// Run checks the settings, and serves until the context ends or a part fails. Its addresses go to out, and its log to logs.
+func Run(ctx context.Context, flags *Settings, startTemporal StartTemporal, out, logs io.Writer) error {
+	if err := flags.check(); err != nil {
+		return err
+	}
+	p := &process{flags: flags, log: newLog(logs, *flags.logLevel), startTemporal: startTemporal, metrics: metrics.New()}
+	p.failed, p.stopAPI = make(chan error, 1), func() {}
+	// client-go logs each watch that ends, and then starts it again by itself.
+	klog.SetLogger(funcr.New(func(_, line string) { p.log.Debug("client-go", zap.String("says", line)) }, funcr.Options{}))
+	for _, name := range []string{"temporal-port", "ui-port"} {
+		if flags.temporal.outside() && flags.set.Changed(name) {
+			p.log.Warn("--" + name + " has no effect with --temporal-address")
+		}
+	}
+	// A signal is the way to stop a server, even one that is still starting.
+	if err := p.run(ctx, out); ctx.Err() == nil {
+		return err
+	}
+	p.log.Info("stopped")
+	return nil
+}
+
+func (p *process) run(ctx context.Context, out io.Writer) (err error) {
+	defer p.stop()
+	steps := []func(context.Context) error{p.readHubConfig, p.listenForProbes}
+	if p.flags.observe {
+		steps = append(steps, p.startObserver)
+	} else {
+		steps = append(steps, p.connectTemporal, p.connectFleet, p.startAPI, p.startWorker)
+	}
+	for _, step := range steps {
+		if err := step(ctx); err != nil {
+			return err
+		}
+	}
+	p.ready.Store(true)
+	p.printAddresses(out)
+
+	select {
+	case <-ctx.Done():
+	case err = <-p.failed:
+	}
+	p.log.Info("stopping")
+	return err
+}
+
+func (p *process) onStop(undo func()) { p.undo = append(p.undo, undo) }
+
+func (p *process) fail(err error) {
+	select {
+	case p.failed <- err:
+	default:
+	}
+}
+
+func (p *process) stop() {
+	p.ready.Store(false)
+	// Requests in flight need the worker, so they end first.
+	p.stopAPI()
+	for _, undo := range slices.Backward(p.undo) {
+		undo()
+	}
+}
+
+func (p *process) readHubConfig(context.Context) (err error) {
+	if p.flags.parts.Worker {
+		p.hub, err = HubConfig(p.flags.kubeconfig)
+	}
+	return err
+}
+
+func (p *process) reloadHubConfig() (*rest.Config, error) {
+	config, err := HubConfig(p.flags.kubeconfig)
+	if err == nil {
+		p.metrics.MeasureHub(config)
+	}
+	return config, err
+}
+
+// background runs a task until the process stops.
+func (p *process) background(ctx context.Context, task func(context.Context)) {
+	ctx, cancel := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	running.Go(func() { task(ctx) })
+	p.onStop(func() { cancel(); running.Wait() })
+}
+
+// connectFleet makes the client that the API, the pages and the metrics share.
+func (p *process) connectFleet(ctx context.Context) error {
+	reported := health.NewReader(p.temporal, nil)
+	p.fleet = starter.NewClient(p.temporal).WithOutages(func(ctx context.Context) []contract.Outage {
+		if running := p.worker.Load(); running != nil {
+			return running.Outages(ctx)
+		}
+		return reported.Outages(ctx)
+	})
+	p.metrics.MeasureFleet(ctx, p.fleet, p.flags.repoNames(), p.log)
+	p.metrics.MeasureOutages(ctx, p.fleet.Outages, p.flags.repoNames())
+	if p.flags.parts.Worker {
+		return nil
+	}
+	// A worker does the rest by itself. An API announces outages too, since one may be that there is no worker.
+	config := announce.Config{Temporal: p.temporal, Notify: p.flags.notify, Deliveries: p.metrics.Deliveries, Log: p.log}
+	p.background(ctx, func(ctx context.Context) { announce.Outages(ctx, config, p.fleet.Outages) })
+	return visibility.EnsureAttributes(ctx, p.temporal, p.flags.temporal.namespace)
+}
+
+func (p *process) startAPI(ctx context.Context) error {
+	if !p.flags.parts.API {
+		return nil
+	}
+	options, err := p.handlerOptions()
+	if err != nil {
+		return err
+	}
+	temporal := p.flags.temporal
+	if p.flags.access.requireApproval {
+		p.background(ctx, func(ctx context.Context) { health.ExpectApprovals(ctx, p.temporal, temporal.namespace, p.log) })
+	}
+	pages := web.Options{Repos: options.Repos, TemporalUI: temporal.uiURL, Namespace: temporal.namespace, Log: p.log}
+	options.Pages = web.New(p.fleet, pages)
+	return p.listen(starter.NewHandler(p.fleet, options), starter.NewWebhookHandler(p.fleet, options))
+}
+
+func (p *process) startWorker(ctx context.Context) error {
+	if !p.flags.parts.Worker {
+		return nil
+	}
+	running, err := worker.Start(ctx, p.workerConfig())
+	if err == nil {
+		p.worker.Store(running)
+		p.onStop(running.Stop)
+		go func() { p.fail(<-running.Failed()) }()
+	}
+	return err
+}
+
+// startObserver takes the place of Temporal, the worker and the API.
+func (p *process) startObserver(ctx context.Context) error {
+	comparisons, err := worker.StartObserver(ctx, p.workerConfig())
+	if err != nil {
+		return err
+	}
+	options, err := p.handlerOptions()
+	if err != nil {
+		return err
+	}
+	p.log.Info("only observing: nothing is written to the hub, and `ztpflow site list` shows the comparison")
+	// A pod's probes may be at the webhook's address.
+	probes := http.NewServeMux()
+	probes.Handle("GET /healthz", p.probes)
+	probes.Handle("GET /readyz", p.probes)
+	observer := starter.NewObserver(comparisons)
+	p.metrics.MeasureOutages(ctx, observer.Outages, options.Repos)
+	options.Pages = web.New(web.Observing(observer), web.Options{Repos: options.Repos, Log: p.log})
+	return p.listen(starter.NewObserverHandler(observer, options), probes)
+}
+
+func (p *process) handlerOptions() (starter.HandlerOptions, error) {
+	authenticate, err := p.flags.authenticator(p.log)
+	return starter.HandlerOptions{
+		Authenticate:  authenticate,
+		ApprovalKeys:  p.flags.access.approvalKeys,
+		Repos:         p.flags.repoNames(),
+		Metrics:       p.metrics.Handler(),
+		WebhookSecret: secretFrom("ZTPFLOW_WEBHOOK_SECRET"),
+		Log:           p.log,
+	}, err
+}
+
+func (p *process) workerConfig() worker.Config {
+	return worker.Config{
+		Temporal:         p.flags.temporal.options,
+		Hub:              p.hub,
+		ReloadHub:        p.reloadHubConfig,
+		EmbeddedTemporal: !p.flags.observe && !p.flags.temporal.outside(),
+		Repos:            p.flags.repos,
+		ReferenceDir:     p.flags.reference,
+		DataDir:          p.flags.dataDir,
+		TALM:             worker.TALM(*p.flags.talm),
+		MaxInstalls:      int(p.flags.maxInstalls),
+		MaxEnforced:      int(*p.flags.maxEnforced),
+		ReportDrift:      *p.flags.drift == "report",
+		Deadlines:        p.flags.deadlines,
+		ApprovalKeys:     p.flags.access.approvalKeys,
+		RequireApproval:  p.flags.access.requireApproval,
+		WaiveApproval:    p.flags.set.Changed(requireApprovalFlag),
+		Notify:           p.flags.notify,
+		Deliveries:       p.metrics.Deliveries,
+		Log:              p.log,
+	}
+}
+
+// secretFrom drops the line break that a secret read from a file often ends in.
+func secretFrom(variable string) string { return strings.TrimSpace(os.Getenv(variable)) }
+
+func (p *process) printAddresses(out io.Writer) {
+	var rows [][]string
+	if p.apiURL != "" {
+		webhook := "off; set ZTPFLOW_WEBHOOK_SECRET to turn it on"
+		if p.flags.observe {
+			webhook = "off while observing"
+		} else if secretFrom("ZTPFLOW_WEBHOOK_SECRET") != "" {
+			webhook = p.webhookURL + "/webhooks/git"
+		}
+		rows = append(rows, []string{"API:", p.apiURL}, []string{"Webhook:", webhook})
+	}
+	if p.healthURL != "" {
+		rows = append(rows, []string{"Health:", p.healthURL + "/readyz"})
+	}
+	if ui := p.flags.temporal.uiURL; ui != "" && !p.flags.observe {
+		rows = append(rows, []string{"Temporal UI:", ui})
+	}
+	if p.flags.parts.Worker {
+		rows = append(rows, []string{"Data:", p.flags.dataDir})
+	}
+	if p.flags.parts.Worker && len(p.flags.repos) == 1 {
+		term.Printf(out, "ztpflow is ready, and looks at Git every %s.\n", p.flags.repos[0].Poll)
+	} else {
+		term.Printf(out, "ztpflow is ready, for %s.\n", strings.Join(p.flags.repoNames(), ", "))
+	}
+	_ = term.Table(out, rows) // The server runs on without a reader.
+}

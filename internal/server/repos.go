@@ -1,0 +1,100 @@
+package server
+
+import (
+	"cmp"
+	"maps"
+	"regexp"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ztpflow/ztpflow/internal/yamldoc"
+	"github.com/ztpflow/ztpflow/worker"
+)
+
+// A repository's name becomes part of workflow ids, a folder's name and a label's value.
+var repoNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+
+// addRepoFlags adds the settings of one repository. Each is also a key of an entry of repos.
+func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
+	f.StringVar(&r.URL, "repo", "", "`URL` of the Git repository: https, ssh or a local path")
+	f.StringVar(&r.Name, "name", "default", "the repository's name in ztpflow")
+	f.StringVar(&r.Branch, "branch", "", "branch to follow (default: the remote's own)")
+	f.StringArrayVar(&r.Paths, "path", nil, "`folder` to read, or a glob of folders; repeat it for more (default: the top folder)")
+	f.DurationVar(&r.Poll, "poll", worker.DefaultPoll, "time between fetches when no webhook arrives")
+	f.StringVar(&r.Username, "git-username", "", "user name that goes with $ZTPFLOW_GIT_TOKEN")
+	f.StringVar(&r.CAFile, "git-ca-file", "", "`FILE` with more certificate authorities, for https")
+	f.StringVar(&r.SSHKeyFile, "git-ssh-key", "", "`FILE` with the private key, for ssh")
+	f.StringVar(&r.KnownHostsFile, "git-known-hosts", "", "`FILE` with the host keys, for ssh")
+	f.StringVar(&r.SignersFile, "git-signers", "", "`FILE` of OpenPGP and SSH public keys; only commits that they signed are synced")
+	addCommitStatusFlags(f, r)
+}
+
+// chooseRepos takes the configuration file's list, or else the one repository of the flags.
+func (s *Settings) chooseRepos(from origins, listed []yamldoc.Field) error {
+	if len(listed) == 0 {
+		s.repo.Token = secretFrom("ZTPFLOW_GIT_TOKEN")
+		s.repos = []worker.Repo{s.repo}
+		return from.explain(s.checkRepo(s.repo))
+	}
+	for _, flag := range []string{"repo", "name"} {
+		if s.set.Changed(flag) {
+			return from.explain(badValue("--"+flag, "cannot go with the repos of %s; make it an entry of that list", s.config))
+		}
+	}
+	for _, entry := range listed {
+		repo, err := s.readRepo(maps.Clone(from), entry)
+		if err != nil {
+			return err
+		}
+		s.repos = append(s.repos, repo)
+	}
+	return nil
+}
+
+// readRepo reads an entry of repos. What the entry leaves out is taken from the flags.
+func (s *Settings) readRepo(from origins, entry yamldoc.Field) (worker.Repo, error) {
+	var (
+		repo   worker.Repo
+		report yamldoc.Report
+	)
+	set := pflag.NewFlagSet("", pflag.ContinueOnError)
+	addRepoFlags(set, &repo)
+	repo = s.repo
+	from.readKeys(set, entry, &report)
+	complete := !report.Failed() && report.Require(entry.Get("repo")) && report.Require(entry.Get("name"))
+	if complete && slices.Contains(s.repoNames(), repo.Name) {
+		report.Error(entry.Get("name").Place, yamldoc.Quote(repo.Name)+" is used twice", "give each repository a name of its own")
+	}
+	if report.Failed() {
+		return repo, configError(report.Problems())
+	}
+	// One token for all would reach hosts that it was not meant for.
+	repo.Token = secretFrom(variableOf("git-token-" + repo.Name))
+	return repo, from.explain(s.checkRepo(repo))
+}
+
+func (s *Settings) checkRepo(r worker.Repo) error {
+	switch {
+	case !repoNamePattern.MatchString(r.Name):
+		return badValue("--name", "%q: use up to 63 lower-case letters, digits and inner hyphens", r.Name)
+	case !s.parts.Worker:
+		return nil
+	case r.URL == "":
+		return badValue("--repo", "is missing; give the URL or the path of the Git repository to follow")
+	}
+	return cmp.Or(
+		checkPositive("--poll", r.Poll),
+		checkFile("--git-ca-file", r.CAFile),
+		checkFile("--git-ssh-key", r.SSHKeyFile),
+		checkFile("--git-known-hosts", r.KnownHostsFile),
+		checkFile("--git-signers", r.SignersFile),
+	)
+}
+
+func (s *Settings) repoNames() (names []string) {
+	for _, repo := range s.repos {
+		names = append(names, repo.Name)
+	}
+	return names
+}

@@ -1,0 +1,193 @@
+package server
+
+import (
+	"cmp"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/ztpflow/ztpflow/internal/usage"
+	"github.com/ztpflow/ztpflow/worker"
+)
+
+// Settings are the settings of a server. A flag that is added here is also a variable and a
+// key of the configuration file.
+type Settings struct {
+	parts  Parts
+	set    *pflag.FlagSet
+	config string
+	// forDoctor is true for doctor, which reports a bad reference directory among its other findings.
+	forDoctor bool
+	// repo is what the flags say. check makes repos of it, or of the configuration file's list.
+	repo                           worker.Repo
+	repos                          []worker.Repo
+	temporal                       temporalFlags
+	access                         accessFlags
+	notify                         worker.Notify
+	deadlines                      worker.Deadlines
+	reference, kubeconfig, dataDir string
+	listen, webhookListen          string
+	healthListen                   string
+	talm, drift, logLevel          *string
+	observe, profiling             bool
+	maxInstalls                    uint16
+	maxEnforced                    *uint16
+}
+
+// Parts says which halves of a server a process runs.
+type Parts struct{ Worker, API bool }
+
+// AddFlags adds the settings of a server to a command's flags.
+func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
+	s, stall := &Settings{set: f, parts: parts}, worker.DefaultDeadlines()
+	f.SortFlags = false
+	f.StringVar(&s.config, "config", "", "YAML `FILE` with any of these settings, and a list of repos")
+	addRepoFlags(f, &s.repo)
+	f.StringVar(&s.reference, "reference", "", "`DIR` that holds extra-manifest and source-crs")
+	f.StringVar(&s.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
+	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
+		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
+	s.drift = usage.ChoiceFlag(f, "drift", "", "mend", "whether to revert what others change or delete on the hub", "mend", "report")
+	f.Uint16Var(&s.maxInstalls, "max-concurrent-installs", 500, "how many sites may install at once; the rest queue, and 0 is no limit")
+	s.maxEnforced = MaxEnforcedFlag(f)
+	f.BoolVar(&s.profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --health-listen, with no authentication")
+	f.BoolVar(&s.observe, "observe", false, "only compare Git with the hub; needs no right to write, and no Temporal")
+	f.StringVar(&s.dataDir, "data-dir", "", "`DIR` for the database and the Git mirror (default ~/.local/share/ztpflow)")
+	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` of the API; beyond loopback it needs --token-file or --hub-tokens")
+	f.StringVar(&s.webhookListen, "webhook-listen", "", "any `address`, for only the webhook, /healthz and /readyz")
+	f.StringVar(&s.healthListen, "health-listen", "", "any `address`, for this process's own /healthz, /readyz and /metrics")
+	s.access.add(f)
+	s.temporal.add(f)
+	f.DurationVar(&s.deadlines.Blocked, "stall-blocked", stall.Blocked, "mark a wait for a prerequisite as stalled after this time")
+	f.DurationVar(&s.deadlines.Install, "stall-install", stall.Install, "the same, for each stage of an install")
+	f.DurationVar(&s.deadlines.Policy, "stall-policy", stall.Policy, "the same, for each policy")
+	f.DurationVar(&s.deadlines.Teardown, "stall-teardown", stall.Teardown, "the same, for each step of a teardown")
+	addNotifyFlags(f, &s.notify)
+	s.logLevel = usage.ChoiceFlag(f, "log-level", "", "info", "least level to log", "debug", "info", "warn", "error")
+	return s
+}
+
+// MaxEnforcedFlag adds the one setting that diff shares with a server.
+func MaxEnforcedFlag(f *pflag.FlagSet) *uint16 {
+	return f.Uint16("max-enforced-sites", 10, "how many installed sites a commit may enforce a policy on; more are held for 'accept'")
+}
+
+// check adds the environment and the configuration file to the flags, refuses bad settings
+// before anything starts, and fills in the defaults.
+func (s *Settings) check() error {
+	from := origins{}
+	if err := from.readEnvironment(s.set); err != nil {
+		return err
+	}
+	listed, err := from.readConfig(s.set, s.config)
+	if err != nil {
+		return err
+	}
+	if err := s.chooseRepos(from, listed); err != nil {
+		return err
+	}
+	for _, check := range []func() error{
+		s.checkObserve,
+		s.checkTimes,
+		s.checkAddresses,
+		s.checkTemporal,
+		s.checkAccess,
+		s.checkReference,
+		s.checkNotify,
+		s.chooseDataDir,
+	} {
+		if err := check(); err != nil {
+			return from.explain(err)
+		}
+	}
+	return nil
+}
+
+func (s *Settings) checkObserve() error {
+	if s.observe && (!s.parts.Worker || !s.parts.API) {
+		return badValue("--observe", "needs no Temporal, and is one process; run `ztpflow serve --observe`")
+	}
+	return nil
+}
+
+func (s *Settings) checkTimes() error {
+	return cmp.Or(
+		checkPositive("--stall-blocked", s.deadlines.Blocked), checkPositive("--stall-install", s.deadlines.Install),
+		checkPositive("--stall-policy", s.deadlines.Policy), checkPositive("--stall-teardown", s.deadlines.Teardown),
+	)
+}
+
+func checkPositive(flag string, span time.Duration) error {
+	if span <= 0 {
+		return badValue(flag, "%s: give a time above zero, such as 90s or 2h", span)
+	}
+	return nil
+}
+
+func (s *Settings) checkAddresses() error {
+	return cmp.Or(
+		checkHostPort("--listen", s.listen),
+		checkHostPort("--webhook-listen", cmp.Or(s.webhookListen, s.listen)),
+		checkHostPort("--health-listen", cmp.Or(s.healthListen, s.listen)),
+	)
+}
+
+func checkHostPort(flag, address string) error {
+	_, port, _ := net.SplitHostPort(address)
+	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
+		return badValue(flag, "takes HOST:PORT, such as 127.0.0.1:8080, with no scheme")
+	}
+	return nil
+}
+
+func (s *Settings) checkReference() error {
+	if s.reference == "" || !s.parts.Worker || s.forDoctor {
+		return nil
+	}
+	switch info, err := os.Stat(s.reference); {
+	case err != nil:
+		return badFile("--reference", "%w; check the path", err)
+	case !info.IsDir():
+		return badFile("--reference", "%s is a file; give a directory", s.reference)
+	}
+	return nil
+}
+
+// checkFile passes an empty path. It does not repeat the path of a key, since someone may have
+// given the key itself.
+func checkFile(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	switch info, err := os.Stat(path); {
+	case err != nil && strings.Contains(flag, "-key"):
+		return badFile(flag, "cannot open that file; give the path of the private key")
+	case err != nil:
+		return badFile(flag, "%w; check the path", err)
+	case info.IsDir():
+		return badFile(flag, "%s is a directory; give a file", path)
+	}
+	return nil
+}
+
+// chooseDataDir takes a default that does not depend on where the server is started.
+func (s *Settings) chooseDataDir() error {
+	if s.dataDir != "" || !s.parts.Worker {
+		return nil
+	}
+	base := os.Getenv("XDG_DATA_HOME")
+	if !filepath.IsAbs(base) {
+		home, err := os.UserHomeDir()
+		if err != nil {
+			return usage.Errorf("%w; give --data-dir", err)
+		}
+		base = filepath.Join(home, ".local", "share")
+	}
+	s.dataDir = filepath.Join(base, "ztpflow")
+	return nil
+}
