@@ -86,10 +86,15 @@ func (e *Environment) logFor(unit contract.UnitID) *zap.Logger {
 	return e.Log.With(zap.String(string(unit.Kind), unit.Name))
 }
 
-// sorted marks the errors that trying again cannot mend.
+// sorted marks the errors that trying again cannot fix.
 func sorted(err error) error {
 	if errors.Is(err, store.ErrFenced) {
 		return temporal.NewNonRetryableApplicationError(err.Error(), wire.ErrorFenced, nil)
 	}
 	return err
+}
+
+// refusal is the error of a request that cannot be carried out as it is.
+func refusal(text string) error {
+	return temporal.NewNonRetryableApplicationError(contract.Clip(text), contract.ErrorRefused, nil)
 }

@@ -59,12 +59,13 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 		return applied, false, err
 	}
 	take(&applied, changes)
-	applied.Watch.Policies = changes.TrackedBy == "" && slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
+	hasPolicies := slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
+	applied.Watch.Policies = changes.TrackedBy == "" && hasPolicies
 	if !request.Settled {
 		author, subject := u.Repos[request.Revision.Repo].Authorship(request.Revision.Commit)
 		applied.Author, applied.Subject = contract.Clip(author), contract.Clip(subject)
 	}
-	return applied, changes.BeganInstall(), nil
+	return applied, changes.BeganInstall(request.Unit.Name), nil
 }
 
 // prepare renders a revision. What it returns can be applied only if the render has no problem.
@@ -76,9 +77,8 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 	}
 	unit, err := repo.Resolve(ctx, request.Unit, revision)
 	if unit == nil {
-		rendered.Problems = []contract.Problem{{
-			File: revision.Path, Cause: fmt.Sprintf("its definition at commit %.10s is no longer in Git", revision.Commit), Fix: "run `ztpflow sync`",
-		}}
+		cause := fmt.Sprintf("its definition at commit %.10s is no longer in Git", revision.Commit)
+		rendered.Problems = []contract.Problem{{File: revision.Path, Cause: cause, Fix: "run `ztpflow sync`"}}
 		return prepared, rendered, err
 	}
 	if rendered, err = ingit.Render(ctx, unit, u.Hub); err != nil {
@@ -152,10 +152,25 @@ func (u *Units) logChanges(request wire.ApplyRequest, changes *apply.ChangeSet) 
 		}
 	}
 	for _, drift := range changes.Reverted {
-		log.Info("drift put back", zap.String("drift", drift))
+		log.Info("drift reverted", zap.String("drift", drift))
 	}
 	if count := changes.Count(); count.Created+count.Configured > 0 {
 		log.Info("applied", zap.Int("created", count.Created), zap.Int("configured", count.Configured),
 			zap.Int("unchanged", count.Unchanged), zap.Int("skipped", count.Skipped))
 	}
+}
+
+// Adopt takes the objects of a revision over from the tool that tracks them.
+func (u *Units) Adopt(ctx context.Context, request wire.ApplyRequest) (wire.Adopted, error) {
+	defer keepAlive(ctx)()
+	prepared, rendered, err := u.prepare(ctx, request)
+	if err != nil {
+		return wire.Adopted{}, err
+	}
+	if len(rendered.Problems) > 0 {
+		return wire.Adopted{Refusal: contract.Clip("it cannot be rendered: " + rendered.Problems[0].String())}, nil
+	}
+	adoption, err := apply.Adopt(ctx, u.Hub, prepared)
+	adoption.Refusal, adoption.Pending = contract.Clip(adoption.Refusal), clipped(adoption.Pending)
+	return adoption, sorted(err)
 }

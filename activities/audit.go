@@ -2,69 +2,47 @@ package activities
 
 import (
 	"context"
+	"maps"
 
+	enumspb "go.temporal.io/api/enums/v1"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/dispatch"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// audit adds to due what comparing commits cannot find: a unit whose workflow was terminated or
-// has another revision, and one that only Temporal or the hub still knows of.
-func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due map[contract.UnitID]contract.Revision) (again bool, err error) {
+// audit adds to due what comparing commits cannot find, and tells the workflows that are behind the hub.
+// It reports whether it must be repeated.
+func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due dispatch.Due) (again bool, err error) {
 	fleet, err := Fleet(ctx, r.Environment)
 	if err != nil {
 		return false, err
 	}
-	known := map[contract.UnitID]bool{}
-	for id, revision := range plan.Revisions {
-		known[id] = !revision.Removed
-	}
-	for id, unit := range fleet {
-		if unit.Repo != repo {
-			continue
-		}
-		known[id] = known[id] || !unit.Removed
-		if unit.Upgrade != "" {
-			if err := r.freeIfAbandoned(ctx, id, unit.Upgrade); err != nil {
-				return false, err
-			}
-		}
-	}
 	// A hub that is out of reach must not keep commits from their workflows.
-	ledgers, err := store.Ledgers(ctx, r.Hub)
-	if again = err != nil; again {
-		r.Log.Warn("the audit cannot read the hub, and will be repeated", zap.String("repo", repo), zap.Error(err))
+	ledgers, hubErr := store.Ledgers(ctx, r.Hub)
+	if hubErr == nil {
+		hubErr = r.auditCheckpoints(ctx, fleet)
 	}
-	again = again || r.auditCheckpoints(ctx, fleet)
-	for _, ledger := range ledgers {
-		if ledger.Repo != repo {
-			continue
-		}
-		unit, running := fleet[ledger.Unit]
-		if !running && !ledger.Finished {
-			known[ledger.Unit] = true
-		}
-		// Temporal's data, or the hub, has been restored from a backup.
-		if unit.Incarnation != "" && (unit.Incarnation != ledger.Incarnation || ledger.Tombstone != nil && !unit.Confirmed) {
-			if err := r.Temporal.SignalWorkflow(ctx, ledger.Unit.String(), "", contract.SignalAudit, nil); err != nil && !visibility.IsNotFound(err) {
-				return false, err
-			}
+	if hubErr != nil {
+		r.Log.Warn("the audit cannot compare with the hub, and will be repeated", zap.String("repo", repo), zap.Error(hubErr))
+	}
+	found := dispatch.Audit(repo, plan, fleet, ledgers)
+	maps.Copy(due, found.Due)
+	for _, site := range found.Upgrading {
+		if err := r.freeIfAbandoned(ctx, site, fleet[site].Upgrade); err != nil {
+			return false, err
 		}
 	}
-	for id, matters := range known {
-		revision := revisionOf(plan, id)
-		if matters && fleet[id].Stamp != revision.Stamp() {
-			due[id] = revision
-		}
-		// Only another audit can tell such a unit that it is gone, once every file is readable.
-		if _, planned := plan.Revisions[id]; matters && !planned && !revision.Removed {
-			again = true
+	for _, id := range found.Behind {
+		if err := r.signalIfRunning(ctx, id.String(), contract.SignalAudit, nil); err != nil {
+			return false, err
 		}
 	}
-	return again, nil
+	return found.Again || hubErr != nil, nil
 }
 
 // freeIfAbandoned releases a site whose upgrade ended without saying so.
@@ -73,9 +51,42 @@ func (r *Repos) freeIfAbandoned(ctx context.Context, site contract.UnitID, upgra
 	if err != nil || visibility.IsRunning(run) {
 		return err
 	}
-	err = r.Temporal.SignalWorkflow(ctx, site.String(), "", contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: upgrade})
-	if visibility.IsNotFound(err) {
-		return nil
+	return r.signalIfRunning(ctx, site.String(), contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: upgrade})
+}
+
+// auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step
+// that would check.
+func (e *Environment) auditCheckpoints(ctx context.Context, fleet dispatch.Fleet) error {
+	checkpoints, err := store.RolloutCheckpoints(ctx, e.Hub)
+	for i := 0; err == nil && i < len(checkpoints); i++ {
+		err = e.auditRollout(ctx, checkpoints[i])
+	}
+	for id, unit := range fleet {
+		if err == nil && unit.Upgrade != "" {
+			err = e.auditUpgrade(ctx, id.Name, unit.Upgrade)
+		}
 	}
 	return err
+}
+
+func (e *Environment) auditRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) error {
+	id := contract.RolloutWorkflowID(checkpoint.Rollout)
+	run, err := visibility.Latest(ctx, e.Temporal, id)
+	switch {
+	case visibility.IsRunning(run):
+		return e.signalIfRunning(ctx, id, wire.SignalCheckpoint, checkpoint)
+	case run.GetStatus() == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && checkpoint.Ending == "":
+		checkpoint.Serial++
+		checkpoint.Ending, checkpoint.Why = contract.RolloutAborted, "its workflow was terminated"
+		_, err = store.WriteRolloutCheckpoint(ctx, e.Hub, checkpoint)
+	}
+	return err
+}
+
+func (e *Environment) auditUpgrade(ctx context.Context, site, id string) error {
+	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, site, id)
+	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses == 0 {
+		return err
+	}
+	return e.signalIfRunning(ctx, contract.UpgradeWorkflowID(site), wire.SignalCheckpoint, checkpoint)
 }

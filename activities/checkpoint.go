@@ -5,22 +5,10 @@ import (
 	"errors"
 	"fmt"
 
-	enumspb "go.temporal.io/api/enums/v1"
-	"go.uber.org/zap"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
-	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
-
-// signalIfRunning passes over a workflow that has ended.
-func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name string, payload any) error {
-	if err := e.Temporal.SignalWorkflow(ctx, workflowID, "", name, payload); !visibility.IsNotFound(err) {
-		return err
-	}
-	return nil
-}
 
 // CheckpointRollout writes a rollout's checkpoint, and returns the one that the hub then has.
 func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
@@ -70,59 +58,18 @@ func (u *Units) CheckpointUpgrade(ctx context.Context, c wire.UpgradeCheckpointi
 
 // checkUpgrade fails if the hub knows that an upgrade must make no further change, and tells the upgrade.
 func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) error {
+	id := contract.UpgradeWorkflowID(c.Site)
 	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
 		var why string
 		if why, err = e.cancelIfEnded(ctx, c.Site, c.Operation); why != "" {
 			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "rollout " + c.Operation.Rollout + " has ended"}
-			return errors.Join(errors.New(why), err, e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), contract.CommandAbort, abort))
+			return errors.Join(errors.New(why), err, e.signalIfRunning(ctx, id, contract.CommandAbort, abort))
 		}
 	}
 	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses <= c.Pauses {
 		return err
 	}
 	return errors.Join(errors.New("the hub shows that the upgrade was stopped"),
-		e.signalIfRunning(ctx, contract.UpgradeWorkflowID(c.Site), wire.SignalCheckpoint, checkpoint))
-}
-
-// auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step
-// that would check. It reports whether it must be repeated.
-func (e *Environment) auditCheckpoints(ctx context.Context, fleet map[contract.UnitID]wire.Running) (again bool) {
-	checkpoints, err := store.RolloutCheckpoints(ctx, e.Hub)
-	for i := 0; err == nil && i < len(checkpoints); i++ {
-		err = e.auditRollout(ctx, checkpoints[i])
-	}
-	for id, unit := range fleet {
-		if err == nil && unit.Upgrade != "" {
-			err = e.auditUpgrade(ctx, id.Name, unit.Upgrade)
-		}
-	}
-	if err != nil {
-		e.Log.Warn("the audit cannot compare rollouts and upgrades with the hub, and will be repeated", zap.Error(err))
-	}
-	return err != nil
-}
-
-func (e *Environment) auditRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) error {
-	id := contract.RolloutWorkflowID(checkpoint.Rollout)
-	described, err := e.Temporal.DescribeWorkflowExecution(ctx, id, "")
-	switch status := described.GetWorkflowExecutionInfo().GetStatus(); {
-	case visibility.IsNotFound(err):
-		return nil
-	case status == enumspb.WORKFLOW_EXECUTION_STATUS_RUNNING:
-		return e.signalIfRunning(ctx, id, wire.SignalCheckpoint, checkpoint)
-	case status == enumspb.WORKFLOW_EXECUTION_STATUS_TERMINATED && checkpoint.Ending == "":
-		checkpoint.Serial++
-		checkpoint.Ending, checkpoint.Why = contract.RolloutAborted, "its workflow was terminated"
-		_, err = store.WriteRolloutCheckpoint(ctx, e.Hub, checkpoint)
-	}
-	return err
-}
-
-func (e *Environment) auditUpgrade(ctx context.Context, site, id string) error {
-	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, site, id)
-	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses == 0 {
-		return err
-	}
-	return e.signalIfRunning(ctx, contract.UpgradeWorkflowID(site), wire.SignalCheckpoint, checkpoint)
+		e.signalIfRunning(ctx, id, wire.SignalCheckpoint, checkpoint))
 }

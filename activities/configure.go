@@ -8,9 +8,9 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog/placement"
+	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
-	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -24,7 +24,7 @@ const messageDelay = time.Minute
 // AwaitPolicies blocks until the site should move on to another policy, or has something new to
 // say. Meanwhile it times the current policy's soak, and approves its InstallPlans.
 func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.PolicyStep, error) {
-	progress := startPulse(ctx, contract.Progress{})
+	progress := startHeartbeat(ctx)
 	defer progress.stop()
 	if err := u.checkOperation(ctx, wait.Unit.Name, wait.Operation); err != nil {
 		return wire.PolicyStep{}, err
@@ -46,7 +46,11 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 			return step, err
 		}
 		if wait.Known.Enforce && time.Since(approved) >= policyInterval {
-			approved, obstacle = time.Now(), u.approvePlans(ctx, wait)
+			approved, obstacle = time.Now(), ""
+			// A cluster that is out of reach is no reason to stop waiting, so a failure only shows in the progress.
+			if err := u.approve(ctx, wait); err != nil {
+				obstacle = "; cannot approve its InstallPlans: " + err.Error()
+			}
 		}
 		progress.report(policyProgress(wait, step, obstacle))
 		if err := pause(ctx, changed, policyInterval); err != nil {
@@ -98,7 +102,8 @@ func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool
 			return step, nil
 		}
 		if talm, err := j.RunsTALM(ctx); talm || err != nil {
-			step.Waves = j.Known.Interrupted("TALM runs on this hub and enforces the site's policies; waiting for it to label the cluster ztp-done")
+			const why = "TALM runs on this hub and enforces the site's policies; waiting for it to label the cluster ztp-done"
+			step.Waves = j.Known.Interrupted(why)
 			return step, err
 		}
 	}
@@ -106,10 +111,11 @@ func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool
 		return step, err
 	}
 	if len(j.unknown) > 0 {
-		step.Waves = j.Known.Interrupted("waiting for a mend to policies that may be this site's: " + j.unknown[0].String())
+		step.Waves = j.Known.Interrupted("a policy file that may apply to this site has an error: " + j.unknown[0].String())
 		return step, nil
 	}
-	step.Waves, err = policy.ReadWaves(ctx, through, j.expected, policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked})
+	walk := policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked}
+	step.Waves, err = policy.ReadWaves(ctx, through, j.expected, walk)
 	return step, err
 }
 
@@ -135,25 +141,13 @@ func (j *policyJudge) expect(ctx context.Context, cluster *kube.Record, live boo
 	return nil
 }
 
-// approvePlans does what enforcing a Subscription does not. A cluster that is out of reach is
-// no reason to stop waiting, so a failure only shows in the progress.
-func (u *Units) approvePlans(ctx context.Context, wait wire.PolicyWait) (obstacle string) {
-	if err := u.approve(ctx, wait); err != nil {
-		return "; cannot approve its InstallPlans: " + err.Error()
-	}
-	return ""
-}
-
+// approve approves the InstallPlans of the current policy, which enforcing a Subscription does not.
 func (u *Units) approve(ctx context.Context, wait wire.PolicyWait) error {
 	subscriptions, err := policy.EnforcedSubscriptions(ctx, u.Hub, wait.Unit.Name, wait.Known.Current)
 	if len(subscriptions) == 0 {
 		return err
 	}
-	kubeconfig, err := spoke.Kubeconfig(ctx, u.Hub, wait.Unit.Name)
-	if err != nil {
-		return err
-	}
-	cluster, err := spoke.Connect(kubeconfig)
+	cluster, err := NewUpgrades(u.Environment).connect(ctx, wait.Unit.Name)
 	if err != nil {
 		return err
 	}
@@ -168,4 +162,31 @@ func (u *Units) approve(ctx context.Context, wait wire.PolicyWait) error {
 		}
 	}
 	return nil
+}
+
+// Enforce makes the given policy the only one that is enforced on the site, and returns it.
+func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef, error) {
+	if e.Policy == (wire.PolicyRef{}) {
+		return e.Policy, apply.Withdraw(ctx, u.Hub, e.Unit)
+	}
+	if err := u.checkOperation(ctx, e.Unit.Name, e.Operation); err != nil {
+		return e.Policy, err
+	}
+	u.logFor(e.Unit).Info("enforcing", zap.Stringer("policy", e.Policy))
+	return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy))
+}
+
+// MarkConfigured withdraws all enforcement, labels the cluster ztp-done, and observes the result.
+func (u *Units) MarkConfigured(ctx context.Context, site wire.ConfiguredSite) (wire.Look, error) {
+	defer keepAlive(ctx)()
+	if err := apply.MarkConfigured(ctx, u.Hub, site.Owner); err != nil {
+		return wire.Look{}, sorted(err)
+	}
+	return u.Observe(ctx, site.Watch)
+}
+
+// SitePolicies lists the policies on a site. It reads the cache, so that looking costs the hub nothing.
+func (u *Units) SitePolicies(ctx context.Context, site contract.UnitID) ([]contract.PolicyState, error) {
+	defer keepAlive(ctx)()
+	return policy.OnSite(ctx, u.Hub.Cache, site.Name)
 }

@@ -1,7 +1,6 @@
 package activities
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -13,6 +12,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/dispatch"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -26,9 +26,9 @@ const (
 	// backlogBatch is how many units of a backlog are told together. At most two batches are at
 	// work, so Temporal's queues stay short, and whatever else comes up is served at once.
 	backlogBatch = 20
-	// batchPatience is how long a unit may hold up the rest of a backlog.
-	batchPatience = 20 * time.Second
-	headStart     = 5 * time.Second
+	// batchTimeout is how long a unit may hold up the rest of a backlog.
+	batchTimeout = 20 * time.Second
+	headStart    = 5 * time.Second
 )
 
 // Repos are the activities of repositories.
@@ -61,9 +61,10 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	if err != nil {
 		return result, err
 	}
-	result = wire.Dispatched{Witnesses: plan.Witnesses, Units: plan.Units, Unreadable: contract.ListedProblems(plan.Unreadable), Warnings: contract.ListedProblems(plan.Warnings)}
+	result = wire.Dispatched{Witnesses: plan.Witnesses, Units: plan.Units}
+	result.Unreadable, result.Warnings = contract.ListedProblems(plan.Unreadable), contract.ListedProblems(plan.Warnings)
 	if len(due) > bulkSize {
-		result.Backlog, due = len(due), map[contract.UnitID]contract.Revision{}
+		result.Backlog, due = len(due), dispatch.Due{}
 	} else if d.Audit || plan.Lost {
 		audited := maps.Clone(due)
 		if result.AuditAgain, err = r.audit(ctx, d.Repo, plan, audited); err != nil {
@@ -80,7 +81,7 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 		return result, err
 	}
 	for site, trailer := range trailers.Confirmed {
-		revision := revisionOf(plan, site)
+		revision := dispatch.RevisionOf(plan, site)
 		revision.Trailer = &trailer
 		due[site] = revision
 	}
@@ -100,7 +101,7 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 
 // CatchUp tells every unit that does not have what the head says of it, as fast as they act on it.
 func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
-	progress := startPulse(ctx, struct{}{})
+	progress := startHeartbeat(ctx)
 	defer progress.stop()
 	// Only the answer to a heartbeat says that a newer commit is waiting.
 	go progress.beatEvery(time.Second / 2)
@@ -112,7 +113,7 @@ func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 	if err != nil {
 		return err
 	}
-	due := map[contract.UnitID]contract.Revision{}
+	due := dispatch.Due{}
 	if _, err := r.audit(ctx, d.Repo, plan, due); err != nil {
 		return err
 	}
@@ -120,7 +121,7 @@ func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 }
 
 // changes returns the head's plan, and the revisions in it that differ from the base's.
-func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, map[contract.UnitID]contract.Revision, error) {
+func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, dispatch.Due, error) {
 	earlier, before := d.Witnesses, &gitrepo.Plan{}
 	if d.Base != "" {
 		earlier = append(slices.Clone(earlier), d.Base)
@@ -134,32 +135,11 @@ func changes(ctx context.Context, repo Repo, d wire.Dispatch) (*gitrepo.Plan, ma
 	if err != nil {
 		return nil, nil, err
 	}
-	due := map[contract.UnitID]contract.Revision{}
-	for id, revision := range plan.Revisions {
-		if old, known := before.Revisions[id]; !known || !old.SaysTheSame(revision) {
-			due[id] = revision
-		}
-	}
-	return plan, due, nil
+	return plan, dispatch.Changed(before, plan), nil
 }
 
-func revisionOf(plan *gitrepo.Plan, id contract.UnitID) contract.Revision {
-	if revision, known := plan.Revisions[id]; known {
-		return revision
-	}
-	return plan.Unknown()
-}
-
-// sortedIDs puts resources first: they hold the namespaces and image sets of the others.
-func sortedIDs[T any](units map[contract.UnitID]T) []contract.UnitID {
-	turns := []contract.Kind{contract.KindResources, contract.KindPolicySet, contract.KindSite}
-	return slices.SortedFunc(maps.Keys(units), func(a, b contract.UnitID) int {
-		return cmp.Or(slices.Index(turns, a.Kind)-slices.Index(turns, b.Kind), cmp.Compare(a.Name, b.Name))
-	})
-}
-
-func (r *Repos) tell(ctx context.Context, due map[contract.UnitID]contract.Revision, at time.Time) error {
-	ids := sortedIDs(due)
+func (r *Repos) tell(ctx context.Context, due dispatch.Due, at time.Time) error {
+	ids := dispatch.InOrder(due)
 	if others := slices.IndexFunc(ids, func(id contract.UnitID) bool { return id.Kind != contract.KindResources }); others > 0 {
 		if err := r.tellInBatches(ctx, ids[:others], due, at); err != nil {
 			return err
@@ -172,23 +152,23 @@ func (r *Repos) tell(ctx context.Context, due map[contract.UnitID]contract.Revis
 }
 
 // awaitAnswers waits, for a while, until the units have acted on what they were told.
-func (r *Repos) awaitAnswers(ctx context.Context, ids []contract.UnitID, patience time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (r *Repos) awaitAnswers(ctx context.Context, ids []contract.UnitID, timeout time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, id := range ids {
-		if _, err := askUntil(ctx, r.Environment, id.String(), hasAnswered); err != nil {
+		if _, err := askUntil(ctx, r.Environment, id.String(), dispatch.HasAnswered); err != nil {
 			return
 		}
 	}
 }
 
-func (r *Repos) tellInBatches(ctx context.Context, ids []contract.UnitID, due map[contract.UnitID]contract.Revision, at time.Time) error {
+func (r *Repos) tellInBatches(ctx context.Context, ids []contract.UnitID, due dispatch.Due, at time.Time) error {
 	for next := 0; next < len(ids); next += backlogBatch {
 		if last := next - backlogBatch - 1; last >= 0 && len(due) > bulkSize {
-			r.awaitAnswers(ctx, ids[last:last+1], batchPatience)
+			r.awaitAnswers(ctx, ids[last:last+1], batchTimeout)
 		}
 		// A signal that is cut off may still arrive, and after one of a newer commit.
-		whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), batchPatience)
+		whole, cancel := context.WithTimeout(context.WithoutCancel(ctx), batchTimeout)
 		var group errgroup.Group
 		for _, id := range ids[next:min(next+backlogBatch, len(ids))] {
 			revision := due[id]
@@ -197,8 +177,7 @@ func (r *Repos) tellInBatches(ctx context.Context, ids []contract.UnitID, due ma
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				_, err := r.Temporal.SignalWithStartWorkflow(whole, id.String(), contract.SignalRevision, revision, startOptions(id.Kind), id.Kind.Workflow())
-				return err
+				return r.signalWithStart(whole, id.Kind, id.String(), contract.SignalRevision, revision)
 			})
 		}
 		err := group.Wait()
@@ -211,7 +190,7 @@ func (r *Repos) tellInBatches(ctx context.Context, ids []contract.UnitID, due ma
 
 // refuse shows each site why the trailer that names it did not count.
 func (r *Repos) refuse(ctx context.Context, refused map[contract.UnitID]string) (problems []contract.Problem, err error) {
-	for _, site := range sortedIDs(refused) {
+	for _, site := range dispatch.InOrder(refused) {
 		problems = append(problems, contract.Problem{Cause: refused[site], Fix: "confirm with `ztpflow site deprovision` instead"})
 		refusal := contract.Refusal{Command: contract.CommandDeprovision, Reason: refused[site]}
 		err := r.Temporal.SignalWorkflow(ctx, site.String(), "", contract.SignalRefused, refusal)

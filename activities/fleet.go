@@ -4,6 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
+
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -55,4 +59,48 @@ func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (s
 		}
 		return commit, err
 	})
+}
+
+// BookmarkOf reads a unit's bookmark as it is now. It needs no worker, and adds no event.
+func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark wire.Bookmark, err error) {
+	described, err := e.Temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
+	if err == nil {
+		visibility.Memo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
+	}
+	return bookmark, err
+}
+
+// LastHead returns a function for gitrepo.Trust.LastHead. It reads the memo of the repository's
+// workflow, which outlives a worker and its mirror, and is the same for all workers.
+func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
+	return func(ctx context.Context) (head string, err error) {
+		run, err := visibility.Latest(ctx, temporal, contract.RepoWorkflowID(repo))
+		if err != nil {
+			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
+		}
+		visibility.Memo(run.GetMemo(), wire.MemoHead, &head)
+		return head, nil
+	}
+}
+
+func askUntil[T any](ctx context.Context, e *Environment, workflowID string, settled func(T) bool) (T, error) {
+	for started := time.Now(); ; {
+		status, err := query[T](ctx, e, workflowID)
+		// A query waits its turn behind a busy worker's tasks, and may time out there.
+		_, slow := errors.AsType[*serviceerror.DeadlineExceeded](err)
+		if err == nil && settled(status) || err != nil && !slow && !errors.Is(err, context.DeadlineExceeded) {
+			return status, err
+		}
+		if err := pause(ctx, nil, min(askInterval+time.Since(started)/10, time.Second)); err != nil {
+			return status, err
+		}
+	}
+}
+
+// signalIfRunning passes over a workflow that has ended.
+func (e *Environment) signalIfRunning(ctx context.Context, workflowID, name string, payload any) error {
+	if err := e.Temporal.SignalWorkflow(ctx, workflowID, "", name, payload); !visibility.IsNotFound(err) {
+		return err
+	}
+	return nil
 }

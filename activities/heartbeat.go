@@ -8,55 +8,57 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
+
+	"github.com/ztpflow/ztpflow/contract"
 )
 
 // heartbeatSlack is how late a heartbeat may be. Each is a write to Temporal's database, and hundreds of sites wait at once.
 const heartbeatSlack = 12 * time.Second
 
-// pulse heartbeats for an activity while it runs, so that a dead worker is noticed within the
+// heartbeat beats while an activity runs, so that a dead worker is noticed within the
 // heartbeat timeout however long the work takes.
-type pulse[T any] struct {
+type heartbeat struct {
 	ctx  context.Context
 	stop context.CancelFunc
 
 	mu      sync.Mutex
-	details T
+	details contract.Progress
 }
 
-func startPulse[T any](ctx context.Context, details T) *pulse[T] {
-	p := &pulse[T]{details: details}
-	p.ctx, p.stop = context.WithCancel(ctx)
+func startHeartbeat(ctx context.Context) *heartbeat {
+	h := &heartbeat{}
+	h.ctx, h.stop = context.WithCancel(ctx)
 	if timeout := activity.GetInfo(ctx).HeartbeatTimeout; timeout > 0 {
-		go p.beatEvery(max(timeout/3, timeout-heartbeatSlack))
+		go h.beatEvery(max(timeout/3, timeout-heartbeatSlack))
 	}
-	return p
+	return h
 }
 
-// keepAlive is a pulse for an activity that has no progress to tell. Use `defer keepAlive(ctx)()`.
-func keepAlive(ctx context.Context) (stop func()) { return startPulse(ctx, struct{}{}).stop }
+// keepAlive heartbeats for an activity that has no progress to tell. Use `defer keepAlive(ctx)()`.
+func keepAlive(ctx context.Context) (stop func()) { return startHeartbeat(ctx).stop }
 
-func (p *pulse[T]) beatEvery(interval time.Duration) {
+func (h *heartbeat) beatEvery(interval time.Duration) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for {
 		select {
-		case <-p.ctx.Done():
+		case <-h.ctx.Done():
 			return
 		case <-ticker.C:
-			p.mu.Lock()
-			activity.RecordHeartbeat(p.ctx, p.details)
-			p.mu.Unlock()
+			h.mu.Lock()
+			activity.RecordHeartbeat(h.ctx, h.details)
+			h.mu.Unlock()
 		}
 	}
 }
 
 // report heartbeats at once if the details are new.
-func (p *pulse[T]) report(details T) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !reflect.DeepEqual(details, p.details) {
-		p.details = details
-		activity.RecordHeartbeat(p.ctx, details)
+func (h *heartbeat) report(details contract.Progress) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !reflect.DeepEqual(details, h.details) {
+		h.details = details
+		activity.RecordHeartbeat(h.ctx, details)
 	}
 }
 

@@ -32,13 +32,13 @@ func (u *Units) observe(ctx context.Context, through kube.Reader, watched wire.W
 		return wire.Look{}, err
 	}
 	u.Watcher.Expect(watched, seen.Fingerprint())
-	return wire.Look{seen, u.Deadlines}, nil
+	return wire.Look{Sighting: seen, Deadlines: u.Deadlines}, nil
 }
 
 // AwaitInstall blocks on the cache until the install's stage or message changes. The percentage
 // travels in its heartbeats.
 func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.Look, error) {
-	progress := startPulse(ctx, contract.Progress{})
+	progress := startHeartbeat(ctx)
 	defer progress.stop()
 	u.Watcher.Drop(wait.Watch.Unit)
 	changed, unsubscribe := u.Hub.Cache.Subscribe(wait.Watch.Unit)
@@ -56,7 +56,7 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 			// The cache may lag behind what the workflow knows, so only a live reading counts.
 			live, liveErr := watch.Observe(ctx, u.Hub, u.Hub, wait.Watch)
 			if liveErr != nil || live.Fingerprint() != known {
-				return wire.Look{live, u.Deadlines}, liveErr
+				return wire.Look{Sighting: live, Deadlines: u.Deadlines}, liveErr
 			}
 			if confirmed = time.Now(); err != nil {
 				return wire.Look{}, err
@@ -70,9 +70,9 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 }
 
 func (u *Units) installProgress(ctx context.Context, watch wire.Watch) contract.Progress {
-	install, percent, err := install.Read(ctx, u.Hub.Cache, watch.Unit.Name, watch.Operator)
+	verdict, percent, err := install.Read(ctx, u.Hub.Cache, watch.Unit.Name, watch.Operator)
 	if err != nil || percent == nil {
 		return contract.Progress{}
 	}
-	return contract.Progress{Percent: percent, Message: fmt.Sprintf("%s (%d%%)", install.Message, *percent)}
+	return contract.Progress{Percent: percent, Message: fmt.Sprintf("%s (%d%%)", verdict.Message, *percent)}
 }

@@ -2,9 +2,11 @@ package activities
 
 import (
 	"context"
+	"errors"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -47,7 +49,7 @@ func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err
 // Entomb writes the tombstone, after which nothing of the unit is applied.
 func (u *Units) Entomb(ctx context.Context, request wire.TombstoneRequest) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
-	return contentOf(store.WriteTombstone(ctx, u.Hub, request.Unit, request.Repo, request.Confirmation))
+	return contentOf(store.WriteTombstone(ctx, u.Hub, request))
 }
 
 // Revive lifts the tombstone, and starts the unit's next incarnation.
@@ -69,4 +71,20 @@ func (u *Units) Forget(ctx context.Context, claim wire.Claim) (bool, error) {
 	u.Watcher.Drop(claim.Unit)
 	forgotten, err := teardown.Forget(ctx, u.Hub, claim.Owner)
 	return forgotten, sorted(err)
+}
+
+// Record adds events to the unit's history on the hub. It is brief, and does not heartbeat.
+func (u *Units) Record(ctx context.Context, c wire.HistoryRequest) error {
+	if c.Paused != nil {
+		if err := install.SetPaused(ctx, u.Hub, c.Owner, *c.Paused); err != nil && !errors.Is(err, store.ErrFenced) {
+			return err
+		}
+	}
+	return store.RecordEvents(ctx, u.Hub, c.Unit, c.Events)
+}
+
+// ReadHistory returns a unit's history.
+func (u *Units) ReadHistory(ctx context.Context, unit contract.UnitID) (contract.History, error) {
+	defer keepAlive(ctx)()
+	return store.History(ctx, u.Hub, unit)
 }

@@ -2,9 +2,16 @@ package activities
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/dispatch"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // Outcome waits until every unit has taken a repository's newest commit, or has said why not. It
@@ -31,7 +38,8 @@ func (r *Repos) Outcome(ctx context.Context, name string) (contract.SyncResult, 
 }
 
 func (r *Repos) outcomeAfter(ctx context.Context, repo Repo, before contract.RepoStatus) (contract.SyncResult, error) {
-	status, err := askUntil(ctx, r.Environment, contract.RepoWorkflowID(before.Name), func(s contract.RepoStatus) bool { return headIsDealtWith(before, s) })
+	dealtWith := func(s contract.RepoStatus) bool { return dispatch.HeadIsDealtWith(before, s) }
+	status, err := askUntil(ctx, r.Environment, contract.RepoWorkflowID(before.Name), dealtWith)
 	result := contract.SyncResult{Repo: status.Name, Commit: status.Head}
 	if err != nil || status.Commit != status.Head {
 		result.Error = status.Error
@@ -48,11 +56,59 @@ func (r *Repos) outcomeAfter(ctx context.Context, repo Repo, before contract.Rep
 	return result, err
 }
 
-// headIsDealtWith reports whether every unit has been told of the head, or a sync of it has failed.
-func headIsDealtWith(before, now contract.RepoStatus) bool {
-	if now.Commit == now.Head {
-		return now.Backlog == 0
+// awaitUnits asks every unit that its memo does not plainly show to be at the commit. It asks
+// the workflows themselves, because the visibility store lags.
+func (r *Repos) awaitUnits(ctx context.Context, repo Repo, result *contract.SyncResult) error {
+	plan, err := repo.Plan(ctx, result.Commit, nil)
+	if err != nil {
+		return err
 	}
-	// The error of an earlier sync stays in the status until this one ends.
-	return now.Error != "" && (now.Error != before.Error || now.Served > before.Served)
+	fleet, err := Fleet(ctx, r.Environment)
+	if err != nil {
+		return err
+	}
+	reasons, err := r.askAll(ctx, dispatch.Unconfirmed(result.Repo, plan, fleet), result.Repo, false)
+	if err == nil {
+		// What one unit lacked, another may since have applied from the same commit.
+		reasons, err = r.askAll(ctx, dispatch.InOrder(reasons), result.Repo, true)
+	}
+	result.NotTaken, result.NotTakenCount = dispatch.InvalidFirst(reasons), len(reasons)
+	return err
+}
+
+func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, recheck bool) (dispatch.Reasons, error) {
+	var mu sync.Mutex
+	reasons := dispatch.Reasons{}
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(parallelCalls / 2)
+	for _, id := range ids {
+		group.Go(func() error {
+			if recheck {
+				r.awaitUnblocking(ctx, id)
+			}
+			status, err := askUntil(ctx, r.Environment, id.String(), dispatch.HasAnswered)
+			if reason := dispatch.ReasonNotTaken(status, repo); err == nil && reason.Reason != "" {
+				mu.Lock()
+				defer mu.Unlock()
+				reason.UnitID, reason.Reason = id, contract.Clip(reason.Reason)
+				reasons[id] = reason
+			}
+			return err
+		})
+	}
+	return reasons, group.Wait()
+}
+
+// awaitUnblocking gives a unit time to notice that something it lacked has changed.
+func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
+	// A failure here costs only the accuracy of one reason.
+	_ = wait.PollUntilContextTimeout(ctx, 2*askInterval, unblockingTime, true, func(ctx context.Context) (bool, error) {
+		run, err := visibility.Latest(ctx, r.Temporal, id.String())
+		unit, ok := unitOf(run)
+		if !ok || unit.Paused || unit.Watch == nil {
+			return true, err
+		}
+		seen, err := watch.Observe(ctx, r.Hub, r.Hub, *unit.Watch)
+		return !seen.NeedsChanged, err
+	})
 }

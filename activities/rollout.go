@@ -6,7 +6,6 @@ import (
 	"strings"
 	"sync"
 
-	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -29,26 +28,25 @@ type Rollouts struct {
 // DrawUpRoster chooses a rollout's sites, and stores them on the hub.
 func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wire.RosterRef, error) {
 	defer keepAlive(ctx)()
+	name := order.Request.Name
 	// The roster of a later rollout of this name must stay.
-	if known, err := r.checkRollout(ctx, order.Request.Name, order.ID, 0); err != nil || known.Ending != "" {
+	if known, err := r.checkRollout(ctx, name, order.ID, 0); err != nil || known.Ending != "" {
 		return wire.RosterRef{}, err
 	}
 	roster, err := r.choose(ctx, order.Request)
 	if err == nil {
-		_, err = store.WriteRolloutCheckpoint(ctx, r.Hub, wire.RolloutCheckpoint{Rollout: order.Request.Name, ID: order.ID})
+		_, err = store.WriteRolloutCheckpoint(ctx, r.Hub, wire.RolloutCheckpoint{Rollout: name, ID: order.ID})
 	}
 	if err != nil {
 		return wire.RosterRef{}, err
 	}
 	roster.ID = order.ID
-	r.rosters.Delete(order.Request.Name)
-	return wire.RosterRef{order.Request.Name, order.ID, len(roster.Sites), roster.Canaries, roster.Unmanaged}, store.WriteRoster(ctx, r.Hub, order.Request.Name, roster)
+	r.rosters.Delete(name)
+	ref := wire.RosterRef{Rollout: name, ID: order.ID, Sites: len(roster.Sites), Canaries: roster.Canaries, Unmanaged: roster.Unmanaged}
+	return ref, store.WriteRoster(ctx, r.Hub, name, roster)
 }
 
 func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (rollout.Roster, error) {
-	refusal := func(text string) error {
-		return temporal.NewNonRetryableApplicationError(contract.Clip(text), contract.ErrorRefused, nil)
-	}
 	if problems := request.Problems(); len(problems) > 0 {
 		return rollout.Roster{}, refusal(problems[0].String())
 	}
@@ -57,7 +55,8 @@ func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) 
 		return rollout.Roster{}, err
 	}
 	if len(unknown) > 0 {
-		return rollout.Roster{}, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + "; check the name, or run `ztpflow sync --wait` first")
+		const fix = "; check the name, or run `ztpflow sync --wait` first"
+		return rollout.Roster{}, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + fix)
 	}
 	clusters, err := store.Clusters(ctx, r.Hub)
 	if err != nil {
@@ -129,20 +128,18 @@ func (r *Rollouts) TellSites(ctx context.Context, orders wire.Orders) (missing [
 // FindBlocker says which of the named rollouts has not completed, or "" if all have.
 func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, error) {
 	for _, name := range names {
-		described, err := r.Temporal.DescribeWorkflowExecution(ctx, contract.RolloutWorkflowID(name), "")
-		if visibility.IsNotFound(err) {
-			return fmt.Sprintf("waiting for rollout %s, which has not been started", name), nil
-		} else if err != nil {
-			return "", err
-		}
-		info, status := described.GetWorkflowExecutionInfo(), contract.RolloutStatus{Phase: contract.RolloutPlanning}
-		if visibility.Memo(info.GetMemo(), contract.MemoStatus, &status); status.Phase == contract.RolloutCompleted {
-			continue
-		}
-		if !visibility.IsRunning(info) {
+		run, err := visibility.Latest(ctx, r.Temporal, contract.RolloutWorkflowID(name))
+		status := contract.RolloutStatus{Phase: contract.RolloutPlanning}
+		visibility.Memo(run.GetMemo(), contract.MemoStatus, &status)
+		switch {
+		case run == nil:
+			return fmt.Sprintf("waiting for rollout %s, which has not been started", name), err
+		case status.Phase == contract.RolloutCompleted:
+		case visibility.IsRunning(run):
+			return fmt.Sprintf("waiting for rollout %s, which is %s", name, status.Phase), nil
+		default:
 			return fmt.Sprintf("waiting for rollout %s, which ended without completing; start it anew", name), nil
 		}
-		return fmt.Sprintf("waiting for rollout %s, which is %s", name, status.Phase), nil
 	}
 	return "", nil
 }

@@ -63,7 +63,8 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 		return contract.RolloutPlan{}, err
 	}
 	from, to, next := page(request.Offset, planPage, len(roster.Sites))
-	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: make([]contract.PlannedSite, to-from), Next: next}
+	sites := make([]contract.PlannedSite, to-from)
+	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Next: next}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for i, site := range roster.Sites[from:to] {
@@ -100,8 +101,8 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	case status.Paused:
 		return []string{"it is paused"}, nil
 	}
-	if install, _, err := install.Read(ctx, r.Hub, site, false); err != nil || install.Message != "" {
-		return []string{install.Message}, err
+	if verdict, _, err := install.Read(ctx, r.Hub, site, false); err != nil || verdict.Message != "" {
+		return []string{verdict.Message}, err
 	}
 	if request == nil {
 		return nil, nil

@@ -15,20 +15,20 @@ const (
 	lastTeardownPoll  = 5 * time.Second
 )
 
-// Detach deletes the unit's bindings and its ManagedCluster, and waits for them to go.
+// Detach is Delete under the name that a history shows while the unit's bindings and its ManagedCluster go.
 func (u *Units) Detach(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
-	return u.tearDown(ctx, wait, teardown.New(u.Hub, wait.Owner).Advance)
+	return u.Delete(ctx, wait)
 }
 
-// Delete deletes the rest of the unit in order, and waits for each step before the next.
+// Delete deletes the unit's objects in order, and waits for each step before the next.
 func (u *Units) Delete(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
-	return u.tearDown(ctx, wait, teardown.New(u.Hub, wait.Owner).Advance)
+	return u.tearDown(ctx, wait.Unit, wait.Known, teardown.New(u.Hub, wait.Owner).Advance)
 }
 
 // RemoveNode drains and deletes a worker. Its phase is Deleting, and then Deprovisioned.
 func (u *Units) RemoveNode(ctx context.Context, wait wire.NodeWait) (wire.TeardownStep, error) {
 	wait.Known.Phase = contract.Deleting
-	return u.tearDown(ctx, wire.TeardownWait{wait.Owner, wait.Known}, func(ctx context.Context) (wire.TeardownState, error) {
+	return u.tearDown(ctx, wait.Unit, wait.Known, func(ctx context.Context) (wire.TeardownState, error) {
 		waiting, err := teardown.RemoveNode(ctx, u.Hub, wait.NodeRemoval)
 		if waiting == "" {
 			return wire.TeardownState{Phase: contract.Deprovisioned}, err
@@ -46,10 +46,12 @@ func (u *Units) Force(ctx context.Context, forcing wire.Forcing) ([]string, erro
 
 // tearDown returns on a new phase, or on a new message that has come to stay. It polls live,
 // since only NotFound proves that an object is gone, and it may be of any kind.
-func (u *Units) tearDown(ctx context.Context, wait wire.TeardownWait, advance func(context.Context) (wire.TeardownState, error)) (wire.TeardownStep, error) {
-	progress := startPulse(ctx, contract.Progress{})
+func (u *Units) tearDown(
+	ctx context.Context, unit contract.UnitID, known wire.TeardownState, advance func(context.Context) (wire.TeardownState, error),
+) (wire.TeardownStep, error) {
+	progress := startHeartbeat(ctx)
 	defer progress.stop()
-	u.Watcher.Drop(wait.Unit)
+	u.Watcher.Drop(unit)
 	var last wire.TeardownState
 	for since := time.Now(); ; {
 		state, err := advance(ctx)
@@ -59,8 +61,8 @@ func (u *Units) tearDown(ctx context.Context, wait wire.TeardownWait, advance fu
 		if state.Message = contract.Clip(state.Message); state != last {
 			last, since = state, time.Now()
 		}
-		if state.Phase != wait.Known.Phase || state != wait.Known && time.Since(since) >= settleTime {
-			return wire.TeardownStep{state, u.Deadlines.Teardown}, nil
+		if state.Phase != known.Phase || state != known && time.Since(since) >= settleTime {
+			return wire.TeardownStep{TeardownState: state, Deadline: u.Deadlines.Teardown}, nil
 		}
 		progress.report(contract.Progress{Message: state.Message})
 		if err := pause(ctx, nil, min(firstTeardownPoll+time.Since(since)/4, lastTeardownPoll)); err != nil {

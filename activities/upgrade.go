@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -113,7 +112,7 @@ func (u *Upgrades) UpgradeCheck(ctx context.Context, check contract.UpgradeCheck
 		reading = upgrade.Unreadable(err)
 	}
 	if reading.Unreachable != "" {
-		return reading.Report, temporal.NewNonRetryableApplicationError("cannot read the cluster "+check.Site+": "+reading.Unreachable, contract.ErrorRefused, nil)
+		return reading.Report, refusal("cannot read the cluster " + check.Site + ": " + reading.Unreachable)
 	}
 	var causes []string
 	for _, o := range reading.Report.Operators {

@@ -192,11 +192,12 @@ func (c *comparison) removed(ctx context.Context) (units []Unit, err error) {
 		if _, defined := c.checkout.Unit(ledger.Unit); defined || ledger.Repo != c.repo || ledger.Tombstone != nil {
 			continue
 		}
-		unit := Unit{UnitID: ledger.Unit, Removed: true, Held: []string{"it is gone from the checkout; nothing is deleted until a deprovision is confirmed"}}
-		if len(c.checkout.Unreadable()) > 0 {
-			unit.Removed, unit.Held = false, []string{"it is gone from the checkout, or lies in a file that cannot be read; nothing is deleted"}
+		held := "it is gone from the checkout; nothing is deleted until a deprovision is confirmed"
+		sure := len(c.checkout.Unreadable()) == 0
+		if !sure {
+			held = "it is gone from the checkout, or lies in a file that cannot be read; nothing is deleted"
 		}
-		units = append(units, unit)
+		units = append(units, Unit{UnitID: ledger.Unit, Removed: sure, Held: []string{held}})
 	}
 	return units, err
 }

@@ -38,7 +38,8 @@ func examineBinding(ctx context.Context, s Settings, t *target) []Finding {
 func judgeBinding(ctx context.Context, temporal client.Client, namespace string, t *target) Finding {
 	uid, err := t.hub.UID(ctx)
 	if err != nil {
-		return Finding{checkHub, Failed, "cannot read which hub this is: " + err.Error(), "let this identity get the namespace kube-system"}
+		const fix = "let this identity get the namespace kube-system"
+		return Finding{checkHub, Failed, "cannot read which hub this is: " + err.Error(), fix}
 	}
 	found := contract.HubIdentity{Server: t.address, UID: uid}
 	var board health.Board
@@ -46,7 +47,8 @@ func judgeBinding(ctx context.Context, temporal client.Client, namespace string,
 	if err == nil {
 		board, err = health.ReadBoard(ctx, temporal)
 	}
-	refused := slices.ContainsFunc(board.Running(time.Now()), func(r health.Report) bool { return r.Refused != nil && r.Refused.UID == uid })
+	workers := board.Running(time.Now())
+	refused := slices.ContainsFunc(workers, func(r health.Report) bool { return r.Refused != nil && r.Refused.UID == uid })
 	switch {
 	case err != nil:
 		return failure(checkHub, err, "let this identity describe the namespace's workflows")

@@ -1,4 +1,4 @@
-// Package doctor checks what a server depends on, and says how to mend what is wrong. Every check
+// Package doctor checks what a server depends on, and says how to fix what is wrong. Every check
 // runs whatever the others find, and none changes anything in Git, in Temporal or on the hub.
 package doctor
 

@@ -24,6 +24,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/tests/need"
 )
 
@@ -42,7 +43,7 @@ func fakeHub(t *testing.T, kinds []contract.ObjectKind, rules []rbacv1.PolicyRul
 			return
 		}
 		var list metav1.APIResourceList
-		for _, kind := range append(kinds, contract.ObjectKind{APIVersion: "v1", Kind: "Service"}) {
+		for _, kind := range append(kinds, contract.ObjectKind{APIVersion: "v1", Kind: "Service"}, kube.Namespace) {
 			if strings.HasSuffix(r.URL.Path, "/"+kind.APIVersion) {
 				list.APIResources = append(list.APIResources, metav1.APIResource{Kind: kind.Kind, Name: strings.ToLower(kind.Kind) + "s"})
 			}

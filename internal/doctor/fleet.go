@@ -20,14 +20,15 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
-const extractReference = "extract extra-manifest and source-crs from the ztp-site-generate image of your release, and give their parent as --reference"
+const extractReference = "extract extra-manifest and source-crs from the ztp-site-generate image of your release, " +
+	"and give their parent as --reference"
 
 // fleet is what the repositories hold.
 type fleet struct {
 	findings []Finding
 	// kinds are those that a server would apply.
 	kinds map[contract.ObjectKind]bool
-	// lacksReference is the first problem that a reference directory would mend.
+	// lacksReference is the first problem that a reference directory would fix.
 	lacksReference *contract.Problem
 }
 
@@ -72,7 +73,8 @@ func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *gi
 		loaded, err = repo.Catalog(ctx, head)
 	}
 	if err != nil {
-		f.findings = append(f.findings, failure(checkGit, fmt.Errorf("%s: %w", r.Name, err), "check --repo, --branch and the credentials, and that this machine reaches the host"))
+		const fix = "check --repo, --branch and the credentials, and that this machine reaches the host"
+		f.findings = append(f.findings, failure(checkGit, fmt.Errorf("%s: %w", r.Name, err), fix))
 		return nil
 	}
 	f.findings = append(f.findings, passed(checkGit, "%s: %s is at %.10s", r.Name, git.Redact(r.Remote.URL), head))
@@ -134,12 +136,13 @@ func renderUnit(ctx context.Context, unit *catalog.Unit, target *target) (result
 
 // judgeFiles only warns of a bad file, which stops no other.
 func judgeFiles(name string, units int, problems []contract.Problem) Finding {
-	const fix = "mend it and push; 'ztpflow validate' on a checkout lists every problem"
+	const fix = "fix it and push; 'ztpflow validate' on a checkout lists every problem"
 	switch {
 	case units == 0 && len(problems) > 0:
 		return Finding{checkFiles, Failed, fmt.Sprintf("%s: nothing can be read: %s", name, problems[0]), "check --path, or " + fix}
 	case units == 0:
-		return Finding{checkFiles, Warning, name + ": the branch defines nothing", "check --branch and --path; a folder with no kustomization is not searched below its own files"}
+		const search = "check --branch and --path; a folder with no kustomization is not searched below its own files"
+		return Finding{checkFiles, Warning, name + ": the branch defines nothing", search}
 	case len(problems) > 0:
 		return Finding{checkFiles, Warning, fmt.Sprintf("%s: error 1 of %d: %s", name, len(problems), problems[0]), fix}
 	}

@@ -3,18 +3,13 @@ package doctor
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/client-go/discovery"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
 	"k8s.io/client-go/rest"
 
@@ -27,22 +22,15 @@ const requestTimeout = 15 * time.Second
 
 // usualKinds are served by every hub that can install and configure a site.
 var usualKinds = []contract.ObjectKind{
-	{APIVersion: "hive.openshift.io/v1", Kind: "ClusterDeployment"},
-	{APIVersion: "hive.openshift.io/v1", Kind: "ClusterImageSet"},
-	{APIVersion: "extensions.hive.openshift.io/v1beta1", Kind: "AgentClusterInstall"},
-	{APIVersion: "agent-install.openshift.io/v1beta1", Kind: "InfraEnv"},
-	{APIVersion: "metal3.io/v1alpha1", Kind: "BareMetalHost"},
-	{APIVersion: "cluster.open-cluster-management.io/v1", Kind: "ManagedCluster"},
-	{APIVersion: "policy.open-cluster-management.io/v1", Kind: "Policy"},
-	{APIVersion: "policy.open-cluster-management.io/v1", Kind: "PlacementBinding"},
+	kube.ClusterDeployment, kube.ImageSet, kube.AgentClusterInstall, kube.InfraEnv, kube.Host,
+	kube.ManagedCluster, kube.Policy, kube.Binding,
 }
 
 // target is a hub that answers.
 type target struct {
-	address   string
-	hub       *kube.Client
-	discovery *discovery.DiscoveryClient
-	reviews   authorization.SelfSubjectAccessReviewInterface
+	address string
+	hub     *kube.Client
+	reviews authorization.SelfSubjectAccessReviewInterface
 }
 
 // reachHub returns nil with a finding that says why.
@@ -51,18 +39,22 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 	if err != nil {
 		return nil, failure(checkHub, err, "check --kubeconfig")
 	}
+	asking, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
 	t, err := connect(ctx, config)
 	if err == nil {
-		_, err = t.resources(ctx, "v1")
+		err = t.hub.Served(asking, kube.Namespace)
 	}
 	address := git.Redact(config.Host)
 	switch {
 	case err == nil:
 		return t, passed(checkHub, "%s answers", address)
 	case apierrors.IsUnauthorized(err) || apierrors.IsForbidden(err):
-		return nil, Finding{checkHub, Failed, address + " refuses the kubeconfig's credentials: " + err.Error(), "log in again, or renew the kubeconfig's token"}
+		const fix = "log in again, or renew the kubeconfig's token"
+		return nil, Finding{checkHub, Failed, address + " refuses the kubeconfig's credentials: " + err.Error(), fix}
 	default:
-		return nil, Finding{checkHub, Failed, "cannot reach " + address + ": " + err.Error(), "check the kubeconfig's server and certificate authority, and that this machine reaches the hub"}
+		const fix = "check the kubeconfig's server and certificate authority, and that this machine reaches the hub"
+		return nil, Finding{checkHub, Failed, "cannot reach " + address + ": " + err.Error(), fix}
 	}
 }
 
@@ -72,9 +64,6 @@ func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
 		return nil, err
 	}
 	config.QPS, config.Timeout, config.ContentType, config.WarningHandler = -1, requestTimeout, runtime.ContentTypeJSON, rest.NoWarnings{}
-	if t.discovery, err = discovery.NewDiscoveryClientForConfig(config); err != nil {
-		return nil, err
-	}
 	reviews, err := authorization.NewForConfig(config)
 	if err != nil {
 		return nil, err
@@ -83,32 +72,9 @@ func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
 	return t, nil
 }
 
-func (t *target) resources(ctx context.Context, apiVersion string) (list metav1.APIResourceList, err error) {
-	root := "/apis"
-	if !strings.Contains(apiVersion, "/") {
-		root = "/api"
-	}
-	err = t.discovery.RESTClient().Get().AbsPath(root, apiVersion).Do(ctx).Into(&list)
-	return list, err
-}
-
-// resourceOf returns a *kube.MissingAPIError for a kind that is not served.
-func (t *target) resourceOf(ctx context.Context, kind contract.ObjectKind) (string, error) {
-	list, err := t.resources(ctx, kind.APIVersion)
-	if err != nil && !apierrors.IsNotFound(err) {
-		return "", err
-	}
-	for _, r := range list.APIResources {
-		if r.Kind == kind.Kind && !strings.Contains(r.Name, "/") {
-			return r.Name, nil
-		}
-	}
-	return "", &kube.MissingAPIError{Kind: kind}
-}
-
 func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool, s Settings) []Finding {
 	if t == nil {
-		const cause, fix = "the hub does not answer", "mend that first"
+		const cause, fix = "the hub does not answer", "fix that first"
 		return []Finding{{checkAPIs, Skipped, cause, fix}, {checkRights, Skipped, cause, fix}}
 	}
 	kinds := slices.AppendSeq(slices.Clone(usualKinds), maps.Keys(inGit))
@@ -120,13 +86,14 @@ func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool
 	var findings []Finding
 	rules := slices.Clone(baseRules)
 	for _, kind := range kinds {
-		group := schema.FromAPIVersionAndKind(kind.APIVersion, kind.Kind).Group
-		switch resource, err := t.resourceOf(ctx, kind); {
+		group := kube.GroupOf(kind)
+		switch api, err := t.hub.APIs.Resolve(ctx, kind); {
 		case err == nil && inGit[kind]:
-			rules = append(rules, rule{group, []string{resource}, write})
+			rules = append(rules, rule{group, []string{api.Resource.Resource}, write})
 		case err == nil:
-		case !errors.As(err, new(*kube.MissingAPIError)):
-			findings = append(findings, Finding{checkAPIs, Failed, fmt.Sprintf("cannot ask for %s: %v", kind.APIVersion, err), "see 'kubectl get apiservices' for one that is not available"})
+		case !kube.IsMissingAPI(err):
+			const fix = "see 'kubectl get apiservices' for one that is not available"
+			findings = append(findings, Finding{checkAPIs, Failed, err.Error(), fix})
 		case inGit[kind]:
 			findings = append(findings, Finding{checkAPIs, Failed, err.Error() + ", which Git needs", provider(group)})
 		default:
@@ -149,6 +116,6 @@ func provider(group string) string {
 	case strings.HasSuffix(group, "open-cluster-management.io"):
 		return "install Advanced Cluster Management, and enable this API's component in its MultiClusterHub"
 	default:
-		return "install the operator or the CRD that serves it, or mend the apiVersion in Git"
+		return "install the operator or the CRD that serves it, or fix the apiVersion in Git"
 	}
 }

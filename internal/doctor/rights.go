@@ -88,9 +88,11 @@ func (t *target) examineRights(ctx context.Context, rights []right) []Finding {
 		})
 	}
 	if err := group.Wait(); apierrors.IsNotFound(err) {
-		return []Finding{{checkRights, Skipped, "the hub has no API for reviewing rights", "nothing, on the sandbox, which allows everything"}}
+		const fix = "nothing, on the sandbox, which allows everything"
+		return []Finding{{checkRights, Skipped, "the hub has no API for reviewing rights", fix}}
 	} else if err != nil {
-		return []Finding{{checkRights, Failed, "cannot ask the hub for our rights: " + err.Error(), "let this identity create selfsubjectaccessreviews, as the ClusterRole system:basic-user does"}}
+		const fix = "let this identity create selfsubjectaccessreviews, as the ClusterRole system:basic-user does"
+		return []Finding{{checkRights, Failed, "cannot ask the hub for our rights: " + err.Error(), fix}}
 	}
 	var lacking []right
 	for i, right := range rights {
@@ -101,14 +103,15 @@ func (t *target) examineRights(ctx context.Context, rights []right) []Finding {
 	if len(lacking) == 0 {
 		return []Finding{passed(checkRights, "the hub grants all %d", len(rights))}
 	}
-	return []Finding{{checkRights, Failed, fmt.Sprintf("the hub denies %d of %d", len(lacking), len(rights)), "add to the ClusterRole of this identity:\n" + asRules(lacking)}}
+	fix := "add to the ClusterRole of this identity:\n" + asRules(lacking)
+	return []Finding{{checkRights, Failed, fmt.Sprintf("the hub denies %d of %d", len(lacking), len(rights)), fix}}
 }
 
 func (t *target) may(ctx context.Context, r right) (bool, error) {
 	resource, subresource, _ := strings.Cut(r.resource, "/")
-	review, err := t.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: authorizationv1.SelfSubjectAccessReviewSpec{
-		ResourceAttributes: &authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: r.verb},
-	}}, metav1.CreateOptions{})
+	asked := authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: r.verb}
+	spec := authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked}
+	review, err := t.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err
 }
 
@@ -124,7 +127,8 @@ func asRules(rights []right) string {
 	}
 	var lines []string
 	for _, key := range resources {
-		lines = append(lines, fmt.Sprintf("- {apiGroups: [%q], resources: [%s], verbs: [%s]}", key.group, key.resource, strings.Join(verbs[key], ", ")))
+		listed := strings.Join(verbs[key], ", ")
+		lines = append(lines, fmt.Sprintf("- {apiGroups: [%q], resources: [%s], verbs: [%s]}", key.group, key.resource, listed))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -38,13 +38,16 @@ func examineTemporal(ctx context.Context, s Settings) []Finding {
 	case err != nil:
 		findings = append(findings, failure(checkTemporal, err, "let this identity list the namespace's workflows"))
 	case command != "":
-		findings = append(findings, Finding{checkTemporal, Warning, "search attributes are missing", "start a server, which adds them if it may, or run:\n" + command})
+		fix := "start a server, which adds them if it may, or run:\n" + command
+		findings = append(findings, Finding{checkTemporal, Warning, "search attributes are missing", fix})
 	}
 	switch queue, err := temporal.DescribeTaskQueue(ctx, contract.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW); {
 	case err != nil:
-		return append(findings, Finding{checkTemporal, Skipped, "cannot ask for the workers: " + err.Error(), "let this identity describe the namespace's task queues"})
+		const fix = "let this identity describe the namespace's task queues"
+		return append(findings, Finding{checkTemporal, Skipped, "cannot ask for the workers: " + err.Error(), fix})
 	case len(queue.GetPollers()) == 0:
-		return append(findings, Finding{checkTemporal, Warning, "no worker has polled in the last minutes", "start 'ztpflow worker' or 'ztpflow serve'"})
+		const fix = "start 'ztpflow worker' or 'ztpflow serve'"
+		return append(findings, Finding{checkTemporal, Warning, "no worker has polled in the last minutes", fix})
 	default:
 		return append(findings, passed(checkTemporal, "workers that polled in the last minutes: %d", len(queue.GetPollers())))
 	}
@@ -58,8 +61,9 @@ func examinePorts(ports map[string]int) (findings []Finding) {
 			err = listener.Close()
 		}
 		if err != nil {
-			findings = append(findings, Finding{checkTemporal, Warning, fmt.Sprintf("the embedded server cannot have port %d: %v", ports[flag], errors.Unwrap(err)),
-				"nothing, if ztpflow is running there; otherwise choose another with " + flag})
+			cause := fmt.Sprintf("the embedded server cannot have port %d: %v", ports[flag], errors.Unwrap(err))
+			fix := "nothing, if ztpflow is running there; otherwise choose another with " + flag
+			findings = append(findings, Finding{checkTemporal, Warning, cause, fix})
 		}
 	}
 	if len(findings) == 0 {
@@ -82,7 +86,8 @@ func examineDataDir(dir string) Finding {
 		err = errors.Join(probe.Close(), os.Remove(probe.Name()))
 	}
 	if err != nil {
-		return Finding{checkData, Failed, fmt.Sprintf("%s cannot be written: %v", dir, err), "give --data-dir a folder that this user may write"}
+		const fix = "give --data-dir a folder that this user may write"
+		return Finding{checkData, Failed, fmt.Sprintf("%s cannot be written: %v", dir, err), fix}
 	}
 	return passed(checkData, "%s can be written", dir)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/hub/teardown"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // byArgo puts objects on the hub as Argo CD does, on the client's side or on the server's.
@@ -47,7 +48,7 @@ func argoSite(t *testing.T, serverSide bool) *fixture {
 	return f
 }
 
-func (f *fixture) adopt(manifests ...string) apply.Adoption {
+func (f *fixture) adopt(manifests ...string) wire.Adopted {
 	f.Helper()
 	f.takeWrites()
 	adoption, err := apply.Adopt(f.Context(), f.hub, f.request(manifests...))
@@ -84,13 +85,13 @@ func TestAdoptionChangesNoSpecAndLeavesNothingToWrite(t *testing.T) {
 		require.Equal(f, apply.Comparison{Found: 8, TrackedBy: "Argo CD application " + f.name}, f.compare(siteYAML))
 		before := f.contents(siteYAML)
 
-		require.Equal(f, apply.Adoption{Objects: 8}, f.adopt(siteYAML))
+		require.Equal(f, wire.Adopted{Objects: 8}, f.adopt(siteYAML))
 		require.Equal(f, before, f.contents(siteYAML))
 		require.NotContains(f, fmt.Sprint(f.value(theCluster, "metadata")), "argocd-")
 		require.Contains(f, f.value(theCluster, "metadata", "labels"), kube.LabelDone)
 		require.Equal(f, apply.Comparison{Found: 8}, f.compare(siteYAML))
 		require.Equal(f, contract.ChangeCount{Unchanged: 8}, f.apply(siteYAML).Count())
-		require.Equal(f, apply.Adoption{}, f.adopt(siteYAML))
+		require.Equal(f, wire.Adopted{}, f.adopt(siteYAML))
 		require.Empty(f, f.takeWrites())
 
 		f.apply(edited(siteYAML, ", rack: a", ""))
@@ -148,7 +149,7 @@ operation: {sync: {}}`)
 		require.Empty(t, f.takeWrites())
 		f.control(application, step[1])
 	}
-	require.Equal(t, apply.Adoption{Objects: 8}, f.adopt(siteYAML))
+	require.Equal(t, wire.Adopted{Objects: 8}, f.adopt(siteYAML))
 }
 
 func TestASiteThatArgoCDPrunesBeforeItsAdoptionIsNotInstalledAgain(t *testing.T) {

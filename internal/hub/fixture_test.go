@@ -253,7 +253,7 @@ func (f *fixture) value(at contract.ObjectRef, path ...string) any {
 func (f *fixture) exists(at contract.ObjectRef) bool { return f.value(at, "kind") != nil }
 
 func (f *fixture) writeTombstone(mode contract.Mode) {
-	_, err := store.WriteTombstone(f.Context(), f.outsider, f.owner.Unit, "fleet", contract.Confirmation{Mode: mode, Incarnation: f.owner.Incarnation})
+	_, err := store.WriteTombstone(f.Context(), f.outsider, f.tombstone(mode, f.owner.Incarnation))
 	require.NoError(f, err)
 }
 
@@ -380,4 +380,9 @@ spec:
 
 func (f *fixture) ledgerRef() contract.ObjectRef {
 	return kube.Ref(kube.ConfigMap, contract.Namespace, kube.UnitLabel(f.owner.Unit))
+}
+
+func (f *fixture) tombstone(mode contract.Mode, incarnation string) wire.TombstoneRequest {
+	confirmed := contract.Confirmation{Mode: mode, Incarnation: incarnation}
+	return wire.TombstoneRequest{Claim: wire.Claim{Owner: f.owner, Repo: "fleet"}, Confirmation: confirmed}
 }

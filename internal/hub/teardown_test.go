@@ -65,7 +65,7 @@ func TestNothingIsDeletedWithoutThisIncarnationsTombstone(t *testing.T) {
 		require.Empty(t, f.takeWrites())
 	}
 	refused(f.owner)
-	ledger, err := store.WriteTombstone(t.Context(), f.hub, f.owner.Unit, "fleet", contract.Confirmation{Mode: contract.ModeDelete, Incarnation: "earlier"})
+	ledger, err := store.WriteTombstone(t.Context(), f.hub, f.tombstone(contract.ModeDelete, "earlier"))
 	require.NoError(t, err)
 	require.Nil(t, ledger.Tombstone)
 	f.writeTombstone(contract.ModeDelete)

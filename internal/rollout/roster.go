@@ -73,7 +73,8 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 	roster.Canaries = len(names)
 	names = append(names, slices.Sorted(maps.Keys(chosen))...)
 	if len(names) == 0 || len(names) > contract.MaxRolloutSites {
-		return Roster{}, fmt.Errorf("the request chooses %d of ztpflow's sites, and a rollout takes 1 to %d; check its selectors", len(names), contract.MaxRolloutSites)
+		return Roster{}, fmt.Errorf("the request chooses %d of ztpflow's sites, and a rollout takes 1 to %d; check its selectors",
+			len(names), contract.MaxRolloutSites)
 	}
 	for _, name := range names {
 		site, err := describe(request, name, known)
@@ -107,7 +108,8 @@ func checkKeys(request contract.RolloutRequest) error {
 		keys = append(keys, spread.Label)
 	}
 	for _, m := range []contract.ClusterMarks{request.OnStart, request.OnSuccess} {
-		keys = slices.Concat(keys, m.RemoveLabels, m.RemoveAnnotations, slices.Sorted(maps.Keys(m.AddLabels)), slices.Sorted(maps.Keys(m.AddAnnotations)))
+		keys = slices.Concat(keys, m.RemoveLabels, m.RemoveAnnotations)
+		keys = slices.Concat(keys, slices.Sorted(maps.Keys(m.AddLabels)), slices.Sorted(maps.Keys(m.AddAnnotations)))
 		values = append(values, slices.Sorted(maps.Values(m.AddLabels))...)
 	}
 	for _, key := range keys {
@@ -145,7 +147,8 @@ func describe(request contract.RolloutRequest, name string, known map[string]Clu
 		err = errors.New("it has no time zone")
 	}
 	if err != nil {
-		return site, fmt.Errorf("site %s: %w; give its ManagedCluster the annotation %s, such as Europe/Oslo, or set window.timeZone", name, err, contract.KeyTimeZone)
+		return site, fmt.Errorf("site %s: %w; give its ManagedCluster the annotation %s, such as Europe/Oslo, or set window.timeZone",
+			name, err, contract.KeyTimeZone)
 	}
 	return site, nil
 }

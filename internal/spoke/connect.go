@@ -3,8 +3,11 @@
 package spoke
 
 import (
+	"cmp"
+	"context"
 	"crypto/tls"
 	"crypto/x509"
+	"encoding/base64"
 	"errors"
 	"fmt"
 	"net"
@@ -13,8 +16,12 @@ import (
 	"strings"
 	"time"
 
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
+
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 const (
@@ -30,7 +37,6 @@ var ErrKubeconfig = errors.New("the cluster's admin kubeconfig cannot be used")
 // Client talks to one cluster. It is safe for concurrent use.
 type Client struct {
 	server string
-	user   *clientcmdapi.AuthInfo
 	http   *http.Client
 }
 
@@ -47,7 +53,7 @@ func Connect(kubeconfig []byte) (*Client, error) {
 }
 
 // Close closes the client's connections.
-func (c *Client) Close() { c.http.CloseIdleConnections() }
+func (c *Client) Close() { utilnet.CloseIdleConnectionsFor(c.http.Transport) }
 
 func connect(kubeconfig []byte) (*Client, error) {
 	config, err := clientcmd.Load(kubeconfig)
@@ -62,7 +68,7 @@ func connect(kubeconfig []byte) (*Client, error) {
 		return nil, err
 	}
 	server, err := url.Parse(cluster.Server)
-	if err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil || server.RawQuery != "" || server.Fragment != "" {
+	if err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil || server.RawQuery+server.Fragment != "" {
 		return nil, errors.New("its server is not a plain https address")
 	}
 	transport, err := newTransport(cluster, user)
@@ -71,7 +77,6 @@ func connect(kubeconfig []byte) (*Client, error) {
 	}
 	return &Client{
 		server: strings.TrimSuffix(server.String(), "/"),
-		user:   user,
 		http: &http.Client{
 			Transport:     transport,
 			Timeout:       requestTimeout,
@@ -123,8 +128,9 @@ func current(config *clientcmdapi.Config) (*clientcmdapi.Cluster, *clientcmdapi.
 	return cluster, user, nil
 }
 
-// newTransport does not use client-go's, which are cached for each certificate and cannot be closed.
-func newTransport(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*http.Transport, error) {
+// newTransport has client-go sign the requests, but does not use its transports, which are
+// cached for each certificate and cannot be closed.
+func newTransport(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (http.RoundTripper, error) {
 	config := &tls.Config{
 		MinVersion:         tls.VersionTLS12,
 		ServerName:         cluster.TLSServerName,
@@ -151,11 +157,39 @@ func newTransport(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (*
 		}
 		proxy = http.ProxyURL(address)
 	}
-	return &http.Transport{
+	signing := &rest.Config{UserAgent: kube.FieldManager, BearerToken: user.Token}
+	if user.Token == "" {
+		signing.Username, signing.Password = user.Username, user.Password
+	}
+	return rest.HTTPWrappersForConfig(signing, &http.Transport{
 		Proxy:               proxy,
 		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSClientConfig:     config,
 		TLSHandshakeTimeout: connectTimeout,
 		IdleConnTimeout:     idleTimeout,
-	}, nil
+	})
+}
+
+// Kubeconfig returns a site's admin kubeconfig. It is read anew each time, since the installer
+// rewrites it, and must never reach a log or a workflow's history.
+func Kubeconfig(ctx context.Context, hub *kube.Client, site string) ([]byte, error) {
+	at := kube.DeploymentRef(site)
+	deployment, err := hub.Fetch(ctx, at)
+	if deployment == nil {
+		return nil, cmp.Or(err, fmt.Errorf("%s does not exist", at))
+	}
+	name := kube.StringAt(deployment.Object, "spec", "clusterMetadata", "adminKubeconfigSecretRef", "name")
+	if name == "" {
+		return nil, fmt.Errorf("%s names no admin kubeconfig yet", at)
+	}
+	at = kube.Ref(kube.Secret, site, name)
+	secret, err := hub.Fetch(ctx, at)
+	if secret == nil {
+		return nil, cmp.Or(err, fmt.Errorf("%s does not exist", at))
+	}
+	kubeconfig, err := base64.StdEncoding.DecodeString(kube.StringAt(secret.Object, "data", "kubeconfig"))
+	if err != nil || len(kubeconfig) == 0 {
+		return nil, fmt.Errorf("%s has no key kubeconfig", at)
+	}
+	return kubeconfig, nil
 }

@@ -74,7 +74,8 @@ func (s *logSearch) namespace(ctx context.Context, namespace string) {
 	// A DaemonSet has a pod on every node. Its other pods must not crowd out a controller's.
 	var first, replicas []pod
 	for _, p := range listed {
-		if p.Metadata.GenerateName != "" && slices.ContainsFunc(first, func(q pod) bool { return q.Metadata.GenerateName == p.Metadata.GenerateName }) {
+		sibling := func(q pod) bool { return q.Metadata.GenerateName == p.Metadata.GenerateName }
+		if p.Metadata.GenerateName != "" && slices.ContainsFunc(first, sibling) {
 			replicas = append(replicas, p)
 		} else {
 			first = append(first, p)

@@ -110,15 +110,9 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: not a valid request", method, path)
 	}
-	request.Header.Set("User-Agent", "ztpflow")
 	request.Header.Set("Accept", "application/json, */*")
 	if body != nil {
 		request.Header.Set("Content-Type", "application/merge-patch+json")
-	}
-	if c.user.Token != "" {
-		request.Header.Set("Authorization", "Bearer "+c.user.Token)
-	} else if c.user.Username != "" {
-		request.SetBasicAuth(c.user.Username, c.user.Password)
 	}
 	answer, err := c.roundTrip(request)
 	if err != nil {

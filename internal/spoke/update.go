@@ -43,7 +43,8 @@ func (c *Client) RequestUpdate(ctx context.Context, request contract.UpgradeRequ
 	if obstacles := upgrade.Obstacles(upgrade.Preflight(s, request, target)); len(obstacles) > 0 {
 		return fmt.Errorf("preflight no longer passes: %s", strings.Join(obstacles, "; "))
 	}
-	want := upgrade.DesiredUpdate{Release: upgrade.Release{Version: target, Image: cmp.Or(upgrade.Image(request, target), cv.ImageOf(target))}, Force: request.Force}
+	release := upgrade.Release{Version: target, Image: cmp.Or(upgrade.Image(request, target), cv.ImageOf(target))}
+	want := upgrade.DesiredUpdate{Release: release, Force: request.Force}
 	if err := c.acknowledge(ctx, s, request.Acknowledge); err != nil {
 		return err
 	}

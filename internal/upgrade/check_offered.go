@@ -20,7 +20,8 @@ func checkOffered(a attempt) []finding {
 	case Image(a.request, a.target) != "":
 		return nil
 	case a.request.Channel != "" && a.request.Channel != cv.Spec.Channel:
-		return []finding{warn("what the channel %s offers is known only once it is set; the upgrade then waits until it lists %s", a.request.Channel, a.target)}
+		return []finding{warn("what the channel %s offers is known only once it is set; the upgrade then waits until it lists %s",
+			a.request.Channel, a.target)}
 	case conditional || slices.Contains(offered, a.target):
 		return nil
 	case retrieved.Status == isFalse:
@@ -30,6 +31,7 @@ func checkOffered(a attempt) []finding {
 	case len(offered) > maxOffered:
 		offered = append(offered[:maxOffered], "...")
 	}
-	return []finding{stop("%s is not offered in the channel %q, which offers %s; choose another version or channel, or give the release's image",
+	return []finding{stop("%s is not offered in the channel %q, which offers %s; "+
+		"choose another version or channel, or give the release's image",
 		a.target, clip(cv.Spec.Channel), clip(strings.Join(offered, ", ")))}
 }

@@ -17,7 +17,8 @@ func checkUnderWay(a attempt) []finding {
 	byImage := other.Version == "" && other.Image != "" && other.Image != desired.Image &&
 		other.Image != cmp.Or(Image(a.request, a.target), cv.ImageOf(a.target))
 	if byVersion || byImage {
-		found = append(found, stop("an update to %s is requested and has not started; this upgrade would replace the request", clip(cmp.Or(other.Version, other.Image))))
+		found = append(found, stop("an update to %s is requested and has not started; this upgrade would replace the request",
+			clip(cmp.Or(other.Version, other.Image))))
 	}
 	if invalid := cv.Status.Conditions.Get("Invalid"); invalid.Status == isTrue {
 		found = append(found, stop("the cluster has %s", invalid.describe()))

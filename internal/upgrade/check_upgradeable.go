@@ -18,7 +18,7 @@ func checkUpgradeable(a attempt) []finding {
 	}
 	if !a.move.laterMinor {
 		for i, f := range found {
-			found[i] = warn("%s (this bars only a minor update)", f.message)
+			found[i] = warn("%s (this bars only a minor update)", f.Message)
 		}
 	}
 	return found

@@ -22,7 +22,9 @@ func Advance(cs wire.Clocks, waits []Wait, now time.Time) (running wire.Clocks, 
 		}
 		if !w.Queued {
 			deadline := clock.Since.Add(w.Limit)
-			timed = append(timed, contract.UpgradeWait{Kind: w.Kind, Name: w.Name, Message: w.Message, Since: clock.Since, Deadline: deadline, Stalled: !now.Before(deadline)})
+			timed = append(timed, contract.UpgradeWait{
+				Kind: w.Kind, Name: w.Name, Message: w.Message, Since: clock.Since, Deadline: deadline, Stalled: !now.Before(deadline),
+			})
 		}
 	}
 	return running, timed
@@ -53,7 +55,8 @@ func Headline(waits []contract.UpgradeWait, diagnoses []contract.UpgradeDiagnosi
 		}
 		for _, d := range diagnoses {
 			if w.Kind == contract.UpgradeOfOperator && d.Operator == w.Name && len(d.MissingAPIs) > 0 {
-				part = fmt.Sprintf("%s: the cluster does not serve %s, which its pods need; %s", w.Name, strings.Join(d.MissingAPIs, ", "), w.Message)
+				part = fmt.Sprintf("%s: the cluster does not serve %s, which its pods need; %s",
+					w.Name, strings.Join(d.MissingAPIs, ", "), w.Message)
 			}
 		}
 		parts = append(parts, part)

@@ -9,7 +9,8 @@ import (
 // These match the two ways in which a controller says that an API is not there. They capture only
 // identifiers, so nothing else of a log can reach a finding.
 var (
-	failedList = regexp.MustCompile(`(?i:failed to list) \*(v\d\w{0,15})\.([A-Z]\w{0,62}): the server could not find the requested resource` +
+	failedList = regexp.MustCompile(`(?i:failed to list) \*(v\d\w{0,15})\.([A-Z]\w{0,62}): ` +
+		`the server could not find the requested resource` +
 		`(?: \(get ([a-z][a-z0-9-]{0,62}\.[a-z0-9.-]{1,200})\))?`)
 	noMatch = regexp.MustCompile(`no matches for kind \\?"([A-Z]\w{0,62})\\?" in version \\?"([a-z0-9.-]{1,200})/(v\d\w{0,15})\\?"`)
 )

@@ -19,13 +19,12 @@ type attempt struct {
 }
 
 // finding is what a check returns. It stops the upgrade unless it is a warning.
-type finding struct {
-	message string
-	warning bool
-}
+type finding = contract.UpgradeFinding
 
-func stop(format string, args ...any) finding { return finding{fmt.Sprintf(format, args...), false} }
-func warn(format string, args ...any) finding { return finding{fmt.Sprintf(format, args...), true} }
+func stop(format string, args ...any) finding { return finding{Message: fmt.Sprintf(format, args...)} }
+func warn(format string, args ...any) finding {
+	return finding{Message: fmt.Sprintf(format, args...), Warning: true}
+}
 
 var checks = []struct {
 	name string
@@ -51,9 +50,9 @@ func Preflight(s Snapshot, request contract.UpgradeRequest, target string) []con
 	a := attempt{s, request, target, s.ClusterVersion.moveTo(target)}
 	var findings []contract.UpgradeFinding
 	for _, check := range checks {
-		overridden := slices.Contains(request.Override, check.name)
 		for _, f := range shorten(check.run(a)) {
-			findings = append(findings, contract.UpgradeFinding{Check: check.name, Message: f.message, Warning: f.warning, Overridden: overridden && !f.warning})
+			f.Check, f.Overridden = check.name, !f.Warning && slices.Contains(request.Override, check.name)
+			findings = append(findings, f)
 		}
 	}
 	return findings
@@ -64,8 +63,8 @@ func shorten(found []finding) []finding {
 		return found
 	}
 	rest := found[maxFindings-1:]
-	harmless := !slices.ContainsFunc(rest, func(f finding) bool { return !f.warning })
-	return append(found[:maxFindings-1], finding{fmt.Sprintf("and %d more", len(rest)), harmless})
+	harmless := !slices.ContainsFunc(rest, func(f finding) bool { return !f.Warning })
+	return append(found[:maxFindings-1], finding{Message: fmt.Sprintf("and %d more", len(rest)), Warning: harmless})
 }
 
 // Obstacles returns the findings that stop an upgrade, each as "<check>: <message>".

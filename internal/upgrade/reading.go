@@ -36,7 +36,8 @@ func Seal(r wire.Reading) wire.Reading {
 		return Unreadable(err)
 	}
 	if len(whole) > maxReading {
-		return Unreadable(fmt.Errorf("its %d operators and %d pools say more than the limit of %d KiB", len(r.Report.Operators), len(r.Report.Pools), maxReading>>10))
+		return Unreadable(fmt.Errorf("its %d operators and %d pools say more than the limit of %d KiB",
+			len(r.Report.Operators), len(r.Report.Pools), maxReading>>10))
 	}
 	r.Fingerprint = wire.Fingerprint{Stage: digest(stageOf(r)), Wording: digest(whole)}
 	return r
@@ -44,7 +45,8 @@ func Seal(r wire.Reading) wire.Reading {
 
 func stageOf(r wire.Reading) []byte {
 	report := r.Report
-	stage := fmt.Append(nil, report.UpgradeVerdict, r.Latest, r.Completed, r.Updates, r.Blamed, r.HeldPools, r.Subscription.Done, r.Subscription.Stage)
+	stage := fmt.Append(nil, report.UpgradeVerdict, r.Latest, r.Completed, r.Updates, r.Blamed, r.HeldPools)
+	stage = fmt.Appendf(stage, " %t%s", r.Subscription.Done, r.Subscription.Stage)
 	if !r.Started() {
 		stage = fmt.Appendf(stage, "%.80s", report.Explanation) // Its end can hold a time or a count of retries.
 	}

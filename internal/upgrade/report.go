@@ -18,9 +18,12 @@ func Report(s Snapshot, request contract.UpgradeRequest, target string) contract
 	for _, o := range s.Operators {
 		report.Operators = append(report.Operators, o.row(o.role(target, causes)))
 	}
-	order := []contract.UpgradeRole{contract.UpgradeRoleCause, contract.UpgradeRoleUnhealthy, contract.UpgradeRoleWaiting, contract.UpgradeRoleDone}
+	order := []contract.UpgradeRole{
+		contract.UpgradeRoleCause, contract.UpgradeRoleUnhealthy, contract.UpgradeRoleWaiting, contract.UpgradeRoleDone,
+	}
 	slices.SortFunc(report.Operators, func(a, b contract.UpgradeOperator) int {
-		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), runLevel(a.Name)-runLevel(b.Name), strings.Compare(a.Name, b.Name))
+		byRole := slices.Index(order, a.Role) - slices.Index(order, b.Role)
+		return cmp.Or(byRole, runLevel(a.Name)-runLevel(b.Name), strings.Compare(a.Name, b.Name))
 	})
 	for _, p := range s.Pools {
 		report.Pools = append(report.Pools, p.row())
@@ -70,7 +73,8 @@ func (s Snapshot) causes(target string) []string {
 }
 
 // operatorList matches the ways in which the version operator names those that it waits on.
-var operatorList = regexp.MustCompile(`(?:waiting (?:up to \d+ minutes )?on|[Cc]luster operators?(?: are still updating:)?|these operators:) ([a-z0-9-]+(?:, [a-z0-9-]+)*)`)
+var operatorList = regexp.MustCompile(`(?:waiting (?:up to \d+ minutes )?on|[Cc]luster operators?(?: are still updating:)?` +
+	`|these operators:) ([a-z0-9-]+(?:, [a-z0-9-]+)*)`)
 
 // names returns the operators that a condition's message names.
 func (cv ClusterVersion) names(condition string) []string {

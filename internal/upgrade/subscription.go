@@ -74,7 +74,8 @@ func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.Su
 		v.Approve = s.Plan.Metadata.Name
 		v.Stage = fmt.Sprintf("the plan %s for %s needs approval", v.Approve, status.CurrentCSV)
 	case s.Plan != nil:
-		v.Stage = fmt.Sprintf("the plan %s is not approved, since it installs %s and not %s", s.Plan.Metadata.Name, strings.Join(s.Plan.Spec.CSVs, ", "), want.CSV)
+		v.Stage = fmt.Sprintf("the plan %s is not approved, since it installs %s and not %s",
+			s.Plan.Metadata.Name, strings.Join(s.Plan.Spec.CSVs, ", "), want.CSV)
 	default:
 		v.Stage = fmt.Sprintf("%s is installed, not %s (%s in the channel %q)",
 			cmp.Or(status.InstalledCSV, "nothing"), want.CSV, cmp.Or(status.State, "no state"), s.Subscription.Spec.Channel)
@@ -84,7 +85,8 @@ func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.Su
 }
 
 func subscriptionTrouble(conditions Conditions) string {
-	for _, kind := range []string{"ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy"} {
+	troubles := []string{"ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy"}
+	for _, kind := range troubles {
 		if conditions.is(kind, isTrue) {
 			return conditions.Get(kind).describe()
 		}

@@ -43,8 +43,8 @@ func (s Snapshot) stateOnceStarted(v contract.UpgradeVerdict) (contract.UpgradeS
 	case settled:
 		return contract.UpgradeStateProgressing, "the control plane is done, and these pools are not: " + strings.Join(moving, ", ")
 	case completed:
-		unsettled := s.operators(func(o Operator) bool { return !o.at(v.Target) })
-		return contract.UpgradeStateProgressing, "history says Completed, but these operators are not done: " + strings.Join(unsettled, ", ")
+		unsettled := strings.Join(s.operators(func(o Operator) bool { return !o.at(v.Target) }), ", ")
+		return contract.UpgradeStateProgressing, "history says Completed, but these operators are not done: " + unsettled
 	default:
 		return contract.UpgradeStateProgressing, conditions.Get("Progressing").describe()
 	}
@@ -62,12 +62,13 @@ func (s Snapshot) stateBeforeStart(target string) (contract.UpgradeState, string
 	case bar != "" && (!requested || !cv.Spec.DesiredUpdate.Force):
 		return contract.UpgradeStateBlocked, bar
 	case requested && cv.Status.ObservedGeneration < cv.Metadata.Generation:
-		return contract.UpgradeStateNotStarted, fmt.Sprintf("%s is requested, but the version operator has not read the request (it has observed generation %d of %d)",
-			target, cv.Status.ObservedGeneration, cv.Metadata.Generation)
+		const unread = "%s is requested, but the version operator has not read the request (it has observed generation %d of %d)"
+		return contract.UpgradeStateNotStarted, fmt.Sprintf(unread, target, cv.Status.ObservedGeneration, cv.Metadata.Generation)
 	case requested:
 		return contract.UpgradeStateNotStarted, target + " is requested, and the cluster has neither started nor refused it"
 	case busy:
-		return contract.UpgradeStateBlocked, fmt.Sprintf("the cluster is not settled at %s: %s", cv.Status.Desired.Version, trouble.describe())
+		at := cv.Status.Desired.Version
+		return contract.UpgradeStateBlocked, fmt.Sprintf("the cluster is not settled at %s: %s", at, trouble.describe())
 	default:
 		return contract.UpgradeStateIdle, target + " is not requested"
 	}

@@ -77,7 +77,8 @@ func (d Deadlines) Platform(r wire.Reading, skipped []string) []Wait {
 			message = fmt.Sprintf("%s is skipped, but the cluster itself still waits for it: %s", o.Name, r.Report.Explanation)
 		}
 	}
-	return append(waits, Wait{Kind: contract.UpgradeOfCluster, Name: "control plane", Message: message, Limit: limit(d.ControlPlane, defaultControlPlane)})
+	allowed := limit(d.ControlPlane, defaultControlPlane)
+	return append(waits, Wait{Kind: contract.UpgradeOfCluster, Name: "control plane", Message: message, Limit: allowed})
 }
 
 func (d Deadlines) operator(o contract.UpgradeOperator, r wire.Reading) Wait {
@@ -119,7 +120,8 @@ func (d Deadlines) Pools(r wire.Reading, skipped []string) []Wait {
 func (d Deadlines) Gates(r wire.Reading) []Wait {
 	var waits []Wait
 	for _, gate := range r.ClosedGates {
-		waits = append(waits, Wait{Kind: contract.UpgradeOfGate, Name: gate.Name, Message: gate.Message, Limit: limit(d.Gate, defaultGate)})
+		allowed := limit(d.Gate, defaultGate)
+		waits = append(waits, Wait{Kind: contract.UpgradeOfGate, Name: gate.Name, Message: gate.Message, Limit: allowed})
 	}
 	return waits
 }

@@ -10,7 +10,7 @@ import (
 type ApplyRequest struct {
 	Owner
 	Revision contract.Revision `json:"revision"`
-	// WasInstalled, WasConfigured, Prune, Settled and Contested are those of hub.Apply.
+	// WasInstalled, WasConfigured, Prune, Settled and Contested are those of apply.Request.
 	WasInstalled  bool     `json:"wasInstalled,omitempty"`
 	WasConfigured bool     `json:"wasConfigured,omitempty"`
 	Prune         string   `json:"prune,omitempty"`
@@ -20,7 +20,7 @@ type ApplyRequest struct {
 	Accepted *Acceptance `json:"accepted,omitempty"`
 	// Fallback is true for the last good revision, after which there is none to try.
 	Fallback bool `json:"fallback,omitempty"`
-	// Insist mends drift even where it is otherwise only reported.
+	// Insist reverts drift even where it is otherwise only reported.
 	Insist bool `json:"insist,omitempty"`
 }
 
@@ -37,7 +37,7 @@ type Applied struct {
 	Problems []contract.Problem `json:"problems,omitempty"`
 	// Changes is nil if the revision could not be applied at all.
 	Changes *contract.ChangeCount `json:"changes,omitempty"`
-	// These are those of hub.ChangeSet. HeldBack and Drifted count what Held and Drift list.
+	// These are those of apply.ChangeSet. HeldBack and Drifted count what Held and Drift list.
 	Waiting    []string             `json:"waiting,omitempty"`
 	Held       []string             `json:"held,omitempty"`
 	HeldBack   int                  `json:"heldBack,omitempty"`
@@ -62,9 +62,12 @@ type Applied struct {
 	Look  Look  `json:"look"`
 }
 
-// Adopted is what came of an adoption. Its fields are those of hub.Adoption, cut to size.
+// Adopted is what came of adopting a unit.
 type Adopted struct {
-	Refusal string   `json:"refusal,omitempty"`
-	Objects int      `json:"objects"`
+	// Refusal says why nothing was adopted, and what to change.
+	Refusal string `json:"refusal,omitempty"`
+	// Objects counts those that changed hands.
+	Objects int `json:"objects"`
+	// Pending is what managing the unit would change. If there is any, the ledger has the unit paused.
 	Pending []string `json:"pending,omitempty"`
 }

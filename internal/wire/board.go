@@ -147,7 +147,8 @@ func (m Marks) Count() (t Tally) {
 	for _, mark := range m {
 		counts[mark]++
 	}
-	t = Tally{Pending: counts[markPending] + counts[markDeferred], Deferred: counts[markDeferred], Running: counts[markRunning], Succeeded: counts[markSucceeded]}
+	t = Tally{Deferred: counts[markDeferred], Running: counts[markRunning], Succeeded: counts[markSucceeded]}
+	t.Pending = counts[markPending] + t.Deferred
 	for cause := range maxCauses {
 		t.Failed += counts[markFailed+cause]
 		t.Stalled += counts[markStalled+cause]

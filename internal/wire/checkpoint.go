@@ -73,7 +73,8 @@ func (c UpgradeCheckpoint) For(id string) UpgradeCheckpoint {
 	case c.ID == id:
 		return c
 	case stored > asked:
-		return UpgradeCheckpoint{ID: id, Outcome: contract.UpgradeSuperseded, Message: "it had ended, and the later upgrade " + c.ID + " has run"}
+		message := "it had ended, and the later upgrade " + c.ID + " has run"
+		return UpgradeCheckpoint{ID: id, Outcome: contract.UpgradeSuperseded, Message: message}
 	default:
 		return UpgradeCheckpoint{ID: id}
 	}

@@ -21,19 +21,9 @@ import (
 // adopter takes objects over from another tool.
 type adopter struct{ *applier }
 
-// Adoption is what came of adopting a unit.
-type Adoption struct {
-	// Refusal says why nothing was adopted, and what to change.
-	Refusal string
-	// Objects counts those that changed hands.
-	Objects int
-	// Pending is what managing the unit would change. If there is any, the ledger has the unit paused.
-	Pending []string
-}
-
 // Adopt moves the marks and the field ownership of a unit's objects from another tool to us. It
 // writes only values that the hub has already, and so changes no spec.
-func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption Adoption, err error) {
+func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption wire.Adopted, err error) {
 	a := adopter{newApplier(hub, request)}
 	if err := a.declareKinds(ctx); err != nil {
 		return adoption, err
@@ -57,7 +47,7 @@ func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption Ado
 	return adoption, nil
 }
 
-func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, adoption Adoption, err error) {
+func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, adoption wire.Adopted, err error) {
 	threats := map[tracker]string{}
 	for _, object := range a.Objects {
 		p, err := a.pair(ctx, object)
@@ -71,7 +61,7 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 		case threat != "" && a.shares(p.at):
 			continue
 		case threat != "":
-			return nil, Adoption{Refusal: threat}, nil
+			return nil, wire.Adopted{Refusal: threat}, nil
 		case p.live != nil && !a.mayAdopt(p):
 			continue
 		case p.live != nil && (kube.OurEntry(p.live) == nil || len(trackersOf(p.desired, p.live)) > 0):
@@ -80,11 +70,12 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 		adoption.Pending = append(adoption.Pending, p.differences()...)
 	}
 	if len(threats) == 0 && !a.ledger.Paused {
-		return nil, Adoption{}, nil
+		return nil, wire.Adopted{}, nil
 	}
 	unconfigured, err := a.awaitsPolicies(ctx)
 	if unconfigured {
-		adoption.Pending = append(adoption.Pending, fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone))
+		change := fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone)
+		adoption.Pending = append(adoption.Pending, change)
 	}
 	return adoptable, adoption, err
 }
@@ -139,22 +130,23 @@ func (a adopter) adopt(ctx context.Context, object render.Object) error {
 	if err != nil {
 		return err
 	}
-	return dropOldFieldManagers(ctx, a.hub, p.at, shared, removal)
+	return a.dropOldFieldManagers(ctx, shared, removal)
 }
 
 // dropOldFieldManagers ends the share of earlier managers in an object's managedFields, which would keep
 // on the hub a field that leaves Git. It makes the given patch along with that.
-func dropOldFieldManagers(ctx context.Context, hub *kube.Client, at contract.ObjectRef, live *unstructured.Unstructured, patch kube.MetadataPatch) error {
+func (a *applier) dropOldFieldManagers(ctx context.Context, live *unstructured.Unstructured, patch kube.MetadataPatch) error {
+	at := render.Object{Unstructured: live}.Ref()
 	return retry.RetryOnConflict(retry.DefaultRetry, func() (err error) {
 		if live == nil {
-			if live, err = hub.Fetch(ctx, at); live == nil {
+			if live, err = a.hub.Fetch(ctx, at); live == nil {
 				return err
 			}
 		}
 		patch.ResourceVersion, patch.ManagedFields = live.GetResourceVersion(), slices.DeleteFunc(live.GetManagedFields(), isPredecessor)
 		record := kube.RecordOfMetadata(at.ObjectKind, live)
 		live = nil
-		return hub.Patch(ctx, record, patch)
+		return a.hub.Patch(ctx, record, patch)
 	})
 }
 
@@ -204,7 +196,8 @@ func (a *applier) awaitAdoption(ctx context.Context) bool {
 	}
 	t := trackersOf(last.desired, last.live)[0]
 	a.TrackedBy = t.String()
-	a.waitFor(wire.Need{Object: last.at, Version: last.live.GetResourceVersion()}, fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name))
+	why := fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name)
+	a.waitFor(wire.Need{Object: last.at, Version: last.live.GetResourceVersion()}, why)
 	labelled := last.live
 	if cluster := a.seen[kube.ClusterRef(a.Unit.Name)]; cluster != nil {
 		labelled = cluster

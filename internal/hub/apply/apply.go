@@ -120,7 +120,8 @@ func newApplier(hub *kube.Client, request Request) *applier {
 	request.Objects = inWaves(request.Objects)
 	a := &applier{Request: request, hub: hub, seen: map[contract.ObjectRef]*unstructured.Unstructured{}}
 	a.machines, a.edits, a.policies, a.pruner = &machineGuard{applier: a}, editGuard{a}, policyGuard{a}, &pruner{applier: a}
-	a.limit = policy.Limit{Cache: hub.Cache, Unit: a.Unit, MaxEnforced: a.MaxEnforced, LabelsInGit: a.LabelsInGit, EnforcingInGit: a.EnforcingInGit}
+	a.limit = policy.Limit{Cache: hub.Cache, Unit: a.Unit, MaxEnforced: a.MaxEnforced}
+	a.limit.LabelsInGit, a.limit.EnforcingInGit = a.LabelsInGit, a.EnforcingInGit
 	a.dropReserved()
 	return a
 }
@@ -151,17 +152,11 @@ func inWaves(objects []render.Object) []render.Object {
 		}
 		return 0
 	}
-	last := func(is bool) int {
-		if is {
-			return 1
-		}
-		return 0
-	}
+	first, last := map[contract.ObjectKind]int{kube.Namespace: -1}, map[contract.ObjectKind]int{kube.Binding: 1}
 	sorted := slices.Clone(objects)
 	slices.SortStableFunc(sorted, func(a, b render.Object) int {
 		ka, kb := a.Ref().ObjectKind, b.Ref().ObjectKind
-		return cmp.Or(last(ka != kube.Namespace)-last(kb != kube.Namespace), cmp.Compare(wave(a), wave(b)),
-			last(ka == kube.Binding)-last(kb == kube.Binding))
+		return cmp.Or(first[ka]-first[kb], cmp.Compare(wave(a), wave(b)), last[ka]-last[kb])
 	})
 	return sorted
 }

@@ -88,9 +88,9 @@ func (c *ChangeSet) waitForAPI(kind contract.ObjectKind) {
 	c.waitFor(wire.Need{Object: contract.ObjectRef{ObjectKind: kind}}, (&kube.MissingAPIError{Kind: kind}).Error())
 }
 
-// BeganInstall reports whether the apply created a ClusterDeployment.
-func (c *ChangeSet) BeganInstall() bool {
-	return slices.ContainsFunc(c.Entries, func(e Entry) bool { return e.Action == Created && e.Object.ObjectKind == kube.ClusterDeployment })
+// BeganInstall reports whether the apply created a site's ClusterDeployment.
+func (c *ChangeSet) BeganInstall(site string) bool {
+	return slices.Contains(c.Entries, Entry{kube.DeploymentRef(site), Created})
 }
 
 // running reports whether the unit's objects may stand for a cluster that is in service. Only a site knows that it is not.

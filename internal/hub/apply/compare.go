@@ -112,7 +112,8 @@ func (p pair) leftovers() (paths [][]string) {
 		}
 		for _, path := range leaves(kube.ValueAt(p.live.Object, declared...), declared) {
 			within := func(top []string) bool { return slices.Equal(top, path[:min(len(top), len(path))]) }
-			if kube.ValueAt(p.desired.Object, path...) == nil && !reflect.ValueOf(kube.ValueAt(p.live.Object, path...)).IsZero() && !slices.ContainsFunc(exempt, within) {
+			want, have := kube.ValueAt(p.desired.Object, path...), kube.ValueAt(p.live.Object, path...)
+			if want == nil && !reflect.ValueOf(have).IsZero() && !slices.ContainsFunc(exempt, within) {
 				paths = append(paths, path)
 			}
 		}
@@ -145,7 +146,8 @@ func isPredecessor(entry metav1.ManagedFieldsEntry) bool {
 		return false
 	}
 	fields := kube.FieldsOf(&entry)
-	return strings.HasPrefix(entry.Manager, "argocd") || entry.Manager == "before-first-apply" || fields.Has("metadata", "labels", kube.KeyUnit) ||
+	return strings.HasPrefix(entry.Manager, "argocd") || entry.Manager == "before-first-apply" ||
+		fields.Has("metadata", "labels", kube.KeyUnit) ||
 		slices.ContainsFunc(trackingMarks, func(mark []string) bool { return fields.Has(mark...) })
 }
 

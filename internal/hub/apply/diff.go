@@ -3,12 +3,12 @@ package apply
 import (
 	"encoding/json"
 	"fmt"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -53,9 +53,7 @@ func diffValues(path string, before, after any, secret bool) (changes []FieldCha
 	switch {
 	case (wasMap || before == nil) && (isMap || after == nil):
 		inSecret := beforeMap["kind"] == kube.Secret.Kind || afterMap["kind"] == kube.Secret.Kind
-		keys := slices.AppendSeq(slices.Collect(maps.Keys(beforeMap)), maps.Keys(afterMap))
-		slices.Sort(keys)
-		for _, key := range slices.Compact(keys) {
+		for _, key := range sets.List(sets.KeySet(beforeMap).Union(sets.KeySet(afterMap))) {
 			hidden := secret || inSecret && (key == "data" || key == "stringData")
 			changes = append(changes, diffValues(strings.TrimPrefix(path+"."+key, "."), beforeMap[key], afterMap[key], hidden)...)
 		}

@@ -52,7 +52,8 @@ func (a *applier) reverts(seen wire.Need, what string) bool {
 		a.Reverted = kube.AppendNew(a.Reverted, what)
 		return true
 	}
-	a.Drift = kube.AppendNew(a.Drift, fmt.Sprintf("%s %s; change Git to match, or revert it with `ztpflow %s retry %s`", what, why, a.Unit.Kind, a.Unit.Name))
+	text := fmt.Sprintf("%s %s; change Git to match, or revert it with `ztpflow %s retry %s`", what, why, a.Unit.Kind, a.Unit.Name)
+	a.Drift = kube.AppendNew(a.Drift, text)
 	if seen.Version != "" {
 		a.Footprint.Drifting = contract.Listed(kube.AppendNew(a.Footprint.Drifting, seen))
 	}

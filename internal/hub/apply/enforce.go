@@ -7,8 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
@@ -116,13 +114,10 @@ func enforcement(site contract.UnitID, policy wire.PolicyRef) []render.Object {
 	binding.Object["bindingOverrides"] = map[string]any{"remediationAction": "enforce"}
 	binding.Object["subFilter"] = "restricted"
 	binding.Object["placementRef"] = map[string]any{"apiGroup": kube.GroupOf(kind), "kind": kind.Kind, "name": name}
-	binding.Object["subjects"] = []any{map[string]any{"apiGroup": kube.GroupOf(kube.Policy), "kind": kube.Policy.Kind, "name": policy.Name}}
+	subject := map[string]any{"apiGroup": kube.GroupOf(kube.Policy), "kind": kube.Policy.Kind, "name": policy.Name}
+	binding.Object["subjects"] = []any{subject}
 
-	objects := make([]render.Object, 0, 2)
-	for _, object := range []*unstructured.Unstructured{placement, binding} {
-		objects = append(objects, render.Object{Unstructured: object})
-	}
-	return objects
+	return []render.Object{{Unstructured: placement}, {Unstructured: binding}}
 }
 
 // MarkCluster changes the labels and annotations of a site's ManagedCluster, if it has one.

@@ -3,11 +3,14 @@ package apply
 import (
 	"cmp"
 	"errors"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
@@ -19,40 +22,50 @@ const labelHidden = "ztpflow.io/hidden"
 // and reports whether there were any. No API server accepts the object afterwards: the mask is
 // neither base64 nor a label's value.
 func HideSecrets(object *unstructured.Unstructured) bool {
-	if !holdsSecret(object.Object) {
-		return false
+	hidden, found := withoutSecretValues(object.Object)
+	if found {
+		object.Object = hidden.(map[string]any)
+		object.SetLabels(labels.Merge(object.GetLabels(), labels.Set{labelHidden: masked}))
 	}
-	hideIn(object.Object)
-	labels := object.GetLabels()
-	if labels == nil {
-		labels = map[string]string{}
-	}
-	labels[labelHidden] = masked
-	object.SetLabels(labels)
-	return true
+	return found
 }
 
-func hideIn(value any) any {
+// withoutSecretValues returns a copy of a value in which each Secret's values, and each text that holds a Secret, are masked.
+func withoutSecretValues(value any) (hidden any, found bool) {
+	hide := func(inner any) any {
+		inner, has := withoutSecretValues(inner)
+		found = found || has
+		return inner
+	}
 	switch v := value.(type) {
 	case map[string]any:
+		v = maps.Clone(v)
 		for key, inner := range v {
-			v[key] = hideIn(inner)
+			v[key] = hide(inner)
 		}
 		if v["kind"] == kube.Secret.Kind && (v["data"] != nil || v["stringData"] != nil) {
 			// Under stringData the mask would be a valid value.
-			v["data"] = maskedKeys(v["data"], v["stringData"])
+			v["data"], found = maskedKeys(v["data"], v["stringData"]), true
 			delete(v, "stringData")
 		}
+		return v, found
 	case []any:
+		v = slices.Clone(v)
 		for i, inner := range v {
-			v[i] = hideIn(inner)
+			v[i] = hide(inner)
 		}
+		return v, found
 	case string:
 		if embeddedSecret.MatchString(v) {
-			return masked
+			return masked, true
 		}
 	}
-	return value
+	return value, false
+}
+
+func holdsSecret(value any) bool {
+	_, found := withoutSecretValues(value)
+	return found
 }
 
 // maskedKeys keeps the keys of a Secret's sections. In a policy a section may be a template instead.
@@ -95,26 +108,3 @@ func withoutSecrets(object *unstructured.Unstructured, err error) error {
 
 // embeddedSecret finds a Secret in YAML or JSON that is held as text, as an extra manifest is.
 var embeddedSecret = regexp.MustCompile(`\bkind["']?\s*:\s*["']?Secret\b`)
-
-func holdsSecret(value any) bool {
-	switch v := value.(type) {
-	case map[string]any:
-		if v["kind"] == kube.Secret.Kind && (v["data"] != nil || v["stringData"] != nil) {
-			return true
-		}
-		for _, inner := range v {
-			if holdsSecret(inner) {
-				return true
-			}
-		}
-	case []any:
-		for _, inner := range v {
-			if holdsSecret(inner) {
-				return true
-			}
-		}
-	case string:
-		return embeddedSecret.MatchString(v)
-	}
-	return false
-}

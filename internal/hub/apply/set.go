@@ -93,7 +93,7 @@ func (s setApplier) sortDropped(ctx context.Context, dropped []*kube.Record) (ha
 // would prune its objects just as deleting it would.
 func (s setApplier) keepPlaced(ctx context.Context, object render.Object, held []*kube.Record) (render.Object, error) {
 	at := object.Ref()
-	path, lists := policy.MemberLists[at.ObjectKind]
+	path, lists := memberLists[at.ObjectKind]
 	if !lists || len(held) == 0 {
 		return object, nil
 	}
@@ -103,10 +103,11 @@ func (s setApplier) keepPlaced(ctx context.Context, object render.Object, held [
 	}
 	object.Unstructured = object.DeepCopy()
 	entries, _ := kube.ValueAt(object.Object, path...).([]any)
-	listed := policy.MembersOf(at, object.Unstructured)
-	for _, m := range policy.MembersOf(at, live) {
-		if slices.ContainsFunc(held, func(r *kube.Record) bool { return r.Ref() == m.Ref }) && !m.IsAmong(listed) {
-			entries = append(entries, m.Entry)
+	liveEntries, _ := kube.ValueAt(live.Object, path...).([]any)
+	listed := kube.RecordOf(at.ObjectKind, object.Unstructured).Members()
+	for i, member := range kube.RecordOf(at.ObjectKind, live).Members() {
+		if slices.ContainsFunc(held, func(r *kube.Record) bool { return r.Ref() == member }) && !slices.Contains(listed, member) {
+			entries = append(entries, liveEntries[i])
 		}
 	}
 	return object, unstructured.SetNestedSlice(object.Object, entries, path...)

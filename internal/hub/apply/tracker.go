@@ -71,7 +71,8 @@ func threatOf(ctx context.Context, hub *kube.Client, t tracker) (why string, err
 	case kube.IsMissingAPI(err):
 		return "", nil
 	case apierrors.IsForbidden(err):
-		return fmt.Sprintf("nothing shows that %s is idle; give ztpflow the rights to get and list %s", t, contract.ObjectRef{ObjectKind: t.ObjectKind}), nil
+		api := contract.ObjectRef{ObjectKind: t.ObjectKind}
+		return fmt.Sprintf("nothing shows that %s is idle; give ztpflow the rights to get and list %s", t, api), nil
 	default:
 		return why, err
 	}
@@ -103,7 +104,8 @@ func argoThreat(ctx context.Context, hub *kube.Client, t tracker) (string, error
 			return "", err
 		}
 		if changes := changesToIdle(application); len(changes) > 0 {
-			return fmt.Sprintf("Argo CD's %s could still change or delete its objects: %s", listed.Ref(), strings.Join(changes, ", and ")), nil
+			fix := strings.Join(changes, ", and ")
+			return fmt.Sprintf("Argo CD's %s could still change or delete its objects: %s", listed.Ref(), fix), nil
 		}
 	}
 	return "", nil

@@ -53,7 +53,7 @@ func (a *applier) write(ctx context.Context, object render.Object, p pair) (Acti
 		a.OnWrite(live, written)
 	}
 	if live != nil && kube.OurEntry(live) == nil && !a.DryRun && slices.ContainsFunc(written.GetManagedFields(), isPredecessor) {
-		return action, dropOldFieldManagers(ctx, a.hub, p.at, written, kube.MetadataPatch{})
+		return action, a.dropOldFieldManagers(ctx, written, kube.MetadataPatch{})
 	}
 	return action, nil
 }

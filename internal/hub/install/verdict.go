@@ -80,26 +80,30 @@ var underWay = []string{
 }
 
 func (o installObjects) judge(site string) wire.Install {
+	at := func(stage wire.Stage, message string) wire.Install {
+		return wire.Install{Stage: stage, Message: message}
+	}
 	completed, failed, stopped := o.install.Condition("Completed"), o.install.Condition("Failed"), o.install.Condition("Stopped")
 	switch {
 	case o.deployment == nil:
-		return wire.Install{Stage: wire.StageAbsent, Message: kube.DeploymentRef(site).String() + " does not exist" + o.operatorObstacle()}
+		return at(wire.StageAbsent, kube.DeploymentRef(site).String()+" does not exist"+o.operatorObstacle())
 	case o.deployment.Spec.Installed:
 		// After a hub is restored no condition is left, and this field is the truth.
 		return o.judgeImport(site)
 	case o.install == nil:
-		return wire.Install{Stage: wire.StagePreparing, Message: "waiting for the object that the ClusterDeployment's clusterInstallRef names"}
+		return at(wire.StagePreparing, "waiting for the object that the ClusterDeployment's clusterInstallRef names")
 	case completed.IsTrue():
-		return wire.Install{Stage: wire.StageInstalling, Message: "the installer has finished; waiting for Hive to mark the cluster installed"}
+		return at(wire.StageInstalling, "the installer has finished; waiting for Hive to mark the cluster installed")
 	case failed.IsTrue():
-		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(failed)}
+		return at(wire.StageFailed, o.inItsWords(failed))
 	case stopped.IsTrue():
 		// A cancelled install has stopped without having failed.
-		return wire.Install{Stage: wire.StageFailed, Message: o.inItsWords(stopped)}
+		return at(wire.StageFailed, o.inItsWords(stopped))
 	case slices.Contains(underWay, completed.Reason) || slices.Contains(underWay, o.install.Status.DebugInfo.State):
-		return wire.Install{Stage: wire.StageInstalling, Message: cmp.Or(o.hostTrouble(), "waiting for the installer: "+cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State))}
+		says := cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State)
+		return at(wire.StageInstalling, cmp.Or(o.hostTrouble(), "waiting for the installer: "+says))
 	default:
-		return wire.Install{Stage: wire.StagePreparing, Message: cmp.Or(o.hostTrouble(), o.obstacle())}
+		return at(wire.StagePreparing, cmp.Or(o.hostTrouble(), o.obstacle()))
 	}
 }
 

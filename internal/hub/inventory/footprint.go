@@ -16,7 +16,8 @@ import (
 // Digest sums up a unit's objects as the cache shows them, or as fresher has them. A nil there is
 // an object that is gone. A kind that cannot be watched does not count, nor does what omit, if set, picks.
 func Digest(
-	ctx context.Context, c *kube.Cache, id contract.UnitID, more []contract.ObjectKind, fresher map[contract.ObjectRef]*unstructured.Unstructured, omit func(*kube.Record) bool,
+	ctx context.Context, c *kube.Cache, id contract.UnitID, more []contract.ObjectKind,
+	fresher map[contract.ObjectRef]*unstructured.Unstructured, omit func(*kube.Record) bool,
 ) (string, error) {
 	var lines []string
 	count := func(r *kube.Record) {
@@ -72,7 +73,8 @@ func Drifted(ctx context.Context, c *kube.Cache, id contract.UnitID, left wire.F
 func departsFrom(ctx context.Context, c *kube.Cache, id contract.UnitID, left wire.Footprint) (bool, error) {
 	for _, seen := range left.Drifting {
 		records, err := c.Ours(ctx, seen.Object.ObjectKind, id)
-		if err == nil && slices.ContainsFunc(records, func(r *kube.Record) bool { return r.Ref() == seen.Object && r.ResourceVersion != seen.Version }) {
+		changed := func(r *kube.Record) bool { return r.Ref() == seen.Object && r.ResourceVersion != seen.Version }
+		if err == nil && slices.ContainsFunc(records, changed) {
 			return true, nil
 		}
 	}

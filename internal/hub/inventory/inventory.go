@@ -17,11 +17,11 @@ import (
 
 // List lists a unit's own objects live, in one namespace or in all. A kind that is not
 // served has none.
-func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []contract.ObjectKind, namespace string) ([]*kube.Record, error) {
+func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []contract.ObjectKind, in string) ([]*kube.Record, error) {
 	var owned []*kube.Record
 	seen := map[types.UID]bool{}
 	for _, kind := range kinds {
-		records, err := labelled(ctx, hub, id, kind, namespace)
+		records, err := labelled(ctx, hub, id, kind, in)
 		if kube.IgnoreMissingAPI(err) != nil {
 			return nil, err
 		}
@@ -40,10 +40,10 @@ func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []con
 // labelled reads what may be a unit's objects of one kind. To list by label the hub reads every
 // object of the kind, and a fleet has thousands. So a site's are looked for under its own name, and
 // wherever else the cache shows one. Its enforcement comes and goes too fast for that.
-func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind contract.ObjectKind, namespace string) (records []*kube.Record, err error) {
+func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind contract.ObjectKind, in string) ([]*kube.Record, error) {
 	selector := kube.UnitSelector(id) + ",!" + kube.LabelRootPolicy
-	if namespace != "" || id.Kind != contract.KindSite || slices.Contains(enforcementKinds, kind) {
-		return hub.ListMetadata(ctx, kind, namespace, selector)
+	if in != "" || id.Kind != contract.KindSite || slices.Contains(enforcementKinds, kind) {
+		return hub.ListMetadata(ctx, kind, in, selector)
 	}
 	api, err := hub.APIs.Resolve(ctx, kind)
 	if err != nil {
@@ -57,6 +57,7 @@ func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind co
 	for _, record := range cached {
 		places = kube.AppendNew(places, cmp.Or(record.Namespace, record.Name))
 	}
+	var records []*kube.Record
 	for _, place := range places {
 		options := metav1.ListOptions{LabelSelector: selector}
 		if !api.Namespaced {

@@ -112,8 +112,9 @@ func addOwner(ctx context.Context, hub *kube.Client, name string, namespace *kub
 		slices.ContainsFunc(owners, func(o metav1.OwnerReference) bool { return o.UID == namespace.UID }) {
 		return nil
 	}
-	owners = append(owners, metav1.OwnerReference{APIVersion: kube.Namespace.APIVersion, Kind: kube.Namespace.Kind, Name: namespace.Name, UID: namespace.UID})
-	return hub.Patch(ctx, kube.RecordOfMetadata(kube.Secret, secret), kube.MetadataPatch{ResourceVersion: secret.GetResourceVersion(), OwnerReferences: owners})
+	lasting := metav1.OwnerReference{APIVersion: "v1", Kind: kube.Namespace.Kind, Name: namespace.Name, UID: namespace.UID}
+	patch := kube.MetadataPatch{ResourceVersion: secret.GetResourceVersion(), OwnerReferences: append(owners, lasting)}
+	return hub.Patch(ctx, kube.RecordOfMetadata(kube.Secret, secret), patch)
 }
 
 // EndRetentionForReinstall lets the hub delete a namespace again that only a reinstall retained.

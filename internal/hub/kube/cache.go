@@ -251,22 +251,15 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 	return metadatainformer.NewFilteredMetadataInformer(c.metadata, api.Resource, "", 0, indexers, labelled).Informer()
 }
 
+// indexBy files a record under its key, unless that is empty.
 func indexBy(key func(*Record) string) cache.IndexFunc {
 	return indexByAll(func(r *Record) []string {
-		if value := key(r); value != "" {
-			return []string{value}
-		}
-		return nil
+		return slices.DeleteFunc([]string{key(r)}, func(k string) bool { return k == "" })
 	})
 }
 
 func indexByAll(keys func(*Record) []string) cache.IndexFunc {
-	return func(item any) ([]string, error) {
-		if record, ok := item.(*Record); ok {
-			return keys(record), nil
-		}
-		return nil, nil
-	}
+	return func(item any) ([]string, error) { return keys(item.(*Record)), nil }
 }
 
 func trimTo(kind contract.ObjectKind) cache.TransformFunc {

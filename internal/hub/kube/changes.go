@@ -1,6 +1,8 @@
 package kube
 
 import (
+	"cmp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -20,7 +22,7 @@ type Change struct {
 type changes struct {
 	listenersMu sync.RWMutex
 	listeners   []func(Change)
-	subscribers map[contract.UnitID]map[chan struct{}]bool
+	subscribers map[contract.UnitID][]chan struct{}
 }
 
 // OnChange calls listen for every change. It must not block.
@@ -36,16 +38,14 @@ func (c *changes) Subscribe(id contract.UnitID) (changed <-chan struct{}, unsubs
 	c.listenersMu.Lock()
 	defer c.listenersMu.Unlock()
 	if c.subscribers == nil {
-		c.subscribers = map[contract.UnitID]map[chan struct{}]bool{}
+		c.subscribers = map[contract.UnitID][]chan struct{}{}
 	}
-	if c.subscribers[id] == nil {
-		c.subscribers[id] = map[chan struct{}]bool{}
-	}
-	c.subscribers[id][ch] = true
+	c.subscribers[id] = append(c.subscribers[id], ch)
 	return ch, func() {
 		c.listenersMu.Lock()
 		defer c.listenersMu.Unlock()
-		if delete(c.subscribers[id], ch); len(c.subscribers[id]) == 0 {
+		c.subscribers[id] = slices.DeleteFunc(c.subscribers[id], func(other chan struct{}) bool { return other == ch })
+		if len(c.subscribers[id]) == 0 {
 			delete(c.subscribers, id)
 		}
 	}
@@ -68,10 +68,7 @@ func (c *changes) announce(store cache.Store, item any) {
 	if !ok {
 		return
 	}
-	site := record.Namespace
-	if site == "" {
-		site = record.Name
-	}
+	site := cmp.Or(record.Namespace, record.Name)
 	change := Change{Object: record.Ref(), Units: append([]contract.UnitID{contract.Site(site)}, disputedOwners(record)...)}
 	// A replica concerns the set that its root belongs to.
 	if namespace, name, ok := strings.Cut(record.Labels[LabelRootPolicy], "."); ok && record.Kind == Policy {
@@ -90,7 +87,7 @@ func (c *changes) Publish(change Change) {
 		listen(change)
 	}
 	for _, id := range change.Units {
-		for ch := range c.subscribers[id] {
+		for _, ch := range c.subscribers[id] {
 			select {
 			case ch <- struct{}{}:
 			default:

@@ -114,13 +114,13 @@ func (c *Client) Lookup(ctx context.Context, ref contract.ObjectRef) (*unstructu
 }
 
 func (c *Client) ListRecords(ctx context.Context, kind contract.ObjectKind, namespace, selector string) (records []*Record, err error) {
-	err = c.Each(ctx, kind, namespace, selector, func(object *unstructured.Unstructured) { records = append(records, RecordOf(kind, object)) })
+	err = c.Each(ctx, kind, namespace, selector, func(o *unstructured.Unstructured) { records = append(records, RecordOf(kind, o)) })
 	return records, err
 }
 
-// Each visits whole objects, a page at a time.
-func (c *Client) Each(ctx context.Context, kind contract.ObjectKind, namespace, selector string, visit func(*unstructured.Unstructured)) error {
-	resource, err := c.Resource(ctx, kind, namespace)
+// Each visits the whole objects in one namespace or in all, a page at a time.
+func (c *Client) Each(ctx context.Context, kind contract.ObjectKind, in, selector string, visit func(*unstructured.Unstructured)) error {
+	resource, err := c.Resource(ctx, kind, in)
 	if err != nil {
 		return err
 	}
@@ -145,13 +145,13 @@ func (c *Client) ListMetadata(ctx context.Context, kind contract.ObjectKind, nam
 }
 
 // SelectMetadata is ListMetadata with any selectors.
-func (c *Client) SelectMetadata(ctx context.Context, kind contract.ObjectKind, namespace string, by metav1.ListOptions) ([]*Record, error) {
+func (c *Client) SelectMetadata(ctx context.Context, kind contract.ObjectKind, in string, by metav1.ListOptions) ([]*Record, error) {
 	api, err := c.APIs.Resolve(ctx, kind)
 	if err != nil {
 		return nil, err
 	}
 	var records []*Record
-	list := c.metadata.Resource(api.Resource).Namespace(api.Scope(namespace)).List
+	list := c.metadata.Resource(api.Resource).Namespace(api.Scope(in)).List
 	err = eachItem(ctx, list, by, func(object *metav1.PartialObjectMetadata) { records = append(records, RecordOfMetadata(kind, object)) })
 	return records, c.APIs.listError(ctx, kind, err)
 }

@@ -179,7 +179,8 @@ func (l *Link) admitted(ctx context.Context, wait bool) (*connection, error) {
 	for {
 		c := l.kubeconfig.connection()
 		dials := c.dials.Load()
-		result, err := l.checkUnless(ctx, func(last *check) bool { return last.connection == c && (last.err != nil || last.dials >= dials) })
+		current := func(last *check) bool { return last.connection == c && (last.err != nil || last.dials >= dials) }
+		result, err := l.checkUnless(ctx, current)
 		if err != nil {
 			return nil, err
 		}

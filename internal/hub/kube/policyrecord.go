@@ -21,11 +21,16 @@ func (r *Record) ReplicaName() string { return r.Namespace + "." + r.Name }
 
 func (r *Record) Enforces() bool { return strings.EqualFold(r.Spec.RemediationAction, "enforce") }
 
-// Refers returns what a binding or a PolicySet names.
-func (r *Record) Refers() (to []contract.ObjectRef) {
+// Refers returns all that a binding or a PolicySet names.
+func (r *Record) Refers() []contract.ObjectRef {
 	if r.Kind == Binding {
-		to = append(to, r.BoundPlacement())
+		return append(r.Members(), r.BoundPlacement())
 	}
+	return r.Members()
+}
+
+// Members returns the policies and PolicySets that a binding or a PolicySet lists, in the order of its list.
+func (r *Record) Members() (to []contract.ObjectRef) {
 	for _, s := range r.Subjects {
 		kind := Policy
 		if s.Kind == PolicySet.Kind {

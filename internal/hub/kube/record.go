@@ -137,7 +137,8 @@ func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 		// The root's action overrides those of its templates.
 		templates := TemplatesOf(object)
 		record.Prunes = slices.ContainsFunc(templates, TemplatePrunes)
-		record.AlwaysEnforces = record.Enforces() || record.Spec.RemediationAction == "" && slices.ContainsFunc(templates, templateEnforces)
+		anyEnforces := slices.ContainsFunc(templates, templateEnforces)
+		record.AlwaysEnforces = record.Enforces() || record.Spec.RemediationAction == "" && anyEnforces
 	case kind == Placement || kind == PlacementRule:
 		record.Selection = selectionOf(object)
 	case kind == ConfigMap && record.Namespace == contract.Namespace:

@@ -48,7 +48,8 @@ func (c *Client) Patch(ctx context.Context, record *Record, patch MetadataPatch)
 	if err != nil {
 		return err
 	}
-	if _, err := resource.Patch(ctx, record.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: PatchManager}); err != nil {
+	_, err = resource.Patch(ctx, record.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: PatchManager})
+	if err != nil {
 		return fmt.Errorf("patch %s: %w", record.Ref(), err)
 	}
 	return nil

@@ -7,12 +7,133 @@ import (
 	"slices"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/tools/cache"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
+
+// policyEdit is one policy that always enforces before an apply, or after it.
+type policyEdit struct {
+	at      contract.ObjectRef
+	was, is placing
+	// edited is true if its content changes, and shrinks if that drops an object which it would prune.
+	edited, shrinks bool
+}
+
+// editsOf returns the always-enforcing policies whose placing any of the objects has a part in.
+func editsOf(ctx context.Context, objects []contract.ObjectRef, before, after *view) (edits []policyEdit, err error) {
+	touched := map[contract.ObjectRef]bool{}
+	for _, at := range objects {
+		for _, view := range []*view{before, after} {
+			policies, err := view.policiesOf(ctx, at)
+			if err != nil {
+				return nil, err
+			}
+			for _, policy := range policies {
+				touched[policy] = true
+			}
+		}
+	}
+	for _, at := range slices.SortedFunc(maps.Keys(touched), byRef) {
+		edit := policyEdit{at: at}
+		if edit.was, err = before.placingOf(ctx, at); err != nil {
+			return nil, err
+		}
+		if edit.is, err = after.placingOf(ctx, at); err != nil {
+			return nil, err
+		}
+		if edit.was.acts() || edit.is.acts() {
+			edits = append(edits, edit)
+		}
+	}
+	return edits, nil
+}
+
+func byRef(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) }
+
+// judge adds each cluster that the edit acts on to reached, and each from which it deletes objects to pruned.
+func (e policyEdit) judge(f *fleet, future func(*kube.Record) map[string]string, reached, pruned *impact) {
+	begins, edited := e.is.acts() && !e.was.acts(), e.is.acts() && e.edited
+	reshaped := len(e.was.overridden) > 0 && len(e.is.overridden) > 0 && e.was.rest() != e.is.rest()
+	pruning := e.was.acts() && (e.was.policy.Prunes || e.is.policy != nil && e.is.policy.Prunes)
+	for _, c := range f.clusters {
+		had, has := e.was.enforcesOn(c, c.Labels, f.exclusive), e.is.enforcesOn(c, c.Labels, f.exclusive)
+		var reaches bool
+		switch {
+		case had:
+			// The hub may copy an edit before it has seen a narrower placement.
+			reaches = edited || has && reshaped
+		case has || (begins || edited) && e.is.incomplete || begins && e.is.policy.AlwaysEnforces && e.was.placedOn(c, f.exclusive):
+			reaches = true
+		case e.is.acts():
+			// The same commit may be relabelling the site.
+			labels := future(c)
+			reaches = e.is.enforcesOn(c, labels, f.exclusive) && !e.was.enforcesOn(c, labels, f.exclusive)
+		}
+		if reaches && f.counts(c) {
+			reached.add(e.at, c.Name)
+		}
+		if pruning && had && (!e.is.placedOn(c, f.exclusive) || e.shrinks || reshaped) && f.counts(c) {
+			pruned.add(e.at, c.Name)
+		}
+	}
+}
+
+// sameContent goes by the hashes too, since comparing misses a field that has left a template.
+func sameContent(live, desired *unstructured.Unstructured) bool {
+	content := ContentOf(desired)
+	return (live.GetAnnotations()[kube.AnnotationContent] == content || ContentOf(live) == content) &&
+		kube.Covers(kube.ValueAt(live.Object, "spec", "policy-templates"), kube.ValueAt(desired.Object, "spec", "policy-templates")) &&
+		kube.Covers(dependenciesOf(live), dependenciesOf(desired))
+}
+
+// dependenciesOf lists what a policy, and each of its templates, waits for before it acts.
+func dependenciesOf(policy *unstructured.Unstructured) []any {
+	own, _ := kube.ValueAt(policy.Object, "spec", "dependencies").([]any)
+	all := []any{own}
+	for _, entry := range kube.MapsAt(policy.Object, "spec", "policy-templates") {
+		extra, _ := entry["extraDependencies"].([]any)
+		all = append(all, extra)
+	}
+	return all
+}
+
+// dropsPrunedObjects reports whether a template that prunes goes, is renamed, or stops naming an object.
+func dropsPrunedObjects(live, desired *unstructured.Unstructured) bool {
+	next := map[string]map[string]any{}
+	for _, template := range kube.TemplatesOf(desired) {
+		next[kube.StringAt(template, "metadata", "name")] = template
+	}
+	return slices.ContainsFunc(kube.TemplatesOf(live), func(was map[string]any) bool {
+		is := next[kube.StringAt(was, "metadata", "name")]
+		if is == nil {
+			return kube.TemplatePrunes(was)
+		}
+		return kube.TemplatePrunes(is) && !sets.New(objectsOf(is)...).HasAll(objectsOf(was)...)
+	})
+}
+
+// objectsOf identifies the objects of a template. What only a cluster can work out stands for itself.
+func objectsOf(template map[string]any) (objects []string) {
+	if raw := kube.StringAt(template, "spec", "object-templates-raw"); raw != "" {
+		objects = append(objects, raw)
+	}
+	for _, entry := range kube.MapsAt(template, "spec", "object-templates") {
+		definition, _ := entry["objectDefinition"].(map[string]any)
+		object := render.Object{Unstructured: &unstructured.Unstructured{Object: definition}}.Ref()
+		name := kube.GroupOf(object.ObjectKind) + " " + object.String() + kube.HashOf(entry["objectSelector"])
+		if object.Namespace == "" {
+			name += kube.HashOf(kube.ValueAt(template, "spec", "namespaceSelector"))
+		}
+		objects = append(objects, name)
+	}
+	return objects
+}
 
 // maxNamed is how many sites or policies a message lists.
 const maxNamed = 3
@@ -64,13 +185,6 @@ func (i *impact) add(policy contract.ObjectRef, site string) {
 	i.policies, i.sites[site] = kube.AppendNew(i.policies, policy.Namespace+"/"+policy.Name), true
 }
 
-func (i *impact) merge(other impact) {
-	if i.sites == nil {
-		i.sites = map[string]bool{}
-	}
-	maps.Copy(i.sites, other.sites)
-}
-
 func (i *impact) pausedIn(f *fleet) []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(i.sites)), func(site string) bool { return !f.ledgerOf(site).Paused })
 }
@@ -95,4 +209,35 @@ func someOf(names []string) string {
 		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxNamed], ", "), more)
 	}
 	return strings.Join(names, ", ")
+}
+
+// PlacesPruning reports whether any binding places a policy that prunes through the placement.
+func PlacesPruning(ctx context.Context, hub *kube.Client, placement *kube.Record) (bool, error) {
+	bindings, err := hub.List(ctx, kube.Binding, placement.Namespace)
+	if kube.IgnoreMissingAPI(err) != nil {
+		return false, err
+	}
+	for _, binding := range bindings {
+		if binding.PlacementRef.Kind == placement.Kind.Kind && binding.PlacementRef.Name == placement.Name {
+			if prunes, err := Prunes(ctx, hub, binding.Ref()); prunes || err != nil {
+				return prunes, err
+			}
+		}
+	}
+	return false, nil
+}
+
+// Prunes reports whether a Policy, or any that a binding or a PolicySet names, deletes its
+// objects from a cluster when it stops being placed there.
+func Prunes(ctx context.Context, hub *kube.Client, at contract.ObjectRef) (bool, error) {
+	record, err := hub.Get(ctx, at)
+	if record == nil {
+		return false, kube.IgnoreMissingAPI(err)
+	}
+	for _, member := range record.Members() {
+		if prunes, err := Prunes(ctx, hub, member); prunes || err != nil {
+			return prunes, err
+		}
+	}
+	return record.Prunes, nil
 }

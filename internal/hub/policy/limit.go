@@ -125,8 +125,7 @@ func (l Limit) reachesManyWithOthers(ctx context.Context, f *fleet, own impact) 
 	if len(own.sites) == 0 {
 		return false, nil
 	}
-	var total impact
-	total.merge(own)
+	total := maps.Clone(own.sites)
 	for _, plan := range l.EnforcingInGit() {
 		if plan.unit == l.Unit {
 			continue
@@ -137,9 +136,9 @@ func (l Limit) reachesManyWithOthers(ctx context.Context, f *fleet, own impact) 
 		}
 		// A unit that is held by itself acts on nothing.
 		if !l.exceeds(f, pending) {
-			total.merge(pending)
+			maps.Copy(total, pending.sites)
 		}
-		if len(total.sites) > l.MaxEnforced {
+		if len(total) > l.MaxEnforced {
 			return true, nil
 		}
 	}

@@ -73,7 +73,7 @@ func (v *view) policiesOf(ctx context.Context, at contract.ObjectRef) (policies 
 	default:
 		var record *kube.Record
 		if record, err = v.get(ctx, at); record != nil {
-			next = slices.DeleteFunc(record.Refers(), func(to contract.ObjectRef) bool { return to == record.BoundPlacement() })
+			next = record.Members()
 		}
 	}
 	for i := 0; i < len(next) && err == nil; i++ {

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/yaml"
 
@@ -90,7 +91,8 @@ func EnforcedSubscriptions(ctx context.Context, hub *kube.Client, site string, p
 		}
 		for _, entry := range entries {
 			object, _ := entry["objectDefinition"].(map[string]any)
-			name := types.NamespacedName{Namespace: kube.StringAt(object, "metadata", "namespace"), Name: kube.StringAt(object, "metadata", "name")}
+			manifest := unstructured.Unstructured{Object: object}
+			name := types.NamespacedName{Namespace: manifest.GetNamespace(), Name: manifest.GetName()}
 			if object["kind"] == "Subscription" && strings.HasPrefix(kube.StringAt(object, "apiVersion"), "operators.coreos.com/") &&
 				!strings.EqualFold(kube.StringAt(entry, "complianceType"), "mustnothave") && name.Namespace != "" && name.Name != "" {
 				subscriptions = kube.AppendNew(subscriptions, name)
@@ -110,6 +112,7 @@ func Unknown(ctx context.Context, hub *kube.Client, names []string) ([]string, e
 		return nil, err
 	}
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
-		return slices.ContainsFunc(roots, func(r *kube.Record) bool { return wire.PolicyRef{Namespace: r.Namespace, Name: r.Name}.IsNamed(name) })
+		named := func(r *kube.Record) bool { return wire.PolicyRef{Namespace: r.Namespace, Name: r.Name}.IsNamed(name) }
+		return slices.ContainsFunc(roots, named)
 	}), nil
 }

@@ -116,7 +116,8 @@ func inWaveOrder(policies []wavePolicy) ([]wavePolicy, error) {
 		}
 		wave, err := strconv.Atoi(text)
 		if err != nil {
-			return nil, fmt.Errorf("policy %s has the wave %q, which is not a whole number; correct its annotation %s", policy, text, kube.AnnotationWave)
+			return nil, fmt.Errorf("policy %s has the wave %q, which is not a whole number; correct its annotation %s",
+				policy, text, kube.AnnotationWave)
 		}
 		waves[policy.PolicyRef] = wave
 		ordered = append(ordered, policy)

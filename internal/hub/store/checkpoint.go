@@ -20,7 +20,8 @@ const (
 )
 
 func checkpointOf(of, name string) *document {
-	return &document{at: ownRef(kube.SafeName("checkpoint."+of+"."+name, name)), key: checkpointKey, label: labelCheckpoint, labelValue: of}
+	at := ownRef(kube.SafeName("checkpoint."+of+"."+name, name))
+	return &document{at: at, key: checkpointKey, label: labelCheckpoint, labelValue: of}
 }
 
 // writeCheckpoint writes next if it follows what is stored.

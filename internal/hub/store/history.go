@@ -20,7 +20,8 @@ type storedHistory struct {
 }
 
 func historyOf(id contract.UnitID) *document {
-	return &document{at: ownRef("history." + kube.UnitLabel(id)), key: "history.json", label: "ztpflow.io/history", labelValue: string(id.Kind)}
+	at := ownRef("history." + kube.UnitLabel(id))
+	return &document{at: at, key: "history.json", label: "ztpflow.io/history", labelValue: string(id.Kind)}
 }
 
 // History returns what the hub has recorded of a unit, through all its incarnations.

@@ -148,7 +148,9 @@ func hasCachedLedger(ctx context.Context, hub *kube.Client, repo string) (bool, 
 
 // traces returns an object that ztpflow has applied, and a cluster that another tool tracks. Either may be nil.
 func traces(ctx context.Context, hub *kube.Client) (marked, tracked *kube.Record, err error) {
-	kinds := []contract.ObjectKind{kube.ManagedCluster, kube.ClusterDeployment, kube.ClusterInstance, kube.Namespace, kube.ImageSet, kube.Policy}
+	kinds := []contract.ObjectKind{
+		kube.ManagedCluster, kube.ClusterDeployment, kube.ClusterInstance, kube.Namespace, kube.ImageSet, kube.Policy,
+	}
 	for _, kind := range kinds {
 		selector := kube.KeyUnit
 		if slices.Contains(kube.VitalKinds, kind) {

@@ -67,10 +67,11 @@ func Enrol(ctx context.Context, hub *kube.Client, owner wire.Owner, repo string)
 
 // WriteTombstone records a confirmed deprovision. A confirmation for another incarnation changes nothing,
 // and neither does a second one, unless it ends a reinstall: the caller must go by the ledger that comes back.
-func WriteTombstone(ctx context.Context, hub *kube.Client, id contract.UnitID, repo string, confirmed contract.Confirmation) (*Ledger, error) {
-	return Amend(ctx, hub, wire.Owner{Unit: id, Incarnation: confirmed.Incarnation}, nil, func(l *Ledger) {
+func WriteTombstone(ctx context.Context, hub *kube.Client, request wire.TombstoneRequest) (*Ledger, error) {
+	confirmed := request.Confirmation
+	return Amend(ctx, hub, wire.Owner{Unit: request.Unit, Incarnation: confirmed.Incarnation}, nil, func(l *Ledger) {
 		if l.Incarnation == confirmed.Incarnation && (l.Tombstone == nil || confirmed.Mode.Overrides(l.Tombstone.Mode)) {
-			l.Repo, l.Tombstone, l.Finished, l.Paused = repo, &confirmed, false, false
+			l.Repo, l.Tombstone, l.Finished, l.Paused = request.Repo, &confirmed, false, false
 		}
 	})
 }

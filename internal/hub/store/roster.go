@@ -38,7 +38,8 @@ func Clusters(ctx context.Context, hub *kube.Client) ([]rollout.Cluster, error) 
 	records, err := hub.ListMetadata(ctx, kube.ManagedCluster, "", "")
 	clusters := make([]rollout.Cluster, len(records))
 	for i, r := range records {
-		clusters[i] = rollout.Cluster{Name: r.Name, Labels: r.Labels, TimeZone: r.Annotations[contract.KeyTimeZone], Managed: managed[contract.Site(r.Name)]}
+		zone := r.Annotations[contract.KeyTimeZone]
+		clusters[i] = rollout.Cluster{Name: r.Name, Labels: r.Labels, TimeZone: zone, Managed: managed[contract.Site(r.Name)]}
 	}
 	return clusters, err
 }

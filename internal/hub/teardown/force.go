@@ -35,7 +35,8 @@ func Force(ctx context.Context, hub *kube.Client, forcing wire.Forcing) (done []
 			if record.DeletionTimestamp == nil || len(removed) == 0 {
 				continue
 			}
-			if err := hub.Patch(ctx, record, kube.MetadataPatch{ResourceVersion: record.ResourceVersion, Finalizers: kept}); kube.IgnoreGone(err) != nil {
+			patch := kube.MetadataPatch{ResourceVersion: record.ResourceVersion, Finalizers: kept}
+			if err := hub.Patch(ctx, record, patch); kube.IgnoreGone(err) != nil {
 				return err
 			}
 			done = append(done, fmt.Sprintf("%s from %s", strings.Join(removed, " and "), record.Ref()))

@@ -40,9 +40,9 @@ func RemoveNode(ctx context.Context, hub *kube.Client, removal wire.NodeRemoval)
 		// Left there, the mark would make a later deprovision wipe the machine.
 		return "", hub.Annotate(ctx, host, kube.AnnotationRemoveNode, nil)
 	case !marked:
-		err = hub.Patch(ctx, host, kube.MetadataPatch{Annotations: map[string]*string{
-			kube.AnnotationRemoveNode: new("true"), kube.AnnotationDrainTimeout: new(cmp.Or(host.Annotations[kube.AnnotationDrainTimeout], defaultDrainTimeout)),
-		}})
+		timeout := cmp.Or(host.Annotations[kube.AnnotationDrainTimeout], defaultDrainTimeout)
+		marks := map[string]*string{kube.AnnotationRemoveNode: new("true"), kube.AnnotationDrainTimeout: &timeout}
+		err = hub.Patch(ctx, host, kube.MetadataPatch{Annotations: marks})
 	case !isDetached || strings.Contains(detached, `"delay"`):
 		// The machine is about to be wiped. Its host protects it for as long as that takes.
 		err = store.AmendLiving(ctx, hub, removal.Owner, func(l *store.Ledger) { l.Claims = l.Without(host.Machine()) })
@@ -55,14 +55,15 @@ func RemoveNode(ctx context.Context, hub *kube.Client, removal wire.NodeRemoval)
 }
 
 // partsOf returns a node's host, if it is still there, and those of its Agents that are being deleted.
-func partsOf(ctx context.Context, hub *kube.Client, site contract.UnitID, node wire.Node) (host *kube.Record, agents []*kube.Record, err error) {
-	if host, err = hub.Get(ctx, kube.Ref(kube.Host, site.Name, node.Name)); err != nil {
+func partsOf(ctx context.Context, hub *kube.Client, site contract.UnitID, node wire.Node) (*kube.Record, []*kube.Record, error) {
+	host, err := hub.Get(ctx, kube.Ref(kube.Host, site.Name, node.Name))
+	if err != nil {
 		return nil, nil, err
 	}
 	if host != nil && (string(host.UID) != node.UID || host.Owner != site) {
 		return nil, nil, nil
 	}
-	agents, err = hub.List(ctx, kube.Agent, site.Name)
+	agents, err := hub.List(ctx, kube.Agent, site.Name)
 	agents = slices.DeleteFunc(agents, func(r *kube.Record) bool { return !r.IsAgentOf(node.Name) || r.DeletionTimestamp == nil })
 	return host, agents, kube.IgnoreMissingAPI(err)
 }

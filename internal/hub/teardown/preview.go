@@ -61,7 +61,8 @@ func previewNamespace(ctx context.Context, hub *kube.Client, id contract.UnitID,
 		}
 	}
 	if unlisted > 0 {
-		preview.Notes = append(preview.Notes, fmt.Sprintf("%s may hold more: ztpflow has no right to list %d kinds", namespace.Ref(), unlisted))
+		note := fmt.Sprintf("%s may hold more: ztpflow has no right to list %d kinds", namespace.Ref(), unlisted)
+		preview.Notes = append(preview.Notes, note)
 	}
 	return err
 }

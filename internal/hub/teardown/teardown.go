@@ -199,7 +199,8 @@ func awaitingDeletion(going []*kube.Record) string {
 		text += "; held by the finalizers " + strings.Join(finalizers, ", ")
 	}
 	for _, detail := range [][2]string{
-		{"the host says", first.Status.ErrorMessage}, {"its node", first.Annotations[kube.AnnotationDrainStatus]}, {"the agent says", first.Condition("Cleanup").Message},
+		{"the host says", first.Status.ErrorMessage}, {"its node", first.Annotations[kube.AnnotationDrainStatus]},
+		{"the agent says", first.Condition("Cleanup").Message},
 	} {
 		if detail[1] != "" {
 			text += "; " + detail[0] + ": " + detail[1]
@@ -271,7 +272,8 @@ func handBack(ctx context.Context, hub *kube.Client, listed *kube.Record) error 
 		for _, mark := range kube.OurMarks {
 			removal.Remove(mark)
 		}
-		removal.ManagedFields = slices.DeleteFunc(live.GetManagedFields(), func(e metav1.ManagedFieldsEntry) bool { return e.Manager == kube.FieldManager })
+		ours := func(e metav1.ManagedFieldsEntry) bool { return e.Manager == kube.FieldManager }
+		removal.ManagedFields = slices.DeleteFunc(live.GetManagedFields(), ours)
 		if len(removal.ManagedFields) == 0 {
 			// The API server reads an empty list as "no change", and this as "none".
 			removal.ManagedFields = []metav1.ManagedFieldsEntry{{}}

@@ -57,7 +57,8 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 // AfterApply returns the reader for a site whose install an apply has just begun. That is the cache
 // once it shows what the apply left, since it can hold nothing older of those objects.
 func AfterApply(ctx context.Context, hub *kube.Client, watch wire.Watch) kube.Reader {
-	if behind, err := inventory.Drifted(ctx, hub.Cache, watch.Unit, watch.Footprint, cacheLag); behind || err != nil || len(watch.Needs) > 0 {
+	behind, err := inventory.Drifted(ctx, hub.Cache, watch.Unit, watch.Footprint, cacheLag)
+	if behind || err != nil || len(watch.Needs) > 0 {
 		return hub
 	}
 	return hub.Cache
