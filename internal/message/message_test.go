@@ -13,10 +13,13 @@ import (
 func TestEveryReasonHasASentenceAndIsInTheManual(t *testing.T) {
 	source, err := os.ReadFile("../../contract/reason.go")
 	require.NoError(t, err)
+	manual, err := os.ReadFile("../../docs/api.md")
+	require.NoError(t, err)
 	reasons := regexp.MustCompile(`Reason = "(\w+)"`).FindAllSubmatch(source, -1)
 	require.Len(t, sentences, len(reasons))
 	for _, reason := range reasons {
 		require.NotEmpty(t, sentences[contract.Reason(reason[1])], "%s", reason[1])
+		require.Contains(t, string(manual), "`"+string(reason[1])+"`")
 	}
 }
 

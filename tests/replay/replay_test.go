@@ -7,11 +7,13 @@ import (
 	"maps"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -123,4 +125,36 @@ var phasesOf = map[string][]string{
 	contract.WorkflowRollout: {
 		"Planning", "Blocked", "Canaries", "AwaitingApproval", "Rolling", "Paused", "Failed", "Aborting", "Completed", "Aborted", "TimedOut", "Refused",
 	},
+}
+
+// A later release may read a payload that this one refused, and refuse one that this one accepted.
+func TestAReplayGoesByTheRecordedVerdictOnACommand(t *testing.T) {
+	for name, payload := range map[string]string{"refused now": `{"confirm":"another","strategy":"image"}`, "accepted now": `{"confirm":"%s"}`} {
+		changed := 0
+		for file, h := range recorded(t) {
+			site, isSite := strings.CutPrefix(histories.Start(h).GetWorkflowId(), "site/")
+			if !isSite || isHandedOver(file, h) {
+				continue
+			}
+			for i, e := range h.GetEvents() {
+				signal := e.GetWorkflowExecutionSignaledEventAttributes()
+				if signal.GetSignalName() == contract.CommandDeprovision && wasRefused(t, h.GetEvents()[i:]) == (name == "accepted now") {
+					signal.Input = &common.Payloads{Payloads: []*common.Payload{{
+						Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: []byte(strings.ReplaceAll(payload, "%s", site)),
+					}}}
+					changed++
+				}
+			}
+			assert.NoError(t, replay(t, h, register), file)
+		}
+		require.NotZero(t, changed, name)
+	}
+}
+
+// wasRefused reads the next verdict.
+func wasRefused(t *testing.T, later events) bool {
+	i := slices.IndexFunc(later, func(e *history.HistoryEvent) bool {
+		return e.GetMarkerRecordedEventAttributes().GetMarkerName() == "SideEffect"
+	})
+	return decode[wire.Verdict](t, later[i].GetMarkerRecordedEventAttributes().GetDetails()["data"].GetPayloads()[0]).Refusal != ""
 }
