@@ -18,8 +18,7 @@ linters:
     nolintlint:
       require-explanation: true
       require-specific: true
-    # Imports point one way, and anything may import contract:
-    # cmd -> cli -> starter, worker -> workflows -> activities -> internal/{git,catalog,render,hub,spoke,upgrade}
+    # The layers of docs/architecture.md, from the bottom up.
     depguard:
       rules:
         contract:
@@ -36,34 +35,125 @@ linters:
           deny:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
-        core:
-          files:
-            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
-            - "!$test"
+        no-temporal:
+          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,dispatch,rollout,rolloutfile,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
+        stored:
+          files: ["${config-path}/internal/{wire,message,yamldoc}/**", "!$test"]
+          list-mode: lax
+          deny: &ours
+            - {pkg: github.com/ztpflow/ztpflow/, desc: imports point one way}
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+        files:
+          files: ["${config-path}/internal/{git,catalog,render,rolloutfile}/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/yamldoc
+            - github.com/ztpflow/ztpflow/internal/memo
+            - github.com/ztpflow/ztpflow/internal/auth
+            - github.com/ztpflow/ztpflow/internal/git
+            - github.com/ztpflow/ztpflow/internal/render
+            - github.com/ztpflow/ztpflow/internal/catalog
+        hub-client:
+          files: ["${config-path}/internal/hub/kube/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/render
+        hub-readers:
+          files: ["${config-path}/internal/hub/{store,inventory,policy,install}/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/render
+            - github.com/ztpflow/ztpflow/internal/rollout
+            - github.com/ztpflow/ztpflow/internal/hub/kube
+            - github.com/ztpflow/ztpflow/internal/hub/store
+        hub-writers:
+          files: ["${config-path}/internal/hub/{apply,teardown,watch}/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/render
+            - github.com/ztpflow/ztpflow/internal/yamldoc
+            - github.com/ztpflow/ztpflow/internal/hub/kube
+            - github.com/ztpflow/ztpflow/internal/hub/store
+            - github.com/ztpflow/ztpflow/internal/hub/inventory
+            - github.com/ztpflow/ztpflow/internal/hub/policy
+            - github.com/ztpflow/ztpflow/internal/hub/install
+        below-activities:
+          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,dispatch,rollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
+          deny:
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
-        below-workflows:
-          files:
-            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
-            - "${config-path}/activities/**"
-            - "!$test"
-          deny:
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}
-        below-worker:
-          files:
-            - "${config-path}/internal/{git,yamldoc,catalog,render,validate,hub,spoke,upgrade,ingit,diff,rollout,rolloutfile}/**"
-            - "${config-path}/{activities,workflows}/**"
-            - "!$test"
-          deny:
             - {pkg: github.com/ztpflow/ztpflow/starter, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/worker, desc: imports point one way}
-        below-cli:
-          files:
-            - "$all"
-            - "!$test"
-            - "!${config-path}/cmd/**"
-            - "!${config-path}/internal/{cli,embedded}/**"
+        activities:
+          files: ["${config-path}/activities/**", "!$test"]
+          deny:
+            - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}
+            - {pkg: github.com/ztpflow/ztpflow/starter, desc: imports point one way}
+            - {pkg: github.com/ztpflow/ztpflow/worker, desc: imports point one way}
+        flow:
+          files: ["${config-path}/workflows/internal/flow/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/auth
+            - github.com/ztpflow/ztpflow/activities
+        lives:
+          files: ["${config-path}/workflows/internal/{unit,repo,upgrade,rollout,query}/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/message
+            - github.com/ztpflow/ztpflow/internal/auth
+            - github.com/ztpflow/ztpflow/internal/upgrade
+            - github.com/ztpflow/ztpflow/workflows/internal/flow
+        site:
+          files: ["${config-path}/workflows/internal/site/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/workflows/internal/flow
+            - github.com/ztpflow/ztpflow/workflows/internal/unit
+        starter:
+          files: ["${config-path}/starter/**", "!$test"]
+          list-mode: lax
+          deny: *ours
+          allow:
+            - github.com/ztpflow/ztpflow/contract
+            - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/auth
+            - github.com/ztpflow/ztpflow/internal/health
+            - github.com/ztpflow/ztpflow/internal/visibility
+            - github.com/ztpflow/ztpflow/starter
+        worker:
+          files: ["${config-path}/worker/**", "!$test"]
+          deny:
+            - {pkg: github.com/ztpflow/ztpflow/starter, desc: imports point one way}
+        below-server:
+          files: ["$all", "!$test", "!${config-path}/cmd/**", "!${config-path}/internal/{cli,server}/**"]
+          deny:
+            - {pkg: github.com/ztpflow/ztpflow/internal/server, desc: imports point one way}
+        below-command:
+          files: ["$all", "!$test", "!${config-path}/cmd/**"]
           deny:
             - {pkg: github.com/ztpflow/ztpflow/internal/cli, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/internal/embedded, desc: only the command links Temporal's server}
