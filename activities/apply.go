@@ -58,7 +58,10 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	if err != nil {
 		return applied, false, err
 	}
-	take(&applied, changes)
+	watched := applied.Watch
+	watched.Queued, watched.Needs, watched.Footprint = changes.Queued > 0, changes.Needs, changes.Footprint
+	applied = bounded(changes.Applied)
+	applied.Changes, applied.Watch = new(changes.Count()), watched
 	hasPolicies := slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
 	applied.Watch.Policies = changes.TrackedBy == "" && hasPolicies
 	if !request.Settled {
@@ -120,16 +123,17 @@ func (u *Units) headCatalog(ctx context.Context, name string) (*catalog.Catalog,
 	return repo.Catalog(ctx, head)
 }
 
-func take(a *wire.Applied, changes *apply.ChangeSet) {
-	a.Changes, a.Refused, a.Dropped, a.DroppedID = new(changes.Count()), changes.Refused, changes.Dropped, changes.DroppedID
-	a.Waiting, a.Held, a.HeldBack = clipped(changes.Waiting), clipped(changes.Held), len(changes.Held)
-	a.Mended, a.Drift, a.Drifted = clipped(changes.Reverted), clipped(changes.Drift), len(changes.Drift)
-	a.Nodes, a.Unsettled, a.TrackedBy = contract.Listed(changes.Nodes), changes.Unsettled, contract.Clip(changes.TrackedBy)
-	a.Problems, a.Unaccepted, a.Replaces = changes.Problems, clipped(changes.Unaccepted), changes.Replaces
-	a.Queued, a.Watch.Queued, a.Watch.Needs, a.Watch.Footprint = changes.Queued, changes.Queued > 0, changes.Needs, changes.Footprint
-	if len(changes.Labels) <= maxLabels {
-		a.Labels = changes.Labels
+// bounded cuts a result to what a history can hold.
+func bounded(a wire.Applied) wire.Applied {
+	a.HeldBack, a.Drifted = len(a.Held), len(a.Drift)
+	for _, texts := range []*[]string{&a.Waiting, &a.Held, &a.Unaccepted, &a.Mended, &a.Drift} {
+		*texts = clipped(*texts)
 	}
+	a.Nodes, a.TrackedBy = contract.Listed(a.Nodes), contract.Clip(a.TrackedBy)
+	if len(a.Labels) > maxLabels {
+		a.Labels = nil
+	}
+	return a
 }
 
 func clipped(texts []string) (listed []string) {
@@ -151,7 +155,7 @@ func (u *Units) logChanges(request wire.ApplyRequest, changes *apply.ChangeSet) 
 			log.Debug(string(entry.Action), zap.Stringer("object", entry.Object))
 		}
 	}
-	for _, drift := range changes.Reverted {
+	for _, drift := range changes.Mended {
 		log.Info("drift reverted", zap.String("drift", drift))
 	}
 	if count := changes.Count(); count.Created+count.Configured > 0 {

@@ -76,7 +76,10 @@ func (f *fixture) contents(manifests ...string) (all []string) {
 
 func eachWay(t *testing.T, test func(*fixture)) {
 	for _, serverSide := range []bool{false, true} {
-		t.Run(fmt.Sprint("server-side ", serverSide), func(t *testing.T) { test(argoSite(t, serverSide)) })
+		t.Run(fmt.Sprint("server-side ", serverSide), func(t *testing.T) {
+			t.Parallel()
+			test(argoSite(t, serverSide))
+		})
 	}
 }
 

@@ -74,6 +74,7 @@ func TestAChangeThatTheHubWouldRefuseIsHeldAndTheRestApplied(t *testing.T) {
 		"spec.bmc.address":    {"NAME/1", "NAME/2"},
 	} {
 		t.Run(field, func(t *testing.T) {
+			t.Parallel()
 			f := installedSite(t)
 			revision := edited(siteYAML, change[0], change[1], "tier: one", "tier: two")
 			for range 2 {

@@ -50,7 +50,7 @@ func TestOnlyAChangeToWhatWeOwnIsDrift(t *testing.T) {
 		change()
 		f.await(func() bool { return f.drifted(applied) })
 		applied = f.reapply(apply.DriftRule{}, siteYAML)
-		require.Equal(t, []string{f.named(what)}, applied.Reverted)
+		require.Equal(t, []string{f.named(what)}, applied.Mended)
 		require.Empty(t, f.compare(siteYAML).Differences)
 		f.await(func() bool { return !f.drifted(applied) })
 	}
@@ -124,6 +124,8 @@ func TestWhatDropsOutOfASiteGoesOnlyIfNothingNeedsIt(t *testing.T) {
 	require.Equal(t, []string{"DELETE configmaps/notes", "PUT configmaps/site.NAME"}, f.takeWrites())
 	require.Equal(t, []contract.ObjectRef{f.at(kube.Ref(kube.Secret, "NAME", "pull"))}, changes.Dropped, "the worker's host still needs the other")
 	require.Equal(t, "worker", changes.Nodes[0].Name)
+	require.Contains(t, changes.Held, changes.Nodes[0].Held)
+	require.True(t, strings.HasSuffix(changes.Nodes[0].Held, f.named("`ztpflow site remove-node NAME --confirm worker`")))
 
 	f.remove(theWorker)
 	changes = f.apply(namespaceYAML, installYAML)

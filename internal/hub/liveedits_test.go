@@ -26,6 +26,7 @@ func TestAnEditThatCouldHarmALiveSiteIsHeldUntilAcceptedAndTheRestIsApplied(t *t
 		"rebooted":       {"role: master", `role: master, reboot.metal3.io/x: ""`, theHost, []string{"metadata", "annotations", "reboot.metal3.io/x"}},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFixture(t, contract.KindSite)
 			f.create(imageSetYAML)
 			f.apply(powered)

@@ -97,6 +97,7 @@ func TestAChangeToAnAlwaysEnforcingPolicyIsHeldByWhatItDoesToTheFleet(t *testing
 		"pruning and informing":     {prunes(few), inform(prunes(few)), ""},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			f := newFleet(t)
 			if c.before != "" {
 				f.accept(f.limited(c.before))

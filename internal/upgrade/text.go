@@ -1,9 +1,6 @@
 package upgrade
 
-import (
-	"strings"
-	"unicode/utf8"
-)
+import "strings"
 
 // maxText bounds each piece of a cluster's text that we keep.
 const maxText = 500
@@ -14,11 +11,7 @@ func clip(text string) string {
 	if len(text) <= maxText {
 		return text
 	}
-	end := maxText - len("...")
-	for end > 0 && !utf8.RuneStart(text[end]) {
-		end--
-	}
-	return text[:end] + "..."
+	return strings.ToValidUTF8(text[:maxText-len("...")], "") + "..."
 }
 
 // describe returns such as "Degraded=True: a member is down".

@@ -137,3 +137,16 @@ func (d Deadlines) OLM(r wire.Reading, name string) []Wait {
 	}
 	return []Wait{{Kind: contract.UpgradeOfSubscription, Name: name, Message: message, Limit: limit(d.Subscription, defaultSubscription)}}
 }
+
+// ConditionGate returns why a gate on an operator's condition is closed, or "" if it holds.
+func (s Snapshot) ConditionGate(gate contract.UpgradeGate) string {
+	o, exists := s.Operator(gate.Operator)
+	switch c := o.Status.Conditions.Get(gate.Condition); {
+	case !exists:
+		return "the cluster has no operator " + gate.Operator
+	case c.Status != cmp.Or(gate.Status, isTrue):
+		return c.describe()
+	default:
+		return ""
+	}
+}

@@ -37,23 +37,31 @@ type Applied struct {
 	Problems []contract.Problem `json:"problems,omitempty"`
 	// Changes is nil if the revision could not be applied at all.
 	Changes *contract.ChangeCount `json:"changes,omitempty"`
-	// These are those of apply.ChangeSet. HeldBack and Drifted count what Held and Drift list.
-	Waiting    []string             `json:"waiting,omitempty"`
-	Held       []string             `json:"held,omitempty"`
-	HeldBack   int                  `json:"heldBack,omitempty"`
-	Unaccepted []string             `json:"unaccepted,omitempty"`
-	Replaces   []string             `json:"replaces,omitempty"`
-	Refused    bool                 `json:"refused,omitempty"`
-	Dropped    []contract.ObjectRef `json:"dropped,omitempty"`
-	DroppedID  string               `json:"droppedID,omitempty"`
-	Nodes      []Node               `json:"nodes,omitempty"`
-	Mended     []string             `json:"mended,omitempty"`
-	Drift      []string             `json:"drift,omitempty"`
-	Drifted    int                  `json:"drifted,omitempty"`
-	Unsettled  bool                 `json:"unsettled,omitempty"`
-	Queued     int                  `json:"queued,omitempty"`
-	TrackedBy  string               `json:"trackedBy,omitempty"`
-	Labels     map[string]string    `json:"labels,omitempty"`
+	// Waiting says what must happen before the rest can be applied.
+	Waiting []string `json:"waiting,omitempty"`
+	// Held are the changes that were not made, each with its reason, and HeldBack counts them.
+	Held     []string `json:"held,omitempty"`
+	HeldBack int      `json:"heldBack,omitempty"`
+	// Unaccepted says what an Acceptance would let through of them, and Replaces are the sites that it must name.
+	Unaccepted []string `json:"unaccepted,omitempty"`
+	Replaces   []string `json:"replaces,omitempty"`
+	// Refused is true if the hub turned something down, and may take it later without any sign.
+	Refused bool `json:"refused,omitempty"`
+	// Dropped are the objects, and Nodes the hosts, that are held because Git no longer defines them. DroppedID identifies Dropped.
+	Dropped   []contract.ObjectRef `json:"dropped,omitempty"`
+	DroppedID string               `json:"droppedID,omitempty"`
+	Nodes     []Node               `json:"nodes,omitempty"`
+	// Mended is the drift that was reverted. Drift is what was left, with the reason, and Drifted counts that.
+	Mended  []string `json:"mended,omitempty"`
+	Drift   []string `json:"drift,omitempty"`
+	Drifted int      `json:"drifted,omitempty"`
+	// Unsettled is true if an object has yet to be created.
+	Unsettled bool `json:"unsettled,omitempty"`
+	// Queued is a site's place in the queue for an install slot, if it has to wait.
+	Queued int `json:"queued,omitempty"`
+	// TrackedBy names the other tool that holds the unit, and Labels are what an adoption can select it by.
+	TrackedBy string            `json:"trackedBy,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
 	// Author and Subject are the commit's.
 	Author  string `json:"author,omitempty"`
 	Subject string `json:"subject,omitempty"`

@@ -31,11 +31,17 @@ var stored = []any{
 	Machine{},
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
+	RepoState{},
 	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
 	Results{},
+	RolloutState{}, RolloutCheckpoints{}, ActiveSite{},
+	SiteState{}, Site{}, Milestones{}, Operation{}, PendingReport{}, Inheritance{}, Signal{}, Predecessor{},
 	Fetched{}, Dispatch{}, Dispatched{},
 	TeardownState{}, TeardownWait{}, TeardownStep{}, Node{}, NodeRemoval{}, NodeWait{}, Forcing{},
+	Verdict{}, Grant{}, Request{},
+	UnitState{}, Desired{}, Observed{}, DriftCount{}, Reverted{}, Shown{}, PendingHistory{},
 	UpgradeChange{}, UpgradeSuspects{}, Query{}, Fingerprint{}, Reading{}, ClosedGate{}, SubscriptionVerdict{}, Clock{},
+	UpgradeState{},
 	Watch{}, Need{}, Footprint{}, Sighting{}, Propagation{}, Look{}, Deadlines{},
 }
 

@@ -27,37 +27,13 @@ type Entry struct {
 	Action Action
 }
 
-// ChangeSet is what an apply did, and what it left undone.
+// ChangeSet is what an apply did, and what it left undone. Its lists are whole.
 type ChangeSet struct {
+	wire.Applied
 	Entries []Entry
-	// Waiting says what must happen before the rest can be applied.
-	Waiting []string
-	// Held are the changes that were not made, each with its reason.
-	Held []string
-	// Unaccepted says what an Acceptance would let through of them, and Replaces are the sites that it must name.
-	Unaccepted, Replaces []string
-	// Problems are the faults of the commit that only the hub shows.
-	Problems []contract.Problem
 	// Needs are the objects and APIs whose change makes another apply worthwhile.
-	Needs []wire.Need
-	// Refused is true if the hub turned something down, and may take it later without any sign.
-	Refused bool
-	// Dropped are the objects that are held because Git no longer defines them, up to
-	// contract.MaxListed, and DroppedID identifies exactly those.
-	Dropped   []contract.ObjectRef
-	DroppedID string
-	// Nodes are the hosts that are held for the same reason.
-	Nodes []wire.Node
-	// Reverted is the drift that was reverted, and Drift what was left, with the reason.
-	Reverted, Drift []string
-	// Unsettled is true if an object has yet to be created.
-	Unsettled bool
-	// Queued is a site's place in the queue for an install slot, if it has to wait.
-	Queued    int
+	Needs     []wire.Need
 	Footprint wire.Footprint
-	// TrackedBy names the other tool that holds the unit, and Labels are what an adoption can select it by.
-	TrackedBy string
-	Labels    map[string]string
 }
 
 // Count sums up the entries.

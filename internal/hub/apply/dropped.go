@@ -184,17 +184,14 @@ func (s siteApplier) settleDropped(ctx context.Context) error {
 
 func (s siteApplier) holdNode(host *kube.Record) {
 	node := wire.Node{Name: host.Name, UID: string(host.UID), Worker: host.Annotations[kube.AnnotationHostRole] == kube.RoleWorker}
-	s.Nodes = append(s.Nodes, node)
+	why := "but is not a worker, and stays; put it back, or install the site anew with `ztpflow site reinstall %[2]s`"
 	if host.DeletionTimestamp != nil {
-		s.hold("node %s is no longer in Git, and its host is being deleted", node.Name)
-		s.Needs = kube.AppendNew(s.Needs, host.Need())
+		why, s.Needs = "and its host is being deleted", kube.AppendNew(s.Needs, host.Need())
 	} else if node.Worker {
-		s.hold("node %s is no longer in Git, and nothing has been deleted; "+
-			"put it back, or drain and wipe it with `ztpflow site remove-node %s --confirm %[1]s`", node.Name, s.Unit.Name)
-	} else {
-		s.hold("node %s is no longer in Git, but is not a worker, and stays; "+
-			"put it back, or install the site anew with `ztpflow site reinstall %s`", node.Name, s.Unit.Name)
+		why = "and nothing has been deleted; put it back, or drain and wipe it with `ztpflow site remove-node %[2]s --confirm %[1]s`"
 	}
+	node.Held = contract.Clip(fmt.Sprintf("node %[1]s is no longer in Git, "+why, node.Name, s.Unit.Name))
+	s.Nodes, s.Held = append(s.Nodes, node), kube.AppendNew(s.Held, node.Held)
 }
 
 var referringKinds = []contract.ObjectKind{

@@ -17,6 +17,7 @@ type Prerequisite struct {
 	Keys []string
 }
 
+// PrerequisitesOf returns what an object of an install refers to. A reference that is not set has no name.
 func PrerequisitesOf(object render.Object) (needed []Prerequisite) {
 	spec, _ := object.Object["spec"].(map[string]any)
 	need := func(kind contract.ObjectKind, namespace, name string, keys ...string) {

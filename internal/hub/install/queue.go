@@ -153,6 +153,7 @@ func LeaveQueue(ctx context.Context, hub *kube.Client, id contract.UnitID) error
 	return DropTicket(ctx, hub, id)
 }
 
+// DropTicket gives up a site's ticket, whether or not its install has started.
 func DropTicket(ctx context.Context, hub *kube.Client, id contract.UnitID) error {
 	ticket, err := ticketOf(ctx, hub, id.Name)
 	if ticket == nil || id.Kind != contract.KindSite {

@@ -75,6 +75,7 @@ func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind co
 // enforcementKinds are in the order in which they are withdrawn.
 var enforcementKinds = []contract.ObjectKind{kube.Binding, kube.Placement, kube.PlacementRule}
 
+// EnforcementName is the name of the binding and the placement by which a policy is enforced on a site.
 func EnforcementName(site contract.UnitID) string {
 	return kube.SafeName("ztpflow-enforce-"+site.Name, site.Name)
 }
@@ -85,6 +86,7 @@ func EnforcementOf(ctx context.Context, hub *kube.Client, site contract.UnitID) 
 	return slices.DeleteFunc(records, func(r *kube.Record) bool { return r.Name != EnforcementName(site) }), err
 }
 
+// IdentityOf hashes the UIDs of some objects, so that a confirmation can name exactly those.
 func IdentityOf(records []*kube.Record) string {
 	if len(records) == 0 {
 		return ""
@@ -112,6 +114,7 @@ var teardownOrder = [][]contract.ObjectKind{
 // DetachSteps is how many of those steps are the Detaching phase.
 const DetachSteps = 2
 
+// StepOf returns the step of a teardown in which an object is deleted.
 func StepOf(r *kube.Record) int {
 	if r.Kind == kube.Namespace {
 		return len(teardownOrder) + 1

@@ -47,6 +47,7 @@ type APIs struct {
 	known  map[contract.ObjectKind]API
 }
 
+// Resolve asks the hub only about a kind that it has not seen served. Refresh always asks.
 func (a *APIs) Resolve(ctx context.Context, kind contract.ObjectKind) (API, error) {
 	a.mu.RLock()
 	found, ok := a.known[kind]

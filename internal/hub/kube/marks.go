@@ -41,15 +41,14 @@ func OwnerOf(object metav1.Object) (contract.UnitID, bool) {
 	return id, true
 }
 
+// OurEntry returns the entry of managedFields that our applies have left, or nil.
 func OurEntry(object metav1.Object) *metav1.ManagedFieldsEntry {
-	entries := object.GetManagedFields()
-	i := slices.IndexFunc(entries, func(e metav1.ManagedFieldsEntry) bool {
-		return e.Manager == FieldManager && e.Operation == metav1.ManagedFieldsOperationApply
-	})
-	if i < 0 {
-		return nil
+	for _, entry := range object.GetManagedFields() {
+		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
+			return &entry
+		}
 	}
-	return &entries[i]
+	return nil
 }
 
 func UnitSelector(id contract.UnitID) string { return KeyUnit + "=" + UnitLabel(id) }

@@ -14,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 )
 
+// Content returns a policy's AnnotationContent.
 func (r *Record) Content() string { return r.Annotations[AnnotationContent] }
 
 // ReplicaName is the name of a root policy's replicas, and the value of their root-policy label.

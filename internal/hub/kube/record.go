@@ -17,16 +17,16 @@ import (
 type Record struct {
 	metav1.ObjectMeta
 	Kind contract.ObjectKind
-	// owner is the unit that the object belongs to, and zero if it is not ours.
+	// Owner is the unit that the object belongs to, and zero if it is not ours.
 	Owner contract.UnitID
-	// imprint stands for the fields that we own, and tracked is true if another tool has marked the object.
+	// FieldsHash stands for the fields that we own, and Tracked is true if another tool has marked the object.
 	FieldsHash string
 	Tracked    bool
-	// marked is true if the object has a unit's label, as it does even after a restore.
+	// Marked is true if the object has a unit's label, as it does even after a restore.
 	Marked bool
 	// LabelsFromGit are the keys of a ManagedCluster that go when Git drops them.
 	LabelsFromGit []string
-	// AlwaysEnforces and prunes are a Policy's, selection is a placement's, and ledger is what a ledger's ConfigMap holds.
+	// AlwaysEnforces and Prunes are a Policy's, Selection is a placement's, and Ledger is what a ledger's ConfigMap holds.
 	AlwaysEnforces, Prunes bool
 	Selection              *Selection
 	Ledger                 *wire.Ledger
@@ -123,6 +123,7 @@ var detailedKinds = []contract.ObjectKind{
 	PolicySet, Placement, PlacementRule,
 }
 
+// RecordOf cuts a whole object down, and RecordOfMetadata keeps only its metadata.
 func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Record {
 	record := RecordOfMetadata(kind, object)
 	if slices.Contains(detailedKinds, kind) {

@@ -38,6 +38,7 @@ func (p *MetadataPatch) Remove(mark []string) {
 	(*from)[mark[2]] = nil
 }
 
+// Patch changes the metadata of exactly the object that was read, by its UID.
 func (c *Client) Patch(ctx context.Context, record *Record, patch MetadataPatch) error {
 	patch.UID = record.UID
 	body, err := json.Marshal(map[string]MetadataPatch{"metadata": patch})

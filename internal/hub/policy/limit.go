@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -169,14 +170,11 @@ func (l Limit) pendingReach(ctx context.Context, f *fleet, plan Plan) (reached i
 	return reached, err
 }
 
-func WithLabels(labels map[string]string, without []string, with map[string]string) map[string]string {
-	changed := map[string]string{}
-	maps.Copy(changed, labels)
-	for _, key := range without {
-		delete(changed, key)
-	}
-	maps.Copy(changed, with)
-	return changed
+// WithLabels returns a copy of some labels, without some keys and with more labels.
+func WithLabels(some map[string]string, without []string, with map[string]string) map[string]string {
+	kept := maps.Clone(some)
+	maps.DeleteFunc(kept, func(key, _ string) bool { return slices.Contains(without, key) })
+	return labels.Merge(kept, with)
 }
 
 // FutureLabels are those that a cluster will have once its site has taken the newest commit.

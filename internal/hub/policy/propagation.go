@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
+// ReadPropagation says how far a set's policies have reached their clusters, and how those comply.
 func ReadPropagation(ctx context.Context, c *kube.Cache, id contract.UnitID) (wire.Propagation, error) {
 	roots, rootsErr := c.ByIndex(ctx, kube.Policy, kube.IndexUnit, id.String())
 	bindings, bindingsErr := c.ByIndex(ctx, kube.Binding, kube.IndexUnit, id.String())

@@ -85,3 +85,16 @@ func commonPrefix(a, b string) int {
 	}
 	return n
 }
+
+// API is a type of object, as far as a gate or a log names it. One of Resource and Kind is set.
+type API struct {
+	Group, Version, Resource, Kind string
+}
+
+// ParseAPI reads "<resource>.<group>[/<version>]".
+func ParseAPI(text string) API {
+	var api API
+	text, api.Version, _ = strings.Cut(text, "/")
+	api.Resource, api.Group, _ = strings.Cut(text, ".")
+	return api
+}
