@@ -22,7 +22,7 @@ func TestListSortsEveryPageAndKeepsEachUnitsNewestRun(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []contract.Summary{
 		{UnitID: contract.Site("a"), Phase: contract.Blocked},
-		{UnitID: contract.Site("b"), Phase: contract.Pending, Since: time.Unix(0, 0).UTC(), Message: "waiting to read its ledger on the hub"},
+		{UnitID: contract.Site("b"), Phase: contract.Pending, Since: time.Unix(0, 0).UTC(), Reason: contract.ReasonReadingLedger, Message: "waiting to read its ledger on the hub"},
 		{UnitID: contract.Site("c"), Phase: contract.Ready},
 	}, units)
 }

@@ -158,10 +158,10 @@ func TestCellsOfARolloutsReportStayText(t *testing.T) {
 	require.Regexp(t, `\n007 +no +failed +007\n`, execute(t, "rollout", "report", "r").stdout)
 }
 
-func TestACauseOfOneSiteIsInTheSingular(t *testing.T) {
+func TestACauseReadsRightForOneSiteToo(t *testing.T) {
 	status := contract.RolloutStatus{Causes: []contract.RolloutCause{
 		{Cause: "were offline", Sites: 2, Example: "a"},
 		{Cause: "were still upgrading when their time was up", Sites: 1, Message: "in their words", Example: "b"},
 	}}
-	require.Equal(t, []string{"2 sites were offline (as on a)", "1 site was still upgrading when its time was up: in their words (as on b)"}, rolloutCauses(status))
+	require.Equal(t, []string{"2 sites were offline (as on a)", "1 of the sites were still upgrading when their time was up: in their words (as on b)"}, rolloutCauses(status))
 }

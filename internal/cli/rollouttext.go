@@ -25,15 +25,13 @@ func rolloutCounts(s contract.RolloutStatus) string {
 	return text
 }
 
-// ofOneSite rewords a cause, which is written for several sites.
-var ofOneSite = strings.NewReplacer("site were ", "site was ", " their ", " its ")
-
 // rolloutCauses returns lines such as "41 sites stalled on storage: <its message>".
 func rolloutCauses(s contract.RolloutStatus) (lines []string) {
 	for _, c := range s.Causes {
 		line := countOf(c.Sites, "site") + " " + c.Cause
 		if c.Sites == 1 {
-			line = ofOneSite.Replace(line)
+			// A cause is worded for several sites.
+			line = "1 of the sites " + c.Cause
 		}
 		if c.Message != "" {
 			line += ": " + c.Message

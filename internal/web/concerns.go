@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/message"
 )
 
 const (
@@ -81,7 +82,7 @@ func concernsOf(o *overview) []*concern {
 	var list []*concern
 	for _, c := range cs {
 		if c.Count == 1 && lone[c] != nil {
-			c.Cause = causeOf(lone[c])
+			c.Cause = cmp.Or(conditionOf(lone[c]), lone[c].Message)
 		}
 		list = append(list, c)
 	}
@@ -112,7 +113,7 @@ func (cs concerns) addRepo(repo contract.RepoStatus) {
 
 func (cs concerns) addUnit(unit *line) *concern {
 	like := concern{State: unit.State, Label: unit.State.Label, Noun: nouns[unit.Kind], Next: unit.State.next}
-	like.Cause = generalize(causeOf(unit), unit.UnitID)
+	like.Cause = sharedCause(unit)
 	member := link{unit.Name, unit.URL()}
 	if unit.Upgrade.Stalled {
 		member.URL = pageOf(contract.KindUpgrade, unit.Name)
@@ -124,7 +125,8 @@ func (cs concerns) addUnit(unit *line) *concern {
 	return cs.add(like, member)
 }
 
-func causeOf(unit *line) string {
+// conditionOf returns the cause of a state that the unit's reason does not explain, or "".
+func conditionOf(unit *line) string {
 	switch unit.State {
 	case stateRemoved:
 		return "gone from Git, and nothing has been deleted"
@@ -139,13 +141,28 @@ func causeOf(unit *line) string {
 		if unit.Observation == contract.Differs {
 			return "differs between Git and the hub"
 		}
-		return cmp.Or(string(unit.Observation), unit.Message)
+		return string(unit.Observation)
 	default:
-		return unit.Message
+		return ""
 	}
 }
 
-// particulars differ between sites that have one cause.
+// sharedCause is the same for all units that have one reason, with parameters that differ only in naming each.
+func sharedCause(unit *line) string {
+	if cause := conditionOf(unit); cause != "" || unit.Reason == "" {
+		return generalize(cmp.Or(cause, unit.Message), unit.UnitID)
+	}
+	params := contract.Params{}
+	for name, value := range unit.Params {
+		params[name] = cmp.Or(placeholders[name], generalize(value, unit.UnitID))
+	}
+	return message.Of(unit.Reason, params)
+}
+
+// placeholders stand for the parameters that are no part of a cause.
+var placeholders = map[string]string{"commit": "‹commit›", "place": "‹n›", "node": "‹host›"}
+
+// particulars are what differs between sites with one cause, in the words of a hub or a cluster.
 var particulars = []struct {
 	pattern *regexp.Regexp
 	general string
@@ -157,12 +174,12 @@ var particulars = []struct {
 		`[[:xdigit:]:]*[[:xdigit:]]::[[:xdigit:]:]*[[:xdigit:]])\b`), "‹address›"},
 }
 
-// generalize takes out of a message what names the unit or its machines.
-func generalize(message string, unit contract.UnitID) string {
+// generalize takes out of a text what names the unit or its machines.
+func generalize(text string, unit contract.UnitID) string {
 	for _, particular := range particulars {
-		message = particular.pattern.ReplaceAllString(message, particular.general)
+		text = particular.pattern.ReplaceAllString(text, particular.general)
 	}
-	return replaceWord(message, unit.Name, "‹"+nouns[unit.Kind]+"›")
+	return replaceWord(text, unit.Name, "‹"+nouns[unit.Kind]+"›")
 }
 
 // replaceWord leaves a word alone where it is part of a longer one, as oslo-1 is of oslo-12.

@@ -49,7 +49,7 @@ func (o *overview) Named() bool { return len(o.Sites) <= maxLabelled }
 type line struct {
 	contract.Summary
 	State *state
-	// Upgrade is zero unless one holds the site. If it has stalled, Message is the upgrade's.
+	// Upgrade is zero unless one holds the site. If it has stalled, Message is the upgrade's, with no Reason.
 	Upgrade contract.UpgradeSummary
 	// concern is the id of the concern that the unit is in.
 	concern string
@@ -152,6 +152,7 @@ func (o *overview) addUnits(units []contract.Summary, upgrades []contract.Upgrad
 		if l.Upgrade.Stalled {
 			stall := stalls[unit.Name]
 			l.Message, l.Since = "upgrade "+cmp.Or(stall.Message, "stalled; its page says on what"), time.Time{}
+			l.Reason, l.Params = "", nil
 			for _, wait := range stall.Waits {
 				if wait.Stalled && wait.Since.After(l.Since) {
 					l.Since = wait.Since

@@ -211,3 +211,16 @@ func BenchmarkFleetPage(b *testing.B) {
 		b.ReportMetric(float64(size)/1000, "kB")
 	})
 }
+
+func TestUnitsWithOneReasonAreOneConcern(t *testing.T) {
+	cause := func(site string, reason contract.Reason, params contract.Params) string {
+		summary := contract.Summary{UnitID: contract.Site(site), Message: "as an older release put it for " + site, Reason: reason, Params: params}
+		return sharedCause(&line{Summary: summary, State: stateStalled})
+	}
+	missing := func(site, what string) string {
+		return cause(site, contract.ReasonMissingPrerequisites, contract.Params{"detail": what + " does not exist"})
+	}
+	require.Equal(t, missing("oslo", "Secret oslo/bmc"), missing("alta", "Secret alta/bmc"))
+	require.NotEqual(t, missing("oslo", "Secret oslo/bmc"), missing("alta", "ClusterImageSet 4.19"))
+	require.Equal(t, cause("oslo", contract.ReasonQueued, contract.Params{"place": "7"}), cause("alta", contract.ReasonQueued, contract.Params{"place": "8"}))
+}

@@ -96,8 +96,9 @@ func (s *summaries) add(run visibility.Run) error {
 		*s = append(*s, unit)
 	} else if id, notUnit := contract.ParseUnitID(run.GetExecution().GetWorkflowId()); notUnit == nil {
 		// A unit has no memo until its first step has ended, which needs a worker and the hub.
-		const message = "waiting to read its ledger on the hub"
-		*s = append(*s, contract.Summary{UnitID: id, Phase: contract.Pending, Since: run.GetStartTime().AsTime(), Message: message})
+		unit = contract.Summary{UnitID: id, Phase: contract.Pending, Since: run.GetStartTime().AsTime()}
+		unit.Reason, unit.Message = contract.ReasonReadingLedger, "waiting to read its ledger on the hub"
+		*s = append(*s, unit)
 	}
 	return err
 }

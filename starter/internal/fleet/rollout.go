@@ -91,6 +91,7 @@ func endedIfCutShort(status contract.RolloutStatus, run visibility.Run) contract
 		status.Phase, status.Since = contract.RolloutAborted, run.GetCloseTime().AsTime()
 		status.Active, status.EstimatedEnd = nil, time.Time{}
 		status.Message = how + " in Temporal: no further site starts, and those that were under way go on to their own deadlines"
+		status.Reason, status.Params = contract.ReasonTerminated, contract.Params{"detail": status.Message}
 	}
 	return status
 }

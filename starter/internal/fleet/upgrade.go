@@ -35,6 +35,7 @@ func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeS
 		status.Phase, status.Stalled, status.Stuck, status.Waits = contract.UpgradeAborted, false, []string{}, nil
 		status.Message = "terminated in Temporal: no request was withdrawn, and no pool was unpaused; " +
 			"once an audit has freed the site, start the upgrade again to take it up"
+		status.Reason, status.Params = contract.ReasonTerminated, contract.Params{"detail": status.Message}
 	}
 	return status, err
 }
