@@ -5,11 +5,14 @@ import "strings"
 const maxText = 1000
 
 // Clip cuts a text of unknown length, so that every payload stays small.
-func Clip(text string) string {
-	if len(text) <= maxText {
+func Clip(text string) string { return ClipTo(text, maxText) }
+
+// ClipTo keeps at most so many bytes of a text, and marks a cut with an ellipsis.
+func ClipTo(text string, limit int) string {
+	if len(text) <= limit {
 		return text
 	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
+	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
 
 // Listed returns the first MaxListed items of a list.

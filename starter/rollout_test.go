@@ -137,7 +137,7 @@ func TestRolloutsAreListedByTheLatestOfEachName(t *testing.T) {
 		{run("b", 1, contract.RolloutCompleted, enums.WORKFLOW_EXECUTION_STATUS_COMPLETED), {}},
 		{run("b", 2, contract.RolloutPaused, enums.WORKFLOW_EXECUTION_STATUS_RUNNING), run("a", 3, contract.RolloutRolling, enums.WORKFLOW_EXECUTION_STATUS_TERMINATED)},
 	}
-	require.Regexp(t, `^\[\{"name":"a","phase":"Aborted"[^{]*\{"name":"b","phase":"Paused"[^{]*$`, fake.ask(t, "GET ", "", http.StatusOK))
+	require.Regexp(t, `^\[\{"name":"a","phase":"Aborted"[^{]*\{"detail"[^{]*\{"name":"b","phase":"Paused"[^{]*$`, fake.ask(t, "GET ", "", http.StatusOK))
 }
 
 func TestARolloutHearsOfEachCommandThatItRefused(t *testing.T) {

@@ -13,24 +13,19 @@ import (
 
 // newWatcher joins a watcher to the hub's cache and to Temporal.
 func newWatcher(env *activities.Environment) *watcher.Watcher {
-	w := watcher.New(parkedUnits{env}, func(ctx context.Context, watched wire.Watch) (string, error) {
-		seen, err := watch.Observe(ctx, env.Hub, env.Hub.Cache, watched)
-		return seen.Fingerprint(), err
+	w := watcher.New(watcher.Fleet{
+		List: func(ctx context.Context) (map[contract.UnitID]wire.Running, error) { return activities.Fleet(ctx, env) },
+		Bookmark: func(ctx context.Context, unit contract.UnitID) (wire.Bookmark, error) {
+			return activities.BookmarkOf(ctx, env, unit)
+		},
+		Wake: func(ctx context.Context, unit contract.UnitID) error {
+			return env.Temporal.SignalWorkflow(ctx, unit.String(), "", contract.SignalWake, nil)
+		},
+		Fingerprint: func(ctx context.Context, watched wire.Watch) (string, error) {
+			seen, err := watch.Observe(ctx, env.Hub, env.Hub.Cache, watched)
+			return seen.Fingerprint(), err
+		},
 	}, env.Log)
 	env.Hub.Cache.OnChange(func(change kube.Change) { w.Notice(change.Object, change.Units) })
 	return w
-}
-
-type parkedUnits struct{ env *activities.Environment }
-
-func (p parkedUnits) List(ctx context.Context) (map[contract.UnitID]wire.Running, error) {
-	return activities.Fleet(ctx, p.env)
-}
-
-func (p parkedUnits) Bookmark(ctx context.Context, unit contract.UnitID) (wire.Bookmark, error) {
-	return activities.BookmarkOf(ctx, p.env, unit)
-}
-
-func (p parkedUnits) Wake(ctx context.Context, unit contract.UnitID) error {
-	return p.env.Temporal.SignalWorkflow(ctx, unit.String(), "", contract.SignalWake, nil)
 }

@@ -15,6 +15,8 @@ import (
 	"syscall"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
+
 	"github.com/ztpflow/ztpflow/internal/child"
 )
 
@@ -177,13 +179,6 @@ func (d *demo) serverURL() string { return "http://" + child.Loopback(d.api) }
 
 // poll calls done until it returns true.
 func poll(ctx context.Context, done func() bool) error {
-	ticks := time.Tick(500 * time.Millisecond)
-	for !done() {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
-	}
-	return nil
+	_ = wait.PollUntilContextCancel(ctx, 500*time.Millisecond, true, func(context.Context) (bool, error) { return done(), nil })
+	return context.Cause(ctx)
 }

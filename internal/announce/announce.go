@@ -74,18 +74,13 @@ const (
 	DefaultInterval = 30 * time.Second
 )
 
-// WorkflowRegistry is a worker, a replayer or a test environment.
-type WorkflowRegistry interface {
-	RegisterWorkflowWithOptions(w any, options workflow.RegisterOptions)
-}
-
 type registry interface {
-	WorkflowRegistry
+	worker.WorkflowRegistry
 	RegisterActivityWithOptions(a any, options activity.RegisterOptions)
 }
 
 // Register registers the workflows.
-func Register(r WorkflowRegistry) {
+func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(notifications, workflow.RegisterOptions{Name: workflowNotifications})
 	r.RegisterWorkflowWithOptions(commitStatus, workflow.RegisterOptions{Name: workflowCommitStatus})
 }

@@ -96,9 +96,8 @@ func (n news) text(source string) string {
 
 // oneLine returns a text with no line breaks, in at most the given number of bytes.
 func oneLine(text string, longest int) string {
-	const ellipsis = "…"
 	if text = strings.Join(strings.Fields(text), " "); len(text) <= longest {
 		return text
 	}
-	return strings.ToValidUTF8(text[:longest-len(ellipsis)], "") + ellipsis
+	return contract.ClipTo(text, longest-len("…"))
 }

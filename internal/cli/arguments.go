@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -88,15 +89,24 @@ func suggestFlag(cmd *cobra.Command, err error) error {
 	return fmt.Errorf("%w%s", err, usage.DidYouMean("--"+unknown.GetSpecifiedName(), names))
 }
 
-// readFileArgument reads a file, or standard input for "-". It stops one byte past the limit on
-// a user's file, so that the parser can refuse it.
-func readFileArgument(cmd *cobra.Command, name string) (data []byte, err error) {
-	defer func() {
-		if failed, ok := errors.AsType[*fs.PathError](err); ok {
-			err = fmt.Errorf("cannot read %s: %w; give the path of a file, or - for standard input", name, failed.Err)
-		}
-	}()
-	source := cmd.InOrStdin()
+// parseFile parses a file, or standard input for "-", and prints its problems.
+func parseFile[T any](cmd *cobra.Command, name string, parse func(string, []byte) (T, []contract.Problem)) (parsed T, err error) {
+	data, err := readFile(name, cmd.InOrStdin())
+	if failed, ok := errors.AsType[*fs.PathError](err); ok {
+		err = fmt.Errorf("cannot read %s: %w; give the path of a file, or - for standard input", name, failed.Err)
+	}
+	if err != nil {
+		return parsed, err
+	}
+	parsed, problems := parse(name, data)
+	if printProblemLines(cmd.ErrOrStderr(), problems); len(contract.Errors(problems)) > 0 {
+		return parsed, errReported
+	}
+	return parsed, nil
+}
+
+// readFile stops one byte past the limit on a user's file, so that the parser can refuse it.
+func readFile(name string, source io.Reader) ([]byte, error) {
 	if name != "-" {
 		file, err := os.Open(name)
 		if err != nil {

@@ -94,3 +94,9 @@ func progressOf(cmd *cobra.Command, format string) io.Writer {
 	}
 	return cmd.OutOrStdout()
 }
+
+// postSlowly is for a request that may take a while. Standard error says meanwhile what is being done.
+func postSlowly[T, B any](cmd *cobra.Command, what string, api *apiclient.Client, path string, body B) (T, error) {
+	defer showWork(cmd, what)()
+	return apiclient.Post[T](cmd.Context(), api, path, body)
+}

@@ -79,14 +79,11 @@ func liveNames(route string) cobra.CompletionFunc {
 	}
 }
 
-// serverOf returns the server that the flags typed so far name.
+// serverOf returns the server that the flags typed so far name. A flag that the command lacks counts as empty.
 func serverOf(cmd *cobra.Command) *apiclient.Client {
-	var copied cobra.Command
-	api := serverFlag(&copied)
-	copied.Flags().VisitAll(func(f *pflag.Flag) {
-		if typed := cmd.Flags().Lookup(f.Name); typed != nil && typed.Changed {
-			_ = f.Value.Set(typed.Value.String()) // The same kind of flag has taken this value.
-		}
-	})
+	api := &apiclient.Client{}
+	api.Server, _ = cmd.Flags().GetString("server")
+	api.CAFile, _ = cmd.Flags().GetString("ca-file")
+	api.AllowPlain, _ = cmd.Flags().GetBool("allow-plain-http")
 	return api
 }

@@ -46,9 +46,9 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 		if err != nil {
 			return err
 		}
-		report, err := working(cmd, "Comparing with the hub", func() (diff.Report, error) {
-			return diff.Compare(cmd.Context(), target, *repo, checkout, int(*maxEnforced))
-		})
+		stop := showWork(cmd, "Comparing with the hub")
+		report, err := diff.Compare(cmd.Context(), target, *repo, checkout, int(*maxEnforced))
+		stop()
 		if err != nil {
 			return fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)
 		}

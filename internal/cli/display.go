@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"context"
 	"io"
 	"os"
 	"reflect"
@@ -10,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 	xterm "golang.org/x/term"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/internal/term"
 )
@@ -92,35 +94,25 @@ func showWork(cmd *cobra.Command, what string) (stop func()) {
 	return newDisplay(cmd.ErrOrStderr(), io.Discard, formatText).beat(what)
 }
 
-// working is showWork for one call.
-func working[T any](cmd *cobra.Command, what string, work func() (T, error)) (T, error) {
-	defer showWork(cmd, what)()
-	return work()
-}
-
 func (d *display) beat(what string) (stop func()) {
 	interval := pipeBeat
 	if d.columns != nil {
 		interval = terminalBeat
 	}
 	var beating sync.WaitGroup
-	began, ticker, done := time.Now(), time.NewTicker(interval), make(chan struct{})
+	began := time.Now()
+	ctx, cancel := context.WithCancel(context.Background())
 	beating.Go(func() {
-		for {
-			select {
-			case <-done:
-				return
-			case <-ticker.C:
-			}
+		_ = wait.PollUntilContextCancel(ctx, interval, false, func(context.Context) (bool, error) { // Only stop ends it.
 			line := term.Clean(what) + " (" + ago(began) + ")"
 			if d.redraw(line); d.columns == nil {
 				term.Printf(d.out, "%s\n", line)
 			}
-		}
+			return false, nil
+		})
 	})
 	return func() {
-		ticker.Stop()
-		close(done)
+		cancel()
 		beating.Wait()
 		d.close()
 	}

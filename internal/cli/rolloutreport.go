@@ -27,9 +27,9 @@ a number, a date or a truth value.`,
 	}
 	api, format := serverFlag(cmd), outputFlag(cmd, formatText, formatJSON, formatCSV)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		sites, err := working(cmd, "Listing the results", func() ([]contract.RolloutSite, error) {
-			return apiclient.Get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report")
-		})
+		stop := showWork(cmd, "Listing the results")
+		sites, err := apiclient.Get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report")
+		stop()
 		if err != nil {
 			return err
 		}

@@ -39,16 +39,15 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 		case *timeout != 0 && !*wait:
 			return usage.Errorf("--timeout only bounds --wait; the rollout's own timeout is in its file")
 		}
-		request, err := readRolloutFile(cmd, *file)
+		request, err := parseFile(cmd, *file, rolloutfile.Parse)
 		if err != nil {
 			return err
 		}
+		request.By = cmp.Or(request.By, auth.Self())
 		if *dryRun {
 			return planRollout(cmd, api, request, *format)
 		}
-		status, err := working(cmd, "Choosing the sites", func() (contract.RolloutStatus, error) {
-			return apiclient.Post[contract.RolloutStatus](cmd.Context(), api, "/rollouts/start", request)
-		})
+		status, err := postSlowly[contract.RolloutStatus](cmd, "Choosing the sites", api, "/rollouts/start", request)
 		if err != nil {
 			return err
 		}
@@ -60,24 +59,8 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 	return cmd
 }
 
-func readRolloutFile(cmd *cobra.Command, name string) (contract.RolloutRequest, error) {
-	data, err := readFileArgument(cmd, name)
-	if err != nil {
-		return contract.RolloutRequest{}, err
-	}
-	request, problems := rolloutfile.Parse(name, data)
-	printProblemLines(cmd.ErrOrStderr(), problems)
-	if len(contract.Errors(problems)) > 0 {
-		return request, errReported
-	}
-	request.By = cmp.Or(request.By, auth.Self())
-	return request, nil
-}
-
 func planRollout(cmd *cobra.Command, api *apiclient.Client, request contract.RolloutRequest, format string) error {
-	plan, err := working(cmd, "Checking the sites", func() (contract.RolloutPlan, error) {
-		return apiclient.Post[contract.RolloutPlan](cmd.Context(), api, "/rollouts/plan", request)
-	})
+	plan, err := postSlowly[contract.RolloutPlan](cmd, "Checking the sites", api, "/rollouts/plan", request)
 	if err == nil {
 		err = printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan)
 	}

@@ -40,9 +40,9 @@ It does not wait for installs: use 'ztpflow site watch' for that.`,
 		}
 		ctx, cancel := timeout.bound(cmd.Context())
 		defer cancel()
-		result, err := working(cmd, "Syncing", func() (contract.SyncResult, error) {
-			return apiclient.Post[contract.SyncResult](ctx, api, "/sync", request)
-		})
+		stop := showWork(cmd, "Syncing")
+		result, err := apiclient.Post[contract.SyncResult](ctx, api, "/sync", request)
+		stop()
 		if err != nil && timedOut(ctx) {
 			return fmt.Errorf("no result after %s, and the sync goes on; see 'ztpflow site list', or raise --timeout", timeout)
 		}

@@ -5,6 +5,8 @@ import (
 	"io"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/duration"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/term"
 )
@@ -41,19 +43,10 @@ func timeAndAge(t time.Time) string {
 
 // ago returns the time since t, in one unit.
 func ago(t time.Time) string {
-	const day = 24 * time.Hour
-	switch d := max(0, time.Since(t)); {
-	case t.IsZero():
+	if t.IsZero() {
 		return "-"
-	case d < 2*time.Minute:
-		return fmt.Sprintf("%ds", d/time.Second)
-	case d < 2*time.Hour:
-		return fmt.Sprintf("%dm", d/time.Minute)
-	case d < 2*day:
-		return fmt.Sprintf("%dh", d/time.Hour)
-	default:
-		return fmt.Sprintf("%dd", d/day)
 	}
+	return duration.ShortHumanDuration(max(0, time.Since(t)))
 }
 
 func yesOrNo(yes bool) string {

@@ -7,7 +7,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/usage"
 )
@@ -73,9 +72,8 @@ func (r *confirmed) preview(cmd *cobra.Command, name string) error {
 	if r.command.Confirm != "" && r.command.Confirm != name {
 		return fmt.Errorf("this would be refused: --confirm is %q, and must repeat %q", r.command.Confirm, name)
 	}
-	preview, err := working(cmd, "Listing what would go", func() (contract.Preview, error) {
-		return apiclient.Post[contract.Preview](cmd.Context(), r.api, r.path(name)+"/preview", contract.Command{Mode: r.command.Mode})
-	})
+	request := contract.Command{Mode: r.command.Mode}
+	preview, err := postSlowly[contract.Preview](cmd, "Listing what would go", r.api, r.path(name)+"/preview", request)
 	if err != nil {
 		return r.explain(cmd.Context(), r.api, name, err)
 	}

@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/apiclient"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/usage"
 )
@@ -40,9 +39,7 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 		if *file != "" {
 			report, err = checkUpgradeFile(cmd, *file, request)
 		} else {
-			report, err = working(cmd, "Reading the cluster", func() (contract.UpgradeReport, error) {
-				return apiclient.Post[contract.UpgradeReport](cmd.Context(), api, upgradePath(args[0])+"/check", request)
-			})
+			report, err = postSlowly[contract.UpgradeReport](cmd, "Reading the cluster", api, upgradePath(args[0])+"/check", request)
 		}
 		if err == nil {
 			err = printAs(cmd.OutOrStdout(), *format, report, writeUpgradeReport)
@@ -57,14 +54,9 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 }
 
 func checkUpgradeFile(cmd *cobra.Command, name string, request contract.UpgradeRequest) (contract.UpgradeReport, error) {
-	data, err := readFileArgument(cmd, name)
+	snapshot, err := parseFile(cmd, name, upgrade.ParseSnapshot)
 	if err != nil {
 		return contract.UpgradeReport{}, err
-	}
-	snapshot, problems := upgrade.ParseSnapshot(name, data)
-	printProblemLines(cmd.ErrOrStderr(), problems)
-	if len(contract.Errors(problems)) > 0 {
-		return contract.UpgradeReport{}, errReported
 	}
 	return upgrade.Report(snapshot, request, upgrade.FirstTarget(snapshot.ClusterVersion, request)), nil
 }

@@ -23,6 +23,7 @@ import (
 	"github.com/go-git/go-git/v5/storage/memory"
 	"golang.org/x/crypto/ssh/agent"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
@@ -142,9 +143,7 @@ func (o origin) explain(err error) error {
 	}
 	// A server may answer with a whole page.
 	const maxLength = 400
-	if text = strings.Join(strings.Fields(text), " "); len(text) > maxLength {
-		text = strings.ToValidUTF8(text[:maxLength], "") + "..."
-	}
+	text = contract.ClipTo(strings.Join(strings.Fields(text), " "), maxLength)
 	return fetchError{fmt.Sprintf("cannot fetch %s: %s", o.shown, text), kindsOf(err)}
 }
 

@@ -8,7 +8,6 @@ package health
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -122,7 +121,7 @@ func (b Board) outages(start, now time.Time) []contract.Outage {
 			Message: "no worker has reported, so nothing advances; start 'ztpflow worker', or see its log and whether Temporal can write"}}
 	}
 	working := slices.ContainsFunc(running, func(r Report) bool { return !r.Idle })
-	found := map[string]contract.Outage{}
+	var found []contract.Outage
 	for _, report := range running {
 		for _, o := range report.Outages {
 			switch {
@@ -134,14 +133,14 @@ func (b Board) outages(start, now time.Time) []contract.Outage {
 			default:
 				continue
 			}
-			if other, ok := found[o.Key()]; !ok || o.Since.Before(other.Since) {
-				found[o.Key()] = o
-			}
+			found = append(found, o)
 		}
 	}
-	return sorted(found)
+	return earliestOfEach(found)
 }
 
-func sorted(outages map[string]contract.Outage) []contract.Outage {
-	return slices.SortedFunc(maps.Values(outages), func(a, b contract.Outage) int { return cmp.Compare(a.Key(), b.Key()) })
+// earliestOfEach returns one outage for each key, sorted. Of two with one key, the earlier is the cause.
+func earliestOfEach(outages []contract.Outage) []contract.Outage {
+	slices.SortFunc(outages, func(a, b contract.Outage) int { return cmp.Or(cmp.Compare(a.Key(), b.Key()), a.Since.Compare(b.Since)) })
+	return slices.CompactFunc(outages, func(a, b contract.Outage) bool { return a.Key() == b.Key() })
 }

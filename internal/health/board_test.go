@@ -57,7 +57,7 @@ func TestAFailureIsAnOutageOnceItLastsAndCountsFromItsStart(t *testing.T) {
 		time.Sleep(time.Minute)
 		fail()
 		require.Equal(t, []contract.Outage{{Part: contract.PartHub, Since: began}}, failures.Outages())
-		require.True(t, failures.Pass("hub"))
+		failures.Pass("hub")
 		fail()
 		require.Empty(t, failures.Outages())
 	})

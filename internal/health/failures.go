@@ -46,8 +46,8 @@ func (f *Failures) Fail(probe string, outage contract.Outage, grace time.Duratio
 	return outage
 }
 
-// Pass takes a probe that succeeded, and reports whether that ends an outage.
-func (f *Failures) Pass(probe string) (ended bool) {
+// Pass takes a probe that succeeded.
+func (f *Failures) Pass(probe string) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	last := f.failing[probe]
@@ -55,18 +55,17 @@ func (f *Failures) Pass(probe string) (ended bool) {
 		f.log.Info("the outage is over", zap.String("part", last.Key()), zap.Time("since", last.Since))
 	}
 	delete(f.failing, probe)
-	return last.lasting
 }
 
-// Outages returns one for each key, sorted. Of two with one key, the earlier is the cause.
+// Outages returns one for each key, sorted.
 func (f *Failures) Outages() []contract.Outage {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	found := map[string]contract.Outage{}
+	var found []contract.Outage
 	for _, failure := range f.failing {
-		if other, ok := found[failure.Key()]; failure.lasting && (!ok || failure.Since.Before(other.Since)) {
-			found[failure.Key()] = failure.Outage
+		if failure.lasting {
+			found = append(found, failure.Outage)
 		}
 	}
-	return sorted(found)
+	return earliestOfEach(found)
 }

@@ -1,14 +1,18 @@
 package metrics
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
-	"slices"
+	"net/url"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+	endpoints "k8s.io/apiserver/pkg/endpoints/request"
 	"k8s.io/client-go/rest"
 )
 
@@ -42,43 +46,16 @@ func (t hubTransport) RoundTrip(request *http.Request) (*http.Response, error) {
 // WrappedRoundTripper lets client-go reach the transport beneath, to close its connections.
 func (t hubTransport) WrappedRoundTripper() http.RoundTripper { return t.next }
 
+var (
+	requestParser = endpoints.RequestInfoFactory{APIPrefixes: sets.NewString("api", "apis"), GrouplessAPIPrefixes: sets.NewString("api")}
+	// A proxy may have put a prefix before the API's own path.
+	apiPath = regexp.MustCompile(`/apis?/.*`)
+)
+
 // classify names a request as RBAC does, and leaves out the names of namespaces and objects.
 func classify(request *http.Request) (verb, resource string) {
-	path := resourcePath(request.URL.Path)
-	resource = "discovery"
-	if len(path) > 0 {
-		resource = strings.ToValidUTF8(path[0], "")
-	}
-	switch {
-	case request.Method == http.MethodPost:
-		return "create", resource
-	case request.Method == http.MethodPut:
-		return "update", resource
-	case request.Method != http.MethodGet:
-		return strings.ToLower(request.Method), resource
-	case request.URL.Query().Get("watch") == "true":
-		return "watch", resource
-	case len(path) == 1:
-		return "list", resource
-	default:
-		return "get", resource
-	}
-}
-
-// resourcePath returns a path from its resource on. A proxy may have put a prefix before /api.
-func resourcePath(path string) []string {
-	parts := strings.Split(strings.Trim(path, "/"), "/")
-	root := slices.IndexFunc(parts, func(part string) bool { return part == "api" || part == "apis" })
-	if root < 0 {
-		return nil
-	}
-	version := root + 1
-	if parts[root] == "apis" {
-		version++
-	}
-	parts = parts[min(version+1, len(parts)):]
-	if len(parts) > 2 && parts[0] == "namespaces" {
-		return parts[2:]
-	}
-	return parts
+	address := &url.URL{Path: apiPath.FindString(request.URL.Path), RawQuery: request.URL.RawQuery}
+	// An error is about a path that only a person would write, and leaves the verb set.
+	info, _ := requestParser.NewRequestInfo(&http.Request{Method: request.Method, URL: address})
+	return info.Verb, cmp.Or(strings.ToValidUTF8(info.Resource, ""), "discovery")
 }

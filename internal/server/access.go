@@ -54,7 +54,7 @@ func (s *Settings) checkAccess() error {
 		}
 	}
 	if s.parts.Worker && !s.access.allowPlainGit {
-		for _, repo := range s.repos {
+		for _, repo := range s.worker.Repos {
 			if err := checkPlainGit(repo); err != nil {
 				return err
 			}

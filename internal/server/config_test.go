@@ -36,7 +36,7 @@ func TestFlagComesBeforeVariableAndVariableBeforeFile(t *testing.T) {
 	t.Setenv("ZTPFLOW_LOG_LEVEL", "")
 	flags, err := settingsOf(t, wholeServer, "--repo", "flag")
 	require.NoError(t, err)
-	repo := flags.repos[0]
+	repo := flags.worker.Repos[0]
 	require.Equal(t, []string{"flag", "variable", "file", "off", "warn"}, []string{repo.URL, repo.Branch, repo.Name, *flags.talm, *flags.logLevel})
 	require.Equal(t, []string{"sites/*", "policies"}, repo.Paths)
 }
@@ -63,7 +63,7 @@ repos:
 		flags, err := settingsOf(t, wholeServer, "--config", configFile(t, saved))
 		require.NoError(t, err)
 		require.Equal(t, []string{"north-1", "south"}, flags.repoNames())
-		north, south := flags.repos[0], flags.repos[1]
+		north, south := flags.worker.Repos[0], flags.worker.Repos[1]
 		require.Equal(t, []string{"4.10", "for-north", "", ""}, []string{north.Branch, north.Token, south.Branch, south.Token})
 		require.Equal(t, [][]string{{"a", "b"}, {"sites"}}, [][]string{north.Paths, south.Paths})
 		require.Equal(t, []time.Duration{5 * time.Minute, 90 * time.Second}, []time.Duration{north.Poll, south.Poll})

@@ -21,7 +21,7 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 		return doctor.Settings{}, err
 	}
 	settings := doctor.Settings{
-		ReferenceDir: s.reference, DataDir: s.dataDir, Namespace: s.temporal.namespace,
+		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace,
 		ReviewsTokens: s.access.hubTokens, Observes: s.observe,
 		Ports: map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
 		Hub: func() (*rest.Config, error) {
@@ -32,16 +32,16 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 			return config, err
 		},
 	}
-	for _, r := range s.repos {
+	for _, r := range s.worker.Repos {
 		repo := doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: r.Remote()}
 		settings.Repos = append(settings.Repos, repo)
 	}
 	options := s.temporal.options
-	options.Namespace, options.Logger = s.temporal.namespace, sdkLog{log: zap.NewNop()}
+	options.Namespace, options.Logger = s.temporal.namespace, sdkLog{zap.NewNop(), context.Background()}
 	dial := func(ctx context.Context) (client.Client, error) { return dialOnce(ctx, options) }
 	if s.temporal.outside() {
 		settings.Temporal = dial
-	} else if s.temporal.port != 0 && holdsDataDir(s.dataDir) {
+	} else if s.temporal.port != 0 && holdsDataDir(s.worker.DataDir) {
 		options.HostPort, settings.Embedded = net.JoinHostPort("127.0.0.1", strconv.Itoa(s.temporal.port)), dial
 	}
 	return settings, nil

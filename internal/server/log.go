@@ -36,8 +36,8 @@ func (w lineWriter) Write(entry []byte) (int, error) {
 // sdkLog is the logger of Temporal's SDK, and so of the workflows.
 type sdkLog struct {
 	log *zap.Logger
-	// stopping is closed when the server stops, which fails every wait and is no news.
-	stopping <-chan struct{}
+	// life ends when the server stops, which fails every wait and is no news.
+	life context.Context
 }
 
 func (l sdkLog) Debug(message string, pairs ...any) { l.write(zap.DebugLevel, message, pairs) }
@@ -49,7 +49,7 @@ func (l sdkLog) write(level zapcore.Level, message string, pairs []any) {
 	has := func(key string) bool { return slices.ContainsFunc(pairs, func(value any) bool { return value == key }) }
 	failed := slices.ContainsFunc(pairs, isError)
 	switch {
-	case failed && l.isStopping():
+	case failed && l.life.Err() != nil:
 		level = zap.DebugLevel
 	case level == zap.InfoLevel && !failed && !has("WorkflowID"):
 		// Such as a poller that starts.
@@ -63,15 +63,6 @@ func (l sdkLog) write(level zapcore.Level, message string, pairs []any) {
 	}
 	if entry := l.log.Check(level, message); entry != nil {
 		entry.Write(sdkFields(pairs)...)
-	}
-}
-
-func (l sdkLog) isStopping() bool {
-	select {
-	case <-l.stopping:
-		return true
-	default:
-		return false
 	}
 }
 

@@ -26,7 +26,7 @@ func addCommitStatusFlags(f *pflag.FlagSet, r *worker.Repo) {
 }
 
 func (s *Settings) checkNotify() error {
-	n := &s.notify
+	n := &s.worker.Notify
 	if !sourcePattern.MatchString(n.Source) {
 		return badValue("--report-as", "%.70q: use up to 63 letters, digits, dots and hyphens", n.Source)
 	}
@@ -44,8 +44,8 @@ func (s *Settings) checkNotify() error {
 	if !s.parts.Worker {
 		return nil
 	}
-	for i := range s.repos {
-		if err := s.checkCommitStatus(&s.repos[i]); err != nil {
+	for i := range s.worker.Repos {
+		if err := s.checkCommitStatus(&s.worker.Repos[i]); err != nil {
 			return err
 		}
 	}

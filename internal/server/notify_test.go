@@ -52,5 +52,5 @@ repos:
 	t.Setenv("ZTPFLOW_COMMIT_STATUS_TOKEN_SITES", "fake")
 	flags, err := checkedSettings(t, "--config "+config)
 	require.NoError(t, err)
-	require.Equal(t, []string{"fake", ""}, []string{flags.repos[0].CommitStatusToken, flags.repos[1].CommitStatusToken})
+	require.Equal(t, []string{"fake", ""}, []string{flags.worker.Repos[0].CommitStatusToken, flags.worker.Repos[1].CommitStatusToken})
 }

@@ -158,7 +158,7 @@ func (p *process) connectFleet(ctx context.Context) error {
 		return nil
 	}
 	// A worker does the rest by itself. An API announces outages too, since one may be that there is no worker.
-	config := announce.Config{Temporal: p.temporal, Notify: p.flags.notify, Deliveries: p.metrics.Deliveries, Log: p.log}
+	config := announce.Config{Temporal: p.temporal, Notify: p.flags.worker.Notify, Deliveries: p.metrics.Deliveries, Log: p.log}
 	p.background(ctx, func(ctx context.Context) { announce.Outages(ctx, config, p.fleet.Outages) })
 	return visibility.EnsureAttributes(ctx, p.temporal, p.flags.temporal.namespace)
 }
@@ -227,26 +227,15 @@ func (p *process) handlerOptions() (starter.HandlerOptions, error) {
 }
 
 func (p *process) workerConfig() worker.Config {
-	return worker.Config{
-		Temporal:         p.flags.temporal.options,
-		Hub:              p.hub,
-		ReloadHub:        p.reloadHubConfig,
-		EmbeddedTemporal: !p.flags.observe && !p.flags.temporal.outside(),
-		Repos:            p.flags.repos,
-		ReferenceDir:     p.flags.reference,
-		DataDir:          p.flags.dataDir,
-		TALM:             worker.TALM(*p.flags.talm),
-		MaxInstalls:      int(p.flags.maxInstalls),
-		MaxEnforced:      int(*p.flags.maxEnforced),
-		ReportDrift:      *p.flags.drift == "report",
-		Deadlines:        p.flags.deadlines,
-		ApprovalKeys:     p.flags.access.approvalKeys,
-		RequireApproval:  p.flags.access.requireApproval,
-		WaiveApproval:    p.flags.set.Changed(requireApprovalFlag),
-		Notify:           p.flags.notify,
-		Deliveries:       p.metrics.Deliveries,
-		Log:              p.log,
-	}
+	s, c := p.flags, p.flags.worker
+	c.Temporal, c.EmbeddedTemporal = s.temporal.options, !s.observe && !s.temporal.outside()
+	c.Hub, c.ReloadHub = p.hub, p.reloadHubConfig
+	c.TALM, c.ReportDrift = worker.TALM(*s.talm), *s.drift == "report"
+	c.MaxInstalls, c.MaxEnforced = int(s.maxInstalls), int(*s.maxEnforced)
+	c.ApprovalKeys, c.RequireApproval = s.access.approvalKeys, s.access.requireApproval
+	c.WaiveApproval = s.set.Changed(requireApprovalFlag)
+	c.Deliveries, c.Log = p.metrics.Deliveries, p.log
+	return c
 }
 
 // secretFrom drops the line break that a secret read from a file often ends in.
@@ -270,10 +259,10 @@ func (p *process) printAddresses(out io.Writer) {
 		rows = append(rows, []string{"Temporal UI:", ui})
 	}
 	if p.flags.parts.Worker {
-		rows = append(rows, []string{"Data:", p.flags.dataDir})
+		rows = append(rows, []string{"Data:", p.flags.worker.DataDir})
 	}
-	if p.flags.parts.Worker && len(p.flags.repos) == 1 {
-		term.Printf(out, "ztpflow is ready, and looks at Git every %s.\n", p.flags.repos[0].Poll)
+	if p.flags.parts.Worker && len(p.flags.worker.Repos) == 1 {
+		term.Printf(out, "ztpflow is ready, and looks at Git every %s.\n", p.flags.worker.Repos[0].Poll)
 	} else {
 		term.Printf(out, "ztpflow is ready, for %s.\n", strings.Join(p.flags.repoNames(), ", "))
 	}

@@ -69,7 +69,7 @@ func TestListenersAreAliveButNotReadyUntilTheWorkerRuns(t *testing.T) {
 
 func TestLogEntryStaysOnOneLine(t *testing.T) {
 	var output strings.Builder
-	log := sdkLog{log: newLog(&output, "info")}
+	log := sdkLog{newLog(&output, "info"), context.Background()}
 	log.Debug("hidden")
 	log.Warn("a\x1b[2J\nb", "site", "\u009b")
 	require.Regexp(t, `^\S+ WARN a\\x1b\[2J b \{"site": "\\u009b"\}\n$`, output.String())
@@ -77,14 +77,14 @@ func TestLogEntryStaysOnOneLine(t *testing.T) {
 
 func TestLogNamesTheUnitAndLeavesOutExpectedFailures(t *testing.T) {
 	var output strings.Builder
-	stopping := make(chan struct{})
-	log := sdkLog{newLog(&output, "info"), stopping}
+	life, stop := context.WithCancel(t.Context())
+	log := sdkLog{newLog(&output, "info"), life}
 	fail := func(err error) {
 		log.Error("Activity error.", "Namespace", "default", "WorkflowID", "policyset/ns/common", "RunID", "1", "ActivityType", "Apply", "Attempt", 1, "Error", err)
 	}
 	fail(context.Canceled)
 	fail(errors.New("the hub is away"))
-	close(stopping)
+	stop()
 	fail(errors.New("the connection is closing"))
 	require.Regexp(t, `^\S+ WARN a step failed \{"policyset": "ns/common", "ActivityType": "Apply", "error": "the hub is away"\}\n$`, output.String())
 }

@@ -34,7 +34,7 @@ func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
 func (s *Settings) chooseRepos(from origins, listed []yamldoc.Field) error {
 	if len(listed) == 0 {
 		s.repo.Token = secretFrom("ZTPFLOW_GIT_TOKEN")
-		s.repos = []worker.Repo{s.repo}
+		s.worker.Repos = []worker.Repo{s.repo}
 		return from.explain(s.checkRepo(s.repo))
 	}
 	for _, flag := range []string{"repo", "name"} {
@@ -47,7 +47,7 @@ func (s *Settings) chooseRepos(from origins, listed []yamldoc.Field) error {
 		if err != nil {
 			return err
 		}
-		s.repos = append(s.repos, repo)
+		s.worker.Repos = append(s.worker.Repos, repo)
 	}
 	return nil
 }
@@ -93,7 +93,7 @@ func (s *Settings) checkRepo(r worker.Repo) error {
 }
 
 func (s *Settings) repoNames() (names []string) {
-	for _, repo := range s.repos {
+	for _, repo := range s.worker.Repos {
 		names = append(names, repo.Name)
 	}
 	return names

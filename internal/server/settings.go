@@ -23,20 +23,18 @@ type Settings struct {
 	config string
 	// forDoctor is true for doctor, which reports a bad reference directory among its other findings.
 	forDoctor bool
-	// repo is what the flags say. check makes repos of it, or of the configuration file's list.
-	repo                           worker.Repo
-	repos                          []worker.Repo
-	temporal                       temporalFlags
-	access                         accessFlags
-	notify                         worker.Notify
-	deadlines                      worker.Deadlines
-	reference, kubeconfig, dataDir string
-	listen, webhookListen          string
-	healthListen                   string
-	talm, drift, logLevel          *string
-	observe, profiling             bool
-	maxInstalls                    uint16
-	maxEnforced                    *uint16
+	// worker holds the settings that a worker takes as they are.
+	worker worker.Config
+	// repo is what the flags say. check makes worker.Repos of it, or of the configuration file's list.
+	repo                                worker.Repo
+	temporal                            temporalFlags
+	access                              accessFlags
+	kubeconfig                          string
+	listen, webhookListen, healthListen string
+	talm, drift, logLevel               *string
+	observe, profiling                  bool
+	maxInstalls                         uint16
+	maxEnforced                         *uint16
 }
 
 // Parts says which halves of a server a process runs.
@@ -44,11 +42,12 @@ type Parts struct{ Worker, API bool }
 
 // AddFlags adds the settings of a server to a command's flags.
 func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
-	s, stall := &Settings{set: f, parts: parts}, worker.DefaultDeadlines()
+	s := &Settings{set: f, parts: parts}
+	deadlines, stall := &s.worker.Deadlines, worker.DefaultDeadlines()
 	f.SortFlags = false
 	f.StringVar(&s.config, "config", "", "YAML `FILE` with any of these settings, and a list of repos")
 	addRepoFlags(f, &s.repo)
-	f.StringVar(&s.reference, "reference", "", "`DIR` that holds extra-manifest and source-crs")
+	f.StringVar(&s.worker.ReferenceDir, "reference", "", "`DIR` that holds extra-manifest and source-crs")
 	f.StringVar(&s.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
 	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
@@ -57,17 +56,17 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	s.maxEnforced = MaxEnforcedFlag(f)
 	f.BoolVar(&s.profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --health-listen, with no authentication")
 	f.BoolVar(&s.observe, "observe", false, "only compare Git with the hub; needs no right to write, and no Temporal")
-	f.StringVar(&s.dataDir, "data-dir", "", "`DIR` for the database and the Git mirror (default ~/.local/share/ztpflow)")
+	f.StringVar(&s.worker.DataDir, "data-dir", "", "`DIR` for the database and the Git mirror (default ~/.local/share/ztpflow)")
 	f.StringVar(&s.listen, "listen", "127.0.0.1:8080", "`address` of the API; beyond loopback it needs --token-file or --hub-tokens")
 	f.StringVar(&s.webhookListen, "webhook-listen", "", "any `address`, for only the webhook, /healthz and /readyz")
 	f.StringVar(&s.healthListen, "health-listen", "", "any `address`, for this process's own /healthz, /readyz and /metrics")
 	s.access.add(f)
 	s.temporal.add(f)
-	f.DurationVar(&s.deadlines.Blocked, "stall-blocked", stall.Blocked, "mark a wait for a prerequisite as stalled after this time")
-	f.DurationVar(&s.deadlines.Install, "stall-install", stall.Install, "the same, for each stage of an install")
-	f.DurationVar(&s.deadlines.Policy, "stall-policy", stall.Policy, "the same, for each policy")
-	f.DurationVar(&s.deadlines.Teardown, "stall-teardown", stall.Teardown, "the same, for each step of a teardown")
-	addNotifyFlags(f, &s.notify)
+	f.DurationVar(&deadlines.Blocked, "stall-blocked", stall.Blocked, "mark a wait for a prerequisite as stalled after this time")
+	f.DurationVar(&deadlines.Install, "stall-install", stall.Install, "the same, for each stage of an install")
+	f.DurationVar(&deadlines.Policy, "stall-policy", stall.Policy, "the same, for each policy")
+	f.DurationVar(&deadlines.Teardown, "stall-teardown", stall.Teardown, "the same, for each step of a teardown")
+	addNotifyFlags(f, &s.worker.Notify)
 	s.logLevel = usage.ChoiceFlag(f, "log-level", "", "info", "least level to log", "debug", "info", "warn", "error")
 	return s
 }
@@ -117,8 +116,8 @@ func (s *Settings) checkObserve() error {
 
 func (s *Settings) checkTimes() error {
 	return cmp.Or(
-		checkPositive("--stall-blocked", s.deadlines.Blocked), checkPositive("--stall-install", s.deadlines.Install),
-		checkPositive("--stall-policy", s.deadlines.Policy), checkPositive("--stall-teardown", s.deadlines.Teardown),
+		checkPositive("--stall-blocked", s.worker.Deadlines.Blocked), checkPositive("--stall-install", s.worker.Deadlines.Install),
+		checkPositive("--stall-policy", s.worker.Deadlines.Policy), checkPositive("--stall-teardown", s.worker.Deadlines.Teardown),
 	)
 }
 
@@ -146,14 +145,14 @@ func checkHostPort(flag, address string) error {
 }
 
 func (s *Settings) checkReference() error {
-	if s.reference == "" || !s.parts.Worker || s.forDoctor {
+	if s.worker.ReferenceDir == "" || !s.parts.Worker || s.forDoctor {
 		return nil
 	}
-	switch info, err := os.Stat(s.reference); {
+	switch info, err := os.Stat(s.worker.ReferenceDir); {
 	case err != nil:
 		return badFile("--reference", "%w; check the path", err)
 	case !info.IsDir():
-		return badFile("--reference", "%s is a file; give a directory", s.reference)
+		return badFile("--reference", "%s is a file; give a directory", s.worker.ReferenceDir)
 	}
 	return nil
 }
@@ -177,7 +176,7 @@ func checkFile(flag, path string) error {
 
 // chooseDataDir takes a default that does not depend on where the server is started.
 func (s *Settings) chooseDataDir() error {
-	if s.dataDir != "" || !s.parts.Worker {
+	if s.worker.DataDir != "" || !s.parts.Worker {
 		return nil
 	}
 	base := os.Getenv("XDG_DATA_HOME")
@@ -188,6 +187,6 @@ func (s *Settings) chooseDataDir() error {
 		}
 		base = filepath.Join(home, ".local", "share")
 	}
-	s.dataDir = filepath.Join(base, "ztpflow")
+	s.worker.DataDir = filepath.Join(base, "ztpflow")
 	return nil
 }

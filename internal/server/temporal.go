@@ -43,7 +43,7 @@ func (p *process) connectTemporal(ctx context.Context) (err error) {
 	options := &p.flags.temporal.options
 	options.Namespace = p.flags.temporal.namespace
 	p.metrics.MeasureTemporal(options)
-	options.Logger = sdkLog{p.log, ctx.Done()}
+	options.Logger = sdkLog{p.log, ctx}
 	if !p.flags.temporal.outside() {
 		if options.HostPort, err = p.startEmbedded(ctx); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (p *process) startEmbedded(ctx context.Context) (address string, err error)
 	}
 	flags := p.flags.temporal
 	server, err := p.startTemporal(ctx, TemporalOptions{
-		DataDir: p.flags.dataDir, Namespace: flags.namespace, Port: flags.port, UIPort: flags.uiPort,
+		DataDir: p.flags.worker.DataDir, Namespace: flags.namespace, Port: flags.port, UIPort: flags.uiPort,
 		AnyLocalUser: p.flags.access.anyLocalUser, Log: p.log,
 	})
 	if err != nil {

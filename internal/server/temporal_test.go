@@ -65,7 +65,7 @@ func TestOutsideTemporalIsReachedByItsUsualSettings(t *testing.T) {
 	settings := func(t *testing.T, args ...string) *Settings {
 		flags, err := settingsOf(t, Parts{API: true}, args...)
 		require.NoError(t, err)
-		flags.temporal.options.Logger = sdkLog{log: zap.NewNop()}
+		flags.temporal.options.Logger = sdkLog{zap.NewNop(), context.Background()}
 		return flags
 	}
 	shown := func(t *testing.T, flags *Settings) [3]string {

@@ -2,6 +2,7 @@
 package version
 
 import (
+	"cmp"
 	"runtime"
 	"runtime/debug"
 )
@@ -30,10 +31,7 @@ func Get() Info {
 }
 
 func describe(release string, build *debug.BuildInfo) Info {
-	info := Info{Version: release, Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
-	if info.Version == "" {
-		info.Version = build.Main.Version
-	}
+	info := Info{Version: cmp.Or(release, build.Main.Version), Go: runtime.Version(), Platform: runtime.GOOS + "/" + runtime.GOARCH}
 	if info.Version == "" || info.Version == "(devel)" {
 		info.Version = "devel"
 	}

@@ -28,6 +28,7 @@ var everyPage = []string{
 }
 
 func TestEveryPageFitsItsWindowAndLoadsNothingFromElsewhere(t *testing.T) {
+	t.Parallel()
 	tab := browser.Open(t)
 	for name, fleet := range map[string]*fakeFleet{"3": sampleFleet(3), "3500": sampleFleet(3500), "observed": observedFleet(), "empty": emptyFleet()} {
 		server, paths := fleet.serve(t), everyPage
@@ -56,6 +57,7 @@ func TestEveryPageFitsItsWindowAndLoadsNothingFromElsewhere(t *testing.T) {
 }
 
 func TestTheFleetPageLeadsWithWhatNeedsAPersonByCause(t *testing.T) {
+	t.Parallel()
 	tab := browser.Open(t)
 	tab.Go(sampleFleet(3500).serve(t))
 	require.Equal(t, "15 of 3,500 sites need a person", tab.Text("h1"))
@@ -78,6 +80,7 @@ func TestTheFleetPageLeadsWithWhatNeedsAPersonByCause(t *testing.T) {
 }
 
 func TestNoTwoStatesDifferOnlyByColour(t *testing.T) {
+	t.Parallel()
 	tab := browser.Open(t)
 	tab.Go(sampleFleet(3).serve(t))
 	shapes := map[string]string{}
@@ -92,6 +95,7 @@ func TestNoTwoStatesDifferOnlyByColour(t *testing.T) {
 }
 
 func TestSearchAndMapWorkByKeyboardAndFiltersStayInTheURL(t *testing.T) {
+	t.Parallel()
 	tab, server := browser.Open(t), sampleFleet(3500).serve(t)
 	tab.Go(server + "/?version=4.18.9")
 	tab.Press("/BERGEN")
@@ -113,6 +117,7 @@ func TestSearchAndMapWorkByKeyboardAndFiltersStayInTheURL(t *testing.T) {
 }
 
 func TestEachPageShowsItsSubject(t *testing.T) {
+	t.Parallel()
 	tab, server := browser.Open(t), sampleFleet(3500).serve(t)
 	tab.Go(server + "/sites/oslo-12")
 	require.Regexp(t, `^Pending took 1 min\nBlocked took 12 min\nInstalling took 48 min\nConfiguring now, for \d+ min\nReady to come$`, tab.Text("#timeline li"))
@@ -144,6 +149,7 @@ func TestEachPageShowsItsSubject(t *testing.T) {
 }
 
 func TestAnOpenPageFollowsTheFleetAndKeepsTheFocus(t *testing.T) {
+	t.Parallel()
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	handler := fleet.handler(starter.HandlerOptions{})
 	var down atomic.Bool
@@ -179,6 +185,7 @@ func TestAnOpenPageFollowsTheFleetAndKeepsTheFocus(t *testing.T) {
 }
 
 func TestDeprovisioningShowsWhatWillGoAndNeedsTheNameTyped(t *testing.T) {
+	t.Parallel()
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	server := fleet.serve(t)
 	tab.Go(server + "/sites/narvik-1")
@@ -210,6 +217,7 @@ func TestDeprovisioningShowsWhatWillGoAndNeedsTheNameTyped(t *testing.T) {
 }
 
 func TestAnotherWebSiteCanLinkToAPageButNotDeprovision(t *testing.T) {
+	t.Parallel()
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	handler, answers := fleet.handler(starter.HandlerOptions{}), make(chan int, 1)
 	server := serveHTTP(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -238,6 +246,7 @@ func TestAnotherWebSiteCanLinkToAPageButNotDeprovision(t *testing.T) {
 }
 
 func TestOnlyTheRoleDeprovisionIsOfferedIt(t *testing.T) {
+	t.Parallel()
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	server := serveHTTP(t, fleet.handler(starter.HandlerOptions{Authenticate: func(_ context.Context, token string) (contract.Caller, error) {
 		return map[string]contract.Caller{"a": {Name: "viewer", Role: contract.RoleView}, "b": {Name: "on-call", Role: contract.RoleDeprovision}}[token], nil
@@ -261,6 +270,7 @@ func TestOnlyTheRoleDeprovisionIsOfferedIt(t *testing.T) {
 }
 
 func TestMarkupStaysText(t *testing.T) {
+	t.Parallel()
 	const markup = `"'><img src=x onerror=alert(1)><b id=injected>&amp;</b></title>{{.}}`
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	server := fleet.serve(t)

@@ -3,7 +3,6 @@ package wire
 import (
 	"cmp"
 	"slices"
-	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -110,12 +109,7 @@ func (b *Board) cause(name string, report contract.OperationReport) byte {
 	return byte(i)
 }
 
-func short(text string) string {
-	if len(text) <= maxText {
-		return text
-	}
-	return strings.ToValidUTF8(text[:maxText], "") + "…"
-}
+func short(text string) string { return contract.ClipTo(text, maxText) }
 
 // RetryFailed makes the failed sites pending again.
 func (b *Board) RetryFailed() {

@@ -82,17 +82,10 @@ func Quote(text string) string { return strconv.Quote(shorten(text)) }
 // Explain returns a library's error as it goes into a message: on one line, and cut if it is long.
 func Explain(err error) string {
 	words := strings.FieldsFunc(err.Error(), func(r rune) bool { return r == ' ' || !unicode.IsPrint(r) })
-	return shortenTo(strings.Join(words, " "), 3*maxQuoted)
+	return contract.ClipTo(strings.Join(words, " "), 3*maxQuoted)
 }
 
-func shorten(text string) string { return shortenTo(text, maxQuoted) }
-
-func shortenTo(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "..."
-}
+func shorten(text string) string { return contract.ClipTo(text, maxQuoted) }
 
 // fieldName returns a key as it goes into a field's path.
 func fieldName(key string) string {

@@ -14,6 +14,7 @@ import (
 type Comparisons interface {
 	Units() []contract.Status
 	Repos() []contract.RepoStatus
+	Outages() []contract.Outage
 	// Refresh fetches and compares now.
 	Refresh(ctx context.Context)
 	// Has reports whether a repository's compared commit is the revision, or comes after it.
@@ -26,13 +27,9 @@ type Observer struct{ comparisons Comparisons }
 // NewObserver returns an observer of the comparisons.
 func NewObserver(comparisons Comparisons) *Observer { return &Observer{comparisons} }
 
-// Outages returns the parts that are out now, if the comparisons know of any.
+// Outages returns the parts that are out now.
 func (o *Observer) Outages(context.Context) []contract.Outage {
-	outages := []contract.Outage{}
-	if probed, ok := o.comparisons.(interface{ Outages() []contract.Outage }); ok {
-		outages = append(outages, probed.Outages()...)
-	}
-	return outages
+	return append([]contract.Outage{}, o.comparisons.Outages()...)
 }
 
 // List returns the matching units, sorted by kind and name.

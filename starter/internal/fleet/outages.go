@@ -10,6 +10,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -74,15 +75,8 @@ func unlessHalted[T any](ctx context.Context, c *connection, call func(context.C
 	calling, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		for ticks := time.Tick(haltCheck); calling.Err() == nil; {
-			select {
-			case <-calling.Done():
-			case <-ticks:
-				if err := c.halted(calling); err != nil {
-					cancel(err)
-				}
-			}
-		}
+		check := func(ctx context.Context) (bool, error) { return false, c.halted(ctx) }
+		cancel(wait.PollUntilContextCancel(calling, haltCheck, false, check))
 	}()
 	value, err := call(calling)
 	if err == nil || isAnswer(err) {

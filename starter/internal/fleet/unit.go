@@ -115,6 +115,9 @@ func overlay(status *contract.Status, activity *workflow.PendingActivityInfo) {
 		status.Percent = progress.Percent
 	}
 	status.Message = cmp.Or(progress.Message, status.Message)
+	if progress.Message != "" && status.Params["detail"] != "" {
+		status.Params["detail"] = progress.Message
+	}
 }
 
 func checkKind(kind contract.Kind) error {

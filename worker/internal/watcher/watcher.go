@@ -23,25 +23,23 @@ const (
 	checkers      = 4
 )
 
-// Fleet is the watcher's view of the units' workflows.
-type Fleet interface {
+// Fleet is the watcher's way to the units' workflows and to the hub.
+type Fleet struct {
 	// List returns the running units from the visibility store, which may be behind.
-	List(context.Context) (map[contract.UnitID]wire.Running, error)
+	List func(context.Context) (map[contract.UnitID]wire.Running, error)
 	// Bookmark returns one unit's as it is now.
-	Bookmark(context.Context, contract.UnitID) (wire.Bookmark, error)
-	Wake(context.Context, contract.UnitID) error
+	Bookmark func(context.Context, contract.UnitID) (wire.Bookmark, error)
+	Wake     func(context.Context, contract.UnitID) error
+	// Fingerprint says what the hub's cache shows for a watch.
+	Fingerprint func(context.Context, wire.Watch) (string, error)
 }
-
-// Fingerprint says what the hub's cache shows for a watch.
-type Fingerprint func(context.Context, wire.Watch) (string, error)
 
 // Watcher compares states and never counts events, so a restart loses no wake-up, and wakes
 // only the units for which something did change.
 type Watcher struct {
-	fleet       Fleet
-	fingerprint Fingerprint
-	log         *zap.Logger
-	queue       workqueue.TypedRateLimitingInterface[contract.UnitID]
+	fleet Fleet
+	log   *zap.Logger
+	queue workqueue.TypedRateLimitingInterface[contract.UnitID]
 
 	mu       sync.Mutex
 	parked   map[contract.UnitID]*expectation
@@ -60,10 +58,10 @@ type expectation struct {
 }
 
 // New returns a watcher that does nothing until Run. Tell it of the hub's changes with Notice.
-func New(fleet Fleet, fingerprint Fingerprint, log *zap.Logger) *Watcher {
+func New(fleet Fleet, log *zap.Logger) *Watcher {
 	backoff := workqueue.NewTypedItemExponentialFailureRateLimiter[contract.UnitID](time.Second, time.Minute)
 	return &Watcher{
-		fleet: fleet, fingerprint: fingerprint, log: log,
+		fleet: fleet, log: log,
 		queue:    workqueue.NewTypedRateLimitingQueue(backoff),
 		parked:   map[contract.UnitID]*expectation{},
 		neededBy: map[contract.ObjectRef]map[contract.UnitID]bool{},
@@ -193,7 +191,7 @@ func (w *Watcher) check(ctx context.Context, unit contract.UnitID) error {
 	if expected == nil {
 		return nil
 	}
-	seen, err := w.fingerprint(ctx, expected.watch)
+	seen, err := w.fleet.Fingerprint(ctx, expected.watch)
 	if err != nil || !w.isNew(expected, seen) {
 		return err
 	}

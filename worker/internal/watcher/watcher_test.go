@@ -83,7 +83,7 @@ func (w *world) wakesAfter(d time.Duration) int {
 
 func run(t *testing.T, w *world, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
-		w.Watcher = New(w, w.look, zap.NewNop())
+		w.Watcher = New(Fleet{w.List, w.Bookmark, w.Wake, w.look}, zap.NewNop())
 		go w.Run(t.Context())
 		test(t, w)
 	})

@@ -1,0 +1,5 @@
+package embedded
+
+import "github.com/ztpflow/ztpflow/internal/server"
+
+type Options = server.TemporalOptions
