@@ -167,7 +167,7 @@ func (c *Cache) Store(ctx context.Context, of Scope) (store cache.Indexer, err e
 	if done, err := ready(ctx); done || err != nil {
 		return store, err
 	}
-	if err := wait.PollUntilContextTimeout(ctx, 20*time.Millisecond, syncTimeout, false, ready); err != nil {
+	if err := wait.PollUntilContextTimeout(ctx, 5*time.Millisecond, syncTimeout, false, ready); err != nil {
 		return nil, fmt.Errorf("watch %s: %w", of.Kind.Kind, err)
 	}
 	return store, nil
