@@ -133,8 +133,9 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
 	check(r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
 	if r.Upgrade != nil {
-		err := r.Upgrade.Validate()
-		check(err == nil, "upgrade", "%v", err)
+		for _, p := range r.Upgrade.faults() {
+			problems = append(problems, Problem{Field: strings.TrimSuffix("upgrade."+p.Field, "."), Cause: Clip(p.Cause)})
+		}
 	}
 	check(!r.Approval || len(r.Canaries) > 0, "approval", "comes after the canaries, and there are none")
 	check(!slices.Contains(r.After, r.Name), "after", "a rollout cannot wait for itself")

@@ -129,13 +129,14 @@ var (
 )
 
 // Validate reports everything that is wrong with the request, without looking at any cluster.
-func (r UpgradeRequest) Validate() error {
-	var f upgradeFaults
+func (r UpgradeRequest) Validate() error { return r.faults().err() }
+
+func (r UpgradeRequest) faults() (f upgradeFaults) {
 	if max(len(r.Override), len(r.Acknowledge), len(r.Gates), len(r.Subscriptions), len(r.Deadlines.Operators)) > upgradeMaxEntries {
-		return fmt.Errorf("no list of an upgrade request may have more than %d entries", upgradeMaxEntries)
+		return upgradeFaults{{Cause: fmt.Sprintf("no list of an upgrade request may have more than %d entries", upgradeMaxEntries)}}
 	}
 	if len(fmt.Sprint(r)) > upgradeMaxSize {
-		return fmt.Errorf("an upgrade request may not be larger than %d KiB", upgradeMaxSize>>10)
+		return upgradeFaults{{Cause: fmt.Sprintf("an upgrade request may not be larger than %d KiB", upgradeMaxSize>>10)}}
 	}
 	f.releases(r)
 	if r.Channel != "" {
@@ -155,21 +156,25 @@ func (r UpgradeRequest) Validate() error {
 	}
 	f.subscriptions(r.Subscriptions)
 	f.text(r.By, r.Reason)
-	return f.err()
+	return f
 }
 
 // upgradeFaults collects what is wrong with a request or a command.
-type upgradeFaults []string
+type upgradeFaults []Problem
 
 func (f *upgradeFaults) add(field, format string, args ...any) {
-	*f = append(*f, field+": "+fmt.Sprintf(format, args...))
+	*f = append(*f, Problem{Field: field, Cause: fmt.Sprintf(format, args...)})
 }
 
-func (f *upgradeFaults) err() error {
-	if len(*f) == 0 {
+func (f upgradeFaults) err() error {
+	if len(f) == 0 {
 		return nil
 	}
-	return errors.New(strings.Join(*f, "; "))
+	var texts []string
+	for _, p := range f {
+		texts = append(texts, p.String())
+	}
+	return errors.New(strings.Join(texts, "; "))
 }
 
 func (f *upgradeFaults) match(field, value string, pattern *regexp.Regexp, want string) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -62,7 +63,7 @@ func (l *load) distinctObjects() []*placedObject {
 	for _, object := range l.plain {
 		first, ok := l.objects[object.identity]
 		if ok {
-			l.shared[object.identity] = true
+			l.shared.Insert(object.identity)
 		}
 		switch {
 		case object.local:
@@ -116,9 +117,9 @@ func (l *load) digestUnit(u *Unit) {
 		parts = append(parts, object.digest)
 	}
 	if len(u.Problems) > 0 {
-		u.Problems = Distinct(u.Problems)
+		u.Problems = render.Distinct(u.Problems)
 		parts = append(parts, strconv.Itoa(len(u.Problems)))
 	}
 	slices.Sort(parts)
-	u.Digest = digestOf(parts...)
+	u.Digest = render.Digest(parts...)
 }

@@ -157,13 +157,13 @@ func (l *load) digestBatch(b *batch) {
 			places = append(places, in.definition.file)
 		}
 	}
-	b.digest, b.places = digestOf(content...), digestOf(places...)
+	b.digest, b.places = render.Digest(content...), render.Digest(places...)
 }
 
 func (l *load) runBatch(b *batch) {
 	var problems []contract.Problem
-	key := parseKey{parseBatch, b.places, digestOf(b.digest, b.layer.parent.digestAbove(), strconv.FormatBool(b.layer.scope.component))}
-	result, err := cached(l, key, func() (result *built, err error) {
+	digest := render.Digest(b.digest, b.layer.parent.digestAbove(), strconv.FormatBool(b.layer.scope.component))
+	result, err := cached(l, b.places, digest, func() (result *built, err error) {
 		if l.tooLarge[b.layer.file] {
 			problems = []contract.Problem{tooMuchGrowth(b.layer.file)}
 		} else {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -65,27 +66,15 @@ func (c *Catalog) build(y *layer, whole bool, inputs []input) ([]result, []contr
 		b.below[top.parent] = []*layer{top}
 	}
 	dir := b.write(top, false)
-	docs, err := c.budget.Documents(render.Build{Tree: b.view, Dir: dir, Key: digestOf(b.key...), File: y.file})
+	docs, err := c.budget.Documents(render.Build{Tree: b.view, Dir: dir, Key: render.Digest(b.key...), File: y.file})
 	if err != nil {
 		return nil, []contract.Problem{buildProblem(err, yamldoc.Place{File: y.file})}
 	}
 	results := make([]result, len(docs))
 	for i, doc := range docs {
-		results[i] = result{doc, takeInput(doc.Root, len(inputs))}
+		results[i] = result{doc.Top().Without(inputKey).Document(), inputOf(doc, inputs)}
 	}
-	restoreInputs(results, inputs)
 	return results, nil
-}
-
-// restoreInputs gives a ConfigMap or Secret that a generator merged into, and so replaced, its input back.
-func restoreInputs(results []result, inputs []input) {
-	for i, r := range results {
-		if r.input < 0 {
-			results[i].input = slices.IndexFunc(inputs, func(in input) bool {
-				return in.kind == r.Kind && in.name == r.Name && in.namespace == r.Namespace
-			})
-		}
-	}
 }
 
 func (c *Catalog) inputText(in input, position int) (string, []contract.Problem) {
@@ -111,18 +100,15 @@ func (c *Catalog) inputText(in input, position int) (string, []contract.Problem)
 	return "---\n" + jsonOf(object.Object) + "\n", nil
 }
 
-// takeInput removes the tag from a built document, and returns it.
-func takeInput(root *yaml.Node, inputs int) int {
-	tag := child(root, inputKey)
-	if tag == nil {
-		return -1
-	}
-	at := slices.Index(root.Content, tag)
-	root.Content = slices.Delete(root.Content, at-1, at+1)
-	if position, err := strconv.Atoi(tag.Value); err == nil && position >= 0 && position < inputs {
+// inputOf returns the position of the input that a built document came from, or -1.
+func inputOf(doc yamldoc.Document, inputs []input) int {
+	if position, err := strconv.Atoi(doc.Top().Get(inputKey).Text()); err == nil && position >= 0 && position < len(inputs) {
 		return position
 	}
-	return -1
+	// A ConfigMap or a Secret that a generator merged into was replaced, and has lost its tag.
+	return slices.IndexFunc(inputs, func(in input) bool {
+		return in.kind == doc.Kind && in.name == doc.Name && in.namespace == doc.Namespace
+	})
 }
 
 // write lays out a layer and what it needs below it, and returns its folder in the view.
@@ -144,8 +130,8 @@ func (b *builder) write(y *layer, whole bool) string {
 	if own := b.objects[y]; own != nil {
 		objects = own.String()
 	}
-	b.view.writeObjects(dir, objects)
-	b.key = append(b.key, dir, y.digest, strconv.FormatBool(whole), digestOf(objects))
+	b.view.write(dir, objectsFile, objects)
+	b.key = append(b.key, dir, y.digest, strconv.FormatBool(whole), render.Digest(objects))
 	for _, below := range y.children {
 		if below.failure == nil && (whole || below.scope.component || slices.Contains(b.below[y], below)) {
 			up := strings.Repeat("../", strings.Count(dir, "/")+1)
@@ -153,7 +139,7 @@ func (b *builder) write(y *layer, whole bool) string {
 		}
 	}
 	fields[resources], fields[components], fields["patches"] = listed[false], listed[true], y.patches
-	b.view.write(dir, jsonOf(fields))
+	b.view.write(dir, kustomize.FileNames[0], jsonOf(fields))
 	return dir
 }
 

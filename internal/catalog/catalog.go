@@ -7,8 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 )
 
@@ -41,7 +44,8 @@ type Catalog struct {
 func newCatalog(loader *Loader, repo string, tree git.Tree, paths []string) *Catalog {
 	c := &Catalog{
 		loader: loader, repo: repo, tree: tree, paths: paths,
-		faultsAt: map[location][]*fault{}, reached: map[string]bool{}, dependencies: newDependencies(),
+		faultsAt: map[location][]*fault{}, reached: map[string]bool{},
+		dependencies: dependencies{map[string]*file{}, sets.New[string](), sets.New[identity]()},
 	}
 	c.policies = sync.OnceValue(c.indexPolicies)
 	return c
@@ -69,17 +73,4 @@ func (c *Catalog) Unit(id contract.UnitID) (*Unit, bool) {
 func (c *Catalog) Unreadable() []contract.Problem { return problemsOf(c.faults) }
 
 // Warnings returns the warnings that belong to no unit, such as one for an object that is skipped.
-func (c *Catalog) Warnings() []contract.Problem { return Distinct(c.warnings) }
-
-// Distinct returns the problems without repeats. Units that share a file repeat its problems.
-func Distinct(problems []contract.Problem) []contract.Problem {
-	var distinct []contract.Problem
-	seen := make(map[contract.Problem]bool, len(problems))
-	for _, p := range problems {
-		if !seen[p] {
-			seen[p] = true
-			distinct = append(distinct, p)
-		}
-	}
-	return distinct
-}
+func (c *Catalog) Warnings() []contract.Problem { return render.Distinct(c.warnings) }

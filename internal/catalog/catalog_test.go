@@ -307,7 +307,7 @@ func TestAPanicIsReportedAndStopsOnlyWhatItHit(t *testing.T) {
 		require.NotEmpty(t, rendered(t, c, "policyset/ztp/common"))
 	})
 	t.Run("in a parser", func(t *testing.T) {
-		_, err := parseAt(newLoad(lab.sound(t)), parsePatch, "sites/oslo.yaml", func(string, []byte) *file { panic("no luck") })
+		_, err := parseAt(newLoad(lab.sound(t)), "sites/oslo.yaml", func(string, []byte) *patchText { panic("no luck") })
 		require.ErrorContains(t, err, "no luck")
 	})
 }

@@ -116,7 +116,7 @@ func (k *kustomization) readChanges(fields map[string]yamldoc.Field, report *yam
 	if options := fields["generatorOptions"]; options.Given() && c.reach >= reachNames {
 		c.fields["generatorOptions"] = asText(options, typedKeys)
 	}
-	k.changes, c.digest = c, digestOf(jsonOf(c.fields))
+	k.changes, c.digest = c, render.Digest(jsonOf(c.fields))
 }
 
 // rewriteCommonLabels rewrites commonLabels, of which the library would complain on stderr at every build.

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 // fault is a part of the tree that failed to load.
@@ -74,7 +75,7 @@ func problemsOf(faults []*fault) []contract.Problem {
 	for _, f := range faults {
 		problems = append(problems, f.problems...)
 	}
-	return Distinct(problems)
+	return render.Distinct(problems)
 }
 
 // Hiding returns the problems of this catalog that may hide u, a unit of another commit's
@@ -100,7 +101,7 @@ func (c *Catalog) Hiding(u *Unit) []contract.Problem {
 			h.movedTo(object.origin, object.name)
 		}
 	}
-	return problemsOf(h.found)
+	return problemsOf(render.Distinct(h.found))
 }
 
 type hiding struct {
@@ -110,17 +111,7 @@ type hiding struct {
 	found  []*fault
 }
 
-func (h *hiding) add(f *fault) {
-	if !slices.Contains(h.found, f) {
-		h.found = append(h.found, f)
-	}
-}
-
-func (h *hiding) at(where location) {
-	for _, f := range h.faultsAt[where] {
-		h.add(f)
-	}
-}
+func (h *hiding) at(where location) { h.found = append(h.found, h.faultsAt[where]...) }
 
 func (h *hiding) through(from origin) {
 	h.at(location{path: from.listed})
@@ -146,10 +137,10 @@ func (h *hiding) movedTo(from origin, name string) {
 		case f.path == "":
 		case f.clues != nil && f.clues.ofFile:
 			if f.clues.mention(name) {
-				h.add(f)
+				h.found = append(h.found, f)
 			}
 		case !h.before.reached[f.path] && !h.reached[from.listed]:
-			h.add(f)
+			h.found = append(h.found, f)
 		}
 	}
 }

@@ -1,13 +1,10 @@
 package catalog
 
 import (
-	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 	"sync/atomic"
 
-	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -66,27 +63,16 @@ func parseManifests(name string, data []byte) *file {
 func unlist(docs []yamldoc.Document) []yamldoc.Document {
 	var flat []yamldoc.Document
 	for _, doc := range docs {
-		items := child(doc.Root, "items")
-		if !strings.HasSuffix(doc.Kind, "List") || items == nil || items.Kind != yaml.SequenceNode ||
-			slices.ContainsFunc(items.Content, func(n *yaml.Node) bool { return n.Kind != yaml.MappingNode }) {
+		items := doc.Top().Get("items")
+		if !strings.HasSuffix(doc.Kind, "List") || !items.IsListOfMaps() {
 			flat = append(flat, doc)
 			continue
 		}
-		for _, root := range items.Content {
-			flat = append(flat, unlist([]yamldoc.Document{yamldoc.NewDocument(doc.File, root)})...)
+		for _, item := range items.Items() {
+			flat = append(flat, unlist([]yamldoc.Document{item.Document()})...)
 		}
 	}
 	return flat
-}
-
-// child returns the value under a key of a mapping, or nil.
-func child(mapping *yaml.Node, key string) *yaml.Node {
-	for i := 0; mapping.Kind == yaml.MappingNode && i+1 < len(mapping.Content); i += 2 {
-		if mapping.Content[i].Value == key {
-			return mapping.Content[i+1]
-		}
-	}
-	return nil
 }
 
 func (f *file) add(doc yamldoc.Document, position int) {
@@ -116,9 +102,7 @@ func instanceJSON(doc yamldoc.Document) []byte {
 		// Only a hub that takes the instance itself needs its metadata, and that render refuses it.
 		return []byte("{}")
 	}
-	// JSON's own types always marshal.
-	content, _ := json.Marshal(object.Object)
-	return content
+	return render.JSON(object.Object)
 }
 
 func (f *file) addObject(doc yamldoc.Document) {

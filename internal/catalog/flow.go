@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"encoding/json"
 	"fmt"
 	"regexp"
 	"slices"
@@ -15,9 +14,8 @@ import (
 
 // jsonOf returns a value as JSON that is also YAML, which forbids some characters that JSON allows.
 func jsonOf[T any](value T) string {
-	// Only JSON's own types, and structs of them, are given.
-	text, _ := json.Marshal(value)
-	return yamlUnsafe.ReplaceAllStringFunc(string(text), func(s string) string { return fmt.Sprintf(`\u%04x`, []rune(s)[0]) })
+	escape := func(s string) string { return fmt.Sprintf(`\u%04x`, []rune(s)[0]) }
+	return yamlUnsafe.ReplaceAllStringFunc(string(render.JSON(value)), escape)
 }
 
 var yamlUnsafe = regexp.MustCompile(`[\x{7f}-\x{9f}\x{feff}\x{fffe}\x{ffff}]`)

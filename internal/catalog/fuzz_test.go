@@ -27,7 +27,7 @@ func (m memoryTree) Hash(name string) (string, error) {
 		}
 		return err
 	})
-	return digestOf(parts...), err
+	return render.Digest(parts...), err
 }
 
 func (m memoryTree) Find(name string) (resolved, hash string, err error) {

@@ -63,7 +63,8 @@ func (l *load) addGenerated(s *scope, k *kustomization) {
 			l.fail(&fault{problems: problems, clues: &clues{}}, location{path: entry})
 			continue
 		}
-		object := &plain{identity: g.identity, apiVersion: "v1", file: k.file, line: g.at.Line, digest: digestOf(parts...), generator: g}
+		digest := render.Digest(parts...)
+		object := &plain{identity: g.identity, apiVersion: "v1", file: k.file, line: g.at.Line, digest: digest, generator: g}
 		l.plain = append(l.plain, &placedObject{object, origin{s, entry, entry}, s.layer})
 	}
 }
@@ -74,7 +75,7 @@ func (l *load) builds(object *placedObject) bool {
 		return true
 	}
 	var problems []contract.Problem
-	_, err := cached(l, parseKey{parseGenerated, object.file, object.digest}, func() (*built, error) {
+	_, err := cached(l, object.file, object.digest, func() (*built, error) {
 		if _, problems = l.generate(object.plain); len(problems) > 0 {
 			return nil, errNotKept
 		}
@@ -91,7 +92,7 @@ func (l *load) builds(object *placedObject) bool {
 func (c *Catalog) generate(p *plain) (render.Object, []contract.Problem) {
 	g, view := p.generator, newView(c.tree)
 	dir := view.mount(path.Dir(g.at.File))
-	view.write(dir, g.kustomization)
+	view.write(dir, kustomize.FileNames[0], g.kustomization)
 	docs, err := c.budget.Documents(render.Build{Tree: view, Dir: dir, Key: p.digest, File: g.at.File + "#" + g.String()})
 	if err != nil {
 		return render.Object{}, []contract.Problem{buildProblem(err, g.at)}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -68,11 +69,11 @@ func (l *load) kustomizationIn(dir string) (*kustomization, []contract.Problem) 
 	var found *kustomization
 	for _, name := range kustomize.FileNames {
 		file := path.Join(dir, name)
-		k, err := parseAt(l, parseKustomization, file, parseKustomizationFile)
+		k, err := parseAt(l, file, parseKustomizationFile)
 		switch {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
-			return nil, []contract.Problem{{File: file, Cause: "the file cannot be read: " + reason(err)}}
+			return nil, []contract.Problem{{File: file, Cause: "the file cannot be read: " + render.Reason(err)}}
 		case found != nil:
 			return nil, []contract.Problem{{File: file, Cause: "the folder also has " + path.Base(found.file), Fix: "keep one of the two"}}
 		default:

@@ -67,7 +67,7 @@ func (l *load) addLayer(s *scope, k *kustomization) (problems []contract.Problem
 				parts = append(parts, l.hashPluginFiles(s.dir, name)...)
 			}
 		}
-		y.digest = digestOf(parts...)
+		y.digest = render.Digest(parts...)
 	}
 	if len(problems) > 0 {
 		return problems
@@ -112,7 +112,7 @@ func (l *load) foldComponents() {
 	for _, y := range slices.Backward(l.layers) {
 		if y.scope.component {
 			y.parent.reach = max(y.parent.reach, y.reach)
-			y.parent.digest = digestOf(y.parent.digest, y.digest)
+			y.parent.digest = render.Digest(y.parent.digest, y.digest)
 		}
 	}
 }
@@ -201,9 +201,9 @@ func (y *layer) digestAbove() string {
 	if y == nil {
 		return ""
 	}
-	digest := digestOf(y.digest, strconv.FormatBool(y.failure != nil), y.parent.digestAbove())
+	digest := render.Digest(y.digest, strconv.FormatBool(y.failure != nil), y.parent.digestAbove())
 	if y.context != nil && y.context.needed {
-		return digestOf(digest, y.context.digest)
+		return render.Digest(digest, y.context.digest)
 	}
 	return digest
 }

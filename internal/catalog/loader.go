@@ -1,12 +1,9 @@
 package catalog
 
 import (
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
 	"errors"
 	"fmt"
-	"io/fs"
+	"reflect"
 	"sync/atomic"
 	"time"
 
@@ -31,26 +28,16 @@ type Loader struct {
 	reference git.Tree
 	parses    *memo.Cache[parseKey, parse]
 	renders   *render.Cache
-	outlines  *memo.Cache[outlineKey, *placement.Outline]
+	outlines  *memo.Cache[string, *placement.Outline]
 	// parsed counts the misses of parses.
 	parsed atomic.Int64
 }
 
 // parseKey has the path beside the hash, because problems and objects name their file.
 type parseKey struct {
-	what       parseKind
+	what       reflect.Type
 	path, hash string
 }
-
-type parseKind uint8
-
-const (
-	parseFile parseKind = iota
-	parseKustomization
-	parsePatch
-	parseBatch
-	parseGenerated
-)
 
 // parse is a cached result. Its size is an estimate, in bytes.
 type parse interface{ size() int }
@@ -61,7 +48,7 @@ func NewLoader(reference git.Tree) *Loader {
 		reference: reference,
 		parses:    memo.New[parseKey, parse](minCacheSize),
 		renders:   render.NewCache(),
-		outlines:  memo.New[outlineKey, *placement.Outline](minCacheSize),
+		outlines:  memo.New[string, *placement.Outline](minCacheSize),
 	}
 }
 
@@ -126,8 +113,9 @@ func (l *load) readAll() *Catalog {
 	return l.Catalog
 }
 
-// cached returns the parse under key, or else makes and keeps it. An error is not kept.
-func cached[P parse](l *load, key parseKey, build func() (P, error)) (P, error) {
+// cached returns the parse of what has some hash at a path, or else makes and keeps it. An error is not kept.
+func cached[P parse](l *load, path, hash string, build func() (P, error)) (P, error) {
+	key := parseKey{reflect.TypeFor[P](), path, hash}
 	known, _ := l.loader.parses.Get(key)
 	value, ok := known.(P)
 	if !ok {
@@ -144,19 +132,18 @@ func cached[P parse](l *load, key parseKey, build func() (P, error)) (P, error) 
 }
 
 // parseAt returns the parse of a file.
-func parseAt[P parse](l *load, what parseKind, name string, parser func(name string, data []byte) P) (P, error) {
+func parseAt[P parse](l *load, name string, parser func(name string, data []byte) P) (P, error) {
 	hash, err := l.sharedHash(name)
 	if err != nil {
 		var none P
 		return none, err
 	}
-	return parseHashed(l, parseKey{what, name, hash}, parser)
+	return parseHashed(l, name, hash, parser)
 }
 
 // parseHashed is parseAt for a file whose hash is known.
-func parseHashed[P parse](l *load, key parseKey, parser func(name string, data []byte) P) (P, error) {
-	name := key.path
-	return cached(l, key, func() (value P, err error) {
+func parseHashed[P parse](l *load, name, hash string, parser func(name string, data []byte) P) (P, error) {
+	return cached(l, name, hash, func() (value P, err error) {
 		data, err := l.tree.ReadFile(name)
 		if err != nil {
 			return value, err
@@ -198,34 +185,12 @@ func (l *load) hashOf(name string, reference bool) string {
 		hash, err = l.loader.reference.Hash(name)
 	}
 	if err != nil {
-		hash = reason(err)
+		hash = render.Reason(err)
 	}
 	l.hashes[key] = hash
 	return hash
 }
 
-// reason returns why a path cannot be read, without the path.
-func reason(err error) string {
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		err = pathErr.Err
-	}
-	return yamldoc.Explain(err)
-}
-
-// digestOf identifies a list of texts.
-func digestOf(parts ...string) string {
-	text := make([]byte, 0, 1024)
-	for _, part := range parts {
-		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
-	}
-	sum := sha256.Sum256(text)
-	return hex.EncodeToString(sum[:16])
-}
-
 func (c *Catalog) inputs(base string) render.Inputs {
-	in := render.Inputs{Repo: c.tree, Base: base, Cache: c.loader.renders, Builder: &c.budget}
-	if c.loader.reference != nil {
-		in.Reference = c.loader.reference
-	}
-	return in
+	return render.Inputs{Repo: c.tree, Base: base, Reference: c.loader.reference, Cache: c.loader.renders, Builder: &c.budget}
 }

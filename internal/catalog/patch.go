@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 
@@ -38,10 +39,7 @@ func parsePatchText(file string, data []byte) *patchText {
 	for _, doc := range docs {
 		part := patch{Patch: flowText(doc.Root)}
 		if doc.Kind != "" && doc.Name != "" {
-			namespace := "default"
-			if doc.Namespace != "" {
-				namespace = regexp.QuoteMeta(doc.Namespace)
-			}
+			namespace := regexp.QuoteMeta(cmp.Or(doc.Namespace, "default"))
 			part.Target = &target{
 				Group: regexp.QuoteMeta(groupOf(doc.APIVersion)), Kind: regexp.QuoteMeta(doc.Kind), Name: regexp.QuoteMeta(doc.Name),
 				// The second is the library's word for the namespace of a cluster-wide object.
@@ -58,16 +56,15 @@ func (l *load) resolvePatch(dir string, p patch) ([]patch, []contract.Problem) {
 	var text *patchText
 	var err error
 	if p.Path == "" {
-		key := parseKey{parsePatch, "", digestOf(p.Patch)}
-		text, err = cached(l, key, func() (*patchText, error) { return parsePatchText("", []byte(p.Patch)), nil })
+		text, err = cached(l, "", render.Digest(p.Patch), func() (*patchText, error) { return parsePatchText("", []byte(p.Patch)), nil })
 	} else if name, _, problems := l.locate(dir, namedFile{at: p.at, path: p.Path}); len(problems) > 0 {
 		return nil, problems
 	} else {
-		text, err = parseAt(l, parsePatch, name, parsePatchText)
+		text, err = parseAt(l, name, parsePatchText)
 	}
 	switch {
 	case err != nil:
-		return nil, []contract.Problem{p.at.Problem(yamldoc.Quote(p.Path)+" cannot be read: "+reason(err), "correct the path")}
+		return nil, []contract.Problem{p.at.Problem(yamldoc.Quote(p.Path)+" cannot be read: "+render.Reason(err), "correct the path")}
 	case len(text.problems) > 0 && p.Path == "":
 		return nil, []contract.Problem{p.at.Problem("in the patch: "+text.problems[0].Cause, text.problems[0].Fix)}
 	case len(text.problems) > 0:
@@ -138,16 +135,13 @@ func (c *Catalog) UnmatchedPatches() (warnings []contract.Problem) {
 			}
 		}
 	}
-	return Distinct(warnings)
+	return render.Distinct(warnings)
 }
 
 func (t *target) mayMatch(ids []identity) bool {
 	var patterns []*regexp.Regexp
 	for _, text := range []string{t.Group, t.Kind, t.Name} {
-		if text == "" {
-			text = ".*"
-		}
-		pattern, err := regexp.Compile("^(?:" + text + ")$")
+		pattern, err := regexp.Compile("^(?:" + cmp.Or(text, ".*") + ")$")
 		if err != nil {
 			// The build reports it.
 			return true

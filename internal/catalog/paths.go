@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -31,7 +32,7 @@ func (l *load) match(paths []string) []*top {
 		}
 		if err != nil {
 			l.failAt(location{pattern: pattern}, contract.Problem{
-				Cause: "the path " + yamldoc.Quote(written) + " " + reason(err),
+				Cause: "the path " + yamldoc.Quote(written) + " " + render.Reason(err),
 				Fix:   "give a folder, or a glob of folders, from the top of the repository",
 			})
 		}

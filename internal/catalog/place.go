@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -19,9 +20,9 @@ type placedDefinition struct {
 // read adds what a file holds to the load.
 func (l *load) read(from origin, hash string, entry listing) {
 	s := from.scope
-	f, err := parseHashed(l, parseKey{parseFile, from.file, hash}, parseManifests)
+	f, err := parseHashed(l, from.file, hash, parseManifests)
 	if err != nil {
-		l.failEntry(from, entry, contract.Problem{File: from.file, Cause: "the file cannot be read: " + reason(err)})
+		l.failEntry(from, entry, contract.Problem{File: from.file, Cause: "the file cannot be read: " + render.Reason(err)})
 		return
 	}
 	warnings := len(l.warnings)

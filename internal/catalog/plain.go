@@ -1,10 +1,7 @@
 package catalog
 
 import (
-	"encoding/json"
 	"strings"
-
-	utiljson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -66,12 +63,11 @@ type placedObject struct {
 }
 
 func newPlain(o render.Object) *plain {
-	// JSON's own types always marshal, and with sorted keys.
-	content, _ := json.Marshal(o.Object)
+	content := render.JSON(o.Object)
 	local := render.TextAt(o.Object, "metadata", "annotations", "config.kubernetes.io/local-config")
 	return &plain{
 		identity: identityOf(o.Ref()), apiVersion: o.GetAPIVersion(), file: o.File, line: o.Line,
-		digest: digestOf(string(content)), local: local != "" && local != "false", content: content,
+		digest: render.Digest(string(content)), local: local != "" && local != "false", content: content,
 	}
 }
 
@@ -82,13 +78,5 @@ func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
 	if p.generator != nil {
 		return c.generate(p)
 	}
-	return decode(p.content, p.place())
-}
-
-func decode(content []byte, at yamldoc.Place) (render.Object, []contract.Problem) {
-	var manifest render.Map
-	if err := utiljson.Unmarshal(content, &manifest); err != nil {
-		return render.Object{}, []contract.Problem{render.InternalProblem(at, err)}
-	}
-	return render.NewObject(manifest, at), nil
+	return render.NewObject(render.FromJSON[render.Map](p.content), p.place()), nil
 }

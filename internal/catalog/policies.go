@@ -38,11 +38,6 @@ type failedSet struct {
 	problems []contract.Problem
 }
 
-type outlineKey struct {
-	id     contract.UnitID
-	digest string
-}
-
 // PoliciesFor returns the enabled Policies that a PlacementBinding in Git places on a cluster,
 // by namespace and name. It leaves out those whose placement labels cannot decide. unknown
 // holds the errors of what fails to load or render, and may bind the cluster.
@@ -75,7 +70,7 @@ func (c *Catalog) PoliciesFor(cluster placement.Cluster) (policies []Policy, unk
 	slices.SortFunc(policies, func(a, b Policy) int {
 		return cmp.Or(cmp.Compare(a.Object.GetNamespace(), b.Object.GetNamespace()), cmp.Compare(a.Object.GetName(), b.Object.GetName()))
 	})
-	return policies, Distinct(unknown)
+	return policies, render.Distinct(unknown)
 }
 
 // Unplaced returns a warning for each Policy that placement.Index.Unplaced gives.
@@ -91,7 +86,7 @@ func (c *Catalog) Unplaced(clusters []placement.Cluster, unknowable func(label s
 		cause := "the policy " + yamldoc.Quote(policy.Name) + " binds no site"
 		warnings = append(warnings, at.Warning(cause, "compare its binding rules with the sites' labels"))
 	}
-	return Distinct(warnings)
+	return render.Distinct(warnings)
 }
 
 func (c *Catalog) indexPolicies() *policyIndex {
@@ -114,7 +109,7 @@ func (c *Catalog) outline(u *Unit) (*placement.Outline, []contract.Problem) {
 	if !isSet && !slices.ContainsFunc(u.objects, func(o *placedObject) bool { return isPolicyKind(o.identity) }) {
 		return nil, nil
 	}
-	key := outlineKey{u.ID, u.Digest}
+	key := u.ID.String() + " " + u.Digest
 	if o, ok := c.loader.outlines.Get(key); ok {
 		return o, nil
 	}

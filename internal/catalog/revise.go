@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 
+	"k8s.io/apimachinery/pkg/util/sets"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/git"
 )
@@ -16,31 +18,14 @@ type dependencies struct {
 	// file was read once, without a warning, and no kustomization changes what it holds.
 	listed map[string]*file
 	// sharedPaths are the files and folders that were read for any other purpose.
-	sharedPaths map[string]bool
+	sharedPaths sets.Set[string]
 	// shared are the objects that a render looks up, or that are defined twice.
-	shared map[identity]bool
-}
-
-func newDependencies() dependencies {
-	return dependencies{listed: map[string]*file{}, sharedPaths: map[string]bool{}, shared: map[identity]bool{}}
+	shared sets.Set[identity]
 }
 
 func (d dependencies) isShared(name string) bool {
-	for ; !d.sharedPaths[name]; name = path.Dir(name) {
+	for ; !d.sharedPaths.Has(name); name = path.Dir(name) {
 		if name == "." {
-			return false
-		}
-	}
-	return true
-}
-
-func (d dependencies) cover(other dependencies) bool {
-	return holdsAll(d.sharedPaths, other.sharedPaths) && holdsAll(d.shared, other.shared)
-}
-
-func holdsAll[K comparable](set, part map[K]bool) bool {
-	for key := range part {
-		if !set[key] {
 			return false
 		}
 	}
@@ -49,7 +34,7 @@ func holdsAll[K comparable](set, part map[K]bool) bool {
 
 // sharedHash returns the hash of a file or folder on which more than one unit may depend.
 func (l *load) sharedHash(name string) (string, error) {
-	l.sharedPaths[name] = true
+	l.sharedPaths.Insert(name)
 	return l.tree.Hash(name)
 }
 
@@ -75,7 +60,7 @@ func (c *Catalog) revise(tree git.Tree) *Catalog {
 	for u := range r.touched {
 		r.digestUnit(u)
 	}
-	if !c.cover(r.dependencies) {
+	if !c.sharedPaths.IsSuperset(r.sharedPaths) || !c.shared.IsSuperset(r.shared) {
 		return nil
 	}
 	r.dependencies = c.dependencies
@@ -109,7 +94,7 @@ func (r *revision) replaceFile(name string, was *file) bool {
 	if err != nil {
 		return false
 	}
-	f, err := parseHashed(r.load, parseKey{parseFile, name, hash}, parseManifests)
+	f, err := parseHashed(r.load, name, hash, parseManifests)
 	// Only a whole load knows the weight of all files, so a file that grows much is left to it.
 	if err == nil {
 		r.weight += max(0, f.weight-was.weight)
@@ -132,7 +117,7 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
 	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion
-	if !isSame || is.local || was.local || old == nil || r.before.shared[is.identity] {
+	if !isSame || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false
 	}
 	u, isSites := r.byID[contract.Site(is.home())]

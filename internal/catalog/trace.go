@@ -29,7 +29,7 @@ func (l *load) digestDefinition(def *placedDefinition) (string, []contract.Probl
 	in.Lookup = l.lookup(nil, new([]contract.Problem))
 	panicked := catchPanic(def.file, func() { t.reads = def.Reads(in) })
 	t.found = l.appendHashes(nil, t.reads)
-	t.digest = digestOf(append([]string{def.Digest, string(def.instance), above}, t.found...)...)
+	t.digest = render.Digest(append([]string{def.Digest, string(def.instance), above}, t.found...)...)
 	// Beyond a link, ".." depends on where the link leads, and no hash shows that.
 	if panicked == nil && !slices.ContainsFunc(t.reads.Repo, l.isLinked) {
 		def.trace.Store(t)
@@ -57,7 +57,7 @@ func (l *load) appendHashes(found []string, reads render.Reads) []string {
 	}
 	for _, ref := range reads.Objects {
 		digest := "not in Git"
-		l.shared[identityOf(ref)] = true
+		l.shared.Insert(identityOf(ref))
 		if object, ok := l.objects[identityOf(ref)]; ok {
 			digest = object.digest
 		}

@@ -52,6 +52,18 @@ func (u *Unit) Definition() (render.Definition, bool) {
 	return u.definitions[0].Definition, true
 }
 
+// ClusterLabels returns the labels of the ManagedCluster among a site's rendered objects, which templates and patches
+// may have added to. It goes by the document for a site that cannot be rendered without the hub.
+func (u *Unit) ClusterLabels(objects []render.Object) map[string]string {
+	for _, object := range objects {
+		if object.GetKind() == "ManagedCluster" {
+			return object.GetLabels()
+		}
+	}
+	definition, _ := u.Definition()
+	return definition.Labels
+}
+
 // Render returns all of the unit's objects, which the caller may change, and its errors and
 // warnings. With any error there are no objects.
 func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems []contract.Problem) {
@@ -92,7 +104,7 @@ func (u *Unit) render(options RenderOptions) (objects []render.Object, problems 
 			problems = append(problems, definedTwice(yamldoc.Quote(p.String()), p.place(), counterpart.Place())...)
 		}
 	}
-	if problems = Distinct(slices.Concat(u.Problems, problems)); len(contract.Errors(problems)) > 0 {
+	if problems = render.Distinct(slices.Concat(u.Problems, problems)); len(contract.Errors(problems)) > 0 {
 		return nil, problems
 	}
 	return namespacesFirst(append(plain, objects...)), problems
@@ -100,13 +112,10 @@ func (u *Unit) render(options RenderOptions) (objects []render.Object, problems 
 
 func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.Object, []contract.Problem) {
 	if options.KeepInstance && def.instance != nil {
-		object, problems := decode(def.instance, yamldoc.Place{File: def.file, Line: def.line})
-		if len(problems) == 0 && object.GetName() == "" {
-			const cause = "the ClusterInstance has no valid metadata"
-			problems = append(problems, def.Problem(cause, "give it a name, and labels that are text"))
-		}
-		if len(problems) > 0 {
-			return nil, append(problems, def.Problems...)
+		object := render.NewObject(render.FromJSON[render.Map](def.instance), yamldoc.Place{File: def.file, Line: def.line})
+		if object.GetName() == "" {
+			problem := def.Problem("the ClusterInstance has no valid metadata", "give it a name, and labels that are text")
+			return nil, append([]contract.Problem{problem}, def.Problems...)
 		}
 		return []render.Object{object}, def.Problems
 	}

@@ -36,12 +36,8 @@ func (v *view) mount(dir string) string {
 	return path.Join(mountPrefix+strconv.Itoa(v.mounts), dir)
 }
 
-func (v *view) write(dir, kustomization string) {
-	v.written[path.Join(dir, kustomize.FileNames[0])] = &fstest.MapFile{Data: []byte(kustomization)}
-}
-
-func (v *view) writeObjects(dir, text string) {
-	v.written[path.Join(dir, objectsFile)] = &fstest.MapFile{Data: []byte(text)}
+func (v *view) write(dir, name, text string) {
+	v.written[path.Join(dir, name)] = &fstest.MapFile{Data: []byte(text)}
 }
 
 // route returns the file system that holds a path, and the path there.

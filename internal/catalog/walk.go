@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -88,7 +89,7 @@ func (l *load) walkTop(t *top) {
 	s := &scope{top: t, listed: t.folder}
 	var err error
 	if s.dir, err = l.tree.Resolve(t.folder); err != nil {
-		l.failAt(location{path: t.folder}, contract.Problem{File: t.folder, Cause: "the folder cannot be read: " + reason(err)})
+		l.failAt(location{path: t.folder}, contract.Problem{File: t.folder, Cause: "the folder cannot be read: " + render.Reason(err)})
 		return
 	}
 	l.walk(s, listing{})
@@ -219,7 +220,7 @@ func (l *load) descend(from origin, entry listing) {
 
 func (l *load) unreadable(entry listing, name string, err error) contract.Problem {
 	if !errors.Is(err, fs.ErrNotExist) {
-		return entry.place().Problem(yamldoc.Quote(entry.path)+" cannot be read: "+reason(err), "correct the path")
+		return entry.place().Problem(yamldoc.Quote(entry.path)+" cannot be read: "+render.Reason(err), "correct the path")
 	}
 	fix := "add it, or remove this line"
 	// Suggesting costs a pass over the folder, which may be large and miss many files.
@@ -241,7 +242,7 @@ func (l *load) unreadable(entry listing, name string, err error) contract.Proble
 func (l *load) readOwnFiles(s *scope) {
 	entries, err := l.tree.ReadDir(s.dir)
 	if err != nil {
-		l.failFolder(s, contract.Problem{File: s.listed, Cause: "the folder cannot be read: " + reason(err)})
+		l.failFolder(s, contract.Problem{File: s.listed, Cause: "the folder cannot be read: " + render.Reason(err)})
 		return
 	}
 	if i := slices.IndexFunc(entries, resemblesKustomization); i >= 0 {

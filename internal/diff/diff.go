@@ -5,7 +5,6 @@ package diff
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -84,7 +83,7 @@ func Compare(ctx context.Context, target *kube.Client, repo string, checkout *ca
 			report.Unchanged++
 		}
 	}
-	report.Problems = append([]contract.Problem{}, catalog.Distinct(report.Problems)...)
+	report.Problems = append([]contract.Problem{}, render.Distinct(report.Problems)...)
 	slices.SortFunc(report.Units, func(a, b Unit) int { return cmp.Compare(a.String(), b.String()) })
 	return report, err
 }
@@ -172,10 +171,7 @@ func (c *comparison) policiesOf(cluster *unstructured.Unstructured) (names []str
 	if cluster == nil {
 		return nil
 	}
-	// The hub gives every cluster this label.
-	labels := map[string]string{"name": cluster.GetName()}
-	maps.Copy(labels, cluster.GetLabels())
-	policies, _ := c.checkout.PoliciesFor(placement.Cluster{Name: cluster.GetName(), Labels: labels})
+	policies, _ := c.checkout.PoliciesFor(placement.Cluster{Name: cluster.GetName(), Labels: cluster.GetLabels()})
 	for _, policy := range policies {
 		names = append(names, policy.Object.GetNamespace()+"/"+policy.Object.GetName())
 	}

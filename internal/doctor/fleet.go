@@ -103,7 +103,7 @@ func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog
 			f.kinds[kind] = true
 		}
 	}
-	problems = catalog.Distinct(problems)
+	problems = render.Distinct(problems)
 	if i := slices.IndexFunc(problems, func(p contract.Problem) bool { return strings.Contains(p.Fix, render.ReferenceFix) }); i >= 0 {
 		f.lacksReference = &problems[i]
 	}

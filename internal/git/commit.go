@@ -1,10 +1,13 @@
 package git
 
 import (
+	"io"
 	"regexp"
 	"strings"
 
+	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/object"
+	"github.com/go-git/go-git/v5/storage/filesystem"
 )
 
 // Commit is one entry of a log.
@@ -18,15 +21,11 @@ type Commit struct {
 }
 
 // Describe returns one commit, or ErrUnknownCommit.
-func (m *Mirror) Describe(commit string) (Commit, error) {
-	c, err := m.commit(commit)
+func (m *Mirror) Describe(hash string) (Commit, error) {
+	c, err := m.commit(hash)
 	if err != nil {
 		return Commit{}, err
 	}
-	return newCommit(c), nil
-}
-
-func newCommit(c *object.Commit) Commit {
 	commit := Commit{Hash: c.Hash.String(), Author: c.Author.String(), Message: c.Message}
 	for _, p := range c.ParentHashes {
 		commit.Parents = append(commit.Parents, p.String())
@@ -34,7 +33,31 @@ func newCommit(c *object.Commit) Commit {
 	if all := paragraphs(c.Message); len(all) > 0 {
 		commit.Subject = strings.Join(all[0], " ")
 	}
-	return commit
+	return commit, nil
+}
+
+// Signature returns a commit's armored signature, which is "" if it has none, and the bytes that it covers.
+func (m *Mirror) Signature(commit string) (signed []byte, signature string, err error) {
+	id, err := m.known(commit)
+	if err != nil {
+		return nil, "", err
+	}
+	var unsigned plumbing.MemoryObject
+	// Encoding reads the stored object again, so the packs must stay open meanwhile.
+	err = m.objects.use(func(s *filesystem.Storage) error {
+		c, err := object.GetCommit(s, id)
+		if err != nil {
+			return err
+		}
+		signature = c.PGPSignature
+		return c.EncodeWithoutSignature(&unsigned)
+	})
+	if err != nil {
+		return nil, "", err
+	}
+	reader, _ := unsigned.Reader() // It reads from memory.
+	signed, err = io.ReadAll(reader)
+	return signed, signature, err
 }
 
 var trailerPattern = regexp.MustCompile(`^([A-Za-z0-9-]+)[ \t]*:(.*)$`)

@@ -64,24 +64,11 @@ func (s *dirStore) list(folder node) ([]entry, error) {
 		entries := make([]entry, 0, len(found))
 		for _, e := range found {
 			if e.Name() != ".git" {
-				entries = append(entries, entry{name: e.Name(), kind: kindOfMode(e.Type())})
+				entries = append(entries, entry{name: e.Name(), kind: e.Type()})
 			}
 		}
 		return entries, err
 	})
-}
-
-func kindOfMode(mode fs.FileMode) entryKind {
-	switch {
-	case mode.IsRegular():
-		return kindFile
-	case mode.IsDir():
-		return kindFolder
-	case mode&fs.ModeSymlink != 0:
-		return kindLink
-	default:
-		return kindSpecial
-	}
 }
 
 func (s *dirStore) read(file node) ([]byte, error) {
@@ -139,14 +126,14 @@ func (s *dirStore) hashFolder(folder node) (plumbing.Hash, error) {
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	modes := map[entryKind]filemode.FileMode{kindFile: filemode.Regular, kindFolder: filemode.Dir, kindLink: filemode.Symlink}
-	suffixes := map[entryKind]string{kindFolder: "/"}
+	modes := map[fs.FileMode]filemode.FileMode{kindFile: filemode.Regular, kindFolder: filemode.Dir, kindLink: filemode.Symlink}
+	suffixes := map[fs.FileMode]string{kindFolder: "/"}
 	entries = slices.SortedFunc(slices.Values(entries), func(a, b entry) int {
 		return cmp.Compare(a.name+suffixes[a.kind], b.name+suffixes[b.kind])
 	})
 	var object bytes.Buffer
 	for _, e := range entries {
-		if e.kind == kindSpecial {
+		if modes[e.kind] == filemode.Empty {
 			continue
 		}
 		id, err := s.hash(folder.child(e))

@@ -35,6 +35,7 @@ type info struct {
 
 func (i info) Name() string       { return i.name }
 func (i info) IsDir() bool        { return i.node.kind == kindFolder }
+func (i info) Mode() fs.FileMode  { return i.node.kind | 0o444 }
 func (i info) ModTime() time.Time { return time.Time{} }
 func (i info) Sys() any           { return nil }
 
@@ -45,19 +46,6 @@ func (i info) Size() int64 {
 	// Reading the file reports the error.
 	data, _ := i.store.read(i.node)
 	return int64(len(data))
-}
-
-func (i info) Mode() fs.FileMode {
-	switch i.node.kind {
-	case kindFile:
-		return 0o444
-	case kindFolder:
-		return fs.ModeDir | 0o555
-	case kindLink:
-		return fs.ModeSymlink | 0o444
-	default:
-		return fs.ModeIrregular
-	}
 }
 
 type openFile struct {

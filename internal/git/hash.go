@@ -20,15 +20,8 @@ func (t *tree) Hash(name string) (string, error) {
 		id, err := t.store.hash(n)
 		return id.String(), failed("hash", name, err)
 	}
-	if known, ok := t.folderHashes.Load(n.path); ok {
-		return known.(string), nil
-	}
-	sum, err := t.hashFolder(n)
-	if err != nil {
-		return "", failed("hash", name, err)
-	}
-	t.folderHashes.Store(n.path, sum)
-	return sum, nil
+	sum, err := t.folderHashes.get(n.path, func() (string, error) { return t.hashFolder(n) })
+	return sum, failed("hash", name, err)
 }
 
 // hashFolder hashes a folder and all that its links reach, each once, since links may form cycles.

@@ -53,11 +53,9 @@ func (m *Mirror) Log(base, head string) ([]Commit, error) {
 	}
 	commits := make([]Commit, len(ids))
 	for i, id := range ids {
-		c, err := m.objects.commit(id)
-		if err != nil {
+		if commits[i], err = m.Describe(id.String()); err != nil {
 			return nil, err
 		}
-		commits[i] = newCommit(c)
 	}
 	return commits, nil
 }

@@ -28,11 +28,7 @@ func (o origin) copyLocal(ctx context.Context, to *filesystem.Storage, last plum
 		return last, nil
 	}
 	c := copier{from: repo.Storer, to: to, seen: map[plumbing.Hash]bool{}}
-	var lastTree plumbing.Hash
-	if commit, err := object.GetCommit(to, last); err == nil {
-		lastTree = commit.TreeHash
-	}
-	commits, err := c.addHistory(ctx, head.Hash(), lastTree)
+	commits, err := c.addHistory(ctx, head.Hash())
 	if err != nil || commits == 0 {
 		return head.Hash(), err
 	}
@@ -66,7 +62,7 @@ func (c *copier) add(id plumbing.Hash) bool {
 	return true
 }
 
-func (c *copier) addHistory(ctx context.Context, head, lastTree plumbing.Hash) (commits int, err error) {
+func (c *copier) addHistory(ctx context.Context, head plumbing.Hash) (commits int, err error) {
 	shallow, err := c.from.Shallow()
 	if err != nil {
 		return 0, err
@@ -78,7 +74,7 @@ func (c *copier) addHistory(ctx context.Context, head, lastTree plumbing.Hash) (
 		commits++
 		commit, err := object.GetCommit(c.from, queue[0])
 		if err == nil {
-			err = c.addTree(commit.TreeHash, lastTree)
+			err = c.addTree(commit.TreeHash)
 		}
 		if err != nil {
 			return 0, fmt.Errorf("commit %s: %w", queue[0], err)
@@ -90,8 +86,7 @@ func (c *copier) addHistory(ctx context.Context, head, lastTree plumbing.Hash) (
 	return commits, ctx.Err()
 }
 
-// addTree adds a folder. Its version in the mirror, held, spares a lookup for each file that is the same.
-func (c *copier) addTree(id, held plumbing.Hash) error {
+func (c *copier) addTree(id plumbing.Hash) error {
 	if !c.add(id) {
 		return nil
 	}
@@ -99,18 +94,9 @@ func (c *copier) addTree(id, held plumbing.Hash) error {
 	if err != nil {
 		return err
 	}
-	subfolders := map[string]plumbing.Hash{}
-	if before, err := object.GetTree(c.to, held); err == nil {
-		for _, e := range before.Entries {
-			c.seen[e.Hash] = true
-			if e.Mode == filemode.Dir {
-				subfolders[e.Name] = e.Hash
-			}
-		}
-	}
 	for _, e := range folder.Entries {
 		if e.Mode == filemode.Dir {
-			if err := c.addTree(e.Hash, subfolders[e.Name]); err != nil {
+			if err := c.addTree(e.Hash); err != nil {
 				return err
 			}
 		} else if e.Mode != filemode.Submodule {

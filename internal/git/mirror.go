@@ -115,7 +115,7 @@ func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (head plumbin
 	if ctx.Err() != nil {
 		return head, ctx.Err()
 	}
-	if m.verifyIndexes() != nil {
+	if m.verifyAll(".idx") != nil {
 		m.objects.damaged.Store(true)
 		return head, errDamaged
 	}

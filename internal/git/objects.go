@@ -3,6 +3,7 @@ package git
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 	"strings"
 	"sync"
@@ -113,7 +114,7 @@ func (o *objects) list(folder node) ([]entry, error) {
 	})
 }
 
-func kindOfGitMode(mode filemode.FileMode) entryKind {
+func kindOfGitMode(mode filemode.FileMode) fs.FileMode {
 	switch mode {
 	case filemode.Dir:
 		return kindFolder

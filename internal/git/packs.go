@@ -67,10 +67,8 @@ func (m *Mirror) removeLeftovers() error {
 }
 
 func (m *Mirror) verifyPacks() error {
-	return errors.Join(m.removeLeftovers(), m.verifyAll(".pack"), m.verifyIndexes())
+	return errors.Join(m.removeLeftovers(), m.verifyAll(".pack"), m.verifyAll(".idx"))
 }
-
-func (m *Mirror) verifyIndexes() error { return m.verifyAll(".idx") }
 
 func (m *Mirror) verifyAll(extension string) error {
 	packs, err := m.packs()
@@ -168,21 +166,11 @@ func packContents(p pack) ([]plumbing.Hash, error) {
 	if err := idxfile.NewDecoder(f).Decode(index); err != nil {
 		return nil, err
 	}
-	entries, err := index.Entries()
-	if err != nil {
-		return nil, err
-	}
 	var ids []plumbing.Hash
-	for {
-		e, err := entries.Next()
-		if errors.Is(err, io.EOF) {
-			return ids, nil
-		}
-		if err != nil {
-			return nil, err
-		}
-		ids = append(ids, e.Hash)
+	for id := range slices.Chunk(slices.Concat(index.Names...), hash.Size) {
+		ids = append(ids, plumbing.Hash(id))
 	}
+	return ids, nil
 }
 
 func writePack(to *filesystem.Storage, from storer.EncodedObjectStorer, ids []plumbing.Hash, window uint) (plumbing.Hash, error) {

@@ -8,7 +8,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 )
@@ -46,19 +45,17 @@ type Tree interface {
 	Find(path string) (resolved, hash string, err error)
 }
 
-type entryKind uint8
-
+// The kinds of entry that Git has. A directory can also hold devices, pipes and sockets.
 const (
-	kindFile entryKind = iota
-	kindFolder
-	kindLink
-	kindSubmodule
-	kindSpecial
+	kindFile      fs.FileMode = 0
+	kindFolder                = fs.ModeDir
+	kindLink                  = fs.ModeSymlink
+	kindSubmodule             = fs.ModeIrregular
 )
 
 type entry struct {
 	name string
-	kind entryKind
+	kind fs.FileMode
 	// id is known beforehand only in Git.
 	id plumbing.Hash
 }
@@ -90,7 +87,7 @@ type store interface {
 type tree struct {
 	store        store
 	root         node
-	folderHashes sync.Map
+	folderHashes kept[string]
 }
 
 func newTree(s store, id plumbing.Hash) *tree {
@@ -160,7 +157,7 @@ func (t *tree) lookup(folder node, name string) (node, error) {
 		return node{}, fs.ErrNotExist
 	case entries[i].kind == kindSubmodule:
 		return node{}, ErrSubmodule
-	case entries[i].kind == kindSpecial:
+	case entries[i].kind&^(kindFolder|kindLink) != kindFile:
 		return node{}, errSpecial
 	}
 	return folder.child(entries[i]), nil

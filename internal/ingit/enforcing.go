@@ -26,17 +26,12 @@ func Enforcing(newest *catalog.Catalog) func() []policy.Plan {
 		units := slices.DeleteFunc(newest.Units(), func(u *catalog.Unit) bool { return u.ID.Kind == contract.KindSite })
 		plans.Grow(2 * len(units))
 		for _, unit := range units {
-			key := unit.ID.String() + " " + unit.Digest
-			plan, known := plans.Get(key)
-			if !known {
-				objects, problems := unit.Render(catalog.RenderOptions{})
-				if made, enforces := policy.PlanOf(unit.ID, objects); enforces {
-					plan = &made
+			plan := derive(plans.Cache, unit, func(objects []render.Object) *policy.Plan {
+				if plan, enforces := policy.PlanOf(unit.ID, objects); enforces {
+					return &plan
 				}
-				if !contract.AnyProvisional(problems) {
-					plans.Put(key, plan, 1)
-				}
-			}
+				return nil
+			})
 			if plan != nil {
 				enforcing = append(enforcing, *plan)
 			}
@@ -56,26 +51,20 @@ func Labels(newest *catalog.Catalog) func(site string) map[string]string {
 		if !defined {
 			return nil
 		}
-		key := site + " " + unit.Digest
-		labels, known := clusterLabels.Get(key)
-		if !known {
-			objects, problems := unit.Render(catalog.RenderOptions{})
-			if labels = labelsOf(unit, objects); !contract.AnyProvisional(problems) {
-				makeRoom()
-				clusterLabels.Put(key, labels, 1)
-			}
-		}
-		return labels
+		makeRoom()
+		return derive(clusterLabels, unit, unit.ClusterLabels)
 	}
 }
 
-// labelsOf goes by the document for a site that cannot be rendered without the hub.
-func labelsOf(site *catalog.Unit, objects []render.Object) map[string]string {
-	for _, object := range objects {
-		if object.GetKind() == "ManagedCluster" {
-			return object.GetLabels()
+// derive returns what follows from a unit's objects. It keeps that by digest, unless a later render may differ.
+func derive[V any](kept *memo.Cache[string, V], unit *catalog.Unit, from func([]render.Object) V) V {
+	key := unit.ID.String() + " " + unit.Digest
+	value, known := kept.Get(key)
+	if !known {
+		objects, problems := unit.Render(catalog.RenderOptions{})
+		if value = from(objects); !contract.AnyProvisional(problems) {
+			kept.Put(key, value, 1)
 		}
 	}
-	definition, _ := site.Definition()
-	return definition.Labels
+	return value
 }

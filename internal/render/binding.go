@@ -44,15 +44,50 @@ func meets(labels map[string]string, r metav1.LabelSelectorRequirement) bool {
 	}
 }
 
-// Expressions returns a selector that has only the given requirements.
-func Expressions(requirements []metav1.LabelSelectorRequirement) Map {
-	list := make([]any, len(requirements))
-	for i, r := range requirements {
-		expression := Map{"key": r.Key, "operator": string(r.Operator)}
-		if len(r.Values) > 0 {
-			expression["values"] = TextList(r.Values)
-		}
-		list[i] = expression
+// Selector returns a selector as it was written, or with values in every expression.
+func Selector(s metav1.LabelSelector, alwaysValues bool) Map {
+	content := Map{}
+	if s.MatchLabels != nil {
+		content["matchLabels"] = TextMap(s.MatchLabels)
 	}
-	return Map{"matchExpressions": list}
+	var expressions []Map
+	for _, e := range s.MatchExpressions {
+		expression := Map{"key": e.Key, "operator": string(e.Operator)}
+		if alwaysValues || e.Values != nil {
+			expression["values"] = List(e.Values)
+		}
+		expressions = append(expressions, expression)
+	}
+	if s.MatchExpressions != nil {
+		content["matchExpressions"] = List(expressions)
+	}
+	return content
+}
+
+// PlacementSpec has the fields by which a PlacementRule, and then a Placement, chooses clusters.
+type PlacementSpec struct {
+	ClusterSelector metav1.LabelSelector `json:"clusterSelector"`
+	Clusters        []struct {
+		Name string `json:"name"`
+	} `json:"clusters"`
+	ClusterReplicas   *int64 `json:"clusterReplicas"`
+	ClusterConditions []struct {
+		Type   string `json:"type"`
+		Status string `json:"status"`
+	} `json:"clusterConditions"`
+
+	ClusterSets      []string `json:"clusterSets"`
+	NumberOfClusters *int64   `json:"numberOfClusters"`
+	Tolerations      []struct {
+		Key string `json:"key"`
+	} `json:"tolerations"`
+	Predicates []struct {
+		Required struct {
+			Labels metav1.LabelSelector `json:"labelSelector"`
+			Claims metav1.LabelSelector `json:"claimSelector"`
+			CEL    struct {
+				Expressions []string `json:"celExpressions"`
+			} `json:"celSelector"`
+		} `json:"requiredClusterSelector"`
+	} `json:"predicates"`
 }

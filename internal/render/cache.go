@@ -1,6 +1,12 @@
 package render
 
-import "github.com/ztpflow/ztpflow/internal/memo"
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+
+	"github.com/ztpflow/ztpflow/internal/memo"
+)
 
 const (
 	// cacheBudget holds a whole reference directory many times over.
@@ -42,4 +48,14 @@ func Derive[T any](c *Cache, purpose string, p Path, build func() (T, int, error
 		c = nil
 	}
 	return Memo(c, purpose+"\x00"+hash+"\x00"+p.String(), build)
+}
+
+// Digest identifies a list of texts.
+func Digest(parts ...string) string {
+	text := make([]byte, 0, 1024)
+	for _, part := range parts {
+		text = append(binary.AppendUvarint(text, uint64(len(part))), part...)
+	}
+	sum := sha256.Sum256(text)
+	return hex.EncodeToString(sum[:16])
 }

@@ -7,19 +7,11 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
-
-// CheckInterval records an error unless the field's text is a policy's evaluation interval.
-func CheckInterval(r *yamldoc.Report, f yamldoc.Field) {
-	if _, err := time.ParseDuration(f.Text()); err != nil && f.Text() != "never" && f.Text() != "watch" {
-		r.Error(f.Place, yamldoc.Quote(f.Text())+" is not an interval", "use a duration such as 45s or 1h30m, never or watch")
-	}
-}
 
 var macAddress = regexp.MustCompile(`^[0-9A-Fa-f]{2}(:[0-9A-Fa-f]{2}){5}$`)
 
@@ -29,28 +21,34 @@ func IsMAC(text string) bool { return macAddress.MatchString(text) }
 // MACFix says how to write a MAC address.
 const MACFix = "write six pairs of hex digits with colons between them"
 
-// CheckMAC warns of a field that holds text other than a MAC address.
-func CheckMAC(r *yamldoc.Report, f yamldoc.Field) {
-	if text := f.Text(); text != "" && !IsMAC(text) {
-		r.Warn(f.Place, yamldoc.Quote(text)+" is not a MAC address", MACFix)
+// CheckMAC warns of each field that holds text other than a MAC address.
+func CheckMAC(r *yamldoc.Report, fields ...yamldoc.Field) {
+	for _, f := range fields {
+		if text := f.Text(); text != "" && !IsMAC(text) {
+			r.Warn(f.Place, yamldoc.Quote(text)+" is not a MAC address", MACFix)
+		}
 	}
 }
 
-// CheckCIDR warns of a field that holds text other than a network's address.
-func CheckCIDR(r *yamldoc.Report, f yamldoc.Field) {
-	switch network, err := netip.ParsePrefix(f.Text()); {
-	case f.Text() == "":
-	case err != nil:
-		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not a CIDR", "write it like 192.0.2.0/24 or 2001:db8::/64")
-	case network != network.Masked():
-		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is a host's address, not a network's CIDR", "write "+network.Masked().String())
+// CheckCIDR warns of each field that holds text other than a network's address.
+func CheckCIDR(r *yamldoc.Report, fields ...yamldoc.Field) {
+	for _, f := range fields {
+		switch network, err := netip.ParsePrefix(f.Text()); {
+		case f.Text() == "":
+		case err != nil:
+			r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not a CIDR", "write it like 192.0.2.0/24 or 2001:db8::/64")
+		case network != network.Masked():
+			r.Warn(f.Place, yamldoc.Quote(f.Text())+" is a host's address, not a network's CIDR", "write "+network.Masked().String())
+		}
 	}
 }
 
-// CheckIP warns of a field that holds text other than an IP address.
-func CheckIP(r *yamldoc.Report, f yamldoc.Field) {
-	if _, err := netip.ParseAddr(f.Text()); err != nil && f.Text() != "" {
-		r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not an IP address", "write it like 192.0.2.5 or 2001:db8::5")
+// CheckIP warns of each field that holds text other than an IP address.
+func CheckIP(r *yamldoc.Report, fields ...yamldoc.Field) {
+	for _, f := range fields {
+		if _, err := netip.ParseAddr(f.Text()); err != nil && f.Text() != "" {
+			r.Warn(f.Place, yamldoc.Quote(f.Text())+" is not an IP address", "write it like 192.0.2.5 or 2001:db8::5")
+		}
 	}
 }
 

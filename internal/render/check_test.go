@@ -13,15 +13,16 @@ import (
 )
 
 func TestAddressesAreChecked(t *testing.T) {
+	checkBMC := func(r *yamldoc.Report, fields ...yamldoc.Field) { render.CheckBMC(r, fields[0]) }
 	for name, c := range map[string]struct {
-		check     func(*yamldoc.Report, yamldoc.Field)
+		check     func(*yamldoc.Report, ...yamldoc.Field)
 		good, bad []string
 	}{
 		"MAC":  {render.CheckMAC, []string{"02:aa:BB:00:00:01", ""}, []string{"b4:96:91", "02-aa-bb-00-00-01", "02:aa:bb:00:00:0g"}},
 		"CIDR": {render.CheckCIDR, []string{"10.0.0.0/8", "fd00::/48"}, []string{"10.0.0.0", "10.0.0.0/33", "10.0.0.1/8"}},
 		"IP":   {render.CheckIP, []string{"192.0.2.1", "fd00::1"}, []string{"192.0.2", "192.0.2.0/24"}},
 		"BMC": {
-			render.CheckBMC,
+			checkBMC,
 			[]string{"redfish-virtualmedia+https://[fd00::1]:443/redfish/v1/Systems/1", "ipmi://bmc.example.com", "192.0.2.1:623"},
 			[]string{"redfish://fd00::1/redfish", "redfish:///redfish", "https://192.0.2.1", "redfish://192.0.2.300/x", "redfish:/192.0.2.1/x", "ipmi://root:hunter2@192.0.2.1"},
 		},

@@ -1,12 +1,14 @@
 package render
 
 import (
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -72,13 +74,37 @@ func TextMap(entries map[string]string) Map {
 	return m
 }
 
-// TextList returns a list of strings in JSON's types.
-func TextList(items []string) []any {
+// List returns a list of strings or of maps in JSON's types.
+func List[T string | Map](items []T) []any {
 	list := make([]any, len(items))
 	for i, item := range items {
 		list[i] = item
 	}
 	return list
+}
+
+// JSON returns a value as JSON, with sorted keys. It takes JSON's own types and structs of them, which always encode.
+func JSON[T any](value T) []byte {
+	text, _ := json.Marshal(value)
+	return text
+}
+
+// FromJSON reads a text that JSON gave, and so cannot fail. Whole numbers become int64.
+func FromJSON[T any](text []byte) (value T) {
+	_ = kjson.Unmarshal(text, &value)
+	return value
+}
+
+// Distinct returns the first of each set of equal items, in order.
+func Distinct[T comparable](items []T) (distinct []T) {
+	seen := make(map[T]bool, len(items))
+	for _, item := range items {
+		if !seen[item] {
+			seen[item] = true
+			distinct = append(distinct, item)
+		}
+	}
+	return distinct
 }
 
 // SortedKeys returns a map's keys in byte order.

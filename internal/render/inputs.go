@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io/fs"
 	"path"
-	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -80,14 +79,8 @@ func (in Inputs) Locate(written string, at yamldoc.Place, report *yamldoc.Report
 	return p, ok
 }
 
-// Add records that a render depends on a path.
-func (r *Reads) Add(p Path) {
-	if p.reference {
-		r.Reference = append(r.Reference, p.name)
-	} else {
-		r.Repo = append(r.Repo, p.name)
-	}
-}
+// Add records that a render depends on a path in the repository.
+func (r *Reads) Add(p Path) { r.Repo = append(r.Repo, p.name) }
 
 // Name returns the path from the top of its tree.
 func (p Path) Name() string { return p.name }
@@ -104,11 +97,6 @@ func (p Path) String() string {
 func (p Path) Join(name string) Path {
 	p.name = path.Join(p.name, name)
 	return p
-}
-
-// Below tells whether the path lies inside a directory of the same tree.
-func (p Path) Below(dir Path) bool {
-	return p.name != dir.name && (dir.name == "." || strings.HasPrefix(p.name, dir.name+"/"))
 }
 
 // Stat describes the path, with links followed.
@@ -139,15 +127,6 @@ func (p Path) List() ([]string, error) {
 // Read returns a file's content.
 func (p Path) Read() ([]byte, error) { return fs.ReadFile(p.tree, p.name) }
 
-// Resolved returns the path with its links resolved.
-func (p Path) Resolved() (Path, error) {
-	name, err := Resolve(p.tree, p.name)
-	if err == nil {
-		p.name = name
-	}
-	return p, err
-}
-
 // Resolve returns a path with its links resolved, if the tree has a method for that.
 func Resolve(tree fs.FS, name string) (string, error) {
 	if resolver, ok := tree.(interface{ Resolve(string) (string, error) }); ok {
@@ -164,10 +143,15 @@ func (p Path) ReportUnreadable(r *yamldoc.Report, at yamldoc.Place, err error) {
 			yamldoc.Suggest(path.Base(p.name), siblings, "add it, or give its path from the directory of the kustomization"))
 		return
 	}
+	r.Error(at, yamldoc.Quote(p.String())+" cannot be read: "+Reason(err), "correct the path")
+}
+
+// Reason returns why a path cannot be read, without the path.
+func Reason(err error) string {
 	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 		err = pathErr.Err
 	}
-	r.Error(at, yamldoc.Quote(p.String())+" cannot be read: "+yamldoc.Explain(err), "correct the path")
+	return yamldoc.Explain(err)
 }
 
 // File is a parsed YAML file. It is shared, and read-only.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -87,16 +88,20 @@ func WarnOfUntypedLabels(r *yamldoc.Report, doc yamldoc.Document, except string)
 	}
 }
 
-// CheckAction warns of a remediation action that the hub does not know.
-func CheckAction(r *yamldoc.Report, f yamldoc.Field) {
-	if !slices.Contains([]string{"inform", "enforce", "informonly"}, strings.ToLower(f.Text())) {
-		r.Expect(f, "inform", "enforce", "InformOnly")
+// CheckCompliance warns of a remediation action or a compliance type that the hub does not know.
+func CheckCompliance(r *yamldoc.Report, options yamldoc.Field) {
+	action, complianceType := options.Get("remediationAction"), options.Get("complianceType")
+	if !slices.Contains([]string{"inform", "enforce", "informonly"}, strings.ToLower(action.Text())) {
+		r.Expect(action, "inform", "enforce", "InformOnly")
+	}
+	if known := []string{"musthave", "mustonlyhave", "mustnothave"}; !slices.Contains(known, strings.ToLower(complianceType.Text())) {
+		r.Expect(complianceType, known...)
 	}
 }
 
-// CheckComplianceType warns of a compliance type that the hub does not know.
-func CheckComplianceType(r *yamldoc.Report, f yamldoc.Field) {
-	if known := []string{"musthave", "mustonlyhave", "mustnothave"}; !slices.Contains(known, strings.ToLower(f.Text())) {
-		r.Expect(f, known...)
+// CheckInterval records an error unless the field's text is a policy's evaluation interval.
+func CheckInterval(r *yamldoc.Report, f yamldoc.Field) {
+	if _, err := time.ParseDuration(f.Text()); err != nil && f.Text() != "never" && f.Text() != "watch" {
+		r.Error(f.Place, yamldoc.Quote(f.Text())+" is not an interval", "use a duration such as 45s or 1h30m, never or watch")
 	}
 }

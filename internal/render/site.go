@@ -3,6 +3,7 @@ package render
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -41,20 +42,20 @@ type Address struct {
 	yamldoc.Place
 }
 
-// HostOf reads the addresses of a node.
-func HostOf(node yamldoc.Field) Host {
-	bmc := node.Get("bmcAddress")
-	host := Host{Name: node.Get("hostName").Text(), BMC: Address{bmc.Text(), bmc.Place}}
-	macs := []yamldoc.Field{node.Get("bootMACAddress")}
-	for _, nic := range node.Get("nodeNetwork", "interfaces").Items() {
-		macs = append(macs, nic.Get("macAddress"))
-	}
-	for _, mac := range macs {
-		if mac.Text() != "" {
-			host.MACs = append(host.MACs, Address{mac.Text(), mac.Place})
+// HostsOf reads the addresses of a list of nodes.
+func HostsOf(nodes yamldoc.Field) (hosts []Host) {
+	for _, node := range nodes.Items() {
+		bmc := node.Get("bmcAddress")
+		host := Host{Name: node.Get("hostName").Text(), BMC: Address{bmc.Text(), bmc.Place}}
+		macs := node.Get("nodeNetwork", "interfaces").Each("macAddress")
+		for _, mac := range slices.Insert(macs, 0, node.Get("bootMACAddress")) {
+			if mac.Text() != "" {
+				host.MACs = append(host.MACs, Address{mac.Text(), mac.Place})
+			}
 		}
+		hosts = append(hosts, host)
 	}
-	return host
+	return hosts
 }
 
 // JSONFault returns why text is not JSON, or "" if it is, or is empty.
@@ -96,18 +97,12 @@ func NewInstallConfig(overrides yamldoc.Field, networkType, cpuPartitioning stri
 	}
 	if cpuPartitioning == "AllNodes" {
 		config["cpuPartitioningMode"] = cpuPartitioning
-		text = compactJSON(config)
+		text = string(JSON(config))
 	}
 	if _, has := config["networking"]; has || len(config) == 0 {
 		Ensure(config, "networking")["networkType"] = networkType
-		return InstallConfig{Partitioned: text, Whole: compactJSON(config)}
+		return InstallConfig{Partitioned: text, Whole: string(JSON(config))}
 	}
-	networking := compactJSON(Map{"networkType": networkType})
+	networking := string(JSON(Map{"networkType": networkType}))
 	return InstallConfig{Partitioned: text, Whole: `{"networking":` + networking + "," + text[1:]}
-}
-
-func compactJSON(m Map) string {
-	// What came from JSON, and strings, always encode.
-	text, _ := json.Marshal(m)
-	return string(text)
 }

@@ -11,47 +11,23 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-var (
-	// pathStep is a key or an index of a path such as window.days[1] or operators["dns"].
-	pathStep = regexp.MustCompile(`\w+|\[\d+\]|\["[^"]*"\]`)
-	// upgradeFault begins each of the faults that UpgradeRequest.Validate joins into one text.
-	upgradeFault = regexp.MustCompile(`(?:^|; )((?:\w|\.|\[\d+\]|\["[^"]*"\])+): `)
-)
+// pathStep is a key or an index of a path such as window.days[1] or operators["dns"].
+var pathStep = regexp.MustCompile(`\w+|\[\d+\]|\["[^"]*"\]`)
 
 // checkRequest reports the request's problems where the file has their fields. Those lie below
 // spec, under the request's own names unless renamed has another.
 func (r *reader) checkRequest(top yamldoc.Field, renamed map[string]string) {
-	for _, problem := range r.request.Problems() {
-		for _, p := range splitUpgrade(problem) {
-			name := pathStep.FindString(p.Field)
-			path := "spec." + cmp.Or(renamed[name], name) + strings.TrimPrefix(p.Field, name)
-			if name == "name" {
-				path = "metadata.name"
-			}
-			r.Error(follow(top, path).Place, p.Cause, p.Fix)
+	for _, p := range r.request.Problems() {
+		name := pathStep.FindString(p.Field)
+		path := "spec." + cmp.Or(renamed[name], name) + strings.TrimPrefix(p.Field, name)
+		if name == "name" {
+			path = "metadata.name"
 		}
+		r.Error(follow(top, path).Place, p.Cause, p.Fix)
 	}
-}
-
-// splitUpgrade gives each fault of the upgrade its own field, and so its own line.
-func splitUpgrade(p contract.Problem) []contract.Problem {
-	starts := upgradeFault.FindAllStringSubmatchIndex(p.Cause, -1)
-	if p.Field != "upgrade" || len(starts) == 0 {
-		return []contract.Problem{p}
-	}
-	split := make([]contract.Problem, len(starts))
-	for i, at := range starts {
-		end := len(p.Cause)
-		if i+1 < len(starts) {
-			end = starts[i+1][0]
-		}
-		split[i] = contract.Problem{Field: "upgrade." + p.Cause[at[2]:at[3]], Cause: p.Cause[at[1]:end]}
-	}
-	return split
 }
 
 // follow returns the field at a path. An index counts as in a decoded list, without null items.

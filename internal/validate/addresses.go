@@ -18,8 +18,6 @@ type claim struct {
 	at yamldoc.Place
 }
 
-func sharedAddresses(f *fleet) []contract.Problem { return SharedMachines(f.catalog) }
-
 // SharedMachines refuses a BMC or a MAC address that two sites give: installing one would wipe
 // the other's machine. Between the hosts of one site it warns.
 func SharedMachines(c *catalog.Catalog) []contract.Problem {

@@ -17,11 +17,11 @@ var hubLabels = []string{
 
 // unboundPolicies warns of a policy that is placed on no site. It says nothing unless the
 // sites are here and all readable.
-func unboundPolicies(f *fleet) []contract.Problem {
+func (f *fleet) unboundPolicies() []contract.Problem {
 	var clusters []placement.Cluster
 	for _, u := range f.units {
-		if def, ok := u.Definition(); ok && u.ID.Kind == contract.KindSite {
-			clusters = append(clusters, placement.Cluster{Name: u.ID.Name, Labels: labelsOf(u, def.Labels)})
+		if u.ID.Kind == contract.KindSite {
+			clusters = append(clusters, placement.Cluster{Name: u.ID.Name, Labels: u.labels})
 		}
 	}
 	if len(clusters) == 0 || len(f.catalog.Unreadable()) > 0 {
@@ -30,12 +30,4 @@ func unboundPolicies(f *fleet) []contract.Problem {
 	return f.catalog.Unplaced(clusters, func(label string) bool {
 		return slices.ContainsFunc(hubLabels, func(prefix string) bool { return strings.HasPrefix(label, prefix) })
 	})
-}
-
-// labelsOf prefers the rendered labels, which templates and patches may have added to.
-func labelsOf(u unit, written map[string]string) map[string]string {
-	if u.labels != nil {
-		return u.labels
-	}
-	return written
 }

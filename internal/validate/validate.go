@@ -6,22 +6,13 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
-	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
-)
-
-// check looks at a whole fleet.
-type check func(*fleet) []contract.Problem
-
-var (
-	// renderChecks decide whether the objects can be trusted.
-	renderChecks = []check{loading, rendering, sharedObjects, unmatchedPatches}
-	fleetChecks  = []check{sharedAddresses, reservedObjects, unboundPolicies, badNames}
 )
 
 // fleet is a catalog with every unit rendered.
@@ -42,20 +33,22 @@ type unit struct {
 
 // made is an object's identity, and where it was defined or generated.
 type made struct {
+	by  contract.UnitID
 	ref contract.ObjectRef
 	at  yamldoc.Place
 }
 
 // Problems returns all errors and warnings of a catalog, by file and line.
 func Problems(c *catalog.Catalog) []contract.Problem {
-	return renderFleet(c, false).run(slices.Concat(renderChecks, fleetChecks))
+	f := renderFleet(c, false)
+	return sorted(f.renderProblems(), SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames))
 }
 
 // Render returns the objects of all units, and the problems met on the way. With any error
 // there are no objects.
 func Render(c *catalog.Catalog) ([]render.Object, []contract.Problem) {
 	f := renderFleet(c, true)
-	problems := f.run(renderChecks)
+	problems := sorted(f.renderProblems())
 	if len(contract.Errors(problems)) > 0 {
 		return nil, problems
 	}
@@ -74,27 +67,23 @@ func Render(c *catalog.Catalog) ([]render.Object, []contract.Problem) {
 func renderFleet(c *catalog.Catalog, keep bool) *fleet {
 	all := c.Units()
 	f := &fleet{catalog: c, units: make([]unit, len(all))}
-	var next atomic.Int64
-	var workers sync.WaitGroup
-	for range runtime.GOMAXPROCS(0) {
-		workers.Go(func() {
-			for i := next.Add(1) - 1; i < int64(len(all)); i = next.Add(1) - 1 {
-				f.units[i] = renderUnit(all[i], keep)
-			}
+	var workers errgroup.Group
+	workers.SetLimit(runtime.GOMAXPROCS(0))
+	for i, u := range all {
+		workers.Go(func() error {
+			f.units[i] = renderUnit(u, keep)
+			return nil
 		})
 	}
-	workers.Wait()
+	_ = workers.Wait() // No worker fails.
 	return f
 }
 
 func renderUnit(of *catalog.Unit, keep bool) unit {
 	objects, problems := of.Render(catalog.RenderOptions{})
-	u := unit{Unit: of, problems: problems, made: make([]made, len(objects))}
-	for i, o := range objects {
-		u.made[i] = made{o.Ref(), o.Place()}
-		if u.made[i].ref.Kind == "ManagedCluster" {
-			u.labels = o.GetLabels()
-		}
+	u := unit{Unit: of, problems: problems, labels: of.ClusterLabels(objects)}
+	for _, o := range objects {
+		u.made = append(u.made, made{of.ID, o.Ref(), o.Place()})
 	}
 	if keep {
 		u.objects = objects
@@ -102,12 +91,17 @@ func renderUnit(of *catalog.Unit, keep bool) unit {
 	return u
 }
 
-func (f *fleet) run(checks []check) []contract.Problem {
-	var problems []contract.Problem
-	for _, c := range checks {
-		problems = append(problems, c(f)...)
+// renderProblems decide whether the objects can be trusted.
+func (f *fleet) renderProblems() []contract.Problem {
+	problems := append(f.catalog.Unreadable(), f.catalog.Warnings()...)
+	for _, u := range f.units {
+		problems = append(problems, u.problems...)
 	}
-	problems = catalog.Distinct(problems)
+	return slices.Concat(problems, f.sharedObjects(), f.catalog.UnmatchedPatches())
+}
+
+func sorted(lists ...[]contract.Problem) []contract.Problem {
+	problems := render.Distinct(slices.Concat(lists...))
 	slices.SortStableFunc(problems, func(a, b contract.Problem) int {
 		return cmp.Or(strings.Compare(a.File, b.File), cmp.Compare(a.Line, b.Line))
 	})

@@ -54,13 +54,6 @@ func (d Decoder) decode(f Field, v reflect.Value) {
 		d.decodeMap(f, v)
 	case reflect.Slice:
 		d.decodeSlice(f, v)
-	default:
-		d.decodeScalar(f, v)
-	}
-}
-
-func (d Decoder) decodeScalar(f Field, v reflect.Value) {
-	switch v.Kind() {
 	case reflect.String:
 		if d.expect(f, f.node.Kind == yaml.ScalarNode, "text") {
 			v.SetString(f.Text())

@@ -33,18 +33,7 @@ type step struct {
 	index int
 }
 
-func newExpander(file string, report *Report) *expander {
-	return &expander{file: file, report: report, anchors: map[*yaml.Node]*extent{}}
-}
-
-// document expands a document in place, and tells whether it has no fault.
-func (e *expander) document(root *yaml.Node) (*yaml.Node, bool) {
-	faults := e.faults
-	root, _ = e.expand(root)
-	return root, e.faults == faults
-}
-
-// expand returns the node that stands for n, and its depth.
+// expand works in place. It returns the node that stands for n, and its depth.
 func (e *expander) expand(n *yaml.Node) (*yaml.Node, int) {
 	if n.Kind == yaml.AliasNode {
 		return n.Alias, e.alias(n)

@@ -29,6 +29,11 @@ func (f Field) IsMap() bool { return f.node != nil && f.node.Kind == yaml.Mappin
 // IsList tells whether the field holds a list.
 func (f Field) IsList() bool { return f.node != nil && f.node.Kind == yaml.SequenceNode }
 
+// IsListOfMaps tells whether the field holds a list with nothing but maps in it.
+func (f Field) IsListOfMaps() bool {
+	return f.IsList() && !slices.ContainsFunc(f.node.Content, func(n *yaml.Node) bool { return n.Kind != yaml.MappingNode })
+}
+
 // Get follows keys down from the field.
 func (f Field) Get(keys ...string) Field {
 	for _, key := range keys {
@@ -79,12 +84,21 @@ func (f Field) Items() []Field {
 	return items
 }
 
+// Each returns the field under a key of each of a list's items.
+func (f Field) Each(key string) []Field {
+	fields := f.Items()
+	for i, item := range fields {
+		fields[i] = item.Get(key)
+	}
+	return fields
+}
+
 // Without returns a map less one of its keys.
 func (f Field) Without(key string) Field {
 	if !f.IsMap() {
 		return f
 	}
-	rest := &yaml.Node{Kind: yaml.MappingNode}
+	rest := &yaml.Node{Kind: yaml.MappingNode, Line: f.node.Line}
 	for i := 0; i < len(f.node.Content); i += 2 {
 		if f.node.Content[i].Value != key {
 			rest.Content = append(rest.Content, f.node.Content[i:i+2]...)
@@ -94,9 +108,12 @@ func (f Field) Without(key string) Field {
 }
 
 // Text returns a scalar as it was written, so 4.10 is "4.10". Anything else gives "".
-func (f Field) Text() string {
+func (f Field) Text() string { return f.TextOr("") }
+
+// TextOr is Text with a default for a field that is absent or null. An explicit "" stays.
+func (f Field) TextOr(fallback string) string {
 	if !f.Given() {
-		return ""
+		return fallback
 	}
 	return scalarText(f.node)
 }

@@ -12,6 +12,21 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 )
 
+// The limits on what users' files may hold. Each is far above real use, and low enough that
+// a file beyond it is refused before it costs much time or memory.
+const (
+	// MaxFileSize is the most bytes in one file.
+	MaxFileSize = 8 << 20
+	// MaxDocuments is the most YAML documents in one file, empty ones included.
+	MaxDocuments = 10_000
+	// MaxDepth is the deepest nesting of maps and lists.
+	MaxDepth = 100
+	// MaxValues is the most keys and values in one file, with every alias expanded.
+	MaxValues = 1_000_000
+	// MaxExpandedSize is the most bytes of text in one file, with every alias expanded.
+	MaxExpandedSize = 32 << 20
+)
+
 // Document is one YAML document of a user's file. It is read-only, and safe to share.
 type Document struct {
 	File string
@@ -36,11 +51,10 @@ func Parse(file string, data []byte) ([]Document, []contract.Problem) {
 	)
 	_, roots := read(file, data, &report)
 	for _, root := range roots {
-		at := Place{File: file, Line: root.Line}
-		if root.Kind == yaml.MappingNode {
-			docs = append(docs, NewDocument(file, root))
+		if top := (Field{Place{File: file, Line: root.Line}, root}); top.IsMap() {
+			docs = append(docs, top.Document())
 		} else {
-			report.Error(at, "the document is "+shape(root)+", not a map", `write it as "key: value" lines`)
+			report.Error(top.Place, "the document is "+shape(root)+", not a map", `write it as "key: value" lines`)
 		}
 	}
 	return docs, report.Problems()
@@ -66,7 +80,7 @@ func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 	}
 	var roots []*yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
-	expander := newExpander(file, report)
+	expander := &expander{file: file, report: report, anchors: map[*yaml.Node]*extent{}}
 	for count := 1; !expander.exhausted; count++ {
 		root, err := nextDocument(decoder)
 		if errors.Is(err, io.EOF) {
@@ -81,7 +95,8 @@ func read(file string, data []byte, report *Report) ([]byte, []*yaml.Node) {
 			report.Error(Place{File: file, Line: root.Line}, cause, split)
 			return nil, nil
 		}
-		if root, valid := expander.document(root); valid && !isNull(root) {
+		faults := expander.faults
+		if root, _ = expander.expand(root); expander.faults == faults && !isNull(root) {
 			roots = append(roots, root)
 		}
 	}
@@ -97,16 +112,14 @@ func nextDocument(decoder *yaml.Decoder) (*yaml.Node, error) {
 	return doc.Content[0], nil
 }
 
-// NewDocument returns the document that a map of some file would be by itself.
-func NewDocument(file string, root *yaml.Node) Document {
-	top := Field{node: root}
-	metadata := top.Get("metadata")
+// Document returns the document that a map would be by itself.
+func (f Field) Document() Document {
 	return Document{
-		File: file, Line: root.Line, Root: root,
-		APIVersion: top.Get("apiVersion").Text(),
-		Kind:       top.Get("kind").Text(),
-		Name:       metadata.Get("name").Text(),
-		Namespace:  metadata.Get("namespace").Text(),
+		File: f.File, Line: f.node.Line, Root: f.node,
+		APIVersion: f.Get("apiVersion").Text(),
+		Kind:       f.Get("kind").Text(),
+		Name:       f.Get("metadata", "name").Text(),
+		Namespace:  f.Get("metadata", "namespace").Text(),
 	}
 }
 

@@ -77,7 +77,7 @@ func (r *Report) Full() bool { return r.errors > maxProblems }
 func (r *Report) Problems() []contract.Problem { return r.problems }
 
 // Quote returns a user's text as it goes into a message: quoted, escaped, and cut if it is long.
-func Quote(text string) string { return strconv.Quote(shorten(text)) }
+func Quote(text string) string { return strconv.Quote(contract.ClipTo(text, maxQuoted)) }
 
 // Explain returns a library's error as it goes into a message: on one line, and cut if it is long.
 func Explain(err error) string {
@@ -85,12 +85,10 @@ func Explain(err error) string {
 	return contract.ClipTo(strings.Join(words, " "), 3*maxQuoted)
 }
 
-func shorten(text string) string { return contract.ClipTo(text, maxQuoted) }
-
 // fieldName returns a key as it goes into a field's path.
 func fieldName(key string) string {
 	if key == "" || strings.ContainsFunc(key, func(r rune) bool { return !unicode.IsPrint(r) }) {
 		return Quote(key)
 	}
-	return shorten(key)
+	return contract.ClipTo(key, maxQuoted)
 }

@@ -25,23 +25,19 @@ var (
 // about anchors quotes the file, and a password that starts with * would be quoted there.
 func syntaxProblem(file string, text []byte, err error) contract.Problem {
 	if at := conflictMarker.FindIndex(text); at != nil {
-		return contract.Problem{
-			File: file, Line: 1 + bytes.Count(text[:at[0]], []byte("\n")),
-			Cause: "the file holds the markers of a merge conflict", Fix: "finish the merge",
-		}
+		line := 1 + bytes.Count(text[:at[0]], []byte("\n"))
+		return Place{File: file, Line: line}.Problem("the file holds the markers of a merge conflict", "finish the merge")
 	}
 	parts := parserMessage.FindStringSubmatch(err.Error())
 	message := parts[2]
 	p := contract.Problem{File: file, Cause: "not valid YAML: " + message, Fix: "check the indentation, quotes and brackets here"}
+	p.Line, _ = strconv.Atoi(parts[1])
 	if strings.Contains(message, "exceeded max depth") {
-		p.Line, _ = strconv.Atoi(parts[1])
 		p.Line, p.Cause, p.Fix = max(p.Line, 1), tooDeep, "flatten it"
 		return p
 	}
 	if len(text) <= maxSearchedSize {
 		p.Line = faultLine(text, err)
-	} else {
-		p.Line, _ = strconv.Atoi(parts[1])
 	}
 	switch {
 	case strings.Contains(message, "unknown anchor"):

@@ -42,6 +42,7 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 		Revisions:  make(map[contract.UnitID]contract.Revision, len(units)),
 		Unreadable: contract.Errors(head.Unreadable()),
 		Warnings:   head.Warnings(),
+		Units:      len(units),
 		template:   contract.Revision{Repo: r.name, Commit: commit},
 	}
 	for _, unit := range units {
@@ -50,7 +51,6 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 		// Any unreadable file might hold plain objects.
 		revision.Partial = unit.ID.Kind == contract.KindResources && len(plan.Unreadable) > 0
 		plan.Revisions[unit.ID] = revision
-		plan.Units++
 	}
 	for _, old := range earlier {
 		before, err := r.Catalog(ctx, old)

@@ -19,10 +19,7 @@ type Reference struct {
 
 // OpenReference reads the reference directory. With an empty dir there is none.
 func OpenReference(dir string) (*Reference, error) {
-	r := &Reference{dir: dir}
-	if dir == "" {
-		r.current = catalog.NewLoader(nil)
-	}
+	r := &Reference{dir: dir, current: catalog.NewLoader(nil)}
 	_, err := r.Reload()
 	return r, err
 }

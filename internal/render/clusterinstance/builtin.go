@@ -1,10 +1,7 @@
 package clusterinstance
 
 import (
-	"encoding/json"
 	"maps"
-
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -67,11 +64,7 @@ func plain(value any) any {
 	if text, ok := value.(string); ok {
 		return text
 	}
-	// The spec has only JSON's values and structs of them, so neither step can fail.
-	text, _ := json.Marshal(value)
-	var copied any
-	_ = kjson.Unmarshal(text, &copied)
-	return copied
+	return render.FromJSON[any](render.JSON(value))
 }
 
 func named(name string) render.Map { return render.Map{"name": name} }

@@ -3,8 +3,6 @@ package clusterinstance
 import (
 	"fmt"
 
-	kjson "k8s.io/apimachinery/pkg/util/json"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/gotemplate"
@@ -28,27 +26,21 @@ type specialVars struct {
 // ReleaseImage is a method, so that only a template that asks for it needs the ClusterImageSet.
 func (v specialVars) ReleaseImage() string { return v.releaseImage() }
 
-func (b *builder) contextFor(u use) (templateContext, error) {
+func (b *builder) contextFor(u use) templateContext {
 	if b.context == nil {
-		b.context = &templateContext{SpecialVars: specialVars{
+		// Functions such as set and sortAlpha change their argument, and the definition is shared.
+		copied := render.FromJSON[spec](render.JSON(b.spec))
+		b.context = &templateContext{Spec: copied, SpecialVars: specialVars{
 			InstallConfigOverrides: b.installConfig,
 			ControlPlaneAgents:     b.agents[master], WorkerAgents: b.agents[worker], ArbiterAgents: b.agents[arbiter],
 			releaseImage: b.releaseImage,
 		}}
-		// Functions such as set and sortAlpha change their argument, and the definition is shared.
-		text, err := kjson.Marshal(b.spec)
-		if err == nil {
-			err = kjson.Unmarshal(text, &b.context.Spec)
-		}
-		if err != nil {
-			return templateContext{}, err
-		}
 	}
 	context := *b.context
 	if u.node >= 0 {
 		context.SpecialVars.CurrentNode = context.Spec.Nodes[u.node]
 	}
-	return context, nil
+	return context
 }
 
 func (b *builder) releaseImage() string {
@@ -63,15 +55,9 @@ func (b *builder) releaseImage() string {
 
 // runTemplates returns the object that each value of a ConfigMap gives.
 func (b *builder) runTemplates(configMap render.Object, u use) []render.Map {
-	context, err := b.contextFor(u)
-	if err != nil {
-		b.report.Add(render.InternalProblem(u.at, err))
-		return nil
-	}
-	var (
-		objects []render.Map
-		work    gotemplate.Work
-	)
+	context := b.contextFor(u)
+	var objects []render.Map
+	var work gotemplate.Work
 	data := render.MapAt(configMap.Object, "data")
 	if len(data) == 0 {
 		b.report.Warn(u.at, yamldoc.Quote(configMap.Ref().String())+" holds no template", "put the templates under its data")

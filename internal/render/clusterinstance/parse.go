@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -38,6 +37,7 @@ type definition struct {
 	installConfig string
 	// agents counts the nodes by role.
 	agents map[string]int
+	uses   []use
 }
 
 // Parse returns the site that a document defines, valid or not. If its cluster's name cannot
@@ -53,9 +53,7 @@ func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	}
 	if render.CheckNodeCount(&report, f.Get("nodes")) {
 		d.parse(doc, &report)
-		for _, n := range f.Get("nodes").Items() {
-			def.Hosts = append(def.Hosts, render.HostOf(n))
-		}
+		def.Hosts = render.HostsOf(f.Get("nodes"))
 	}
 	if !report.Require(name) {
 		return nil, report.Problems()
@@ -87,11 +85,15 @@ func (d *definition) parse(doc yamldoc.Document, report *yamldoc.Report) {
 	}
 
 	d.spec.parse(f, report)
+	d.parseLevel(-1, f, report)
 	d.installConfig = render.NewInstallConfig(f.Get("installConfigOverrides"), d.spec.NetworkType, d.spec.CPUPartitioning, report).Whole
 	d.agents = map[string]int{}
 	for i, item := range f.Get("nodes").Items() {
 		n := &d.spec.Nodes[i]
-		n.parse(item, report)
+		if item.IsMap() {
+			n.parse(item, report)
+			d.parseLevel(i, item, report)
+		}
 		d.agents[n.Role]++
 	}
 	d.checkRoles(f, report)
@@ -142,14 +144,11 @@ func (s *spec) parse(f yamldoc.Field, report *yamldoc.Report) {
 		if len(vips.Items()) > 2 {
 			report.Error(vips.Place, "there are more than two addresses", "give one for IPv4 and one for IPv6 at most")
 		}
-		for _, vip := range vips.Items() {
-			render.CheckIP(report, vip)
-		}
+		render.CheckIP(report, vips.Items()...)
 	}
-	networks := slices.Concat(f.Get("clusterNetwork").Items(), f.Get("machineNetwork").Items(), f.Get("serviceNetwork").Items())
-	requireIn(report, networks, "cidr")
-	for _, network := range networks {
-		render.CheckCIDR(report, network.Get("cidr"))
+	for _, key := range []string{"clusterNetwork", "machineNetwork", "serviceNetwork"} {
+		requireIn(report, f.Get(key).Items(), "cidr")
+		render.CheckCIDR(report, f.Get(key).Each("cidr")...)
 	}
 	if s.DiskEncryption != nil {
 		s.DiskEncryption.Type = cmp.Or(s.DiskEncryption.Type, "none")
@@ -158,13 +157,9 @@ func (s *spec) parse(f yamldoc.Field, report *yamldoc.Report) {
 		report.Require(f.Get("reinstall", "generation"))
 		enum(&s.Reinstall.PreservationMode, f.Get("reinstall", "preservationMode"), report, "None", "All", "ClusterIdentity")
 	}
-	s.level.parse(f, report)
 }
 
 func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
-	if !f.IsMap() {
-		return
-	}
 	report.Require(f.Get("hostName"))
 	requireGiven(report, f, "bmcAddress", "bmcCredentialsName")
 	requireIn(report, []yamldoc.Field{f.Get("bmcCredentialsName")}, "name")
@@ -186,20 +181,18 @@ func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 		report.Error(nics.Place, "the list is empty", "add an interface, or remove nodeNetwork")
 	}
 	requireIn(report, nics.Items(), "name", "macAddress")
-	for _, nic := range nics.Items() {
-		render.CheckMAC(report, nic.Get("macAddress"))
-	}
-	n.level.parse(f, report)
+	render.CheckMAC(report, nics.Each("macAddress")...)
 }
 
-func (l *level) parse(f yamldoc.Field, report *yamldoc.Report) {
-	refs := f.Get("templateRefs")
+// parseLevel reads what both the cluster and a node can set.
+func (d *definition) parseLevel(node int, f yamldoc.Field, report *yamldoc.Report) {
+	l, refs := d.levels(node)[0], f.Get("templateRefs")
 	if len(l.TemplateRefs) == 0 {
 		const fix = "name one, such as ai-cluster-templates-v1 on the cluster and ai-node-templates-v1 on a node"
 		report.Error(refs.Place, "no template is named", fix)
 	}
-	for _, ref := range refs.Items() {
-		l.refsAt = append(l.refsAt, ref.Place)
+	for i, ref := range refs.Items() {
+		d.uses = append(d.uses, use{l.TemplateRefs[i], ref.Place, node})
 	}
 	requireIn(report, refs.Items(), "name", "namespace")
 	requireIn(report, f.Get("pruneManifests").Items(), "apiVersion", "kind")

@@ -2,7 +2,6 @@ package clusterinstance
 
 import (
 	"cmp"
-	"iter"
 	"reflect"
 	"slices"
 	"strconv"
@@ -24,19 +23,6 @@ type use struct {
 	at  yamldoc.Place
 	// node is the index of the entry's node, or -1 for the cluster.
 	node int
-}
-
-func (d *definition) uses() iter.Seq[use] {
-	return func(yield func(use) bool) {
-		for n := -1; n < len(d.spec.Nodes); n++ {
-			l := d.levels(n)[0]
-			for i, at := range l.refsAt {
-				if !yield(use{l.TemplateRefs[i], at, n}) {
-					return
-				}
-			}
-		}
-	}
 }
 
 // levels returns the levels that apply to the objects of a node, or of the cluster, nearest first.
@@ -66,17 +52,16 @@ func lookUp(in render.Inputs, ref contract.ObjectRef) (render.Object, bool) {
 // Reads implements render.Format.
 func (d *definition) Reads(in render.Inputs) render.Reads {
 	var reads render.Reads
-	seen, custom := map[namespacedRef]bool{}, false
-	for u := range d.uses() {
-		if !seen[u.ref] {
-			seen[u.ref] = true
-			reads.Objects = append(reads.Objects, u.ref.configMap())
-			_, found := lookUp(in, u.ref.configMap())
-			custom = custom || found
-		}
+	for _, u := range d.uses {
+		reads.Objects = append(reads.Objects, u.ref.configMap())
+	}
+	reads.Objects = render.Distinct(reads.Objects)
+	inGit := func(ref contract.ObjectRef) bool {
+		_, found := lookUp(in, ref)
+		return found
 	}
 	// No built-in template reads the release image.
-	if custom {
+	if slices.ContainsFunc(reads.Objects, inGit) {
 		reads.Objects = append(reads.Objects, d.imageSet())
 	}
 	return reads
@@ -97,7 +82,7 @@ func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.O
 	b := &builder{definition: d, in: in, report: report}
 	var objects []render.Object
 	seen := map[contract.ObjectRef]render.Map{}
-	for u := range d.uses() {
+	for _, u := range d.uses {
 		if !b.budget.Spend(0, u.at, report) {
 			return nil
 		}
@@ -129,16 +114,16 @@ func waveOf(o render.Object) (int, error) {
 }
 
 // expand returns the objects of the user's ConfigMap, or else of the built-in set.
-func (b *builder) expand(u use) []render.Map {
+func (b *builder) expand(u use) (objects []render.Map) {
 	if configMap, found := lookUp(b.in, u.ref.configMap()); found {
 		return b.runTemplates(configMap, u)
 	}
 	ofCluster, ofNode := clusterSets[u.ref.Name], nodeSets[u.ref.Name]
 	switch {
 	case ofCluster != nil:
-		return b.charged(ofCluster(b.definition), u)
+		objects = ofCluster(b.definition)
 	case ofNode != nil && u.node >= 0:
-		return b.charged(ofNode(b.definition, &b.spec.Nodes[u.node]), u)
+		objects = ofNode(b.definition, &b.spec.Nodes[u.node])
 	case ofNode != nil:
 		b.report.Error(u.at, yamldoc.Quote(u.ref.Name)+" is a set of templates for a node", "move it to the node's templateRefs")
 	default:
@@ -150,10 +135,6 @@ func (b *builder) expand(u use) []render.Map {
 		cause := "the templates " + yamldoc.Quote(u.ref.Namespace+"/"+u.ref.Name) + " are neither built in nor in the repository"
 		b.report.Error(u.at, cause, fix)
 	}
-	return nil
-}
-
-func (b *builder) charged(objects []render.Map, u use) []render.Map {
 	for _, content := range objects {
 		b.budget.Spend(render.SizeOf(content), u.at, b.report)
 	}

@@ -1,9 +1,6 @@
 package clusterinstance
 
-import (
-	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/yamldoc"
-)
+import "github.com/ztpflow/ztpflow/internal/render"
 
 // Users' templates reach these types by their Go field names, so those names are part of the
 // format. The json tags are the keys of the input, and of what toYaml and toJson print.
@@ -44,9 +41,6 @@ type level struct {
 	ExtraLabels         map[string]map[string]string `json:"extraLabels,omitempty"`
 	SuppressedManifests []string                     `json:"suppressedManifests,omitempty"`
 	PruneManifests      []typeRef                    `json:"pruneManifests,omitempty"`
-
-	// refsAt goes with TemplateRefs.
-	refsAt []yamldoc.Place
 }
 
 type nameRef struct {

@@ -63,11 +63,9 @@ func Of(doc yamldoc.Document) Role {
 func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	f, ok := byKind[doc.Kind]
 	if !ok {
-		return nil, []contract.Problem{{
-			File: doc.File, Line: doc.Line, Field: "kind",
-			Cause: yamldoc.Quote(doc.Kind) + " defines no site or policy set",
-			Fix:   yamldoc.Suggest(doc.Kind, render.SortedKeys(byKind), "list the file under resources"),
-		}}
+		at := yamldoc.Place{File: doc.File, Line: doc.Line, Field: "kind"}
+		fix := yamldoc.Suggest(doc.Kind, render.SortedKeys(byKind), "list the file under resources")
+		return nil, []contract.Problem{at.Problem(yamldoc.Quote(doc.Kind)+" defines no site or policy set", fix)}
 	}
 	return f.parse(doc)
 }

@@ -5,11 +5,9 @@ package kustomize
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path"
 	"regexp"
-	"testing/fstest"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -33,15 +31,6 @@ func ProblemOf(err error) contract.Problem {
 		return e.Problem
 	}
 	return contract.Problem{Cause: yamldoc.Explain(err)}
-}
-
-// InMemory returns a tree of the given files.
-func InMemory(files map[string][]byte) fs.FS {
-	tree := make(fstest.MapFS, len(files))
-	for name, data := range files {
-		tree[path.Clean(name)] = &fstest.MapFile{Data: data}
-	}
-	return tree
 }
 
 // Documents returns what the kustomization in a directory builds, in build order. The lines
@@ -72,7 +61,8 @@ func (b *Budget) Documents(build render.Build) ([]yamldoc.Document, error) {
 }
 
 func (b *Budget) run(build render.Build) ([]string, error) {
-	defer children.reserve()()
+	children.slots <- struct{}{}
+	defer func() { <-children.slots }()
 	// A build that it has waited for may have passed a limit.
 	if err := b.admit(build); err != nil {
 		return nil, err

@@ -69,15 +69,10 @@ func (e exitError) Error() string { return e.String() }
 var children = childPool{slots: make(chan struct{}, maxChildren)}
 
 type childPool struct {
+	// slots has an entry for each build that is under way.
 	slots chan struct{}
 	mu    sync.Mutex
 	idle  []*child
-}
-
-// reserve waits until fewer than maxChildren builds are under way.
-func (p *childPool) reserve() (release func()) {
-	p.slots <- struct{}{}
-	return func() { <-p.slots }
 }
 
 // run builds in an idle child, or else in a new one.

@@ -1,9 +1,7 @@
 package kustomize
 
 import (
-	"net/url"
-	"strconv"
-	"strings"
+	"k8s.io/kube-openapi/pkg/validation/spec"
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -50,29 +48,14 @@ func (v *vetter) checkReferences(f yamldoc.Field, schema render.Map) {
 	}
 }
 
-var pointerEscapes = strings.NewReplacer("~1", "/", "~0", "~")
-
 // pointee returns the map that a reference such as #/definitions/Pool names, or nil.
-func pointee(schema render.Map, ref string) render.Map {
-	u, err := url.Parse(ref)
+func pointee(schema render.Map, text string) render.Map {
+	ref, err := spec.NewRef(text)
 	if err != nil {
 		return nil
 	}
-	var value any = schema
-	for token := range strings.SplitSeq(strings.TrimPrefix(u.Fragment, "/"), "/") {
-		switch inside := value.(type) {
-		case render.Map:
-			value = inside[pointerEscapes.Replace(token)]
-		case []any:
-			i, err := strconv.Atoi(token)
-			if err != nil || i < 0 || i >= len(inside) {
-				return nil
-			}
-			value = inside[i]
-		default:
-			return nil
-		}
-	}
+	// The library reports a reference that names nothing.
+	value, _, _ := ref.GetPointer().Get(schema)
 	m, _ := value.(render.Map)
 	return m
 }

@@ -12,29 +12,24 @@ import (
 )
 
 // Reads implements render.Format.
-func (d *definition) Reads(in render.Inputs) render.Reads {
-	var reads render.Reads
-	seen := map[string]bool{"": true}
-	add := func(written string) {
-		if seen[written] {
-			return
-		}
-		seen[written] = true
-		if p, inside := in.InRepo(written); inside && isKustomization(p) {
-			reads.Repo = append(reads.Repo, kustomize.Reads(in.Repo, p.Name())...)
-		} else if inside {
-			reads.Add(p)
-		}
-	}
-	for i := range d.Policies {
-		for j := range d.Policies[i].Manifests {
-			m := &d.Policies[i].Manifests[j]
-			add(m.Path)
-			add(m.OpenAPI.Path)
+func (d *definition) Reads(in render.Inputs) (reads render.Reads) {
+	var paths []string
+	for _, p := range d.Policies {
+		for _, m := range p.Manifests {
+			paths = append(paths, m.Path, m.OpenAPI.Path)
 		}
 	}
 	for _, s := range d.placed {
-		add(s.target.path)
+		paths = append(paths, s.target.path)
+	}
+	for _, written := range render.Distinct(paths) {
+		switch p, inside := in.InRepo(written); {
+		case written == "" || !inside:
+		case isKustomization(p):
+			reads.Repo = append(reads.Repo, kustomize.Reads(in.Repo, p.Name())...)
+		default:
+			reads.Add(p)
+		}
 	}
 	return reads
 }
@@ -46,18 +41,17 @@ func isKustomization(dir render.Path) bool {
 // locate resolves a path that must lie below the base directory.
 func (b *builder) locate(written string, at yamldoc.Place) (render.Path, bool) {
 	p, inside := b.in.InRepo(written)
-	base, _ := b.in.InRepo(".")
-	base, err := base.Resolved()
-	resolved := p
+	base, err := render.Resolve(b.in.Repo, path.Clean(b.in.Base))
+	resolved := p.Name()
 	if inside && err == nil {
 		if _, err = p.Stat(); err == nil {
-			resolved, err = p.Resolved()
+			resolved, err = render.Resolve(b.in.Repo, p.Name())
 		}
 	}
 	switch {
 	case err != nil:
 		p.ReportUnreadable(b.report, at, err)
-	case !inside || !resolved.Below(base):
+	case !inside || resolved == base || base != "." && !strings.HasPrefix(resolved, base+"/"):
 		b.report.Error(at, yamldoc.Quote(written)+" is not below the directory of the kustomization", "move it there")
 	default:
 		return p, true
@@ -136,7 +130,7 @@ func (b *builder) build(dir render.Path, m *manifest) ([]yamldoc.Document, bool)
 		hash, _ := b.in.Repo.Hash(name)
 		key = append(key, name, hash)
 	}
-	build := render.Build{Tree: b.in.Repo, Dir: dir.Name(), Key: strings.Join(key, "\x00")}
+	build := render.Build{Tree: b.in.Repo, Dir: dir.Name(), Key: render.Digest(key...)}
 	return b.kustomized(build, m.at, "cannot build "+yamldoc.Quote(m.Path))
 }
 

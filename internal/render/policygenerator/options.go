@@ -2,6 +2,9 @@ package policygenerator
 
 import (
 	"cmp"
+	"reflect"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/ztpflow/ztpflow/internal/render"
 )
@@ -23,73 +26,32 @@ func standardOptions() policyOptions {
 
 func inherit[T comparable](value *T, from T) { *value = cmp.Or(*value, from) }
 
-func inheritList[T any](list *[]T, from []T) {
-	if *list == nil {
-		*list = from
-	}
-}
-
-func inheritMap(m *map[string]string, from map[string]string) {
-	if *m == nil {
-		*m = from
-	}
-}
-
 func (o *policyOptions) inherit(from *policyOptions) {
-	inheritList(&o.Categories, from.Categories)
-	inheritList(&o.Controls, from.Controls)
-	inheritList(&o.Standards, from.Standards)
-	inheritList(&o.Dependencies, from.Dependencies)
-	inheritList(&o.Sets, from.Sets)
-	inheritMap(&o.Annotations, from.Annotations)
-	inheritMap(&o.Labels, from.Labels)
-	inheritMap(&o.ConfigurationAnnotations, from.ConfigurationAnnotations)
-	inherit(&o.Description, from.Description)
-	inherit(&o.Disabled, from.Disabled)
-	inherit(&o.CopyMetadata, from.CopyMetadata)
-	inherit(&o.HubTemplateOptions, from.HubTemplateOptions)
-	inherit(&o.InformGatekeeper, from.InformGatekeeper)
-	inherit(&o.InformKyverno, from.InformKyverno)
-	inherit(&o.Placement.target, from.Placement.target)
-	inherit(&o.Place, from.Place)
-	inherit(&o.PlaceInSet, from.PlaceInSet)
-	if inherit(&o.OrderManifests, from.OrderManifests); *o.OrderManifests {
+	if *cmp.Or(o.OrderManifests, from.OrderManifests) {
 		inherit(&o.Consolidate, new(false))
 	}
-	inherit(&o.Consolidate, from.Consolidate)
-	o.manifestOptions.inherit(&from.manifestOptions)
+	inherit(&o.Placement.target, from.Placement.target)
+	inheritFields(reflect.ValueOf(o).Elem(), reflect.ValueOf(from).Elem())
 }
 
-func (o *manifestOptions) inherit(from *manifestOptions) {
-	inherit(&o.RemediationAction, from.RemediationAction)
-	inherit(&o.Severity, from.Severity)
-	inherit(&o.PruneObjectBehavior, from.PruneObjectBehavior)
-	o.EvaluationInterval.inherit(from.EvaluationInterval)
-	o.CustomMessage.inherit(from.CustomMessage)
-	inheritList(&o.ExtraDependencies, from.ExtraDependencies)
-	inherit(&o.IgnorePending, from.IgnorePending)
-	inherit(&o.ComplianceType, from.ComplianceType)
-	inherit(&o.MetadataComplianceType, from.MetadataComplianceType)
-	inherit(&o.RecordDiff, from.RecordDiff)
-	inherit(&o.RecreateOption, from.RecreateOption)
-	inherit(&o.GatekeeperAction, from.GatekeeperAction)
-	if !o.NamespaceSelector.given() {
-		o.NamespaceSelector = from.NamespaceSelector
-	}
-	if !o.ObjectSelector.given() {
-		o.ObjectSelector = from.ObjectSelector
+// inheritFields gives each option that is not set the value of the level above. A selector is inherited whole or not at all.
+func inheritFields(own, from reflect.Value) {
+	for i := range own.NumField() {
+		switch field := own.Field(i); field.Type() {
+		case reflect.TypeFor[placement]():
+			// A default placement's name is only a stem for those that are generated.
+		case reflect.TypeFor[manifestOptions](), reflect.TypeFor[byCompliance]():
+			inheritFields(field, from.Field(i))
+		default:
+			if field.IsZero() {
+				field.Set(from.Field(i))
+			}
+		}
 	}
 }
 
-func (c *byCompliance) inherit(from byCompliance) {
-	inherit(&c.Compliant, from.Compliant)
-	inherit(&c.Noncompliant, from.Noncompliant)
-}
-
-func (s labelSelector) given() bool { return s.MatchLabels != nil || s.MatchExpressions != nil }
-
-func (s namespaceSelector) given() bool {
-	return s.Include != nil || s.Exclude != nil || s.labelSelector.given()
+func given[T metav1.LabelSelector | namespaceSelector](selector T) bool {
+	return !reflect.ValueOf(selector).IsZero()
 }
 
 // put sets a key unless the value is empty.
@@ -105,10 +67,10 @@ func (o *manifestOptions) configurationSpec() render.Map {
 	put(spec, "pruneObjectBehavior", o.PruneObjectBehavior)
 	put(spec, "evaluationInterval", o.EvaluationInterval.content())
 	put(spec, "customMessage", o.CustomMessage.content())
-	if s := o.NamespaceSelector; s.given() {
-		selector := s.content(true)
-		put(selector, "include", render.TextList(s.Include))
-		put(selector, "exclude", render.TextList(s.Exclude))
+	if s := o.NamespaceSelector; given(s) {
+		selector := render.Selector(s.LabelSelector, true)
+		put(selector, "include", render.List(s.Include))
+		put(selector, "exclude", render.List(s.Exclude))
 		spec["namespaceSelector"] = selector
 	}
 	return spec
@@ -129,8 +91,8 @@ func (o *manifestOptions) objectTemplate(object render.Map) render.Map {
 	put(template, "metadataComplianceType", o.MetadataComplianceType)
 	put(template, "recordDiff", o.RecordDiff)
 	put(template, "recreateOption", o.RecreateOption)
-	if o.ObjectSelector.given() {
-		template["objectSelector"] = o.ObjectSelector.content(true)
+	if given(o.ObjectSelector) {
+		template["objectSelector"] = render.Selector(o.ObjectSelector, true)
 	}
 	return template
 }
@@ -142,27 +104,6 @@ func (c byCompliance) content() render.Map {
 			put(content, key, *value)
 		}
 	}
-	return content
-}
-
-// content returns the selector as it was written, or with values in every expression.
-func (s labelSelector) content(alwaysValues bool) render.Map {
-	content := render.Map{}
-	if s.MatchLabels != nil {
-		content["matchLabels"] = render.TextMap(s.MatchLabels)
-	}
-	if s.MatchExpressions == nil {
-		return content
-	}
-	list := make([]any, len(s.MatchExpressions))
-	for i, e := range s.MatchExpressions {
-		item := render.Map{"key": e.Key, "operator": e.Operator}
-		if alwaysValues || e.Values != nil {
-			item["values"] = render.TextList(e.Values)
-		}
-		list[i] = item
-	}
-	content["matchExpressions"] = list
 	return content
 }
 

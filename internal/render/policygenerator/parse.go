@@ -150,8 +150,7 @@ func checkOwnOptions(f yamldoc.Field, report *yamldoc.Report) {
 	for _, item := range slices.Concat(f.Get("dependencies").Items(), f.Get("extraDependencies").Items()) {
 		report.Require(item.Get("name"))
 	}
-	render.CheckAction(report, f.Get("remediationAction"))
-	render.CheckComplianceType(report, f.Get("complianceType"))
+	render.CheckCompliance(report, f)
 }
 
 func (d *definition) parseManifest(m *manifest, p *policy, f yamldoc.Field, report *yamldoc.Report) {
@@ -162,7 +161,7 @@ func (d *definition) parseManifest(m *manifest, p *policy, f yamldoc.Field, repo
 	if f.IsMap() {
 		report.Require(f.Get("path"))
 	}
-	m.inherit(&p.manifestOptions)
+	inheritFields(reflect.ValueOf(&m.manifestOptions).Elem(), reflect.ValueOf(p.manifestOptions))
 	checkOwnOptions(f, report)
 	if f.Get("extraDependencies").Given() {
 		checkOrder(&p.policyOptions, &m.manifestOptions, f, report)

@@ -2,9 +2,9 @@ package policygenerator
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"slices"
+	"testing/fstest"
 
 	"go.yaml.in/yaml/v3"
 
@@ -61,13 +61,13 @@ func (b *builder) patch(m *manifest, docs []yamldoc.Document, fromFile bool, sch
 	if !slices.ContainsFunc(docs, func(doc yamldoc.Document) bool { return bytes.Contains(schema, []byte(doc.Kind)) }) {
 		schema = nil
 	}
-	files, key, err := patchFiles(objects, patches, schema)
+	build, err := patchBuild(objects, patches, schema)
 	what := "cannot patch " + yamldoc.Quote(m.Path)
 	if err != nil {
 		b.report.Error(m.patchesAt[0], what+": "+yamldoc.Explain(err), "")
 		return nil, false
 	}
-	return b.kustomized(render.Build{Tree: kustomize.InMemory(files), Dir: ".", Key: key}, m.patchesAt[0], what)
+	return b.kustomized(build, m.patchesAt[0], what)
 }
 
 // identify makes each patch name its object, and tells whether it could.
@@ -97,48 +97,33 @@ func (b *builder) identify(m *manifest, objects, patches []render.Map) bool {
 }
 
 func identified(content render.Map) bool {
-	for _, keys := range identity[:requiredIdentity] {
-		if render.TextAt(content, keys...) == "" {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(identity[:requiredIdentity], func(keys []string) bool { return render.TextAt(content, keys...) == "" })
 }
 
-// patchFiles returns a kustomization that applies the patches, and a key for its result.
-func patchFiles(objects, patches []render.Map, schema []byte) (map[string][]byte, string, error) {
-	type file struct {
-		Path string `yaml:"path"`
-	}
-	var k struct {
-		Resources []string `yaml:"resources"`
-		Patches   []file   `yaml:"patches"`
-		OpenAPI   *file    `yaml:"openapi,omitempty"`
-	}
-	contents := map[string]any{"kustomization.yaml": &k}
+// patchBuild returns the build of a kustomization that applies the patches.
+func patchBuild(objects, patches []render.Map, schema []byte) (render.Build, error) {
+	contents := map[string]render.Map{}
+	var resources, listed []any
 	for i, object := range objects {
 		name := fmt.Sprintf("object-%d", i+1)
-		k.Resources, contents[name] = append(k.Resources, name), object
+		resources, contents[name] = append(resources, name), object
 	}
 	for i, patch := range patches {
 		name := fmt.Sprintf("patch-%d", i+1)
-		k.Patches, contents[name] = append(k.Patches, file{name}), patch
+		listed, contents[name] = append(listed, render.Map{"path": name}), patch
 	}
-	files := map[string][]byte{}
-	if schema != nil {
-		k.OpenAPI, files["openapi"] = &file{"openapi"}, schema
+	kustomization := render.Map{"resources": resources, "patches": listed}
+	if contents[kustomize.FileNames[0]] = kustomization; schema != nil {
+		kustomization["openapi"] = render.Map{"path": "openapi"}
 	}
-	for name, content := range contents {
-		text, err := yaml.Marshal(content)
+
+	files, key := fstest.MapFS{"openapi": {Data: schema}}, []string{"patched", string(schema)}
+	for _, name := range render.SortedKeys(contents) {
+		text, err := yaml.Marshal(contents[name])
 		if err != nil {
-			return nil, "", err
+			return render.Build{}, err
 		}
-		files[name] = text
+		files[name], key = &fstest.MapFile{Data: text}, append(key, string(text))
 	}
-	var sums []byte
-	for _, name := range render.SortedKeys(files) {
-		sum := sha256.Sum256(files[name])
-		sums = append(sums, sum[:]...)
-	}
-	return files, "patched\x00" + string(sums), nil
+	return render.Build{Tree: files, Dir: ".", Key: render.Digest(key...)}, nil
 }

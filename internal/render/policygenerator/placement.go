@@ -88,7 +88,7 @@ func (p *placer) place(s subject) string {
 	}
 	p.bySelector[t.written] = name
 	if p.budget.Spend(len(t.written), s.at, p.report) {
-		p.objects = append(p.objects, render.NewObject(p.generate(name, t.selector.content(false)), s.at))
+		p.objects = append(p.objects, render.NewObject(p.generate(name, render.Selector(t.selector, false)), s.at))
 	}
 	return name
 }

@@ -34,7 +34,7 @@ func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.O
 	}
 	for _, set := range d.Sets {
 		content := render.Manifest(render.PolicyGroup+"/v1beta1", kindSet, d.namespace, set.Name)
-		content["spec"] = render.Map{"description": set.Description, "policies": render.TextList(set.Policies)}
+		content["spec"] = render.Map{"description": set.Description, "policies": render.List(set.Policies)}
 		objects = append(objects, render.NewObject(content, set.at))
 	}
 	return append(objects, b.placements()...)
@@ -51,11 +51,7 @@ func (d *definition) policyObject(p *policy, templates []render.Map, dependencie
 	put(metadata, "annotations", annotations)
 	put(metadata, "labels", render.TextMap(p.Labels))
 
-	list := make([]any, len(templates))
-	for i, template := range templates {
-		list[i] = template
-	}
-	spec := render.Map{"disabled": *p.Disabled, "policy-templates": list}
+	spec := render.Map{"disabled": *p.Disabled, "policy-templates": render.List(templates)}
 	put(spec, "remediationAction", commonAction(templates))
 	put(spec, "dependencies", dependencyList(dependencies, d.namespace))
 	if !*p.CopyMetadata {

@@ -1,6 +1,8 @@
 package policygenerator
 
 import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -74,12 +76,12 @@ type manifestOptions struct {
 	IgnorePending       *bool             `json:"ignorePending"`
 
 	// These hold for each object in it.
-	ComplianceType         string        `json:"complianceType"`
-	MetadataComplianceType string        `json:"metadataComplianceType"`
-	RecordDiff             string        `json:"recordDiff"`
-	RecreateOption         string        `json:"recreateOption"`
-	ObjectSelector         labelSelector `json:"objectSelector"`
-	GatekeeperAction       string        `json:"gatekeeperEnforcementAction"`
+	ComplianceType         string               `json:"complianceType"`
+	MetadataComplianceType string               `json:"metadataComplianceType"`
+	RecordDiff             string               `json:"recordDiff"`
+	RecreateOption         string               `json:"recreateOption"`
+	ObjectSelector         metav1.LabelSelector `json:"objectSelector"`
+	GatekeeperAction       string               `json:"gatekeeperEnforcementAction"`
 }
 
 type byCompliance struct {
@@ -87,21 +89,10 @@ type byCompliance struct {
 	Noncompliant *string `json:"noncompliant"`
 }
 
-type labelSelector struct {
-	MatchLabels      map[string]string `json:"matchLabels"`
-	MatchExpressions []expression      `json:"matchExpressions"`
-}
-
-type expression struct {
-	Key      string   `json:"key"`
-	Operator string   `json:"operator"`
-	Values   []string `json:"values"`
-}
-
 type namespaceSelector struct {
 	Include []string `json:"include"`
 	Exclude []string `json:"exclude"`
-	labelSelector
+	metav1.LabelSelector
 }
 
 type dependency struct {

@@ -2,7 +2,6 @@ package policygenerator
 
 import (
 	"cmp"
-	"encoding/json"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
@@ -16,13 +15,13 @@ type target struct {
 	// rule tells whether the field is one that asks for a PlacementRule.
 	rule       bool
 	name, path string
-	selector   labelSelector
+	selector   metav1.LabelSelector
 	// written is equal for selectors that were written alike.
 	written string
 }
 
 // everyCluster is the target of a placement that has none.
-var everyCluster = &target{selector: labelSelector{MatchExpressions: []expression{}}}
+var everyCluster = &target{selector: metav1.LabelSelector{MatchExpressions: []metav1.LabelSelectorRequirement{}}}
 
 // subject is a policy or a set that gets a placement.
 type subject struct {
@@ -63,33 +62,26 @@ func (t *target) parseSelector(f yamldoc.Field, report *yamldoc.Report) {
 	}
 	var trial yamldoc.Report
 	yamldoc.Decoder{Report: &trial, Unknown: yamldoc.RefuseUnknown}.Decode(f, &t.selector)
+	t.written = string(render.JSON(render.Selector(t.selector, false)))
 	if !trial.Failed() {
-		t.written = textOf(t.selector)
 		warnOfSelector(f, report)
 		return
 	}
 	if f.Get("matchLabels").IsMap() || f.Get("matchExpressions").IsList() {
 		report.Add(trial.Problems()...)
-		t.written = textOf(t.selector)
 		return
 	}
 	var labels map[string]string
 	yamldoc.Decoder{Report: report}.Decode(f, &labels)
 	report.CheckLabels(f)
-	t.selector, t.written = labelSelector{}, textOf(labels)
+	t.selector, t.written = metav1.LabelSelector{}, string(render.JSON(labels))
 	for _, key := range render.SortedKeys(labels) {
-		e := expression{Key: key, Operator: string(metav1.LabelSelectorOpExists)}
+		e := metav1.LabelSelectorRequirement{Key: key, Operator: metav1.LabelSelectorOpExists}
 		if labels[key] != "" {
-			e.Operator, e.Values = string(metav1.LabelSelectorOpIn), []string{labels[key]}
+			e.Operator, e.Values = metav1.LabelSelectorOpIn, []string{labels[key]}
 		}
 		t.selector.MatchExpressions = append(t.selector.MatchExpressions, e)
 	}
-}
-
-func textOf[T labelSelector | map[string]string](selector T) string {
-	// Strings always encode.
-	text, _ := json.Marshal(selector)
-	return string(text)
 }
 
 func warnOfSelector(f yamldoc.Field, report *yamldoc.Report) {
@@ -139,21 +131,12 @@ func (d *definition) binding() render.Binding {
 	var binding render.Binding
 	seen := map[string]bool{}
 	for _, s := range d.placed {
-		t := s.target
-		if t.name != "" || t.path != "" {
+		if t := s.target; t.name != "" || t.path != "" {
 			binding.Unknown = true
-			continue
+		} else if !seen[t.written] {
+			seen[t.written] = true
+			binding.Selectors = append(binding.Selectors, t.selector)
 		}
-		if seen[t.written] {
-			continue
-		}
-		seen[t.written] = true
-		selector := metav1.LabelSelector{MatchLabels: t.selector.MatchLabels}
-		for _, e := range t.selector.MatchExpressions {
-			selector.MatchExpressions = append(selector.MatchExpressions,
-				metav1.LabelSelectorRequirement{Key: e.Key, Operator: metav1.LabelSelectorOperator(e.Operator), Values: e.Values})
-		}
-		binding.Selectors = append(binding.Selectors, selector)
 	}
 	return binding
 }

@@ -1,8 +1,8 @@
 package policygentemplate
 
 import (
+	"maps"
 	"regexp"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -11,7 +11,7 @@ import (
 )
 
 // isPlaceholder tells whether a source's value only marks the place for an overlay's.
-func isPlaceholder(value any) bool {
+func isPlaceholder(_ string, value any) bool {
 	text, ok := value.(string)
 	return ok && (text == "" || text[0] == '$')
 }
@@ -28,13 +28,10 @@ func (e *entry) overlay(source render.Map, report *yamldoc.Report) {
 	overlayText(metadata, "labels", e.metadata.Labels)
 	overlayText(metadata, "annotations", e.metadata.Annotations)
 	for i, section := range sections {
-		switch base := source[section].(type) {
-		case render.Map:
+		if base, ok := source[section].(render.Map); ok {
 			merge(base, e.overlays[i], report)
-		default:
-			if e.overlays[i].Given() {
-				source[section] = e.overlays[i].Value()
-			}
+		} else if e.overlays[i].Given() {
+			source[section] = e.overlays[i].Value()
 		}
 	}
 }
@@ -44,24 +41,14 @@ func overlayText(metadata render.Map, key string, overlay map[string]string) {
 		return
 	}
 	base := render.Ensure(metadata, key)
-	for name, value := range base {
-		if isPlaceholder(value) {
-			delete(base, name)
-		}
-	}
-	for name, value := range overlay {
-		base[name] = value
-	}
+	maps.DeleteFunc(base, isPlaceholder)
+	maps.Copy(base, render.TextMap(overlay))
 }
 
 // merge drops a map's own placeholders and lays an overlay over it. It looks inside only the
 // values that the overlay names.
 func merge(source render.Map, overlay yamldoc.Field, report *yamldoc.Report) {
-	for key, value := range source {
-		if isPlaceholder(value) {
-			delete(source, key)
-		}
-	}
+	maps.DeleteFunc(source, isPlaceholder)
 	for key, f := range overlay.Entries() {
 		if f.Given() {
 			source[key] = merged(source[key], f, report)
@@ -94,7 +81,7 @@ func isMap(value any) bool {
 
 func mergedByPosition(source []any, overlay yamldoc.Field, report *yamldoc.Report) []any {
 	items := overlay.Items()
-	if !overlay.IsList() || len(items) != overlay.Len() || slices.ContainsFunc(items, func(f yamldoc.Field) bool { return !f.IsMap() }) {
+	if !overlay.IsListOfMaps() {
 		report.Error(overlay.Place, "the source CR has a list of maps here, and the overlay does not", "write a list of maps")
 		return source
 	}

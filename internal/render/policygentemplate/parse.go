@@ -118,10 +118,8 @@ const (
 // Parse returns the policy set that a document defines, valid or not. If its name cannot be
 // read, Parse returns only problems.
 func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
-	var (
-		report yamldoc.Report
-		typed  document
-	)
+	var report yamldoc.Report
+	var typed document
 	top := doc.Top()
 	spec, name, namespace := top.Get("spec"), top.Get("metadata", "name"), top.Get("metadata", "namespace")
 	yamldoc.Decoder{Report: &report}.Decode(top, &typed)
@@ -140,19 +138,12 @@ func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	return render.PolicySetOf(namespace, name, def, &report)
 }
 
-func textOr(f yamldoc.Field, fallback string) string {
-	if f.Given() {
-		return f.Text()
-	}
-	return fallback
-}
-
 func (d *definition) parseEntries(spec yamldoc.Field, typed *document, report *yamldoc.Report) {
 	wrap := typed.Spec.WrapInPolicy == nil || *typed.Spec.WrapInPolicy
-	complianceType := textOr(spec.Get("complianceType"), "musthave")
+	complianceType := spec.Get("complianceType").TextOr("musthave")
 	var standard policy
 	for i, s := range settings {
-		standard.values[i] = textOr(spec.Get(s.path...), s.standard)
+		standard.values[i] = spec.Get(s.path...).TextOr(s.standard)
 	}
 	byName := map[string]*policy{}
 	for i, f := range spec.Get("sourceFiles").Items() {
@@ -161,7 +152,7 @@ func (d *definition) parseEntries(spec yamldoc.Field, typed *document, report *y
 			continue
 		}
 		e := entry{at: f.Get("fileName").Place, fileName: file.FileName, metadata: file.Metadata}
-		e.complianceType = textOr(f.Get("complianceType"), complianceType)
+		e.complianceType = f.Get("complianceType").TextOr(complianceType)
 		for j, section := range sections {
 			if overlay := f.Get(section); overlay.IsMap() {
 				e.overlays[j] = overlay
@@ -205,8 +196,7 @@ func checkOptions(level yamldoc.Field, report *yamldoc.Report) {
 			render.CheckInterval(report, f)
 		}
 	}
-	render.CheckAction(report, level.Get("remediationAction"))
-	render.CheckComplianceType(report, level.Get("complianceType"))
+	render.CheckCompliance(report, level)
 }
 
 func (d *definition) parseRules(spec yamldoc.Field, report *yamldoc.Report) render.Binding {

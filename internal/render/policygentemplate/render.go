@@ -3,6 +3,8 @@ package policygentemplate
 import (
 	"fmt"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -54,9 +56,11 @@ func (d *definition) Render(in render.Inputs, report *yamldoc.Report) []render.O
 		objects = append(objects, render.NewObject(d.policyObject(p, gathered[p]), p.at))
 		subjects = append(subjects, render.Subject(render.PolicyGroup, "Policy", p.name))
 	}
+	// With no rule the selector still has its empty list.
+	selector := metav1.LabelSelector{MatchExpressions: append([]metav1.LabelSelectorRequirement{}, d.rules...)}
 	rule := render.Subject(render.PlacementRuleGroup, "PlacementRule", d.name+ruleSuffix)
 	return append(objects,
-		render.NewObject(render.PlacementRule(d.namespace, d.name+ruleSuffix, render.Expressions(d.rules)), d.at),
+		render.NewObject(render.PlacementRule(d.namespace, d.name+ruleSuffix, render.Selector(selector, false)), d.at),
 		render.NewObject(render.PlacementBinding(d.namespace, d.name+bindingSuffix, rule, subjects), d.at))
 }
 

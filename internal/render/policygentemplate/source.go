@@ -52,8 +52,7 @@ func (b *builder) locate(e *entry) (render.Path, bool) {
 		names = append(names, more...)
 	}
 	cause := yamldoc.Quote(e.fileName) + " is in neither " + yamldoc.Quote(path.Join(b.in.Base, sourceDirectory)) + " nor the reference"
-	b.report.Error(e.at, cause,
-		yamldoc.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
+	b.report.Error(e.at, cause, yamldoc.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
 	return local, false
 }
 
@@ -74,8 +73,7 @@ func (b *builder) documents(e *entry) []yamldoc.Document {
 	for i, overlay := range e.overlays[:singleDocumentSections] {
 		if len(file.Documents) > 1 && overlay.Len() > 0 {
 			cause := yamldoc.Quote(path.String()) + " holds several documents, so its " + sections[i] + " cannot be overlaid"
-			b.report.Error(overlay.Place, cause,
-				"split the source into files of one document")
+			b.report.Error(overlay.Place, cause, "split the source into files of one document")
 			return nil
 		}
 	}

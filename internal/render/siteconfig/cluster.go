@@ -48,18 +48,11 @@ func parseCluster(f yamldoc.Field, common site, v2 bool, report *yamldoc.Report)
 	return d
 }
 
-// orDefault applies a default to a field that is absent or null. An explicit "" stays.
-func orDefault(value *string, f yamldoc.Field, fallback string) {
-	if !f.Given() {
-		*value = fallback
-	}
-}
-
 func (c *cluster) complete(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
 	config := render.NewInstallConfig(f.Get("installConfigOverrides"), cmp.Or(c.NetworkType, "OVNKubernetes"), c.CPUPartitioning, report)
 	c.InstallConfigOverrides, c.NetworkType = config.Partitioned, config.Whole
 	if f.Get("diskEncryption").Given() {
-		orDefault(&c.DiskEncryption.Type, f.Get("diskEncryption", "type"), "none")
+		c.DiskEncryption.Type = f.Get("diskEncryption", "type").TextOr("none")
 	}
 	c.SiteConfigMap.Namespace = cmp.Or(c.SiteConfigMap.Namespace, "ztp-site")
 	if v2 && len(c.SiteConfigMap.Data) > 0 {
@@ -114,10 +107,10 @@ func (n *node) parse(f yamldoc.Field, report *yamldoc.Report) {
 	if n.Cpuset != "" {
 		n.cpusetAt = f.Get("cpuset").Place
 	}
-	orDefault(&n.Role, f.Get("role"), master)
-	orDefault(&n.BootMode, f.Get("bootMode"), "UEFI")
-	orDefault(&n.AutomatedCleaningMode, f.Get("automatedCleaningMode"), "disabled")
-	orDefault(&n.IronicInspect, f.Get("ironicInspect"), "enabled")
+	n.Role = f.Get("role").TextOr(master)
+	n.BootMode = f.Get("bootMode").TextOr("UEFI")
+	n.AutomatedCleaningMode = f.Get("automatedCleaningMode").TextOr("disabled")
+	n.IronicInspect = f.Get("ironicInspect").TextOr("enabled")
 	report.OneOf(f.Get("ironicInspect"), "enabled", "disabled")
 	n.locate(f, true, report)
 	for i, disk := range f.Get("diskPartition").Items() {
@@ -148,8 +141,9 @@ func (p *partition) parse(f yamldoc.Field, report *yamldoc.Report) {
 
 // locate notes where a level names its files, and checks the kinds that it names.
 func (l *level) locate(f yamldoc.Field, onNode bool, report *yamldoc.Report) {
+	l.files = map[string]named{}
 	if l.BiosConfigRef.FilePath != "" {
-		l.bios = nameOf(f.Get("biosConfigRef", "filePath"))
+		l.files[biosFile] = nameOf(f.Get("biosConfigRef", "filePath"))
 	}
 	allowed := allKinds
 	if onNode {
@@ -159,10 +153,7 @@ func (l *level) locate(f yamldoc.Field, onNode bool, report *yamldoc.Report) {
 		if !slices.Contains(allowed, kind) {
 			report.Error(file.Place, "no template can replace the kind "+yamldoc.Quote(kind)+" here", kindFix(kind, allowed))
 		} else if report.Require(file) {
-			if l.templates == nil {
-				l.templates = map[string]named{}
-			}
-			l.templates[kind] = nameOf(file)
+			l.files[kind] = nameOf(file)
 		}
 	}
 	for kind, entry := range f.Get("crAnnotations", "add").Entries() {

@@ -1,7 +1,6 @@
 package siteconfig
 
 import (
-	"crypto/sha256"
 	"fmt"
 	"strconv"
 	"strings"
@@ -37,8 +36,8 @@ type manifest struct {
 	name, path string
 	template   *gotemplate.Template
 	// text is what goes into the ConfigMap, and is empty if nothing does.
-	text string
-	sum  [sha256.Size]byte
+	text   string
+	digest string
 	// problems count only for a cluster whose filter keeps the manifest.
 	problems []contract.Problem
 	// machineConfig is set if the manifest is one that mergeDefaultMachineConfigs merges.
@@ -148,7 +147,7 @@ func stamp(path string, data []byte, mergeable bool) *manifest {
 		texts[i] = stampedText(doc.Map(), doc.Top().Place, &report)
 	}
 	m := &manifest{path: path, text: strings.Join(texts, "---\n"), problems: report.Problems()}
-	m.sum = sha256.Sum256([]byte(m.text))
+	m.digest = render.Digest(m.text)
 	if mergeable && len(docs) == 1 && docs[0].Kind == kindMachineConfig {
 		m.machineConfig = &docs[0]
 	}

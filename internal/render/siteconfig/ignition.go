@@ -1,14 +1,12 @@
 package siteconfig
 
 import (
-	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_2"
 	"github.com/coreos/ignition/v2/config/v3_2/types"
-	kjson "k8s.io/apimachinery/pkg/util/json"
 
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -24,9 +22,7 @@ func parseIgnition(config render.Map, at yamldoc.Place, report *yamldoc.Report) 
 			return types.Config{}
 		}
 	}
-	// The values are JSON's, so they encode.
-	text, _ := json.Marshal(config)
-	parsed, findings, err := ignition.ParseCompatibleVersion(text)
+	parsed, findings, err := ignition.ParseCompatibleVersion(render.JSON(config))
 	if err != nil {
 		report.Error(at, "the Ignition config cannot be merged: "+yamldoc.Explain(err), unmergeableFix)
 	}
@@ -41,18 +37,6 @@ func parseIgnition(config render.Map, at yamldoc.Place, report *yamldoc.Report) 
 		}
 	}
 	return parsed
-}
-
-func ignitionContent(config types.Config, at yamldoc.Place, report *yamldoc.Report) render.Map {
-	var content render.Map
-	text, err := json.Marshal(config)
-	if err == nil {
-		err = kjson.Unmarshal(text, &content)
-	}
-	if err != nil {
-		report.Error(at, "the merged Ignition config cannot be written: "+yamldoc.Explain(err), unmergeableFix)
-	}
-	return content
 }
 
 // upgradeIgnition turns a config of version 2 into one of 3.2, as the machine config operator does.

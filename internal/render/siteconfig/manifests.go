@@ -174,12 +174,10 @@ func (b *builder) standardDirectory() ([]*directory, bool) {
 
 func (b *builder) runTemplate(file *manifest, set manifestSet, work *gotemplate.Work) {
 	var roles []string
-	for i := range b.cluster.Nodes {
-		role := b.cluster.Nodes[i].pool()
-		if slices.Contains(roles, role) {
-			continue
-		}
-		roles = append(roles, role)
+	for _, n := range b.cluster.Nodes {
+		roles = append(roles, n.pool())
+	}
+	for _, role := range render.Distinct(roles) {
 		out, err := file.template.Run(struct {
 			Role string
 			Data *cluster

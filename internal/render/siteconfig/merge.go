@@ -2,7 +2,6 @@ package siteconfig
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"slices"
 
 	ignition "github.com/coreos/ignition/v2/config/v3_2"
@@ -51,21 +50,16 @@ func (b *builder) mergeMachineConfigs(set manifestSet) {
 		if other, clash := set[key]; clash {
 			b.report.Error(b.manifests.at, yamldoc.Quote(other.path)+" has the name of the merged MachineConfig", "rename it")
 		}
-		set[key], _ = render.Memo(b.in.Cache, groupKey(group), func() (*manifest, int, error) {
+		members := []string{"merged"}
+		for _, m := range group {
+			members = append(members, m.digest, m.path)
+		}
+		set[key], _ = render.Memo(b.in.Cache, render.Digest(members...), func() (*manifest, int, error) {
 			m := mergeGroup(role, group)
 			return m, len(m.text), nil
 		})
 		b.report.Add(set[key].problems...)
 	}
-}
-
-func groupKey(group []*manifest) string {
-	var members []byte
-	for _, m := range group {
-		members = append(append(append(members, m.sum[:]...), m.path...), 0)
-	}
-	sum := sha256.Sum256(members)
-	return "merged\x00" + string(sum[:])
 }
 
 func mergeGroup(role string, group []*manifest) *manifest {
@@ -93,9 +87,9 @@ func mergeGroup(role string, group []*manifest) *manifest {
 		"kind":       kindMachineConfig,
 		"metadata":   render.Map{"name": mergedPrefix + role, "labels": render.Map{roleLabel: role}},
 		"spec": pruned(render.Map{
-			"config":                         ignitionContent(config, at, &report),
-			"kernelArguments":                render.TextList(firstOfEach(all.KernelArguments)),
-			"extensions":                     render.TextList(all.Extensions),
+			"config":                         render.FromJSON[render.Map](render.JSON(config)),
+			"kernelArguments":                render.List(render.Distinct(all.KernelArguments)),
+			"extensions":                     render.List(all.Extensions),
 			"fips":                           all.FIPS,
 			"kernelType":                     all.KernelType,
 			"osImageURL":                     all.OSImage,
@@ -115,15 +109,6 @@ func (s *machineSettings) add(next machineSettings) {
 	if next.KernelType == "realtime" {
 		s.KernelType = next.KernelType
 	}
-}
-
-func firstOfEach(items []string) []string {
-	seen := map[string]bool{}
-	return slices.DeleteFunc(items, func(item string) bool {
-		repeated := seen[item]
-		seen[item] = true
-		return repeated
-	})
 }
 
 func warnOfLostFalse(config yamldoc.Field, report *yamldoc.Report) {

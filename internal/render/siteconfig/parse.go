@@ -56,7 +56,8 @@ func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 
 	sharedDigest := yamldoc.Digest(top.Get("apiVersion"), top.Get("spec").Without("clusters"))
 	inherited := shared.Problems()
-	repeated := firstErrors(inherited)
+	repeated := contract.Errors(inherited)
+	repeated = repeated[:min(len(repeated), maxRepeated)]
 	var defs []render.Definition
 	for _, item := range items {
 		var report yamldoc.Report
@@ -73,11 +74,6 @@ func Parse(doc yamldoc.Document) ([]render.Definition, []contract.Problem) {
 	}
 	refuseDuplicates(defs)
 	return defs, unowned.Problems()
-}
-
-func firstErrors(problems []contract.Problem) []contract.Problem {
-	errs := contract.Errors(problems)
-	return errs[:min(len(errs), maxRepeated)]
 }
 
 func parseSite(top yamldoc.Field, report *yamldoc.Report) site {
@@ -97,24 +93,23 @@ func parseSite(top yamldoc.Field, report *yamldoc.Report) site {
 	decoder.Decode(spec.Without("clusters"), &s)
 	s.locate(spec, false, report)
 	for _, f := range []yamldoc.Field{spec.Get("baseDomain"), spec.Get("pullSecretRef", "name")} {
-		warnIfMissing(f, report)
+		if !f.Given() {
+			report.Warn(f.Place, "the field is missing, and the hub needs it", "give it a value")
+		}
 	}
 	return s
 }
 
 func define(d *definition, f yamldoc.Field, sharedDigest string) render.Definition {
 	digest := sha256.Sum256([]byte(sharedDigest + yamldoc.Digest(f)))
-	def := render.Definition{
+	return render.Definition{
 		ID:     contract.Site(d.cluster.ClusterName),
 		Place:  d.at,
 		Digest: hex.EncodeToString(digest[:]),
 		Labels: d.cluster.managedLabels(),
+		Hosts:  render.HostsOf(f.Get("nodes")),
 		Format: d,
 	}
-	for _, n := range f.Get("nodes").Items() {
-		def.Hosts = append(def.Hosts, render.HostOf(n))
-	}
-	return def
 }
 
 func refuseDuplicates(defs []render.Definition) {

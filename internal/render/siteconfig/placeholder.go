@@ -85,13 +85,16 @@ func (fl *filler) lookUp(name string, at yamldoc.Place) reflect.Value {
 		return value
 	}
 	for part := range strings.SplitSeq(name, ".") {
-		field, ok := exportedField(value.Type(), part)
-		if !ok {
+		var field reflect.Value
+		if value.Kind() == reflect.Struct {
+			field = value.FieldByName(part)
+		}
+		if !field.IsValid() || !field.CanInterface() {
 			cause := "the key is dropped: there is no field " + yamldoc.Quote(part)
 			fl.report.Warn(at, cause, yamldoc.Suggest(part, fieldNames(value.Type()), "remove it"))
 			return reflect.Value{}
 		}
-		value = value.FieldByIndex(field.Index)
+		value = field
 	}
 	return value
 }
@@ -103,14 +106,6 @@ func (c *cluster) placeholderLabels() map[string]string {
 		return c.ClusterLabels
 	}
 	return c.managedLabels()
-}
-
-func exportedField(t reflect.Type, name string) (reflect.StructField, bool) {
-	if t.Kind() != reflect.Struct {
-		return reflect.StructField{}, false
-	}
-	field, ok := t.FieldByName(name)
-	return field, ok && field.IsExported()
 }
 
 func fieldNames(t reflect.Type) []string {
@@ -133,10 +128,9 @@ func (fl *filler) plain(v reflect.Value) any {
 		return nil
 	}
 	switch v.Kind() {
+	case reflect.Invalid:
+		return nil
 	case reflect.Interface:
-		if v.IsNil() {
-			return nil
-		}
 		return fl.plain(v.Elem())
 	case reflect.Struct:
 		return fl.plainStruct(v, render.Map{})

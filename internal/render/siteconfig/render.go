@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -70,10 +69,10 @@ func (d *definition) nodeGets(kind string, n *node) bool {
 	}
 	switch kind {
 	case kindNetwork:
-		_, templated := d.templateFile(kind, n)
+		_, templated := d.file(kind, n)
 		return templated || len(n.NodeNetwork.Config) > 0 || len(n.NodeNetwork.Interfaces) > 0
 	case kindFirmware:
-		_, has := d.biosFile(n)
+		_, has := d.file(biosFile, n)
 		return has
 	default:
 		return true
@@ -89,10 +88,10 @@ func (d *definition) Reads(in render.Inputs) render.Reads {
 		}
 	}
 	for t, n := range d.planned() {
-		add(d.templateFile(t.kind, n))
+		add(d.file(t.kind, n))
 		switch {
 		case t.kind == kindFirmware:
-			add(d.biosFile(n))
+			add(d.file(biosFile, n))
 		case t.kind == kindConfigMap && !t.siteData:
 			d.manifests.reads(in, &reads)
 		}
@@ -172,7 +171,7 @@ func (b *builder) finishInstall(content render.Map, t template) {
 	if b.cluster.accelerated() || (b.v2 && !t.source.Given()) {
 		spec := render.Ensure(content, "spec")
 		delete(spec, "manifestsConfigMapRef")
-		spec["manifestsConfigMapRefs"] = new(filler).plain(reflect.ValueOf(b.cluster.ManifestsConfigMapRefs))
+		spec["manifestsConfigMapRefs"] = render.FromJSON[[]any](render.JSON(b.cluster.ManifestsConfigMapRefs))
 	}
 }
 
@@ -201,7 +200,7 @@ func finishHost(annotations render.Map, t template, n *node) {
 }
 
 func (b *builder) firmwareSettings(n *node) render.Map {
-	file, _ := b.biosFile(n)
+	file, _ := b.file(biosFile, n)
 	var settings map[string]string
 	if docs, _ := b.documents(file); len(docs) > 0 {
 		yamldoc.Decoder{Report: b.report}.Decode(docs[0].Top(), &settings)

@@ -1,6 +1,8 @@
 package siteconfig
 
 import (
+	"cmp"
+
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -28,9 +30,11 @@ type level struct {
 		FilePath string `json:"filePath"`
 	} `json:"biosConfigRef"`
 
-	templates map[string]named
-	bios      named
+	// files holds the crTemplates by kind, and the biosConfigRef under biosFile.
+	files map[string]named
 }
+
+const biosFile = "biosConfigRef"
 
 // named is a file's or a directory's name, and where it was written.
 type named struct {
@@ -152,12 +156,7 @@ type node struct {
 }
 
 // pool returns the node's machine config pool.
-func (n *node) pool() string {
-	if n.Role == "" {
-		return master
-	}
-	return n.Role
-}
+func (n *node) pool() string { return cmp.Or(n.Role, master) }
 
 type nodeNetwork struct {
 	Config     render.Map `json:"config"`

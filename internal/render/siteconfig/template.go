@@ -61,19 +61,11 @@ func (d *definition) levels(n *node) []*level {
 	return []*level{&n.level, &d.cluster.level, &d.site.level}
 }
 
-func (d *definition) templateFile(kind string, n *node) (named, bool) {
+// file returns the nearest crTemplate for a kind, or the nearest biosFile.
+func (d *definition) file(key string, n *node) (named, bool) {
 	for _, l := range d.levels(n) {
-		if file, ok := l.templates[kind]; ok {
+		if file, ok := l.files[key]; ok {
 			return file, true
-		}
-	}
-	return named{}, false
-}
-
-func (d *definition) biosFile(n *node) (named, bool) {
-	for _, l := range d.levels(n) {
-		if l.bios.name != "" {
-			return l.bios, true
 		}
 	}
 	return named{}, false
@@ -83,22 +75,25 @@ func (d *definition) biosFile(n *node) (named, bool) {
 // the one that it filled.
 func (b *builder) instantiate(builtin template, n *node) (render.Map, template) {
 	standard := b.fill(builtin, n)
-	file, ok := b.templateFile(builtin.kind, n)
+	file, ok := b.file(builtin.kind, n)
 	if !ok {
 		return standard, builtin
 	}
-	doc, ok := b.firstDocument(file)
-	if !ok {
+	docs, ok := b.documents(file)
+	if len(docs) == 0 {
+		if ok {
+			b.report.Error(file.at, yamldoc.Quote(file.name)+" is empty", "fill it in, or remove this line")
+		}
 		return standard, builtin
 	}
+	doc := docs[0]
 	custom := template{kind: doc.Kind, content: doc.LabelledMap(), source: doc.Top(), siteData: builtin.siteData}
 	content := b.fill(custom, n)
 	metadata := custom.source.Get("metadata")
 	switch {
 	case doc.Kind != builtin.kind:
 		cause := fmt.Sprintf("the kind is %s, but crTemplates names the file for %s", yamldoc.Quote(doc.Kind), builtin.kind)
-		b.report.Error(custom.source.Get("kind").Place, cause,
-			"make the two agree")
+		b.report.Error(custom.source.Get("kind").Place, cause, "make the two agree")
 	case render.MapAt(content, "metadata") == nil:
 		b.report.Error(metadata.Place, "the template has no metadata", "give it a name, a namespace and a sync-wave annotation")
 	case identity(content) != identity(standard):
@@ -135,18 +130,6 @@ func (b *builder) fill(t template, n *node) render.Map {
 	content, _ := fl.fill(t.content, t.source).(render.Map)
 	b.budget.Spend(fl.size, b.at, b.report)
 	return content
-}
-
-// firstDocument reads a file that holds one document.
-func (b *builder) firstDocument(file named) (yamldoc.Document, bool) {
-	docs, ok := b.documents(file)
-	if ok && len(docs) == 0 {
-		b.report.Error(file.at, yamldoc.Quote(file.name)+" is empty", "fill it in, or remove this line")
-	}
-	if len(docs) == 0 {
-		return yamldoc.Document{}, false
-	}
-	return docs[0], true
 }
 
 func (b *builder) documents(file named) ([]yamldoc.Document, bool) {

@@ -12,16 +12,11 @@ import (
 func warnOfCluster(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
 	render.CheckClusterName(report, f.Get("clusterName"))
 	report.CheckLabels(f.Get("clusterLabels"))
-	for _, network := range slices.Concat(f.Get("clusterNetwork").Items(), f.Get("machineNetwork").Items()) {
-		render.CheckCIDR(report, network.Get("cidr"))
-	}
-	for _, network := range f.Get("serviceNetwork").Items() {
-		render.CheckCIDR(report, network)
-	}
-	singleVIPs := []yamldoc.Field{f.Get("apiVIP"), f.Get("ingressVIP")}
-	for _, vip := range slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items(), singleVIPs) {
-		render.CheckIP(report, vip)
-	}
+	render.CheckCIDR(report, f.Get("clusterNetwork").Each("cidr")...)
+	render.CheckCIDR(report, f.Get("machineNetwork").Each("cidr")...)
+	render.CheckCIDR(report, f.Get("serviceNetwork").Items()...)
+	render.CheckIP(report, slices.Concat(f.Get("apiVIPs").Items(), f.Get("ingressVIPs").Items())...)
+	render.CheckIP(report, f.Get("apiVIP"), f.Get("ingressVIP"))
 	warnOfJSON(f.Get("ignitionConfigOverride"), report)
 	warnOfSuppression(f, clusterKinds, report)
 	if data := f.Get("siteConfigMap"); data.Given() && !v2 {
@@ -35,9 +30,7 @@ func warnOfCluster(f yamldoc.Field, v2 bool, report *yamldoc.Report) {
 func warnOfNode(f yamldoc.Field, report *yamldoc.Report) {
 	render.CheckBMC(report, f.Get("bmcAddress"))
 	render.CheckMAC(report, f.Get("bootMACAddress"))
-	for _, nic := range f.Get("nodeNetwork", "interfaces").Items() {
-		render.CheckMAC(report, nic.Get("macAddress"))
-	}
+	render.CheckMAC(report, f.Get("nodeNetwork", "interfaces").Each("macAddress")...)
 	report.Expect(f.Get("role"), master, "worker", "arbiter")
 	report.Expect(f.Get("bootMode"), "UEFI", "UEFISecureBoot", "legacy")
 	report.Expect(f.Get("automatedCleaningMode"), "disabled", "metadata")
@@ -76,11 +69,5 @@ func warnOfSuppression(f yamldoc.Field, allowed []string, report *yamldoc.Report
 		if kind := entry.Text(); !slices.Contains(allowed, kind) {
 			report.Warn(entry.Place, yamldoc.Quote(kind)+" suppresses nothing here", kindFix(kind, allowed))
 		}
-	}
-}
-
-func warnIfMissing(f yamldoc.Field, report *yamldoc.Report) {
-	if !f.Given() {
-		report.Warn(f.Place, "the field is missing, and the hub needs it", "give it a value")
 	}
 }
