@@ -12,6 +12,6 @@ import (
 
 func main() {
 	os.Exit(cli.Main(func(ctx context.Context, options server.TemporalOptions) (server.Temporal, error) {
-		return embedded.Start(ctx, options)
+		return embedded.Start(ctx, embedded.Options(options))
 	}))
 }

@@ -17,7 +17,7 @@ type Policy struct {
 	// Fresh is the least time for which an answer serves. Retry, if set, is the time for which a failure does.
 	Fresh, Retry time.Duration
 	// Rest times the length of a read passes before the next, up to Timeout, so that a slow read is made less often.
-	Rest time.Duration
+	Rest int
 	// Timeout bounds a read.
 	Timeout time.Duration
 	// Wait is how long a caller waits for a newer answer when there is an older one.
@@ -137,7 +137,7 @@ func (s *Shared[K, V]) refresh(ctx context.Context, key K, e *entry[V]) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now := time.Now()
-	life := max(s.policy.Fresh, min(s.policy.Rest*now.Sub(began), s.policy.Timeout))
+	life := max(s.policy.Fresh, min(time.Duration(s.policy.Rest)*now.Sub(began), s.policy.Timeout))
 	switch {
 	case err == nil:
 		e.Reading = Reading[V]{Value: value, At: now}

@@ -16,18 +16,30 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/server/common/testing/freeport"
 	"go.temporal.io/server/temporal"
+	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/status"
-
-	"github.com/ztpflow/ztpflow/internal/server"
 )
 
 const (
 	loopback     = "127.0.0.1"
 	startTimeout = time.Minute
 )
+
+// Options say where the server keeps its data and listens.
+type Options struct {
+	DataDir   string
+	Namespace string
+	// Port is that of Temporal's API. At 0 a free one is taken.
+	Port int
+	// UIPort at 0 turns the UI off.
+	UIPort int
+	// AnyLocalUser opens both ports to the other users of the machine.
+	AnyLocalUser bool
+	Log          *zap.Logger
+}
 
 // Server is a running Temporal server.
 type Server struct {
@@ -38,7 +50,7 @@ type Server struct {
 }
 
 // Start starts the server, and returns once it answers for the namespace.
-func Start(ctx context.Context, options server.TemporalOptions) (*Server, error) {
+func Start(ctx context.Context, options Options) (*Server, error) {
 	s := &Server{}
 	if err := s.start(ctx, options); err != nil {
 		return nil, errors.Join(err, s.Stop())
@@ -46,7 +58,7 @@ func Start(ctx context.Context, options server.TemporalOptions) (*Server, error)
 	return s, nil
 }
 
-func (s *Server) start(ctx context.Context, options server.TemporalOptions) error {
+func (s *Server) start(ctx context.Context, options Options) error {
 	store, err := openStore(options.DataDir)
 	if err != nil {
 		return err
@@ -75,15 +87,15 @@ func (s *Server) start(ctx context.Context, options server.TemporalOptions) erro
 	if err != nil {
 		return fmt.Errorf("cannot make a key for Temporal's internal ports: %w", err)
 	}
-	services, err := temporal.NewServer(append(serverOptions(store, port, log),
+	server, err := temporal.NewServer(append(serverOptions(store, port, log),
 		temporal.WithAuthorizer(authorizer(options.AnyLocalUser)), temporal.WithTLSConfigFactory(internal))...)
 	if err != nil {
 		return store.unusable(err)
 	}
-	if err := services.Start(); err != nil {
+	if err := server.Start(); err != nil {
 		return fmt.Errorf("cannot start Temporal: %w", err)
 	}
-	s.undo = append(s.undo, func() error { mute(); return services.Stop() })
+	s.undo = append(s.undo, func() error { mute(); return server.Stop() })
 	if err := awaitNamespace(ctx, s.address, options.Namespace); err != nil || ui == nil {
 		return err
 	}

@@ -16,12 +16,11 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/localuser"
-	"github.com/ztpflow/ztpflow/internal/server"
 )
 
 // serveUI assembles Temporal's UI from its routes. The stock server ends the process when it
 // cannot listen, and answers to any host name, which would let a web page send signals.
-func serveUI(listener net.Listener, temporalAddress string, options server.TemporalOptions) (stop func() error, err error) {
+func serveUI(listener net.Listener, temporalAddress string, options Options) (stop func() error, err error) {
 	provider, err := config.NewConfigProviderWithRefresh(&config.Config{
 		TemporalGRPCAddress: temporalAddress,
 		DefaultNamespace:    options.Namespace,
@@ -57,10 +56,10 @@ func serveUI(listener net.Listener, temporalAddress string, options server.Tempo
 	}
 	route.SetRenderRoute(router, "/")
 
-	pages := &http.Server{Handler: router, ReadHeaderTimeout: 10 * time.Second, ConnContext: localuser.ConnContext}
+	server := &http.Server{Handler: router, ReadHeaderTimeout: 10 * time.Second, ConnContext: localuser.ConnContext}
 	// Serve retries failed accepts, and returns only once it is closed.
-	go func() { _ = pages.Serve(listener) }()
-	return pages.Close, nil
+	go func() { _ = server.Serve(listener) }()
+	return server.Close, nil
 }
 
 func ownUserOnly(next echo.HandlerFunc) echo.HandlerFunc {

@@ -1,5 +1,0 @@
-package embedded
-
-import "github.com/ztpflow/ztpflow/internal/server"
-
-type Options = server.TemporalOptions
