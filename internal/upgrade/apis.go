@@ -17,8 +17,7 @@ var (
 
 // Suspects returns the APIs that a pod's log says it could not find. The log may be old, so each
 // needs confirming by discovery.
-func Suspects(log []byte) []API {
-	var suspects []API
+func Suspects(log []byte) (suspects []API) {
 	add := func(api API) {
 		if !slices.Contains(suspects, api) {
 			suspects = append(suspects, api)
@@ -39,8 +38,7 @@ func Suspects(log []byte) []API {
 }
 
 // Namespaces returns those that an operator lists as its own, in its order.
-func (o Operator) Namespaces() []string {
-	var namespaces []string
+func (o Operator) Namespaces() (namespaces []string) {
 	for _, related := range o.Status.RelatedObjects {
 		if related.Group == "" && related.Resource == "namespaces" && related.Name != "" && !slices.Contains(namespaces, related.Name) {
 			namespaces = append(namespaces, related.Name)

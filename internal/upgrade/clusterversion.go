@@ -2,6 +2,7 @@ package upgrade
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/blang/semver/v4"
@@ -16,12 +17,8 @@ func (cv ClusterVersion) latest() HistoryEntry {
 
 // completed returns the last version that was applied in full.
 func (cv ClusterVersion) completed() string {
-	for _, entry := range cv.Status.History {
-		if entry.State == "Completed" {
-			return entry.Version
-		}
-	}
-	return ""
+	entry, _ := first(cv.Status.History, func(e HistoryEntry) bool { return e.State == "Completed" })
+	return entry.Version
 }
 
 // Started reports whether the cluster's latest update, finished or not, is to target.
@@ -45,42 +42,24 @@ func (cv ClusterVersion) refusal(target string) (Condition, bool) {
 	return accepted, accepted.Status == isFalse && named
 }
 
-// busy returns the condition that shows the cluster to be at work on, or broken at, some version.
-func (cv ClusterVersion) busy() (Condition, bool) {
-	for _, kind := range []string{"Invalid", "Failing", "Progressing"} {
-		if c := cv.Status.Conditions.Get(kind); c.Status == isTrue {
-			return c, true
-		}
-	}
-	return Condition{}, false
-}
-
 // rollsBackTo reports whether target is the one lower version that the cluster accepts.
 func (cv ClusterVersion) rollsBackTo(target string) bool {
-	for _, entry := range cv.Status.History {
-		if entry.Version != cv.Status.Desired.Version {
-			return entry.Version == target && cv.moveTo(target).sameMinor
-		}
-	}
-	return false
+	previous, found := first(cv.Status.History, func(e HistoryEntry) bool { return e.Version != cv.Status.Desired.Version })
+	return found && previous.Version == target && cv.moveTo(target).sameMinor
 }
 
 // ImageOf returns the image that the cluster knows for a version, or "". By version alone it would
 // refuse a conditional update, and ignore a release that is only in its history.
 func (cv ClusterVersion) ImageOf(version string) string {
-	known := append([]Release{}, cv.Status.AvailableUpdates...)
+	known := slices.Clone(cv.Status.AvailableUpdates)
 	for _, update := range cv.Status.ConditionalUpdates {
 		known = append(known, update.Release)
 	}
 	for _, entry := range cv.Status.History {
 		known = append(known, entry.Release)
 	}
-	for _, release := range known {
-		if release.Version == version {
-			return release.Image
-		}
-	}
-	return ""
+	release, _ := first(known, func(r Release) bool { return r.Version == version })
+	return release.Image
 }
 
 // move is how two versions lie to each other. All is false if either is not a semantic version.
@@ -109,10 +88,5 @@ func moveBetween(current, target string) move {
 }
 
 func (cv ClusterVersion) conditional(version string) (ConditionalUpdate, bool) {
-	for _, update := range cv.Status.ConditionalUpdates {
-		if update.Release.Version == version {
-			return update, true
-		}
-	}
-	return ConditionalUpdate{}, false
+	return first(cv.Status.ConditionalUpdates, func(u ConditionalUpdate) bool { return u.Release.Version == version })
 }

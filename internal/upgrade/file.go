@@ -1,6 +1,7 @@
 package upgrade
 
 import (
+	"cmp"
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -70,10 +71,7 @@ type snapshotReader struct {
 
 // add takes one object. The items of a typed list leave their kind out, and have listKind.
 func (r *snapshotReader) add(object yamldoc.Field, listKind string) {
-	kind, name := object.Get("kind").Text(), object.Get("metadata", "name").Text()
-	if kind == "" {
-		kind = listKind
-	}
+	kind, name := cmp.Or(object.Get("kind").Text(), listKind), object.Get("metadata", "name").Text()
 	key := kind + " " + yamldoc.Quote(name)
 	if kind == "ClusterVersion" {
 		key = kind

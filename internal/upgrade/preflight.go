@@ -68,8 +68,7 @@ func shorten(found []finding) []finding {
 }
 
 // Obstacles returns the findings that stop an upgrade, each as "<check>: <message>".
-func Obstacles(findings []contract.UpgradeFinding) []string {
-	var obstacles []string
+func Obstacles(findings []contract.UpgradeFinding) (obstacles []string) {
 	for _, f := range findings {
 		if f.Blocks() {
 			obstacles = append(obstacles, f.Check+": "+f.Message)

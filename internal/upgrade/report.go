@@ -34,23 +34,15 @@ func Report(s Snapshot, request contract.UpgradeRequest, target string) contract
 
 // runLevel is when an update reaches an operator. Levels go one after another, so one stuck
 // operator leaves every later one behind.
-func runLevel(operator string) int {
-	switch operator {
-	case "config-operator":
-		return 10
-	case "etcd", "kube-apiserver":
-		return 20
-	case "kube-controller-manager", "kube-scheduler":
-		return 25
-	case "cloud-controller-manager", "control-plane-machine-set", "machine-api", "baremetal", "openshift-apiserver":
-		return 30
-	case "network", "dns":
-		return 70
-	case "machine-config":
-		return 80
-	default:
-		return 50
-	}
+func runLevel(operator string) int { return cmp.Or(runLevels[operator], 50) }
+
+var runLevels = map[string]int{
+	"config-operator": 10,
+	"etcd":            20, "kube-apiserver": 20,
+	"kube-controller-manager": 25, "kube-scheduler": 25,
+	"cloud-controller-manager": 30, "control-plane-machine-set": 30, "machine-api": 30, "baremetal": 30, "openshift-apiserver": 30,
+	"network": 70, "dns": 70,
+	"machine-config": 80,
 }
 
 // causes returns the operators that hold the update up. The cluster's own word counts before our
@@ -68,8 +60,8 @@ func (s Snapshot) causes(target string) []string {
 	if causes := s.operators(func(o Operator) bool { return !o.at(target) && slices.Contains(named, o.Metadata.Name) }); len(causes) > 0 {
 		return causes
 	}
-	first := runLevel(slices.MinFunc(unfinished, func(a, b string) int { return runLevel(a) - runLevel(b) }))
-	return slices.DeleteFunc(unfinished, func(name string) bool { return runLevel(name) != first })
+	earliest := runLevel(slices.MinFunc(unfinished, func(a, b string) int { return runLevel(a) - runLevel(b) }))
+	return slices.DeleteFunc(unfinished, func(name string) bool { return runLevel(name) != earliest })
 }
 
 // operatorList matches the ways in which the version operator names those that it waits on.
@@ -77,8 +69,7 @@ var operatorList = regexp.MustCompile(`(?:waiting (?:up to \d+ minutes )?on|[Cc]
 	`|these operators:) ([a-z0-9-]+(?:, [a-z0-9-]+)*)`)
 
 // names returns the operators that a condition's message names.
-func (cv ClusterVersion) names(condition string) []string {
-	var names []string
+func (cv ClusterVersion) names(condition string) (names []string) {
 	for _, match := range operatorList.FindAllStringSubmatch(cv.Status.Conditions.Get(condition).Message, -1) {
 		names = append(names, strings.Split(match[1], ", ")...)
 	}

@@ -2,7 +2,11 @@
 // in, and a verdict, preflight findings and the things still to wait for come out.
 package upgrade
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
 
 // The statuses of a condition. Unknown and missing are neither.
 const (
@@ -40,15 +44,32 @@ type Condition struct {
 	LastTransitionTime string `json:"lastTransitionTime"`
 }
 
+// describe returns such as "Degraded=True: a member is down".
+func (c Condition) describe() string {
+	if c.Status == "" {
+		return c.Type + " is not reported"
+	}
+	text := c.Type + "=" + c.Status
+	if why := cmp.Or(c.Message, c.Reason); why != "" {
+		text += ": " + why
+	}
+	return clip(text)
+}
+
 // Conditions are an object's conditions.
 type Conditions []Condition
 
 // Get returns the condition of a type. A missing one has an empty Status.
 func (cs Conditions) Get(kind string) Condition {
-	if i := slices.IndexFunc(cs, func(c Condition) bool { return c.Type == kind }); i >= 0 {
-		return cs[i]
-	}
-	return Condition{Type: kind}
+	c, _ := first(cs, func(c Condition) bool { return c.Type == kind })
+	c.Type = kind
+	return c
+}
+
+// firstTrue returns the condition of the first of the types that holds.
+func (cs Conditions) firstTrue(kinds ...string) (Condition, bool) {
+	kind, found := first(kinds, func(kind string) bool { return cs.is(kind, isTrue) })
+	return cs.Get(kind), found
 }
 
 func (cs Conditions) is(kind, status string) bool { return cs.Get(kind).Status == status }
@@ -98,10 +119,9 @@ type ClusterVersion struct {
 
 // RelatedObject is something that an operator says belongs to it.
 type RelatedObject struct {
-	Group     string `json:"group"`
-	Resource  string `json:"resource"`
-	Namespace string `json:"namespace"`
-	Name      string `json:"name"`
+	Group    string `json:"group"`
+	Resource string `json:"resource"`
+	Name     string `json:"name"`
 }
 
 // OperandVersion is one entry of a ClusterOperator's status.versions.
@@ -122,12 +142,8 @@ type Operator struct {
 
 // version is the entry named "operator". The others are Kubernetes versions and images.
 func (o Operator) version() string {
-	for _, v := range o.Status.Versions {
-		if v.Name == "operator" {
-			return v.Version
-		}
-	}
-	return ""
+	v, _ := first(o.Status.Versions, func(v OperandVersion) bool { return v.Name == "operator" })
+	return v.Version
 }
 
 func (o Operator) degraded() bool       { return !o.Status.Conditions.is("Degraded", isFalse) }
@@ -174,8 +190,24 @@ func (p Pool) pending() bool {
 
 // Operator returns the ClusterOperator of a name.
 func (s Snapshot) Operator(name string) (Operator, bool) {
-	if i := slices.IndexFunc(s.Operators, func(o Operator) bool { return o.Metadata.Name == name }); i >= 0 {
-		return s.Operators[i], true
+	return first(s.Operators, func(o Operator) bool { return o.Metadata.Name == name })
+}
+
+func first[T any](list []T, match func(T) bool) (item T, found bool) {
+	if i := slices.IndexFunc(list, match); i >= 0 {
+		return list[i], true
 	}
-	return Operator{}, false
+	return item, false
+}
+
+// maxText bounds each piece of a cluster's text that we keep.
+const maxText = 500
+
+// clip returns text on one line, cut to maxText bytes.
+func clip(text string) string {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) <= maxText {
+		return text
+	}
+	return strings.ToValidUTF8(text[:maxText-len("...")], "") + "..."
 }

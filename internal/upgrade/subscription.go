@@ -61,7 +61,10 @@ func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.Su
 		return wire.SubscriptionVerdict{Stage: "the cluster has no such Subscription"}
 	}
 	status := s.Subscription.Status
-	v := wire.SubscriptionVerdict{Detail: subscriptionTrouble(status.Conditions)}
+	var v wire.SubscriptionVerdict
+	if trouble, found := status.Conditions.firstTrue(olmTroubles...); found {
+		v.Detail = trouble.describe()
+	}
 	switch {
 	case status.InstalledCSV == want.CSV && s.Installed == nil:
 		v.Stage = want.CSV + " does not exist yet"
@@ -84,15 +87,7 @@ func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.Su
 	return v
 }
 
-func subscriptionTrouble(conditions Conditions) string {
-	troubles := []string{"ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy"}
-	for _, kind := range troubles {
-		if conditions.is(kind, isTrue) {
-			return conditions.Get(kind).describe()
-		}
-	}
-	return ""
-}
+var olmTroubles = []string{"ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy"}
 
 // leadsTo reports whether a CSV is the wanted one, or an earlier version of the same operator.
 func leadsTo(csv, want string) bool {

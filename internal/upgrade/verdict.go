@@ -55,7 +55,7 @@ func (s Snapshot) stateBeforeStart(target string) (contract.UpgradeState, string
 	requested := cv.Requested(target)
 	refusal, refused := cv.refusal(target)
 	bar := s.bar(target)
-	trouble, busy := cv.busy()
+	trouble, busy := cv.Status.Conditions.firstTrue("Invalid", "Failing", "Progressing")
 	switch {
 	case requested && refused:
 		return contract.UpgradeStateBlocked, "the cluster refuses the request: " + refusal.describe()

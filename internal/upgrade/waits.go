@@ -97,8 +97,7 @@ func (d Deadlines) operator(o contract.UpgradeOperator, r wire.Reading) Wait {
 }
 
 // Pools waits for each pool, and for any operator that the reboots upset.
-func (d Deadlines) Pools(r wire.Reading, skipped []string) []Wait {
-	var waits []Wait
+func (d Deadlines) Pools(r wire.Reading, skipped []string) (waits []Wait) {
 	for _, p := range r.Report.Pools {
 		if !p.Pending {
 			continue
@@ -117,8 +116,7 @@ func (d Deadlines) Pools(r wire.Reading, skipped []string) []Wait {
 }
 
 // Gates waits for each gate that is closed.
-func (d Deadlines) Gates(r wire.Reading) []Wait {
-	var waits []Wait
+func (d Deadlines) Gates(r wire.Reading) (waits []Wait) {
 	for _, gate := range r.ClosedGates {
 		allowed := limit(d.Gate, defaultGate)
 		waits = append(waits, Wait{Kind: contract.UpgradeOfGate, Name: gate.Name, Message: gate.Message, Limit: allowed})
