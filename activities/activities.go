@@ -26,10 +26,8 @@ import (
 
 // Environment is what the activities work with.
 type Environment struct {
-	Hub      *kube.Client
-	Temporal client.Client
-	// Namespace is the Temporal namespace of that client.
-	Namespace string
+	Hub       *kube.Client
+	Temporal  client.Client
 	Repos     map[string]Repo
 	Reference *gitrepo.Reference
 	Deadlines wire.Deadlines

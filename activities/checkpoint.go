@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,17 +27,17 @@ func (e *Environment) checkRollout(ctx context.Context, name, id string, serial 
 	return checkpoint, err
 }
 
-// cancelIfEnded cancels a site's operation, which may be nil, if its rollout has ended. It returns why.
-func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contract.OperationRef) (why string, err error) {
+// cancelIfEnded cancels a site's operation, which may be nil, if its rollout has ended. ended then says so.
+func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contract.OperationRef) (ended, err error) {
 	if op == nil {
-		return "", nil
+		return nil, nil
 	}
 	checkpoint, err := store.RolloutCheckpoint(ctx, e.Hub, op.Rollout, op.RosterID())
 	if err != nil || checkpoint.Ending == "" {
-		return "", err
+		return nil, err
 	}
 	cancel := contract.Operation{ID: op.ID, Rollout: op.Rollout, Cancel: true}
-	return fmt.Sprintf("rollout %s is %s: %s", op.Rollout, checkpoint.Ending, checkpoint.Why), errors.Join(
+	return fmt.Errorf("rollout %s is %s: %s", op.Rollout, checkpoint.Ending, checkpoint.Why), errors.Join(
 		e.signalIfRunning(ctx, contract.RolloutWorkflowID(op.Rollout), wire.SignalCheckpoint, checkpoint),
 		e.signalIfRunning(ctx, contract.Site(site).String(), contract.SignalOperation, cancel),
 	)
@@ -44,11 +45,8 @@ func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contra
 
 // checkOperation fails if a step is for a rollout that has ended.
 func (e *Environment) checkOperation(ctx context.Context, site string, op *contract.OperationRef) error {
-	why, err := e.cancelIfEnded(ctx, site, op)
-	if err == nil && why != "" {
-		return errors.New(why)
-	}
-	return err
+	ended, err := e.cancelIfEnded(ctx, site, op)
+	return cmp.Or(err, ended)
 }
 
 // CheckpointUpgrade writes an upgrade's checkpoint.
@@ -61,10 +59,10 @@ func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) er
 	id := contract.UpgradeWorkflowID(c.Site)
 	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
-		var why string
-		if why, err = e.cancelIfEnded(ctx, c.Site, c.Operation); why != "" {
+		var ended error
+		if ended, err = e.cancelIfEnded(ctx, c.Site, c.Operation); ended != nil {
 			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "rollout " + c.Operation.Rollout + " has ended"}
-			return errors.Join(errors.New(why), err, e.signalIfRunning(ctx, id, contract.CommandAbort, abort))
+			return errors.Join(ended, err, e.signalIfRunning(ctx, id, contract.CommandAbort, abort))
 		}
 	}
 	if err != nil || checkpoint.Outcome == "" && checkpoint.Pauses <= c.Pauses {

@@ -185,6 +185,15 @@ func (u *Units) MarkConfigured(ctx context.Context, site wire.ConfiguredSite) (w
 	return u.Observe(ctx, site.Watch)
 }
 
+// MarkCluster changes the labels and annotations of the site's ManagedCluster.
+func (u *Units) MarkCluster(ctx context.Context, marking wire.Marking) (struct{}, error) {
+	defer keepAlive(ctx)()
+	if err := u.checkOperation(ctx, marking.Unit.Name, marking.Operation); err != nil {
+		return struct{}{}, err
+	}
+	return struct{}{}, sorted(apply.MarkCluster(ctx, u.Hub, marking.Owner, marking.Marks))
+}
+
 // SitePolicies lists the policies on a site. It reads the cache, so that looking costs the hub nothing.
 func (u *Units) SitePolicies(ctx context.Context, site contract.UnitID) ([]contract.PolicyState, error) {
 	defer keepAlive(ctx)()

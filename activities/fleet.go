@@ -34,10 +34,6 @@ func unitOf(run visibility.Run) (unit wire.Running, ok bool) {
 	return unit, ok
 }
 
-func (e *Environment) status(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
-	return query[contract.Status](ctx, e, unit.String())
-}
-
 func query[T any](ctx context.Context, e *Environment, workflowID string) (T, error) {
 	status, err := visibility.Query[T](ctx, e.Temporal, workflowID, contract.QueryStatus)
 	if err != nil {

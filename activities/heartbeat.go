@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -38,18 +39,12 @@ func startHeartbeat(ctx context.Context) *heartbeat {
 func keepAlive(ctx context.Context) (stop func()) { return startHeartbeat(ctx).stop }
 
 func (h *heartbeat) beatEvery(interval time.Duration) {
-	ticker := time.NewTicker(interval)
-	defer ticker.Stop()
-	for {
-		select {
-		case <-h.ctx.Done():
-			return
-		case <-ticker.C:
-			h.mu.Lock()
-			activity.RecordHeartbeat(h.ctx, h.details)
-			h.mu.Unlock()
-		}
-	}
+	_ = wait.PollUntilContextCancel(h.ctx, interval, false, func(context.Context) (done bool, err error) {
+		h.mu.Lock()
+		defer h.mu.Unlock()
+		activity.RecordHeartbeat(h.ctx, h.details)
+		return false, nil
+	})
 }
 
 // report heartbeats at once if the details are new.

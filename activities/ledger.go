@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/handover"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
@@ -87,4 +88,21 @@ func (u *Units) Record(ctx context.Context, c wire.HistoryRequest) error {
 func (u *Units) ReadHistory(ctx context.Context, unit contract.UnitID) (contract.History, error) {
 	defer keepAlive(ctx)()
 	return store.History(ctx, u.Hub, unit)
+}
+
+// ReadPredecessor returns what a run of an earlier release knew. If Temporal no longer has its history,
+// the unit starts from Git and its ledger, like one whose workflow was lost.
+func (u *Units) ReadPredecessor(ctx context.Context, of wire.Predecessor) (wire.Inheritance, error) {
+	defer keepAlive(ctx)()
+	events, err := handover.Events(ctx, u.Temporal, of)
+	if err != nil && !visibility.IsNotFound(err) {
+		return wire.Inheritance{}, err
+	}
+	var recorded contract.History
+	if handover.NeedsRecord(events) {
+		if recorded, err = u.ReadHistory(ctx, of.Unit); err != nil {
+			return wire.Inheritance{}, err
+		}
+	}
+	return handover.Read(events, recorded.Events), nil
 }

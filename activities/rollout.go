@@ -143,3 +143,23 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 	}
 	return "", nil
 }
+
+// InspectUpgrade words an upgrade's status as a report to a rollout.
+func (u *Units) InspectUpgrade(ctx context.Context, inspection wire.Inspection) (contract.OperationReport, error) {
+	defer keepAlive(ctx)()
+	id := contract.UpgradeWorkflowID(inspection.Site)
+	status, err := query[contract.UpgradeStatus](ctx, u.Environment, id)
+	if err != nil && !visibility.IsNotFound(err) {
+		return contract.OperationReport{}, err
+	}
+	if status.ID != inspection.ID || inspection.Ended && !status.Phase.Ended() {
+		const message = "its workflow did not start, or was terminated"
+		return contract.OperationReport{Result: contract.SiteFailed, Cause: "lost their upgrade", Message: message}, nil
+	}
+	firstHop := status.Request.Via == "" || status.Target == status.Request.Via
+	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting && firstHop
+	if inspection.Withdraw != "" && unstarted {
+		err = u.signalIfRunning(ctx, id, contract.CommandAbort, contract.UpgradeCommand{By: "ztpflow", Reason: inspection.Withdraw})
+	}
+	return rollout.ReportOn(status), err
+}

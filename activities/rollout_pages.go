@@ -90,7 +90,7 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 }
 
 func (r *Rollouts) findings(ctx context.Context, site string, request *contract.UpgradeRequest) ([]string, error) {
-	status, err := r.status(ctx, contract.Site(site))
+	status, err := query[contract.Status](ctx, r.Environment, contract.Site(site).String())
 	switch {
 	case visibility.IsNotFound(err):
 		return []string{"there is no such site"}, nil

@@ -77,6 +77,6 @@ func (u *Units) Preview(ctx context.Context, request contract.PreviewRequest) (c
 	if request.Mode != contract.ModePrune {
 		return teardown.Preview(ctx, u.Hub, request.Unit, request.Mode)
 	}
-	status, err := u.status(ctx, request.Unit)
+	status, err := query[contract.Status](ctx, u.Environment, request.Unit.String())
 	return contract.Preview{Delete: append([]contract.ObjectRef{}, status.Dropped...), Others: []contract.ObjectRef{}}, err
 }

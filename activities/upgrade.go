@@ -137,8 +137,7 @@ func (u *Upgrades) UpgradeDiagnose(ctx context.Context, suspects wire.UpgradeSus
 	return upgradeDiagnoses(ctx, client, suspects.Operators), nil
 }
 
-func upgradeDiagnoses(ctx context.Context, client *spoke.Client, operators []string) []contract.UpgradeDiagnosis {
-	var diagnoses []contract.UpgradeDiagnosis
+func upgradeDiagnoses(ctx context.Context, client *spoke.Client, operators []string) (diagnoses []contract.UpgradeDiagnosis) {
 	for _, operator := range operators[:min(len(operators), upgradeMaxDiagnoses)] {
 		diagnoses = append(diagnoses, client.Diagnose(ctx, operator))
 	}

@@ -81,7 +81,7 @@ func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct 
 func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.temporal, Namespace: b.config.Temporal.Namespace})
+	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.temporal})
 	if err != nil {
 		return err
 	}

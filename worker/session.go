@@ -139,7 +139,7 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		return nil, err
 	}
 	env := &activities.Environment{
-		Hub: target, Temporal: checks.temporal, Namespace: config.Temporal.Namespace, Reference: reference,
+		Hub: target, Temporal: checks.temporal, Reference: reference,
 		RunsTALM: runsTALM, ReportDrift: config.ReportDrift, CheckHub: checks.CheckHub,
 		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: config.Log,
 		Deadlines: wire.Deadlines(config.Deadlines),

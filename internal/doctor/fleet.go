@@ -35,7 +35,10 @@ type fleet struct {
 // readFleet fetches into a folder of its own, since a running server owns its mirrors.
 func readFleet(ctx context.Context, s Settings, target *target) fleet {
 	f := fleet{kinds: map[contract.ObjectKind]bool{}}
-	reference, unreadable := openReference(s.ReferenceDir)
+	reference, unreadable := gitrepo.OpenReference(s.ReferenceDir)
+	if unreadable != nil {
+		reference, _ = gitrepo.OpenReference("") // An empty one cannot fail, and lets Git still be checked.
+	}
 	mirrors, err := os.MkdirTemp("", "ztpflow-doctor-")
 	if err != nil {
 		f.findings = append(f.findings, Finding{checkGit, Failed, err.Error(), "set TMPDIR to a folder that can be written"})
@@ -49,15 +52,6 @@ func readFleet(ctx context.Context, s Settings, target *target) fleet {
 	}
 	f.findings = append(f.findings, f.judgeReference(s.ReferenceDir, unreadable))
 	return f
-}
-
-// openReference gives an empty reference along with an error, so that Git can still be checked.
-func openReference(dir string) (*gitrepo.Reference, error) {
-	reference, err := gitrepo.OpenReference(dir)
-	if err != nil {
-		reference, _ = gitrepo.OpenReference("") // With no directory there is nothing to fail.
-	}
-	return reference, err
 }
 
 func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *gitrepo.Reference) (loaded *catalog.Catalog) {

@@ -12,6 +12,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validate/content"
 	"k8s.io/apimachinery/pkg/labels"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -51,16 +52,13 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 		return Roster{}, err
 	}
 	var roster Roster
-	known, chosen := map[string]Cluster{}, map[string]bool{}
-	for _, name := range request.Sites {
-		chosen[name] = true
-	}
+	known, chosen := map[string]Cluster{}, sets.New(request.Sites...)
 	for _, cluster := range clusters {
 		known[cluster.Name] = cluster
 		matches := slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(cluster.Labels)) })
 		if matches && cluster.Managed {
-			chosen[cluster.Name] = true
-		} else if matches && !chosen[cluster.Name] {
+			chosen.Insert(cluster.Name)
+		} else if matches && !chosen.Has(cluster.Name) {
 			roster.Unmanaged++
 		}
 	}
@@ -71,7 +69,7 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 		}
 	}
 	roster.Canaries = len(names)
-	names = append(names, slices.Sorted(maps.Keys(chosen))...)
+	names = append(names, sets.List(chosen)...)
 	if len(names) == 0 || len(names) > contract.MaxRolloutSites {
 		return Roster{}, fmt.Errorf("the request chooses %d of ztpflow's sites, and a rollout takes 1 to %d; check its selectors",
 			len(names), contract.MaxRolloutSites)

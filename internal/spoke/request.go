@@ -123,10 +123,8 @@ func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]
 
 func (c *Client) roundTrip(request *http.Request) ([]byte, error) {
 	response, err := c.http.Do(request)
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return nil, failure.Err
-	} else if err != nil {
-		return nil, err
+	if err != nil {
+		return nil, errors.Unwrap(err) // It is always a *url.Error, which would repeat the method and the path.
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswer+1))

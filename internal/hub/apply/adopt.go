@@ -1,13 +1,14 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/util/retry"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -198,12 +199,8 @@ func (a *applier) awaitAdoption(ctx context.Context) bool {
 	a.TrackedBy = t.String()
 	why := fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name)
 	a.waitFor(wire.Need{Object: last.at, Version: last.live.GetResourceVersion()}, why)
-	labelled := last.live
-	if cluster := a.seen[kube.ClusterRef(a.Unit.Name)]; cluster != nil {
-		labelled = cluster
-	}
-	a.Labels = map[string]string{contract.LabelTracker: t.Name}
-	maps.Copy(a.Labels, labelled.GetLabels())
+	labelled := cmp.Or(a.seen[kube.ClusterRef(a.Unit.Name)], last.live)
+	a.Labels = labels.Merge(labels.Set{contract.LabelTracker: t.Name}, labelled.GetLabels())
 	return true
 }
 

@@ -85,15 +85,14 @@ func Run(ctx context.Context, hub *kube.Client, request Request) (*ChangeSet, er
 	if err := a.declareKinds(ctx); err != nil {
 		return nil, err
 	}
-	apply := setApplier{a}.applySet
-	if request.Unit.Kind == contract.KindSite {
-		apply = siteApplier{a}.applySite
-	}
 	var err error
-	if !a.awaitAdoption(ctx) {
-		err = apply(ctx)
-	} else if request.Unit.Kind == contract.KindSite {
+	switch tracked, site := a.awaitAdoption(ctx), request.Unit.Kind == contract.KindSite; {
+	case site && tracked:
 		err = siteApplier{a}.standBy(ctx)
+	case site:
+		err = siteApplier{a}.applySite(ctx)
+	case !tracked:
+		err = setApplier{a}.applySet(ctx)
 	}
 	if err == nil {
 		err = a.remember(ctx)

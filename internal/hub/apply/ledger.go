@@ -29,7 +29,7 @@ func (a *applier) remember(ctx context.Context) error {
 	if a.Unit.Kind == contract.KindSite {
 		a.noteWorkers()
 	}
-	update := func(l *store.Ledger) {
+	return a.amendLedger(ctx, func(l *store.Ledger) {
 		l.Reached, l.Claims, l.Disputes = a.reached, a.machines.settledClaims(l.Claims), a.disputes
 		if a.Unit.Kind != contract.KindSite && !a.Partial {
 			l.Dropped = a.DroppedID
@@ -38,8 +38,7 @@ func (a *applier) remember(ctx context.Context) error {
 		if a.machines.installHeld != "" || a.reached.Installed {
 			l.InstallHeld = a.machines.installHeld
 		}
-	}
-	return a.amendLedger(ctx, update)
+	})
 }
 
 // noteWorkers adds to what the site has reached which of its workers have had a host.

@@ -87,25 +87,17 @@ func (g *machineGuard) isFree(ctx context.Context, object render.Object, wanted 
 			return false, g.refuseHost(ctx, object, wanted, other)
 		}
 	}
-	if twin, found := g.twinOf(wanted); found && g.running() {
-		g.refuseMachine(object, wanted, twin.Machine, twin.at.String(), true)
-		return false, nil
+	for _, other := range g.hostsInGit() {
+		if other.at != wanted.at && other.Is(wanted.Machine) && g.running() {
+			g.refuseMachine(object, wanted, other.Machine, other.at.String(), true)
+			return false, nil
+		}
 	}
 	return g.isUnclaimed(ctx, object, wanted)
 }
 
 func (g *machineGuard) isOwn(host *kube.Record) bool {
 	return host.Owner == g.Unit || g.Unit == contract.Site(host.Namespace)
-}
-
-// twinOf finds another host of the unit in Git with the same machine.
-func (g *machineGuard) twinOf(wanted host) (host, bool) {
-	hosts := g.hostsInGit()
-	i := slices.IndexFunc(hosts, func(other host) bool { return other.at != wanted.at && other.Is(wanted.Machine) })
-	if i < 0 {
-		return host{}, false
-	}
-	return hosts[i], true
 }
 
 func (g *machineGuard) hostsInGit() (hosts []host) {

@@ -70,12 +70,9 @@ func (g policyGuard) changedInputs(ctx context.Context, objects []render.Object)
 
 // changesValues is false for keys that are only added, as they are for each new site.
 func changesValues(p pair) bool {
-	for _, key := range kube.OurFields(p.live).Keys("data") {
-		if kube.ValueAt(p.live.Object, "data", key) != kube.ValueAt(p.desired.Object, "data", key) {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(kube.OurFields(p.live).Keys("data"), func(key string) bool {
+		return kube.ValueAt(p.live.Object, "data", key) != kube.ValueAt(p.desired.Object, "data", key)
+	})
 }
 
 func (g policyGuard) readersOf(ctx context.Context, input contract.ObjectRef) (readers []contract.ObjectRef, err error) {

@@ -35,7 +35,7 @@ func (a *applier) write(ctx context.Context, object render.Object, p pair) (Acti
 	written, err := a.hub.ServerSideApply(context.WithoutCancel(ctx), desired, options)
 	switch {
 	case err == nil:
-	case live == nil && (apierrors.IsNotFound(err) || isNamespaceTerminating(err)):
+	case live == nil && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)):
 		return a.awaitNamespace(ctx, desired)
 	case isRefusal(err):
 		a.refused(object, live, err)
@@ -76,7 +76,7 @@ func (a *applier) awaitNamespace(ctx context.Context, desired *unstructured.Unst
 	case namespace.DeletionTimestamp != nil:
 		a.waitFor(namespace.Need(), at.String()+" is being deleted")
 	default:
-		return Skipped, apierrors.NewConflict(namespaceResource, at.Name, errors.New("it has only just been created"))
+		return Skipped, apierrors.NewConflict(corev1.Resource("namespaces"), at.Name, errors.New("it has only just been created"))
 	}
 	return Skipped, nil
 }
@@ -100,12 +100,6 @@ func (a *applier) refused(object render.Object, live *unstructured.Unstructured,
 // problem words a cause as "file:line: cause", for an object that comes from a file.
 func problem(object render.Object, format string, args ...any) string {
 	return contract.Problem{File: object.File, Line: object.Line, Cause: fmt.Sprintf(format, args...)}.String()
-}
-
-var namespaceResource = corev1.Resource("namespaces")
-
-func isNamespaceTerminating(err error) bool {
-	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
 // isRefusal reports whether the hub understood a write and said no. Server-side apply reports

@@ -13,7 +13,7 @@ import (
 // then hangs with a symptom somewhere else.
 type Prerequisite struct {
 	Object contract.ObjectRef
-	// keys must be in a Secret's data.
+	// Keys must be in a Secret's data.
 	Keys []string
 }
 

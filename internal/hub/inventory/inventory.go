@@ -41,7 +41,7 @@ func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []con
 // object of the kind, and a fleet has thousands. So a site's are looked for under its own name, and
 // wherever else the cache shows one. Its enforcement comes and goes too fast for that.
 func labelled(ctx context.Context, hub *kube.Client, id contract.UnitID, kind contract.ObjectKind, in string) ([]*kube.Record, error) {
-	selector := kube.UnitSelector(id) + ",!" + kube.LabelRootPolicy
+	selector := kube.KeyUnit + "=" + kube.UnitLabel(id) + ",!" + kube.LabelRootPolicy
 	if in != "" || id.Kind != contract.KindSite || slices.Contains(enforcementKinds, kind) {
 		return hub.ListMetadata(ctx, kind, in, selector)
 	}

@@ -146,12 +146,9 @@ func (c *Cache) Search(ctx context.Context, within Scope, index, value string) (
 		return nil, err
 	}
 	items, err := store.ByIndex(index, value)
-	if err != nil {
-		return nil, err
-	}
 	records := AsRecords(items)
 	slices.SortFunc(records, ByName)
-	return records, nil
+	return records, err
 }
 
 // Store returns a kind's objects once its first list has arrived.
@@ -236,14 +233,14 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 	labelled := func(options *metav1.ListOptions) { options.LabelSelector = of.Label }
 	switch {
 	case of == Ledgers:
-		indexers[indexMachine], indexers[IndexDispute] = indexByAll(machineKeys), indexByAll(disputeKeys)
+		indexers[indexMachine], indexers[IndexDispute] = indexByAll(machineKeys), indexByNames(disputedOwners)
 		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, contract.Namespace, 0, indexers, labelled).Informer()
 	case of.Kind == Host:
 		indexers[indexMachine] = indexByAll(machineKeys)
 	case of.Kind == ManagedCluster:
 		indexers[IndexClusterSet] = indexBy(func(r *Record) string { return r.Labels[labelClusterSet] })
 	case slices.Contains(PolicyKinds, of.Kind):
-		indexers[IndexReference], indexers[IndexEnforcing] = indexByAll(referenceKeys), indexBy(EnforcingKey)
+		indexers[IndexReference], indexers[IndexEnforcing] = indexByNames((*Record).Refers), indexBy(EnforcingKey)
 	}
 	if slices.Contains(detailedKinds, of.Kind) {
 		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, nil).Informer()
@@ -260,6 +257,16 @@ func indexBy(key func(*Record) string) cache.IndexFunc {
 
 func indexByAll(keys func(*Record) []string) cache.IndexFunc {
 	return func(item any) ([]string, error) { return keys(item.(*Record)), nil }
+}
+
+// indexByNames files a record under each unit or object that it names.
+func indexByNames[T fmt.Stringer](named func(*Record) []T) cache.IndexFunc {
+	return indexByAll(func(r *Record) (keys []string) {
+		for _, name := range named(r) {
+			keys = append(keys, name.String())
+		}
+		return keys
+	})
 }
 
 func trimTo(kind contract.ObjectKind) cache.TransformFunc {
@@ -298,20 +305,6 @@ func machineKeys(r *Record) (keys []string) {
 	}
 	for _, m := range slices.Concat(r.Ledger.Machines, r.Ledger.LeftRunning) {
 		keys = append(keys, m.Keys()...)
-	}
-	return keys
-}
-
-func disputeKeys(r *Record) (keys []string) {
-	for _, owner := range disputedOwners(r) {
-		keys = append(keys, owner.String())
-	}
-	return keys
-}
-
-func referenceKeys(r *Record) (keys []string) {
-	for _, at := range r.Refers() {
-		keys = append(keys, at.String())
 	}
 	return keys
 }

@@ -37,9 +37,6 @@ func (c *changes) Subscribe(id contract.UnitID) (changed <-chan struct{}, unsubs
 	ch := make(chan struct{}, 1)
 	c.listenersMu.Lock()
 	defer c.listenersMu.Unlock()
-	if c.subscribers == nil {
-		c.subscribers = map[contract.UnitID][]chan struct{}{}
-	}
 	c.subscribers[id] = append(c.subscribers[id], ch)
 	return ch, func() {
 		c.listenersMu.Lock()

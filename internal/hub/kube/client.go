@@ -19,7 +19,6 @@ import (
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/pager"
-	"k8s.io/client-go/transport"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -46,7 +45,8 @@ func New(ctx context.Context, config *rest.Config) (*Client, error) {
 	watchMetadata, watchMetadataErr := metadata.NewForConfig(config)
 
 	config.Timeout = requestTimeout
-	config.Wrap(retryingTransport())
+	slots := make(chan struct{}, maxInFlight)
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return &retrying{next, slots} })
 	objects, objectsErr := dynamic.NewForConfig(config)
 	meta, metaErr := metadata.NewForConfig(config)
 	disco, discoErr := discovery.NewDiscoveryClientForConfig(config)
@@ -55,6 +55,7 @@ func New(ctx context.Context, config *rest.Config) (*Client, error) {
 	}
 	served := &APIs{client: disco, known: map[contract.ObjectKind]API{}}
 	watched := &Cache{ctx: ctx, apis: served, objects: watchObjects, metadata: watchMetadata, watches: map[Scope]*kindWatch{}}
+	watched.subscribers = map[contract.UnitID][]chan struct{}{}
 	return &Client{objects: objects, metadata: meta, APIs: served, Cache: watched}, nil
 }
 
@@ -166,13 +167,8 @@ const (
 	firstBackoff    = 50 * time.Millisecond
 )
 
-// retryingTransport bounds the requests in flight, in place of a rate limit, and repeats those
+// retrying bounds the requests in flight, in place of a rate limit, and repeats those
 // that the server could not take. Every request of ours is safe to repeat.
-func retryingTransport() transport.WrapperFunc {
-	slots := make(chan struct{}, maxInFlight)
-	return func(next http.RoundTripper) http.RoundTripper { return &retrying{next, slots} }
-}
-
 type retrying struct {
 	next  http.RoundTripper
 	slots chan struct{}

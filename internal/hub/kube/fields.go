@@ -80,9 +80,9 @@ func fieldsHashOf(kind contract.ObjectKind, object metav1.Object) string {
 // sharedField is one that Git sets first and a controller may change later.
 type sharedField struct {
 	Path []string
-	// only limits the rule to this value in Git.
+	// Only limits the rule to this value in Git.
 	Only string
-	// removable is true if the controller may also have removed the field.
+	// Removable is true if the controller may also have removed the field.
 	Removable bool
 }
 
@@ -115,9 +115,8 @@ func StringAt(object map[string]any, path ...string) string {
 }
 
 // MapsAt returns the maps in the list at the path.
-func MapsAt(object map[string]any, path ...string) []map[string]any {
+func MapsAt(object map[string]any, path ...string) (found []map[string]any) {
 	items, _ := ValueAt(object, path...).([]any)
-	var found []map[string]any
 	for _, item := range items {
 		if m, ok := item.(map[string]any); ok {
 			found = append(found, m)
@@ -142,15 +141,7 @@ func Covers(live, desired any) bool {
 		return true
 	case []any:
 		have, _ := live.([]any)
-		if len(have) != len(want) {
-			return false
-		}
-		for i := range want {
-			if !Covers(have[i], want[i]) {
-				return false
-			}
-		}
-		return true
+		return slices.EqualFunc(have, want, Covers)
 	case float64:
 		whole, isWhole := live.(int64)
 		return live == desired || isWhole && float64(whole) == want

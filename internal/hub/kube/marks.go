@@ -51,8 +51,6 @@ func OurEntry(object metav1.Object) *metav1.ManagedFieldsEntry {
 	return nil
 }
 
-func UnitSelector(id contract.UnitID) string { return KeyUnit + "=" + UnitLabel(id) }
-
 // UnitLabel spells a unit's id as a label value that is also an object's name: "site.oslo-12".
 func UnitLabel(id contract.UnitID) string {
 	return SafeName(strings.ReplaceAll(id.String(), "/", "."), id.String())

@@ -75,7 +75,7 @@ func PlacementKind(name string) contract.ObjectKind {
 type Selection struct {
 	names, sets []string
 	selectors   []labels.Selector
-	// rest stands for the terms that labels do not decide, so that a change in them shows.
+	// Rest stands for the terms that labels do not decide, so that a change in them shows.
 	Rest string
 }
 

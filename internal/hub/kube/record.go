@@ -89,9 +89,8 @@ type Body struct {
 }
 
 type Subject struct {
-	APIGroup string `json:"apiGroup"`
-	Kind     string `json:"kind"`
-	Name     string `json:"name"`
+	Kind string `json:"kind"`
+	Name string `json:"name"`
 }
 
 type Condition struct {
@@ -194,8 +193,7 @@ func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 	return record
 }
 
-func Pick(from map[string]string, keys ...string) map[string]string {
-	var picked map[string]string
+func Pick(from map[string]string, keys ...string) (picked map[string]string) {
 	for _, key := range keys {
 		if value, ok := from[key]; ok {
 			if picked == nil {
@@ -254,7 +252,7 @@ func (r *Record) IsAgentOf(host string) bool {
 	return name == host || len(host) > MaxNameLength && name != "" && strings.HasPrefix(host, name)
 }
 
-// LabelsFromGit returns the keys that we have applied, or that the SiteConfig operator has for us.
+// labelsFromGit returns the keys that we have applied, or that the SiteConfig operator has for us.
 func labelsFromGit(cluster metav1.Object) (keys []string) {
 	for _, entry := range cluster.GetManagedFields() {
 		if entry.Manager == FieldManager || strings.HasPrefix(entry.Manager, "siteconfig") {

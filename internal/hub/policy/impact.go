@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -27,19 +28,12 @@ type policyEdit struct {
 
 // editsOf returns the always-enforcing policies whose placing any of the objects has a part in.
 func editsOf(ctx context.Context, objects []contract.ObjectRef, before, after *view) (edits []policyEdit, err error) {
-	touched := map[contract.ObjectRef]bool{}
-	for _, at := range objects {
-		for _, view := range []*view{before, after} {
-			policies, err := view.policiesOf(ctx, at)
-			if err != nil {
-				return nil, err
-			}
-			for _, policy := range policies {
-				touched[policy] = true
-			}
-		}
+	was, beforeErr := before.policiesOf(ctx, objects)
+	is, afterErr := after.policiesOf(ctx, objects)
+	if err := cmp.Or(beforeErr, afterErr); err != nil {
+		return nil, err
 	}
-	for _, at := range slices.SortedFunc(maps.Keys(touched), byRef) {
+	for _, at := range distinct(append(was, is...)) {
 		edit := policyEdit{at: at}
 		if edit.was, err = before.placingOf(ctx, at); err != nil {
 			return nil, err
@@ -54,7 +48,10 @@ func editsOf(ctx context.Context, objects []contract.ObjectRef, before, after *v
 	return edits, nil
 }
 
-func byRef(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) }
+func distinct(refs []contract.ObjectRef) []contract.ObjectRef {
+	slices.SortFunc(refs, func(a, b contract.ObjectRef) int { return strings.Compare(a.String(), b.String()) })
+	return slices.Compact(refs)
+}
 
 // judge adds each cluster that the edit acts on to reached, and each from which it deletes objects to pruned.
 func (e policyEdit) judge(f *fleet, future func(*kube.Record) map[string]string, reached, pruned *impact) {

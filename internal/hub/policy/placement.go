@@ -58,28 +58,24 @@ func (v *view) bindingsOf(ctx context.Context, at contract.ObjectRef) (bindings 
 	return bindings, nil
 }
 
-// policiesOf returns the policies whose placing an object has a part in.
-func (v *view) policiesOf(ctx context.Context, at contract.ObjectRef) (policies []contract.ObjectRef, err error) {
-	var next []contract.ObjectRef
-	switch at.ObjectKind {
-	case kube.Policy:
-		return []contract.ObjectRef{at}, nil
-	case kube.Placement, kube.PlacementRule:
-		var bindings []*kube.Record
-		bindings, err = v.bindingsOf(ctx, at)
-		for _, binding := range bindings {
-			next = append(next, binding.Ref())
+// policiesOf returns the policies whose placing any of the objects has a part in.
+func (v *view) policiesOf(ctx context.Context, objects []contract.ObjectRef) (policies []contract.ObjectRef, err error) {
+	for queue := slices.Clone(objects); len(queue) > 0 && err == nil; queue = queue[1:] {
+		switch at := queue[0]; at.ObjectKind {
+		case kube.Policy:
+			policies = append(policies, at)
+		case kube.Placement, kube.PlacementRule:
+			var bindings []*kube.Record
+			bindings, err = v.bindingsOf(ctx, at)
+			for _, binding := range bindings {
+				queue = append(queue, binding.Ref())
+			}
+		default:
+			var record *kube.Record
+			if record, err = v.get(ctx, at); record != nil {
+				queue = append(queue, record.Members()...)
+			}
 		}
-	default:
-		var record *kube.Record
-		if record, err = v.get(ctx, at); record != nil {
-			next = record.Members()
-		}
-	}
-	for i := 0; i < len(next) && err == nil; i++ {
-		var more []contract.ObjectRef
-		more, err = v.policiesOf(ctx, next[i])
-		policies = append(policies, more...)
 	}
 	return policies, err
 }
@@ -145,20 +141,16 @@ func (p placing) rest() string {
 
 // Enforcing returns the root policies that always enforce somewhere.
 func Enforcing(ctx context.Context, cache *kube.Cache) (policies []contract.ObjectRef, err error) {
-	v := newView(cache)
+	var enforcing []contract.ObjectRef
 	for _, kind := range []contract.ObjectKind{kube.Policy, kube.Binding} {
-		records, err := v.cache.ByIndex(ctx, kind, kube.IndexEnforcing, kube.IndexEnforcing)
+		records, err := cache.ByIndex(ctx, kind, kube.IndexEnforcing, kube.IndexEnforcing)
 		if kube.IgnoreMissingAPI(err) != nil {
 			return nil, err
 		}
 		for _, record := range records {
-			more, err := v.policiesOf(ctx, record.Ref())
-			if err != nil {
-				return nil, err
-			}
-			policies = append(policies, more...)
+			enforcing = append(enforcing, record.Ref())
 		}
 	}
-	slices.SortFunc(policies, byRef)
-	return slices.Compact(policies), nil
+	policies, err = newView(cache).policiesOf(ctx, enforcing)
+	return distinct(policies), err
 }

@@ -67,7 +67,7 @@ func NoteOutdatedVerdicts(ctx context.Context, hub *kube.Client, desired, live *
 	if err != nil {
 		return err
 	}
-	content, known := ContentOf(desired), strings.Fields(root.Annotations[kube.AnnotationOutdated])
+	content, before, known := ContentOf(desired), ContentOf(live), strings.Fields(root.Annotations[kube.AnnotationOutdated])
 	var marks []string
 	for _, replica := range replicas {
 		cluster, err := hub.Cache.Get(ctx, kube.ClusterRef(replica.Namespace))
@@ -77,11 +77,8 @@ func NoteOutdatedVerdicts(ctx context.Context, hub *kube.Client, desired, live *
 		if cluster != nil && cluster.Configured() {
 			continue
 		}
-		carried := replica.Content()
-		if carried == "" {
-			carried = ContentOf(live) // The policy was not ours until now.
-		}
-		marks = append(marks, outdatedMarksOf(replica, content, carried, known)...)
+		// A replica has no hashes if the policy was not ours until now.
+		marks = append(marks, outdatedMarksOf(replica, content, cmp.Or(replica.Content(), before), known)...)
 	}
 	if len(marks) > 0 {
 		kube.SetAnnotation(desired, kube.AnnotationOutdated, strings.Join(marks[:min(len(marks), maxOutdated)], " "))

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
@@ -31,14 +30,9 @@ func RunsTALM(ctx context.Context, hub *kube.Client) (bool, error) {
 		if err != nil {
 			return false, err
 		}
-		if whole != nil && !scaledToZero(whole) {
+		if whole != nil && kube.ValueAt(whole.Object, "spec", "replicas") != int64(0) {
 			return true, nil
 		}
 	}
 	return false, nil
-}
-
-func scaledToZero(deployment *unstructured.Unstructured) bool {
-	replicas, set, _ := unstructured.NestedInt64(deployment.Object, "spec", "replicas")
-	return set && replicas == 0
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -25,10 +26,7 @@ type Expected struct {
 // Expect describes a root policy as Git defines it.
 func Expect(policy *unstructured.Unstructured, placementKind string) Expected {
 	definition := kube.RecordOf(kube.Policy, policy)
-	if definition.Annotations == nil {
-		definition.Annotations = map[string]string{}
-	}
-	definition.Annotations[kube.AnnotationContent] = ContentOf(policy)
+	definition.Annotations = labels.Merge(definition.Annotations, labels.Set{kube.AnnotationContent: ContentOf(policy)})
 	return Expected{wire.PolicyRef{Namespace: policy.GetNamespace(), Name: policy.GetName(), PlacementKind: placementKind}, definition}
 }
 

@@ -16,7 +16,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// ReadInstallHold says why a site that looks new on this hub may in truth be running. A hub that has never had a reason has none.
+// installHold says why a site that looks new on this hub may in truth be running. A hub that has never had a reason has none.
 type installHold struct {
 	Format int `json:"format"`
 	// ID tells one loss of the ledgers from the next, and Restore is the UID of the last Restore that is known.

@@ -18,20 +18,15 @@ import (
 // Force removes the named finalizers from what a teardown is deleting now, and from nothing that
 // it has yet to delete. It says what it removed from where.
 func Force(ctx context.Context, hub *kube.Client, forcing wire.Forcing) (done []string, err error) {
+	named := func(finalizer string) bool { return slices.Contains(forcing.Finalizers, finalizer) }
 	err = retry.RetryOnConflict(retry.DefaultRetry, func() error {
 		records, err := withinReach(ctx, hub, forcing)
 		if err != nil {
 			return err
 		}
 		for _, record := range records {
-			kept, removed := []string{}, []string{}
-			for _, finalizer := range record.Finalizers {
-				if slices.Contains(forcing.Finalizers, finalizer) {
-					removed = append(removed, finalizer)
-				} else {
-					kept = append(kept, finalizer)
-				}
-			}
+			kept := slices.DeleteFunc(slices.Clone(record.Finalizers), named)
+			removed := slices.DeleteFunc(slices.Clone(record.Finalizers), func(f string) bool { return !named(f) })
 			if record.DeletionTimestamp == nil || len(removed) == 0 {
 				continue
 			}

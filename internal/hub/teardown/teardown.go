@@ -4,6 +4,7 @@ package teardown
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -206,16 +207,9 @@ func awaitingDeletion(going []*kube.Record) string {
 			text += "; " + detail[0] + ": " + detail[1]
 		}
 	}
-	if first.Kind == kube.Namespace {
-		text += namespaceObstacles(first)
-	}
-	return text
-}
-
-// namespaceObstacles repeats what the namespace controller says it is waiting for.
-func namespaceObstacles(namespace *kube.Record) (text string) {
-	for _, c := range namespace.Status.Conditions {
-		if c.IsTrue() {
+	// The namespace controller says in its conditions what it is waiting for.
+	for _, c := range first.Status.Conditions {
+		if first.Kind == kube.Namespace && c.IsTrue() {
 			text += "; " + c.Message
 		}
 	}
@@ -230,13 +224,7 @@ func (t *Teardown) finish(ctx context.Context) (wire.TeardownState, error) {
 		}
 		l.Finished, l.Machines = true, nil
 	})
-	var notes []string
-	for _, why := range t.kept {
-		if why != "" {
-			notes = append(notes, why)
-		}
-	}
-	slices.Sort(notes)
+	notes := slices.DeleteFunc(slices.Sorted(maps.Values(t.kept)), func(why string) bool { return why == "" })
 	return wire.TeardownState{Phase: contract.Deprovisioned, Message: strings.Join(notes, "; ")}, err
 }
 
