@@ -29,6 +29,10 @@ const (
 	CommandRemoveNode = "remove-node"
 )
 
+// SignalRefused carries a Refusal, for a unit to show in its status. A client sends it after a
+// refused update, which by itself leaves no trace in the workflow.
+const SignalRefused = "refused"
+
 // Commands returns the names of the commands that a unit of the kind takes.
 func (k Kind) Commands() []string {
 	names := []string{

@@ -2,6 +2,9 @@ package contract
 
 import "time"
 
+// Namespace is ztpflow's own on the hub. It holds the ledgers, and nothing from Git is applied to it.
+const Namespace = "ztpflow"
+
 // HubIdentity tells one hub from another.
 type HubIdentity struct {
 	// Server is the address of its API. It may change, and is only for people.

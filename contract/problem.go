@@ -24,22 +24,16 @@ type Problem struct {
 
 // String returns "file:line: field: cause; fix", without the parts that are unknown.
 func (p Problem) String() string {
-	var b strings.Builder
-	if p.File != "" {
-		b.WriteString(p.File)
-		if p.Line > 0 {
-			b.WriteString(":" + strconv.Itoa(p.Line))
-		}
-		b.WriteString(": ")
+	place := p.File
+	if place != "" && p.Line > 0 {
+		place += ":" + strconv.Itoa(p.Line)
 	}
-	if p.Field != "" {
-		b.WriteString(p.Field + ": ")
-	}
-	b.WriteString(p.Cause)
+	where := slices.DeleteFunc([]string{place, p.Field}, func(part string) bool { return part == "" })
+	text := strings.Join(append(where, p.Cause), ": ")
 	if p.Fix != "" {
-		b.WriteString("; " + p.Fix)
+		text += "; " + p.Fix
 	}
-	return b.String()
+	return text
 }
 
 // AnyProvisional reports whether a later try may end one of the problems.

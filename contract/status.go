@@ -1,6 +1,9 @@
 package contract
 
-import "time"
+import (
+	"strconv"
+	"time"
+)
 
 // Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase.
 type Phase string
@@ -21,6 +24,14 @@ const (
 	// Observed is the phase of every unit on a server that only observes.
 	Observed Phase = "Observed"
 )
+
+// Phases returns every phase, in the order of a unit's life.
+func Phases() []Phase {
+	return []Phase{
+		Pending, Blocked, Installing, Configuring, Propagating, Ready, Failed,
+		PendingDeprovision, Detaching, Deleting, Deprovisioned, Observed,
+	}
+}
 
 // Observation is how a unit in Git compares with the hub.
 type Observation string
@@ -74,6 +85,25 @@ type Summary struct {
 	Compliance *Compliance `json:"compliance,omitempty"`
 	// Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
 	Outages []Outage `json:"outages,omitempty"`
+}
+
+// Conditions names what stands beside a unit's phase, such as "paused" and "2 held".
+func (s Summary) Conditions() (words []string) {
+	add := func(applies bool, word string) {
+		if applies {
+			words = append(words, word)
+		}
+	}
+	add(Unverified(s.Outages), "unverified")
+	add(s.Paused, "paused")
+	add(s.Stalled, "stalled")
+	add(s.Stale, "stale")
+	add(s.Unavailable, "unavailable")
+	add(s.Queued > 0, "queued")
+	add(s.HeldBack > 0, strconv.Itoa(s.HeldBack)+" held")
+	add(s.Drifted > 0 && s.Phase != Observed, "drifted")
+	add(s.TrackedBy != "", "tracked by "+s.TrackedBy)
+	return words
 }
 
 // Page is a part of a list of units.

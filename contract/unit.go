@@ -55,18 +55,9 @@ func ParseUnitID(workflowID string) (UnitID, error) {
 }
 
 // Workflow returns the workflow type that runs units of this kind, or "" if it is not a unit.
-func (k Kind) Workflow() string {
-	switch k {
-	case KindSite:
-		return WorkflowSite
-	case KindPolicySet:
-		return WorkflowPolicySet
-	case KindResources:
-		return WorkflowResources
-	default:
-		return ""
-	}
-}
+func (k Kind) Workflow() string { return unitWorkflows[k] }
+
+var unitWorkflows = map[Kind]string{KindSite: WorkflowSite, KindPolicySet: WorkflowPolicySet, KindResources: WorkflowResources}
 
 // RepoWorkflowID returns the id of the workflow that follows the named repository.
 func RepoWorkflowID(repo string) string { return string(KindRepo) + "/" + repo }

@@ -102,6 +102,13 @@ func (p UpgradePhase) Ended() bool {
 	return p == UpgradeCompleted || p == UpgradeRefused || p == UpgradeAborted || p == UpgradeSuperseded
 }
 
+// UpgradeSummary is a running upgrade's line in a list.
+type UpgradeSummary struct {
+	Site    string       `json:"site"`
+	Phase   UpgradePhase `json:"phase"`
+	Stalled bool         `json:"stalled"`
+}
+
 // UpgradeStatus is all that an upgrade says about itself.
 type UpgradeStatus struct {
 	ID    string       `json:"id"`

@@ -1,6 +1,7 @@
 package contract
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -66,14 +67,10 @@ type UpgradeGate struct {
 
 // String returns the API, or "<operator>:<condition>=<status>".
 func (g UpgradeGate) String() string {
-	switch {
-	case g.API != "":
+	if g.API != "" {
 		return g.API
-	case g.Status == "":
-		return g.Operator + ":" + g.Condition + "=True"
-	default:
-		return g.Operator + ":" + g.Condition + "=" + g.Status
 	}
+	return g.Operator + ":" + g.Condition + "=" + cmp.Or(g.Status, "True")
 }
 
 // UpgradeSubscription is an OLM operator to update.

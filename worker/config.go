@@ -3,6 +3,7 @@ package worker
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
@@ -13,8 +14,10 @@ import (
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/internal/announce"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 )
 
 // Config is what a worker needs. Only Hub and DataDir must be set.
@@ -151,4 +154,31 @@ type Deadlines struct {
 // DefaultDeadlines returns those of a worker that is given none.
 func DefaultDeadlines() Deadlines {
 	return Deadlines{Blocked: 30 * time.Minute, Install: 2 * time.Hour, Policy: time.Hour, Teardown: 15 * time.Minute}
+}
+
+// TALM says whether the Topology Aware Lifecycle Manager configures new sites in our place.
+type TALM string
+
+// The values of the TALM setting.
+const (
+	// TALMAuto looks for TALM's controller on the hub.
+	TALMAuto TALM = "auto"
+	TALMOn   TALM = "on"
+	TALMOff  TALM = "off"
+)
+
+// talmMemory is how long an answer holds, since every site that is being configured asks.
+const talmMemory = 10 * time.Second
+
+func (t TALM) detector(target *kube.Client) (func(context.Context) (bool, error), error) {
+	switch t {
+	case TALMOn, TALMOff:
+		return func(context.Context) (bool, error) { return t == TALMOn, nil }, nil
+	case TALMAuto, "":
+		var answers cached.TTL[bool]
+		ask := func(ctx context.Context) (bool, error) { return policy.RunsTALM(ctx, target) }
+		return func(ctx context.Context) (bool, error) { return answers.Get(ctx, "", talmMemory, ask) }, nil
+	default:
+		return nil, fmt.Errorf("the TALM setting %q is not auto, on or off", t)
+	}
 }

@@ -11,13 +11,14 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // temporalTimeout bounds a probe's calls to Temporal.
 const temporalTimeout = 10 * time.Second
 
-func (w *Worker) report() health.Report {
-	return health.Report{
+func (w *Worker) report() wire.WorkerReport {
+	return wire.WorkerReport{
 		Worker: w.name, At: time.Now().UTC(), Outages: w.probes.Outages(),
 		Idle: w.session.Load() == nil, Refused: w.binding.refusal(),
 	}
@@ -25,7 +26,7 @@ func (w *Worker) report() health.Report {
 
 // keepReporting posts a change at once, and otherwise only shows that the worker is there.
 func (w *Worker) keepReporting(ctx context.Context) {
-	var last health.Report
+	var last wire.WorkerReport
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
 		report := w.report()
 		same := report
@@ -38,7 +39,7 @@ func (w *Worker) keepReporting(ctx context.Context) {
 }
 
 // post is also the probe of Temporal's database, since a report is a write to it.
-func (w *Worker) post(ctx context.Context, report health.Report) {
+func (w *Worker) post(ctx context.Context, report wire.WorkerReport) {
 	posting, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
 	// That this worker could not write is over once anybody reads it.
@@ -56,9 +57,4 @@ func (w *Worker) post(ctx context.Context, report health.Report) {
 		w.probes.Fail(probeReport, contract.Outage{Part: contract.PartTemporal, Since: report.At, Halts: true, Message: fmt.Sprintf(
 			"Temporal does not answer or cannot write (%v), so nothing advances; check it and its database", err)}, health.Silence)
 	}
-}
-
-func (w *Worker) cannotWork(err error) contract.Outage {
-	return contract.Outage{Part: contract.PartWorker, Since: time.Now(),
-		Message: fmt.Sprintf("the worker %s cannot take up work: %v", w.name, err)}
 }

@@ -16,10 +16,13 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
+	"github.com/ztpflow/ztpflow/internal/handover"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/watch"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
+	"github.com/ztpflow/ztpflow/worker/internal/watcher"
 	"github.com/ztpflow/ztpflow/workflows"
 )
 
@@ -179,4 +182,50 @@ func restartRepos(ctx context.Context, env *activities.Environment) {
 			env.Log.Warn("cannot check the repository's workflow", zap.String("repo", name), zap.Error(err))
 		}
 	}
+}
+
+// handOver replaces the runs that an earlier release left, and returns when to look for more: a list
+// can be behind, and a reset can bring an old run back. Until its turn, such a run does nothing.
+func (w *Worker) handOver(ctx context.Context) (again time.Duration) {
+	replaced, err := handover.All(ctx, w.temporal, w.config.Temporal.Namespace)
+	if replaced > 0 {
+		w.config.Log.Info("handed over the workflows of an earlier release", zap.Int("units", replaced))
+	}
+	if err != nil && ctx.Err() == nil {
+		w.config.Log.Warn("cannot hand over the workflows of an earlier release, and will try again", zap.Error(err))
+	}
+	if err != nil || replaced > 0 {
+		return 15 * time.Second
+	}
+	return 30 * time.Minute
+}
+
+func (w *Worker) keepHandingOver(ctx context.Context, again time.Duration) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(again):
+			again = w.handOver(ctx)
+		}
+	}
+}
+
+// newWatcher joins a watcher to the hub's cache and to Temporal.
+func newWatcher(env *activities.Environment) *watcher.Watcher {
+	w := watcher.New(watcher.Fleet{
+		List: func(ctx context.Context) (map[contract.UnitID]wire.Running, error) { return activities.Fleet(ctx, env) },
+		Bookmark: func(ctx context.Context, unit contract.UnitID) (wire.Bookmark, error) {
+			return activities.BookmarkOf(ctx, env, unit)
+		},
+		Wake: func(ctx context.Context, unit contract.UnitID) error {
+			return env.Temporal.SignalWorkflow(ctx, unit.String(), "", contract.SignalWake, nil)
+		},
+		Fingerprint: func(ctx context.Context, watched wire.Watch) (string, error) {
+			seen, err := watch.Observe(ctx, env.Hub, env.Hub.Cache, watched)
+			return seen.Fingerprint(), err
+		},
+	}, env.Log)
+	env.Hub.Cache.OnChange(func(change kube.Change) { w.Notice(change.Object, change.Units) })
+	return w
 }

@@ -3,11 +3,15 @@ package worker
 import (
 	"context"
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/client"
 	"k8s.io/apimachinery/pkg/util/wait"
 
@@ -171,7 +175,8 @@ func (w *Worker) startMonitoring(ctx context.Context) error {
 
 func (w *Worker) afterCheck(ctx context.Context) {
 	if err := w.steer(ctx); err != nil && ctx.Err() == nil {
-		w.probes.Fail(probeSession, w.cannotWork(err), 0)
+		message := fmt.Sprintf("the worker %s cannot take up work: %v", w.name, err)
+		w.probes.Fail(probeSession, contract.Outage{Part: contract.PartWorker, Since: time.Now(), Message: message}, 0)
 	} else {
 		w.probes.Pass(probeSession)
 	}
@@ -201,4 +206,29 @@ func (w *Worker) endSession() {
 		ending.stop()
 		w.probes.forgetMirrors()
 	}
+}
+
+// lockMirrors keeps two workers from fetching into the same Git mirrors.
+func lockMirrors(dataDir string) (*flock.Flock, error) {
+	lock, locked := flock.New(filepath.Join(dataDir, "git.lock")), false
+	err := os.MkdirAll(dataDir, 0o700)
+	if err == nil {
+		locked, err = lock.TryLock()
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("cannot use the data directory %s: %w; fix that, or choose another with --data-dir", dataDir, err)
+	case !locked:
+		return nil, fmt.Errorf("another worker is using the data directory %s; give each its own with --data-dir", dataDir)
+	}
+	return lock, nil
+}
+
+// workerName is unique, since a data directory has one worker at a time.
+func workerName(dataDir string) string {
+	host, _ := os.Hostname() // The directory alone still names it on one machine.
+	if absolute, err := filepath.Abs(dataDir); err == nil {
+		dataDir = absolute
+	}
+	return host + ":" + dataDir
 }

@@ -1,37 +1,34 @@
 package announce
 
 import (
+	"context"
+	"errors"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
+	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// reporter is the state of the workflow "commitstatus/<repo>", and what one run hands to the next.
-type reporter struct {
-	// Shown is the last status that the host took. Settled is true if it is its commit's last.
-	Shown   status `json:"shown,omitzero"`
-	Settled bool   `json:"settled,omitempty"`
-	// Due is true while there may be something to tell.
-	Due   bool          `json:"due,omitempty"`
-	Retry time.Duration `json:"retry,omitempty"`
-}
+// reporter is the workflow "commitstatus/<repo>".
+type reporter struct{ wire.ReporterState }
 
 // commitStatus keeps the status of a branch's head true. After an outage it goes straight to the
 // newest commit.
-func commitStatus(ctx workflow.Context, carried *reporter) error {
-	r := &reporter{}
-	if carried != nil {
-		r = carried
-	}
+func commitStatus(ctx workflow.Context, carried wire.ReporterState) error {
+	r := &reporter{carried}
 	repo := strings.TrimPrefix(workflow.GetInfo(ctx).WorkflowExecution.ID, commitStatusPrefix)
 	for {
 		r.Due = takeLooks(ctx) || r.Due
 		if historyIsLong(ctx) {
-			return workflow.NewContinueAsNewError(ctx, workflowCommitStatus, r)
+			return workflow.NewContinueAsNewError(ctx, workflowCommitStatus, r.ReporterState)
 		}
 		var again time.Time
 		if r.Due {
@@ -54,8 +51,9 @@ func (r *reporter) report(ctx workflow.Context, repo string) error {
 	if err != nil || head == "" || head == r.Shown.Commit && r.Settled {
 		return err
 	}
-	if head != r.Shown.Commit && r.Shown.State != statePending {
-		if err := r.show(ctx, status{Repo: repo, Commit: head, State: statePending, Description: "Applying"}); err != nil {
+	if head != r.Shown.Commit && r.Shown.State != wire.CommitPending {
+		applying := wire.CommitStatus{Repo: repo, Commit: head, State: wire.CommitPending, Description: "Applying"}
+		if err := r.show(ctx, applying); err != nil {
 			return err
 		}
 	}
@@ -66,7 +64,7 @@ func (r *reporter) report(ctx workflow.Context, repo string) error {
 	}
 	verdict := statusOf(result)
 	// No commit is left pending: one that was overtaken shares the fate of the one that overtook it.
-	if overtaken := r.Shown; overtaken.State == statePending && overtaken.Commit != verdict.Commit {
+	if overtaken := r.Shown; overtaken.State == wire.CommitPending && overtaken.Commit != verdict.Commit {
 		overtaken.State, overtaken.Superseded = verdict.State, true
 		overtaken.Description = fmt.Sprintf("Superseded by %.10s", verdict.Commit)
 		if err := r.show(ctx, overtaken); err != nil {
@@ -81,7 +79,7 @@ func (r *reporter) report(ctx workflow.Context, repo string) error {
 	return nil
 }
 
-func (r *reporter) show(ctx workflow.Context, s status) error {
+func (r *reporter) show(ctx workflow.Context, s wire.CommitStatus) error {
 	if s == r.Shown {
 		return nil
 	}
@@ -90,4 +88,50 @@ func (r *reporter) show(ctx workflow.Context, s status) error {
 	}
 	r.Shown, r.Settled = s, false
 	return nil
+}
+
+// statusOf judges a commit as `ztpflow sync --wait` does: a unit that only waits is not its fault.
+func statusOf(result contract.SyncResult) wire.CommitStatus {
+	s := wire.CommitStatus{Repo: result.Repo, Commit: result.Commit, State: wire.CommitFailure}
+	invalid := slices.IndexFunc(result.NotTaken, func(unit contract.NotTaken) bool { return unit.Invalid })
+	switch problems := contract.Errors(result.Problems); {
+	case result.Error != "":
+		s.Description = "Not synced: " + result.Error
+	case len(problems) > 0:
+		s.Description = problems[0].String()
+	case invalid >= 0:
+		s.Description = result.NotTaken[invalid].String() + ": " + result.NotTaken[invalid].Reason
+	case len(result.NotTaken) > 0:
+		first := result.NotTaken[0]
+		s.State = wire.CommitSuccess
+		s.Description = fmt.Sprintf("Applied but for %d of %d units. %s: %s",
+			result.NotTakenCount, result.Units, first.UnitID, first.Reason)
+	default:
+		s.State, s.Description = wire.CommitSuccess, fmt.Sprintf("Applied. Units: %d", result.Units)
+	}
+	return s
+}
+
+// head returns the commit that a repository's workflow last fetched, if it has fetched any.
+func (a *announcer) head(ctx context.Context, repo string) (commit string, err error) {
+	run, err := visibility.Latest(ctx, a.Temporal, contract.RepoWorkflowID(repo))
+	visibility.Memo(run.GetMemo(), wire.MemoHead, &commit)
+	return commit, err
+}
+
+func (a *announcer) post(ctx context.Context, s wire.CommitStatus) error {
+	host := a.Hosts[s.Repo]
+	if host == nil {
+		return fmt.Errorf("this worker has no --commit-status for repository %s; give every worker the same settings", s.Repo)
+	}
+	err := host.send(ctx, a.Source+"/"+s.Repo, s)
+	// After a force-push the host may no longer know the commit, and the next must not wait for it.
+	if refusal, ok := errors.AsType[*statusError](err); ok && s.Superseded && refusal.status != http.StatusTooManyRequests {
+		return nil
+	}
+	if a.posted(err); err == nil {
+		a.Log.Info("set the commit's status", zap.String("repo", s.Repo), zap.String("commit", s.Commit),
+			zap.String("state", string(s.State)))
+	}
+	return err
 }

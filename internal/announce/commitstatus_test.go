@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func (s *scene) report(steps ...func()) {
@@ -72,7 +73,7 @@ func TestOnlyAFaultOfTheCommitFailsIt(t *testing.T) {
 	warning := contract.Problem{Cause: "passed over", Warning: true}
 
 	got := statusOf(contract.SyncResult{Units: 9, NotTaken: []contract.NotTaken{waits}, NotTakenCount: 1, Problems: []contract.Problem{warning}})
-	require.Equal(t, status{State: stateSuccess, Description: "Applied but for 1 of 9 units. site/alta: it is paused"}, got)
+	require.Equal(t, wire.CommitStatus{State: wire.CommitSuccess, Description: "Applied but for 1 of 9 units. site/alta: it is paused"}, got)
 	got = statusOf(contract.SyncResult{Units: 9, NotTaken: []contract.NotTaken{waits, invalid}, NotTakenCount: 2})
-	require.Equal(t, status{State: stateFailure, Description: "site/oslo: no such MAC"}, got)
+	require.Equal(t, wire.CommitStatus{State: wire.CommitFailure, Description: "site/oslo: no such MAC"}, got)
 }

@@ -15,6 +15,8 @@ import (
 	"unicode/utf16"
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // The kinds of Git host. Forgejo has Gitea's API.
@@ -113,7 +115,7 @@ type statusBody struct {
 	Description string `json:"description"`
 }
 
-func (h *GitHost) send(ctx context.Context, name string, s status) error {
+func (h *GitHost) send(ctx context.Context, name string, s wire.CommitStatus) error {
 	// GitHub refuses more than 140 characters, and any that needs four bytes.
 	description := strings.Map(func(r rune) rune {
 		if utf16.RuneLen(r) != 1 {
@@ -128,7 +130,8 @@ func (h *GitHost) send(ctx context.Context, name string, s status) error {
 		header.Set("Accept", "application/vnd.github+json")
 	case GitLab:
 		header.Set("Private-Token", h.token)
-		body.State = map[state]string{statePending: "running", stateSuccess: "success", stateFailure: "failed"}[s.State]
+		words := map[wire.CommitState]string{wire.CommitPending: "running", wire.CommitSuccess: "success", wire.CommitFailure: "failed"}
+		body.State = words[s.State]
 	case Gitea:
 		header.Set("Authorization", "token "+h.token)
 	}

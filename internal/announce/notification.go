@@ -1,59 +1,27 @@
 package announce
 
 import (
+	"context"
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
-	"time"
+
+	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// event is a reason to call a person.
-type event string
-
-const (
-	eventFailed             event = "Failed"
-	eventStalled            event = "Stalled"
-	eventPendingDeprovision event = "PendingDeprovision"
-)
-
-var events = []event{eventFailed, eventStalled, eventPendingDeprovision}
-
-// notification is the body of a request to the webhook.
-type notification struct {
-	// ID stays the same when a request is repeated.
-	ID     string `json:"id"`
-	Source string `json:"source"`
-	// Text is what a chat shows.
-	Text   string `json:"text"`
-	Events news   `json:"events"`
-}
-
-// news has one group for each event that occurred.
-type news []group
-
-type group struct {
-	Event event `json:"event"`
-	Count int   `json:"count"`
-	// Items are the first contract.MaxListed.
-	Items []item `json:"items"`
-}
-
-// item is a unit, an upgrade, a rollout or an outage.
-type item struct {
-	contract.UnitID
-	Repo    string    `json:"repo,omitempty"`
-	Phase   string    `json:"phase"`
-	Message string    `json:"message"`
-	Since   time.Time `json:"since,omitzero"`
-	Commit  string    `json:"commit,omitempty"`
-}
-
-// with returns the sum of two pieces of news.
-func (n news) with(more news) (sum news) {
-	for _, event := range events {
-		total := group{Event: event}
+// sumOf returns the sum of two pieces of news.
+func sumOf(n, more wire.News) (sum wire.News) {
+	for _, event := range []wire.NewsEvent{wire.EventFailed, wire.EventStalled, wire.EventPendingDeprovision} {
+		total := wire.NewsGroup{Event: event}
 		for _, g := range slices.Concat(n, more) {
 			if g.Event == event {
 				total.Count += g.Count
@@ -70,16 +38,17 @@ func (n news) with(more news) (sum news) {
 // chatText keeps a hub's or a user's words from becoming a link or a mention in a chat.
 var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
 
-func (n news) text(source string) string {
+func textOf(n wire.News, source string) string {
 	const shown = 5
-	headings := map[event]string{
-		eventFailed: "failed", eventStalled: "stalled", eventPendingDeprovision: "gone from Git, with nothing deleted",
+	headings := map[wire.NewsEvent]string{
+		wire.EventFailed: "failed", wire.EventStalled: "stalled", wire.EventPendingDeprovision: "gone from Git, with nothing deleted",
+		wire.EventOutage: "outage", wire.EventOutageEnded: "outage ended",
 	}
 	var lines []string
 	for _, g := range n {
-		if heading, ok := map[event]string{eventOutage: "outage", eventOutageEnded: "outage ended"}[g.Event]; ok {
+		if g.Event == wire.EventOutage || g.Event == wire.EventOutageEnded {
 			for _, item := range g.Items {
-				lines = append(lines, fmt.Sprintf("%s: %s (%s): %s", source, heading, item.Name, item.Message))
+				lines = append(lines, fmt.Sprintf("%s: %s (%s): %s", source, headings[g.Event], item.Name, item.Message))
 			}
 			continue
 		}
@@ -100,4 +69,44 @@ func oneLine(text string, longest int) string {
 		return text
 	}
 	return contract.ClipTo(text, longest-len("…"))
+}
+
+func (n Notify) endpoint() endpoint { return endpoint{"the notification webhook", n.CAFile} }
+
+// Check does not reach the webhook, and passes if there is none.
+func (n Notify) Check() error {
+	if n.URL == "" {
+		return nil
+	}
+	if _, ok := webURL(n.URL); !ok {
+		return errors.New("this is not an http or https URL")
+	}
+	_, err := n.endpoint().client()
+	return err
+}
+
+func (n Notify) send(ctx context.Context, news wire.Notification) error {
+	body, err := json.Marshal(news)
+	if err != nil {
+		return err
+	}
+	header := http.Header{"Idempotency-Key": {news.ID}}
+	if n.Secret != "" {
+		mac := hmac.New(sha256.New, []byte(n.Secret))
+		mac.Write(body)
+		header.Set("X-Ztpflow-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
+	}
+	return n.endpoint().post(ctx, n.URL, header, body)
+}
+
+func (a *announcer) notify(ctx context.Context, n wire.Notification) error {
+	if a.URL == "" {
+		return errors.New("this worker has no ZTPFLOW_NOTIFY_URL; give every worker the same settings")
+	}
+	n.Source, n.Text = a.Source, textOf(n.Events, a.Source)
+	err := a.send(ctx, n)
+	if a.notified(err); err == nil {
+		a.Log.Info("notified the webhook", zap.String("id", n.ID))
+	}
+	return err
 }

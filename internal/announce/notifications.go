@@ -5,29 +5,17 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/workflow"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// notifier is the state of the workflow "notifications", and what one run hands to the next.
-type notifier struct {
-	Memory memory `json:"memory"`
-	// LookAt is when to compare again with no signal, or zero.
-	LookAt   time.Time     `json:"lookAt,omitzero"`
-	Interval time.Duration `json:"interval,omitempty"`
-	// Sending never changes, since its receiver may have it already. All later news joins Waiting.
-	Sending *notification `json:"sending,omitempty"`
-	Waiting news          `json:"waiting,omitempty"`
-	// SendAt is the earliest time for the next request.
-	SendAt time.Time     `json:"sendAt,omitzero"`
-	Retry  time.Duration `json:"retry,omitempty"`
-}
+// notifier is the workflow "notifications".
+type notifier struct{ wire.NotifierState }
 
 // notifications tells the webhook of each trouble once. It goes on taking note while the webhook
 // is down, so a trouble that ends meanwhile is told too.
-func notifications(ctx workflow.Context, carried *notifier) error {
-	n := &notifier{}
-	if carried != nil {
-		n = carried
-	}
+func notifications(ctx workflow.Context, carried wire.NotifierState) error {
+	n := &notifier{carried}
 	for {
 		// A look that is planned serves them all, and keeps its distance from the last.
 		if takeLooks(ctx) && n.LookAt.IsZero() {
@@ -35,7 +23,7 @@ func notifications(ctx workflow.Context, carried *notifier) error {
 		}
 		switch {
 		case historyIsLong(ctx):
-			return workflow.NewContinueAsNewError(ctx, workflowNotifications, n)
+			return workflow.NewContinueAsNewError(ctx, workflowNotifications, n.NotifierState)
 		// Sending comes first, or a steady stream of signals would keep it from its turn.
 		case n.hasNews() && !workflow.Now(ctx).Before(n.SendAt):
 			n.send(ctx)
@@ -62,12 +50,12 @@ func (n *notifier) nextTask() time.Time {
 }
 
 func (n *notifier) look(ctx workflow.Context) {
-	var result comparison
+	var result wire.TroubleComparison
 	if err := workflow.ExecuteActivity(once(ctx, lookTimeout), activityCompare, n.Memory).Get(ctx, &result); err != nil {
 		n.LookAt = workflow.Now(ctx).Add(max(n.Interval, firstRetry))
 		return
 	}
-	n.Memory, n.Interval, n.Waiting, n.LookAt = result.Memory, result.Interval, n.Waiting.with(result.News), time.Time{}
+	n.Memory, n.Interval, n.Waiting, n.LookAt = result.Memory, result.Interval, sumOf(n.Waiting, result.News), time.Time{}
 	// A worker may never see the state that this look saw, and so not signal its end.
 	if len(result.News) > 0 || len(n.Memory.Fading) > 0 {
 		n.LookAt = workflow.Now(ctx).Add(n.Interval)
@@ -78,7 +66,7 @@ func (n *notifier) send(ctx workflow.Context) {
 	if n.Sending == nil {
 		info := workflow.GetInfo(ctx)
 		id := fmt.Sprintf("%s-%d", info.OriginalRunID, workflow.Now(ctx).UnixMilli())
-		n.Sending, n.Waiting = &notification{ID: id, Events: n.Waiting}, nil
+		n.Sending, n.Waiting = &wire.Notification{ID: id, Events: n.Waiting}, nil
 	}
 	if err := workflow.ExecuteActivity(once(ctx, 2*requestTimeout), activityNotify, *n.Sending).Get(ctx, nil); err != nil {
 		n.Retry = nextRetry(n.Retry)

@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func site(name string, phase contract.Phase) contract.Summary {
@@ -38,10 +39,10 @@ func (s *scene) shows(units ...contract.Summary) func() {
 }
 
 // told returns a line for each item that the webhook took, and each event's total.
-func (s *scene) told() (lines []string, totals map[event]int) {
-	totals = map[event]int{}
+func (s *scene) told() (lines []string, totals map[wire.NewsEvent]int) {
+	totals = map[wire.NewsEvent]int{}
 	for _, request := range s.taken() {
-		for _, g := range bodyOf[notification](s.t, request).Events {
+		for _, g := range bodyOf[wire.Notification](s.t, request).Events {
 			totals[g.Event] += g.Count
 			for _, item := range g.Items {
 				lines = append(lines, fmt.Sprint(g.Event, " ", item.Name))
@@ -62,10 +63,10 @@ func TestEachTroubleIsToldOnceEvenAcrossRuns(t *testing.T) {
 
 	lines, _ := s.told()
 	require.Equal(t, []string{"Failed oslo", "Stalled alta", "PendingDeprovision bergen"}, lines)
-	first := bodyOf[notification](t, s.all()[0])
+	first := bodyOf[wire.Notification](t, s.all()[0])
 	require.Equal(t, "north", first.Source)
 	require.Equal(t, "north: 1 failed\n• site/oslo: because of oslo", first.Text)
-	require.Equal(t, item{UnitID: failed.UnitID, Repo: "fleet", Phase: "Failed", Message: failed.Message, Since: failed.Since}, first.Events[0].Items[0])
+	require.Equal(t, wire.NewsItem{UnitID: failed.UnitID, Repo: "fleet", Phase: "Failed", Message: failed.Message, Since: failed.Since}, first.Events[0].Items[0])
 }
 
 func TestATroubleThatComesBackIsToldAgain(t *testing.T) {
@@ -108,9 +109,9 @@ func TestAnEmptiedRepositoryOfTenThousandSitesIsAFewRequests(t *testing.T) {
 	s.notify(time.Hour, s.look)
 
 	_, totals := s.told()
-	require.Equal(t, map[event]int{eventPendingDeprovision: 10000}, totals)
+	require.Equal(t, map[wire.NewsEvent]int{wire.EventPendingDeprovision: 10000}, totals)
 	require.LessOrEqual(t, len(s.all()), 4)
-	require.Contains(t, bodyOf[notification](t, s.all()[0]).Text, "and 995 more")
+	require.Contains(t, bodyOf[wire.Notification](t, s.all()[0]).Text, "and 995 more")
 }
 
 func TestWhatHappensWhileTheWebhookIsDownIsToldAfterwards(t *testing.T) {
@@ -126,7 +127,7 @@ func TestWhatHappensWhileTheWebhookIsDownIsToldAfterwards(t *testing.T) {
 	taken := s.taken()
 	require.Len(t, taken, 2)
 	require.Equal(t, string(s.all()[0].body), string(taken[0].body), "a repeated request must be the same")
-	require.NotEqual(t, bodyOf[notification](t, taken[0]).ID, bodyOf[notification](t, taken[1]).ID)
+	require.NotEqual(t, bodyOf[wire.Notification](t, taken[0]).ID, bodyOf[wire.Notification](t, taken[1]).ID)
 }
 
 func TestTroublesBeyondTheMemoryWaitTheirTurnAndPayloadsStaySmall(t *testing.T) {
@@ -142,11 +143,12 @@ func TestTroublesBeyondTheMemoryWaitTheirTurnAndPayloadsStaySmall(t *testing.T) 
 	s.notify(time.Hour, s.shows(all[:2000]...))
 
 	_, totals := s.told()
-	require.Equal(t, map[event]int{eventFailed: 100, eventStalled: 100, eventPendingDeprovision: len(all) - 100}, totals)
+	require.Equal(t, map[wire.NewsEvent]int{wire.EventFailed: 100, wire.EventStalled: 100, wire.EventPendingDeprovision: len(all) - 100}, totals)
 }
 
 func TestAMessageCannotMentionOrLinkInAChat(t *testing.T) {
-	text := news{{Event: eventFailed, Count: 1, Items: []item{{UnitID: contract.Site("oslo"), Message: "<!channel> @all\n[here](http://example.com)"}}}}.text("north")
+	news := wire.News{{Event: wire.EventFailed, Count: 1, Items: []wire.NewsItem{{UnitID: contract.Site("oslo"), Message: "<!channel> @all\n[here](http://example.com)"}}}}
+	text := textOf(news, "north")
 	for _, markup := range []string{"<!", "@all", "](", "\n["} {
 		require.NotContains(t, text, markup)
 	}

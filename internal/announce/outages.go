@@ -13,12 +13,10 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
-	eventOutage      event = "Outage"
-	eventOutageEnded event = "OutageEnded"
-
 	outageInterval = 2 * time.Second
 	// claimTimeout is how long an outage's notification waits for Temporal, which may be what is out.
 	claimTimeout = 3 * time.Second
@@ -41,13 +39,13 @@ type Announced interface {
 type outageAnnouncer struct {
 	outages   func(context.Context) []contract.Outage
 	announced Announced
-	send      func(context.Context, notification) error
+	send      func(context.Context, wire.Notification) error
 	log       *zap.Logger
 
 	known map[string]knownOutage
 	// loaded is true once known has what was announced before this process began.
 	loaded bool
-	unsent []notification
+	unsent []wire.Notification
 	retry  time.Duration
 	sendAt time.Time
 }
@@ -112,7 +110,7 @@ func (t *outageAnnouncer) begin(ctx context.Context, outage contract.Outage) {
 	first, err := t.announced.Add(ctx, outage)
 	t.known[outage.Key()] = knownOutage{outage, err == nil}
 	if first || err != nil {
-		t.queue(eventOutage, outage, outage.String())
+		t.queue(wire.EventOutage, outage, outage.String())
 	}
 }
 
@@ -125,17 +123,18 @@ func (t *outageAnnouncer) end(ctx context.Context, outage knownOutage) {
 	}
 	delete(t.known, outage.Key())
 	if first || !outage.shared {
-		t.queue(eventOutageEnded, outage.Outage, "over at "+time.Now().UTC().Format(time.RFC3339)+"; it was: "+outage.String())
+		t.queue(wire.EventOutageEnded, outage.Outage, "over at "+time.Now().UTC().Format(time.RFC3339)+"; it was: "+outage.String())
 	}
 }
 
-func (t *outageAnnouncer) queue(what event, outage contract.Outage, message string) {
-	it := item{
+func (t *outageAnnouncer) queue(what wire.NewsEvent, outage contract.Outage, message string) {
+	it := wire.NewsItem{
 		UnitID: contract.UnitID{Kind: "outage", Name: outage.Key()}, Repo: outage.Repo, Phase: string(what),
 		Message: oneLine(message, maxOutageLine), Since: outage.Since,
 	}
 	id := fmt.Sprintf("%s-%s-%d", strings.ToLower(string(what)), outage.Key(), outage.Since.UnixMilli())
-	t.unsent = append(t.unsent[max(0, len(t.unsent)+1-maxUnsent):], notification{ID: id, Events: news{{what, 1, []item{it}}}})
+	told := wire.Notification{ID: id, Events: wire.News{{Event: what, Count: 1, Items: []wire.NewsItem{it}}}}
+	t.unsent = append(t.unsent[max(0, len(t.unsent)+1-maxUnsent):], told)
 }
 
 func (t *outageAnnouncer) deliver(ctx context.Context) {

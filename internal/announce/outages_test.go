@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // outageWorld is a fleet, the Temporal that its processes share, and a webhook.
@@ -46,7 +47,7 @@ func (w *outageWorld) Remove(_ context.Context, o contract.Outage) (bool, error)
 func (w *outageWorld) process() *outageAnnouncer {
 	return &outageAnnouncer{
 		outages: func(context.Context) []contract.Outage { return w.present }, announced: w, log: zap.NewNop(), known: map[string]knownOutage{},
-		send: func(_ context.Context, n notification) error {
+		send: func(_ context.Context, n wire.Notification) error {
 			if w.webhook == nil {
 				w.heard = append(w.heard, string(n.Events[0].Event)+" "+n.Events[0].Items[0].Name)
 			}

@@ -13,6 +13,8 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const secret = "fake-secret-41d8"
@@ -59,8 +61,8 @@ func TestEachHostIsAddressedInItsOwnWay(t *testing.T) {
 		server := newReceiver(t)
 		host, err := NewGitHost(GitHostOptions{Kind: kind, RepoURL: server.URL + "/ran/fleet.git", GitToken: secret})
 		require.NoError(t, err)
-		for i, state := range []state{statePending, stateSuccess, stateFailure} {
-			require.NoError(t, host.send(t.Context(), "ztpflow/fleet", status{Commit: "c1", State: state, Description: "a 🐛\nin " + strings.Repeat("ø", 200)}))
+		for i, state := range []wire.CommitState{wire.CommitPending, wire.CommitSuccess, wire.CommitFailure} {
+			require.NoError(t, host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1", State: state, Description: "a 🐛\nin " + strings.Repeat("ø", 200)}))
 			request := server.all()[i]
 			body := bodyOf[statusBody](t, request)
 			require.Equal(t, want.path, request.path)
@@ -70,7 +72,7 @@ func TestEachHostIsAddressedInItsOwnWay(t *testing.T) {
 		}
 
 		server.answers(http.StatusBadRequest, `{"message":"Cannot transition status via :run from :running"}`)
-		err = host.send(t.Context(), "ztpflow/fleet", status{Commit: "c1", State: statePending})
+		err = host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1", State: wire.CommitPending})
 		require.Equal(t, kind == GitLab, err == nil, "%s: %v", kind, err)
 	}
 }
@@ -78,17 +80,17 @@ func TestEachHostIsAddressedInItsOwnWay(t *testing.T) {
 func TestASupersededCommitThatTheHostHasLostHoldsNothingUp(t *testing.T) {
 	s := newScene(t)
 	s.answers(http.StatusUnprocessableEntity, "No commit found")
-	require.NoError(t, s.announcer.post(t.Context(), status{Repo: "fleet", Commit: "c1", Superseded: true}))
-	require.Error(t, s.announcer.post(t.Context(), status{Repo: "fleet", Commit: "c2"}))
+	require.NoError(t, s.announcer.post(t.Context(), wire.CommitStatus{Repo: "fleet", Commit: "c1", Superseded: true}))
+	require.Error(t, s.announcer.post(t.Context(), wire.CommitStatus{Repo: "fleet", Commit: "c2"}))
 	s.answers(http.StatusTooManyRequests, "")
-	require.Error(t, s.announcer.post(t.Context(), status{Repo: "fleet", Commit: "c1", Superseded: true}))
+	require.Error(t, s.announcer.post(t.Context(), wire.CommitStatus{Repo: "fleet", Commit: "c1", Superseded: true}))
 }
 
 func TestANotificationIsSigned(t *testing.T) {
 	server := newReceiver(t)
 	webhook := Notify{URL: server.URL, Secret: secret}
 	require.NoError(t, webhook.Check())
-	require.NoError(t, webhook.send(t.Context(), notification{ID: "n1"}))
+	require.NoError(t, webhook.send(t.Context(), wire.Notification{ID: "n1"}))
 
 	request, mac := server.all()[0], hmac.New(sha256.New, []byte(secret))
 	mac.Write(request.body)
@@ -111,7 +113,7 @@ func TestAFailureSaysWhyAndQuotesNeitherAddressNorAnswer(t *testing.T) {
 	} {
 		webhook := Notify{URL: address + "/" + secret + "?key=" + secret}
 		require.NoError(t, webhook.Check())
-		err := webhook.send(t.Context(), notification{})
+		err := webhook.send(t.Context(), wire.Notification{})
 		require.ErrorContains(t, err, want)
 		require.NotContains(t, err.Error(), secret)
 		require.NotContains(t, err.Error(), "127.0.0.1")
@@ -122,5 +124,5 @@ func TestAFailureSaysWhyAndQuotesNeitherAddressNorAnswer(t *testing.T) {
 	require.NoError(t, os.WriteFile(caFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: private.Certificate().Raw}), 0o600))
 	webhook := Notify{URL: private.URL, CAFile: caFile}
 	require.NoError(t, webhook.Check())
-	require.NoError(t, webhook.send(t.Context(), notification{}))
+	require.NoError(t, webhook.send(t.Context(), wire.Notification{}))
 }

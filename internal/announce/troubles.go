@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -29,8 +30,8 @@ var troubleQuery = fmt.Sprintf("ExecutionStatus = 'Running' AND (%s IN ('%s', '%
 	contract.AttrPhase, contract.Failed, contract.PendingDeprovision, contract.AttrStalled)
 
 type trouble struct {
-	event event
-	item  item
+	event wire.NewsEvent
+	item  wire.NewsItem
 }
 
 // mark is new each time that the item enters its phase.
@@ -53,16 +54,16 @@ func (a *announcer) troubles(ctx context.Context) (found []trouble, err error) {
 
 func troublesOf(run visibility.Run) (found []trouble) {
 	// A unit's memo and a rollout's both have an item's fields. An upgrade has no memo.
-	var it item
+	var it wire.NewsItem
 	visibility.Memo(run.GetMemo(), contract.MemoStatus, &it)
 	kind, name, _ := strings.Cut(run.GetExecution().GetWorkflowId(), "/")
 	it.Kind, it.Name = contract.Kind(kind), name
 	it.Phase, it.Message = visibility.Attribute[string](run, contract.AttrPhase), oneLine(it.Message, maxMessage)
-	if phase := event(it.Phase); phase == eventFailed || phase == eventPendingDeprovision {
+	if phase := wire.NewsEvent(it.Phase); phase == wire.EventFailed || phase == wire.EventPendingDeprovision {
 		found = append(found, trouble{phase, it})
 	}
 	if visibility.Attribute[bool](run, contract.AttrStalled) {
-		found = append(found, trouble{eventStalled, it})
+		found = append(found, trouble{wire.EventStalled, it})
 	}
 	return found
 }
@@ -76,28 +77,12 @@ func (a *announcer) troubleDigest(ctx context.Context) (string, error) {
 	return string(digest.Sum(nil)), err
 }
 
-// memory holds the marks of the troubles that have been taken note of.
-type memory struct {
-	Present []byte `json:"present,omitempty"`
-	// Fading were missing from the last list. One list can miss a workflow that is beginning a
-	// new run, so it takes two to forget it.
-	Fading []byte `json:"fading,omitempty"`
-}
-
-type comparison struct {
-	Memory memory `json:"memory"`
-	News   news   `json:"news,omitempty"`
-	// Deferred counts the troubles for which the memory has no room. They are news once it has.
-	Deferred int           `json:"deferred,omitempty"`
-	Interval time.Duration `json:"interval"`
-}
-
-func (a *announcer) compare(ctx context.Context, before memory) (comparison, error) {
+func (a *announcer) compare(ctx context.Context, before wire.TroubleMarks) (wire.TroubleComparison, error) {
 	found, err := a.troubles(ctx)
 	if err != nil {
-		return comparison{}, err
+		return wire.TroubleComparison{}, err
 	}
-	result := before.compare(found)
+	result := compareMarks(before, found)
 	if result.Interval = a.Interval; result.Deferred > 0 {
 		a.Log.Warn("too many troubles to remember; the rest are announced as these end", zap.Int("deferred", result.Deferred))
 	}
@@ -111,16 +96,16 @@ func (a *announcer) compare(ctx context.Context, before memory) (comparison, err
 	return result, nil
 }
 
-func (a *announcer) askMessage(ctx context.Context, it *item) {
+func (a *announcer) askMessage(ctx context.Context, it *wire.NewsItem) {
 	if it.Message != "" {
 		return
 	}
-	if status, err := visibility.Query[item](ctx, a.Temporal, it.String(), contract.QueryStatus); err == nil {
+	if status, err := visibility.Query[wire.NewsItem](ctx, a.Temporal, it.String(), contract.QueryStatus); err == nil {
 		it.Message = oneLine(status.Message, maxMessage)
 	}
 }
 
-func (m memory) compare(found []trouble) (result comparison) {
+func compareMarks(m wire.TroubleMarks, found []trouble) (result wire.TroubleComparison) {
 	was, known, present := marksOf(m.Present), marksOf(slices.Concat(m.Present, m.Fading)), map[string]bool{}
 	for _, t := range found {
 		if mark := t.mark(); known[mark] {
@@ -135,10 +120,10 @@ func (m memory) compare(found []trouble) (result comparison) {
 			result.Deferred++
 		default:
 			present[mark] = true
-			result.News = result.News.with(news{{Event: t.event, Count: 1, Items: []item{t.item}}})
+			result.News = sumOf(result.News, wire.News{{Event: t.event, Count: 1, Items: []wire.NewsItem{t.item}}})
 		}
 	}
-	result.Memory = memory{Present: packed(present), Fading: packed(was)}
+	result.Memory = wire.TroubleMarks{Present: packed(present), Fading: packed(was)}
 	return result
 }
 

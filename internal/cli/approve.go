@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"io"
 	"slices"
 	"strings"
@@ -25,7 +26,6 @@ This prints the signal's payload, and changes nothing.
 The approval is good once, for ten minutes, for that command on that unit.`,
 		Example: `  temporal workflow signal -w site/oslo-12 --name deprovision \
     --input "$(ztpflow approve deprovision oslo-12 --confirm oslo-12 --reason 'lease ended')"`,
-		Args: positional("COMMAND", "UNIT"),
 	}
 	var command contract.Command
 	cmd.Flags().StringVar(&command.Confirm, "confirm", "", "the unit's `NAME` again or, for remove-node, the node's")
@@ -33,26 +33,19 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeatable")
 	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeatable")
 	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", "", "for deprovision, how far it goes", modes...)
-	api, format := serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (issued contract.Approval, err error) {
 		command.Mode = contract.Mode(*mode)
-		verb := args[0]
-		k, name, err := approvable(verb, args[1], command)
+		k, name, err := approvable(args[0], args[1], command)
 		if err != nil {
-			return err
+			return issued, err
 		}
-		issued, err := apiclient.Post[contract.Approval](cmd.Context(), api, k.path(name)+"/approve-"+verb, command)
-		if err != nil {
-			return k.explain(cmd.Context(), api, name, err)
-		}
-		if *format == formatJSON {
-			return term.JSON(cmd.OutOrStdout(), issued)
-		}
+		issued, err = apiclient.Post[contract.Approval](ctx, api, k.path(name)+"/approve-"+args[0], command)
+		return issued, k.missing().explain(ctx, api, name, err)
+	}, func(w io.Writer, issued contract.Approval) error {
 		term.Printf(cmd.ErrOrStderr(), "Send this to the workflow %s as the signal %s, before %s:\n",
 			issued.Workflow, issued.Signal, issued.Expires.Local().Format("15:04:05 MST"))
-		return term.JSONLine(cmd.OutOrStdout(), issued.Payload)
-	}
-	return cmd
+		return term.JSONLine(w, issued.Payload)
+	})
 }
 
 func destructiveCommands(kind contract.Kind) []string {
@@ -87,7 +80,7 @@ func approvable(verb, unit string, command contract.Command) (k unitKind, name s
 func newWhoAmICommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "whoami", Short: "Show whom the server takes you for, and your role",
-		Example: "  ZTPFLOW_TOKEN=$(oc whoami -t) ztpflow whoami", Args: positional(),
+		Example: "  ZTPFLOW_TOKEN=$(oc whoami -t) ztpflow whoami",
 	}
 	return asking(cmd, getting[contract.Caller]("/whoami"), func(w io.Writer, caller contract.Caller) error {
 		if caller.Name == "" {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -24,6 +25,9 @@ func group(use, short, example string, subcommands ...*cobra.Command) *cobra.Com
 	cmd.AddCommand(subcommands...)
 	return cmd
 }
+
+// argumentNames finds the words in capitals that follow the verb of a usage line, such as "start SITE --to VERSION".
+var argumentNames = regexp.MustCompile(`^\S+((?: [A-Z]+)*)`)
 
 // positional requires exactly the named arguments, such as "DIR".
 func positional(names ...string) cobra.PositionalArgs {

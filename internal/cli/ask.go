@@ -56,11 +56,7 @@ func listing[T any](cmd *cobra.Command, empty string, headings []string, row fun
 			term.Printf(cmd.ErrOrStderr(), "%s\n", empty)
 			return nil
 		}
-		rows := [][]string{headings}
-		for _, item := range list {
-			rows = append(rows, row(item))
-		}
-		return term.Table(w, rows)
+		return term.Table(w, append([][]string{headings}, mapped(list, row)...))
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/diff"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -25,19 +26,13 @@ the --path and --name that 'serve' has: a unit outside those paths shows as gone
 
 It exits with status 1 if a file has an error, and with --exit-code also if anything differs.`,
 		Example: `  ztpflow diff . --path sites --path policies --reference ./reference --kubeconfig hub.kubeconfig`,
-		Args:    positional("DIR"),
 	}
-	load := checkoutFlags(cmd)
 	format := outputFlag(cmd)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the hub's kubeconfig (default: KUBECONFIG, or ~/.kube/config)")
 	repo := cmd.Flags().String("name", offlineRepo, "the repository's name, as given to serve")
 	maxEnforced := server.MaxEnforcedFlag(cmd.Flags())
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if anything would change or be held")
-	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
-		checkout, err := load(args[0], *repo)
-		if err != nil {
-			return err
-		}
+	return onCheckout(cmd, repo, func(checkout *catalog.Catalog) error {
 		config, err := server.HubConfig(*kubeconfig)
 		if err != nil {
 			return err
@@ -53,13 +48,9 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 			return fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)
 		}
 		printProblemLines(cmd.ErrOrStderr(), report.Problems)
-		err = printAs(cmd.OutOrStdout(), *format, report, printDiff)
-		if err == nil && (len(report.Problems) > 0 || *exitCode && len(report.Units) > 0) {
-			return errReported
-		}
-		return err
+		failed := len(report.Problems) > 0 || *exitCode && len(report.Units) > 0
+		return cmp.Or(printAs(cmd.OutOrStdout(), *format, report, printDiff), reportedIf(failed))
 	})
-	return cmd
 }
 
 var diffSigns = map[apply.Action]string{apply.Created: "+", apply.Configured: "~", apply.Deleted: "-"}

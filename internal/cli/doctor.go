@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 	"slices"
 	"strings"
@@ -23,7 +24,6 @@ how to fix each. It takes the settings of 'ztpflow serve', and changes nothing.
 It exits with status 1 if a check fails. A warning does not count.`,
 		Example: `  ztpflow doctor --repo ./fleet --path sites --path policies --reference ./reference
   ztpflow doctor --config ztpflow.yaml --as system:serviceaccount:ztpflow:ztpflow`,
-		Args: positional(),
 	}
 	as := cmd.Flags().String("as", "", "check the hub as this `user`, such as the pod's service account")
 	format, timeout, flags := outputFlag(cmd), timeoutFlag(cmd, 10*time.Minute), server.AddFlags(cmd.Flags(), wholeServer)
@@ -40,13 +40,8 @@ It exits with status 1 if a check fails. A warning does not count.`,
 		if err := cmd.Context().Err(); err != nil {
 			return err
 		}
-		if err := printAs(cmd.OutOrStdout(), *format, findings, printFindingsOfDoctor); err != nil {
-			return err
-		}
-		if slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Failed }) {
-			return errReported
-		}
-		return nil
+		failed := slices.ContainsFunc(findings, func(f doctor.Finding) bool { return f.Status == doctor.Failed })
+		return cmp.Or(printAs(cmd.OutOrStdout(), *format, findings, printFindingsOfDoctor), reportedIf(failed))
 	}
 	return cmd
 }

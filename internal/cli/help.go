@@ -41,6 +41,7 @@ func addHelp(root *cobra.Command) {
 func helpCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "help [COMMAND]...", Short: "Show the help of a command", Example: "  ztpflow help site deprovision",
+		Args: cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			topic, rest, err := cmd.Root().Find(args)
 			if err != nil {
@@ -58,7 +59,7 @@ func helpCommand() *cobra.Command {
 func newVersionCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "version", Short: "Show which build of ztpflow this is",
-		Example: "  ztpflow version\n  ztpflow version -o json", Args: positional(),
+		Example: "  ztpflow version\n  ztpflow version -o json",
 	}
 	format := outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {

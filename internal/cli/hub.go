@@ -21,7 +21,7 @@ func newHubCommand() *cobra.Command {
 func newHubGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get", Short: "Show the fleet's hub, and any other that a worker refuses",
-		Example: "  ztpflow hub get\n  ztpflow hub get -o json", Args: positional(),
+		Example: "  ztpflow hub get\n  ztpflow hub get -o json",
 	}
 	return asking(cmd, getting[contract.HubStatus]("/hub"), printHub)
 }
@@ -34,7 +34,6 @@ func newHubRebindCommand() *cobra.Command {
 First give the server the restored hub's kubeconfig. It refuses that hub, and 'ztpflow hub get'
 shows its UID. After the rebind, all that Git defines is applied there, Secrets included.`,
 		Example: `  ztpflow hub rebind --confirm 6f1c0c1e-5d0b-4a57-9d6e-0c6a4f6f2b11 --reason "restored from Monday's backup"`,
-		Args:    positional(),
 	}
 	var request contract.RebindRequest
 	cmd.Flags().StringVar(&request.Confirm, "confirm", "", "the restored hub's `UID`")

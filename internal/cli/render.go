@@ -29,16 +29,10 @@ from which any were taken. With --show-secrets the output is what the server wou
 With any error it prints no object, lists every problem, and exits with status 1.`,
 		Example: `  ztpflow render sites --reference ./reference
   ztpflow render . --path 'sites/*' --path policies -o json`,
-		Args: positional("DIR"),
 	}
-	load := checkoutFlags(cmd)
 	format := outputFlag(cmd, formatYAML, formatJSON)
 	showSecrets := cmd.Flags().Bool("show-secrets", false, "print the values of Secrets")
-	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
-		loaded, err := load(args[0], offlineRepo)
-		if err != nil {
-			return err
-		}
+	return onCheckout(cmd, new(offlineRepo), func(loaded *catalog.Catalog) error {
 		stop := showWork(cmd, "Rendering")
 		objects, problems := validate.Render(loaded)
 		stop()
@@ -51,7 +45,6 @@ With any error it prints no object, lists every problem, and exits with status 1
 		}
 		return printManifests(cmd.OutOrStdout(), objects, *format)
 	})
-	return cmd
 }
 
 func hideSecrets(notes io.Writer, objects []render.Object) {
@@ -70,27 +63,37 @@ func hideSecrets(notes io.Writer, objects []render.Object) {
 // offlineRepo names the repository where no server does.
 const offlineRepo = "default"
 
-// checkoutFlags adds --path and --reference, and returns the function that loads a folder by them.
-func checkoutFlags(cmd *cobra.Command) func(dir, repo string) (*catalog.Catalog, error) {
+// onCheckout completes a command that loads the folder DIR by --path and --reference, as the repository of the given name.
+func onCheckout(cmd *cobra.Command, repo *string, action func(*catalog.Catalog) error) *cobra.Command {
 	var checkout catalog.Checkout
 	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; repeatable (default: DIR)")
 	cmd.Flags().StringVar(&checkout.Reference, "reference", "", "directory that holds extra-manifest and source-crs")
-	return func(dir, repo string) (*catalog.Catalog, error) {
-		checkout.Dir = dir
-		defer showWork(cmd, "Reading the files")()
-		loaded, err := checkout.Load(repo)
+	work := func() error {
+		stop := showWork(cmd, "Reading the files")
+		loaded, err := checkout.Load(*repo)
+		stop()
 		if err != nil {
-			return nil, fmt.Errorf("%w; DIR and --reference must be folders that you may read", err)
+			return fmt.Errorf("%w; DIR and --reference must be folders that you may read", err)
 		}
-		return loaded, nil
+		return action(loaded)
 	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		checkout.Dir = args[0]
+		// The work changes nothing and cannot be cancelled, so a signal abandons it.
+		done := make(chan error, 1)
+		go func() { done <- work() }()
+		select {
+		case err := <-done:
+			return err
+		case <-cmd.Context().Done():
+			return cmd.Context().Err()
+		}
+	}
+	return cmd
 }
 
 func printManifests(w io.Writer, objects []render.Object, format string) error {
-	manifests := make([]render.Map, len(objects))
-	for i, o := range objects {
-		manifests[i] = o.Object
-	}
+	manifests := mapped(objects, func(o render.Object) render.Map { return o.Object })
 	if format == formatJSON {
 		return term.JSON(w, manifests)
 	}

@@ -24,7 +24,7 @@ func newRolloutCommand() *cobra.Command {
 		rolloutOrderCommand(contract.CommandApprove, "Let a rollout go on after its canaries"),
 		rolloutOrderCommand(contract.CommandRetryFailed, "Queue the failed sites again, and go on"),
 		rolloutOrderCommand(contract.CommandSetConcurrency, "Change how many sites may be under way at once"),
-	), explainMissingRollout)
+	), missingRollout)
 }
 
 func rolloutPath(name string) string { return "/rollouts/" + escapeName(name) }
@@ -32,7 +32,7 @@ func rolloutPath(name string) string { return "/rollouts/" + escapeName(name) }
 func rolloutListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the rollouts, running and ended", Aliases: []string{"ls"},
-		Example: "  ztpflow rollout list\n  ztpflow rollout list -o json", Args: positional(),
+		Example: "  ztpflow rollout list\n  ztpflow rollout list -o json",
 	}
 	headings := []string{"NAME", "PHASE", "SINCE", "SITES", "MESSAGE"}
 	table := listing(cmd, "There are no rollouts.", headings, func(s contract.RolloutStatus) []string {
@@ -44,14 +44,13 @@ func rolloutListCommand() *cobra.Command {
 func rolloutGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get NAME", Short: "Show a rollout's progress, and its failures by cause",
-		Example: "  ztpflow rollout get spring-patch\n  ztpflow rollout get spring-patch -o json", Args: positional("NAME"),
+		Example: "  ztpflow rollout get spring-patch\n  ztpflow rollout get spring-patch -o json",
 	}
 	return asking(cmd, getting[contract.RolloutStatus]("/rollouts/{}"), writeRolloutStatus)
 }
 
 func rolloutOrderCommand(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " NAME", Short: short, Example: "  ztpflow rollout " + verb + " spring-patch"}
-	cmd.Args = positional("NAME")
 	var command contract.RolloutCommand
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
 	timeout := new(timeLimit)
@@ -59,7 +58,7 @@ func rolloutOrderCommand(verb, short string) *cobra.Command {
 	case contract.CommandAbort:
 		timeout = timeoutFlag(cmd, 0)
 	case contract.CommandSetConcurrency:
-		cmd.Use, cmd.Example, cmd.Args = cmd.Use+" N", cmd.Example+" 50", positional("NAME", "N")
+		cmd.Use, cmd.Example = cmd.Use+" N", cmd.Example+" 50"
 	}
 	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (status contract.RolloutStatus, err error) {
 		if command.By = auth.Self(); len(args) > 1 {

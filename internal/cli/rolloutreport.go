@@ -23,7 +23,6 @@ func rolloutReportCommand() *cobra.Command {
 In CSV, an apostrophe goes before any cell that a spreadsheet would take for a formula,
 a number, a date or a truth value.`,
 		Example: "  ztpflow rollout report spring-patch\n  ztpflow rollout report spring-patch -o csv > spring-patch.csv",
-		Args:    positional("NAME"),
 	}
 	api, format := serverFlag(cmd), outputFlag(cmd, formatText, formatJSON, formatCSV)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -39,21 +38,12 @@ a number, a date or a truth value.`,
 				rows = append(rows, []string{site.Name, yesOrNo(site.Canary), string(site.Result), site.Cause})
 			}
 			if *format == formatCSV {
-				return writeCSV(w, rows)
+				return csv.NewWriter(w).WriteAll(mapped(rows, func(row []string) []string { return mapped(row, textCell) }))
 			}
 			return term.Table(w, rows)
 		})
 	}
 	return cmd
-}
-
-func writeCSV(w io.Writer, rows [][]string) error {
-	for _, row := range rows {
-		for i, cell := range row {
-			row[i] = textCell(cell)
-		}
-	}
-	return csv.NewWriter(w).WriteAll(rows)
 }
 
 var (

@@ -24,7 +24,6 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 		Example: `  ztpflow rollout start -f rollout.yaml --dry-run
   ztpflow rollout start -f rollout.yaml --wait
   ztpflow rollout start -f - < cgu.yaml`,
-		Args: positional(),
 	}
 	file := cmd.Flags().StringP("file", "f", "", "read the rollout from this `FILE`, or from standard input if it is -")
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, and change nothing")
@@ -61,11 +60,9 @@ make it fail now. The status is then 1 if any site has such a finding.`,
 
 func planRollout(cmd *cobra.Command, api *apiclient.Client, request contract.RolloutRequest, format string) error {
 	plan, err := postSlowly[contract.RolloutPlan](cmd, "Checking the sites", api, "/rollouts/plan", request)
-	if err == nil {
-		err = printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan)
+	if err != nil {
+		return err
 	}
-	if err == nil && slices.ContainsFunc(plan.Sites, func(s contract.PlannedSite) bool { return len(s.Findings) > 0 }) {
-		return errReported
-	}
-	return err
+	troubled := slices.ContainsFunc(plan.Sites, func(s contract.PlannedSite) bool { return len(s.Findings) > 0 })
+	return cmp.Or(printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan), reportedIf(troubled))
 }

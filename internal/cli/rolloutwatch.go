@@ -25,17 +25,8 @@ in a pipe, and a line of JSON for each change with -o json. It waits for a serve
 It ends with status 0 at Completed, and with 1 at Failed, Aborted, TimedOut or Refused.
 A pause does not end it.`,
 		Example: "  ztpflow rollout watch spring-patch\n  ztpflow rollout watch spring-patch --timeout 8h -o json",
-		Args:    positional("NAME"),
 	}
-	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := apiclient.Get[contract.RolloutStatus](cmd.Context(), api, rolloutPath(args[0]))
-		if err != nil {
-			return err
-		}
-		return followRollout(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
-	}
-	return cmd
+	return following(cmd, getting[contract.RolloutStatus]("/rollouts/{}"), followRollout)
 }
 
 func newRolloutWatch(api *apiclient.Client, first contract.RolloutStatus, timeout *timeLimit, d *display) watch[contract.RolloutStatus] {

@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -25,6 +26,13 @@ const (
 
 // errReported ends a command with status 1 when it has already printed why.
 var errReported = errors.New("the answer is no")
+
+func reportedIf(failed bool) error {
+	if failed {
+		return errReported
+	}
+	return nil
+}
 
 // Main runs the process's command line and returns its exit status. The embedded Temporal
 // server is passed in, so that this package and its tests need not link it.
@@ -69,29 +77,29 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) int {
 	case err == nil:
 		return exitDone
 	case errors.Is(err, errReported):
-		return exitFailed
 	case !started || errors.As(err, new(usage.Error)):
 		term.Raw(stderr, "ztpflow: "+term.CleanLines(err.Error())+"\nRun '"+cmd.CommandPath()+" --help' for usage.\n")
 		return exitUsage
 	case ctx.Err() != nil && cmd.Flags().Lookup("server") != nil:
 		term.Printf(stderr, "ztpflow: interrupted; whatever the server has accepted goes on\n")
-		return exitFailed
 	case ctx.Err() != nil:
 		term.Printf(stderr, "ztpflow: interrupted\n")
-		return exitFailed
 	default:
 		term.Raw(stderr, "ztpflow: "+term.CleanLines(err.Error())+"\n")
-		return exitFailed
 	}
+	return exitFailed
 }
 
 // prepare makes every command set started, since whatever cobra refuses before that is wrong
 // usage. It also makes a command that only holds others refuse an unknown one: cobra would
-// print its help and succeed.
+// print its help and succeed. Any other takes the arguments that its usage line names, unless
+// it has a rule of its own.
 func prepare(cmd *cobra.Command, started *bool) {
 	if !cmd.Runnable() {
 		cmd.Args, cmd.RunE = cobra.ArbitraryArgs, unknownCommand
 		cmd.FParseErrWhitelist.UnknownFlags = true
+	} else if cmd.Args == nil {
+		cmd.Args = positional(strings.Fields(argumentNames.FindStringSubmatch(cmd.Use)[1])...)
 	}
 	if action := cmd.RunE; action != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
@@ -101,19 +109,5 @@ func prepare(cmd *cobra.Command, started *bool) {
 	}
 	for _, sub := range cmd.Commands() {
 		prepare(sub, started)
-	}
-}
-
-// abandonOnSignal makes a signal end an action at once. It is for work that changes nothing and cannot be cancelled.
-func abandonOnSignal(action func(*cobra.Command, []string) error) func(*cobra.Command, []string) error {
-	return func(cmd *cobra.Command, args []string) error {
-		ctx, done := cmd.Context(), make(chan error, 1)
-		go func() { done <- action(cmd, args) }()
-		select {
-		case err := <-done:
-			return err
-		case <-ctx.Done():
-			return ctx.Err()
-		}
 	}
 }

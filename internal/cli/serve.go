@@ -64,7 +64,6 @@ Run as many as you like. It keeps nothing, and of a repository it needs only the
 
 func serverCommand(parts server.Parts, cmd *cobra.Command) *cobra.Command {
 	cmd.Long += settingsHelp
-	cmd.Args = positional()
 	settings := server.AddFlags(cmd.Flags(), parts)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
 		embedded, _ := cmd.Context().Value(embeddedKey{}).(server.StartTemporal)

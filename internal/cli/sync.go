@@ -26,7 +26,6 @@ disk or the workers. With --wait it returns once every unit has taken the commit
 not, and also fails if the commit is at fault.
 It does not wait for installs: use 'ztpflow site watch' for that.`,
 		Example: `  git push && ztpflow sync --wait --revision "$(git rev-parse HEAD)"`,
-		Args:    positional(),
 	}
 	var request contract.SyncRequest
 	cmd.Flags().BoolVar(&request.Wait, "wait", false, "wait until every unit has taken the commit, or has said why not")

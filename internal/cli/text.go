@@ -24,6 +24,15 @@ func (l *labelled) add(label string, values ...string) {
 	}
 }
 
+// mapped returns what f makes of each item.
+func mapped[T, U any](items []T, f func(T) U) []U {
+	made := make([]U, len(items))
+	for i, item := range items {
+		made[i] = f(item)
+	}
+	return made
+}
+
 func shortCommit(commit string) string { return commit[:min(len(commit), 8)] }
 
 // countOf returns such as "1 unit" and "2 units".

@@ -51,7 +51,7 @@ func (k unitKind) command() *cobra.Command {
 	if alias := strings.TrimPrefix(k.route, "/"); alias != cmd.Use {
 		cmd.Aliases = []string{alias}
 	}
-	return cmd
+	return explainMissing(cmd, k.missing())
 }
 
 // example returns command lines of this kind, with its sample in place of NAME.
@@ -64,33 +64,21 @@ func (k unitKind) example(lines ...string) string {
 
 func (k unitKind) path(name string) string { return k.route + "/" + escapeName(name) }
 
-// aboutUnit reads the path of the unit that a command names, or one below it.
-func aboutUnit[T any](k unitKind, below string) request[T] {
-	return func(ctx context.Context, api *apiclient.Client, args []string) (T, error) {
-		answer, err := apiclient.Get[T](ctx, api, k.path(args[0])+below)
-		return answer, k.explain(ctx, api, args[0], err)
-	}
-}
-
-func (k unitKind) status(ctx context.Context, api *apiclient.Client, name string) (contract.Status, error) {
-	return aboutUnit[contract.Status](k, "")(ctx, api, []string{name})
-}
-
 func (k unitKind) send(ctx context.Context, api *apiclient.Client, name, verb string, command contract.Command) (contract.Status, error) {
 	command.By = auth.Self()
 	status, err := apiclient.Post[contract.Status](ctx, api, k.path(name)+"/"+verb, command)
 	if apiclient.HasStatus(err, http.StatusConflict) {
 		return status, fmt.Errorf("%s %s refused to %s: %w", k.noun, name, verb, err)
 	}
-	return status, k.explain(ctx, api, name, err)
+	return status, err
 }
 
 func (k unitKind) getCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get NAME", Short: "Show all that a " + k.noun + " says about itself",
-		Example: k.example("get NAME", "get NAME -o json"), Args: positional("NAME"),
+		Example: k.example("get NAME", "get NAME -o json"),
 	}
-	return asking(cmd, aboutUnit[contract.Status](k, ""), func(w io.Writer, s contract.Status) error {
+	return asking(cmd, getting[contract.Status](k.route+"/{}"), func(w io.Writer, s contract.Status) error {
 		return term.Table(w, statusRows(s))
 	})
 }
@@ -98,7 +86,7 @@ func (k unitKind) getCommand() *cobra.Command {
 func (k unitKind) simpleCommand(verb, short, outcome string) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: verb + " NAME", Short: fmt.Sprintf(short, k.noun),
-		Example: k.example(verb + " NAME"), Args: positional("NAME"),
+		Example: k.example(verb + " NAME"),
 	}
 	reason := cmd.Flags().String("reason", "", "why, for the workflow's history")
 	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.Status, error) {
@@ -107,4 +95,47 @@ func (k unitKind) simpleCommand(verb, short, outcome string) *cobra.Command {
 		term.Printf(w, "The %s %s %s.\n", k.noun, cmd.Flags().Arg(0), outcome)
 		return nil
 	})
+}
+
+func statusRows(s contract.Status) [][]string {
+	var rows labelled
+	rows.add("Name", s.Name)
+	rows.add("Phase", phaseWithConditions(s.Summary))
+	for _, outage := range s.Outages {
+		rows.add("Outage", describeOutage(outage))
+	}
+	rows.add("Since", timeAndAge(s.Since))
+	rows.add("Message", s.Message)
+	rows.add("Waiting since", timeAndAge(s.WaitingSince))
+	if s.Percent != nil {
+		rows.add("Progress", fmt.Sprintf("%d%%", *s.Percent))
+	}
+	rows.add("Version", s.Version)
+	rows.add("Upgrade", s.Upgrade)
+	rows.add("Rollout", s.Rollout)
+	if c := s.Compliance; c != nil {
+		rows.add("Compliant", fmt.Sprintf("%d of %s", c.Compliant, countOf(c.Clusters, "cluster")))
+		rows.add("Not compliant", strings.Join(c.NonCompliant, ", "))
+		rows.add("No verdict", strings.Join(c.Unknown, ", "))
+	}
+	rows.add("Repository", s.Repo)
+	if s.Removed {
+		s.Path = strings.TrimSpace(s.Path + " (gone from Git)")
+	}
+	rows.add("Path", s.Path)
+	rows.add("Commit", s.Commit)
+	if c := s.Changes; c != nil {
+		rows.add("Last apply", fmt.Sprintf("%d created, %d configured, %d unchanged, %d deleted, %d skipped",
+			c.Created, c.Configured, c.Unchanged, c.Deleted, c.Skipped))
+	}
+	rows.add("Problems", mapped(s.Problems, describeProblem)...)
+	rows.add("Held back", s.Held...)
+	rows.add("Differs", s.Drift...)
+	rows.add("Tracked by", s.TrackedBy)
+	rows.addRefusal(s.Refusal)
+	if d := s.Deprovision; d != nil {
+		by := whoAndHow(d.By, d.SelfDeclared, d.Via)
+		rows.add("Deprovision", fmt.Sprintf("mode %s, confirmed by %s", d.Mode, by), timeAndAge(d.At), d.Reason)
+	}
+	return rows
 }

@@ -41,6 +41,7 @@ Git and the hub differ, the unit comes out paused, and 'resume' applies the diff
 A selector matches the labels of a site's ManagedCluster, or of a set's objects. The label
 ` + contract.LabelTracker + " has the application's name.",
 		Example: k.example("adopt NAME", "adopt --selector "+contract.LabelTracker+"=clusters", `adopt --all --reason "leaving Argo CD"`),
+		Args:    cobra.ArbitraryArgs,
 	}
 	all := cmd.Flags().Bool("all", false, "adopt all that another tool tracks")
 	selector := cmd.Flags().StringP("selector", "l", "", "adopt those with these `LABELS`, such as region=north,tier!=lab")
@@ -117,7 +118,7 @@ func (k unitKind) adopt(ctx context.Context, api *apiclient.Client, name, reason
 		err = errors.New(status.Message)
 	}
 	if result.Adopted = err == nil; err != nil {
-		result.Error = err.Error()
+		result.Error = k.missing().explain(ctx, api, name, err).Error()
 	} else if status.Paused {
 		result.Pending = status.Drift
 	}

@@ -24,7 +24,6 @@ type confirmed struct {
 }
 
 func (k unitKind) newConfirmed(cmd *cobra.Command, confirms string) *confirmed {
-	cmd.Args = positional("NAME")
 	r := &confirmed{unitKind: k, timeout: timeoutFlag(cmd, 0), api: serverFlag(cmd), format: outputFlag(cmd)}
 	cmd.Flags().StringVar(&r.command.Confirm, "confirm", "", confirms)
 	cmd.Flags().StringVar(&r.command.Reason, "reason", "", "why, for the record")

@@ -75,7 +75,7 @@ func (r *confirmed) preview(cmd *cobra.Command, name string) error {
 	request := contract.Command{Mode: r.command.Mode}
 	preview, err := postSlowly[contract.Preview](cmd, "Listing what would go", r.api, r.path(name)+"/preview", request)
 	if err != nil {
-		return r.explain(cmd.Context(), r.api, name, err)
+		return err
 	}
 	out := cmd.OutOrStdout()
 	if *r.format == formatJSON {

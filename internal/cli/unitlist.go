@@ -24,12 +24,9 @@ const repoTimeout = 2 * time.Second
 func (k unitKind) listCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the " + k.plural + " and what each waits for", Aliases: []string{"ls"},
-		Example: k.example("list", "list --phase Blocked -o json", "list --limit 50"), Args: positional(),
+		Example: k.example("list", "list --phase Blocked -o json", "list --limit 50"),
 	}
-	var phases []string
-	for _, phase := range contract.Phases() {
-		phases = append(phases, string(phase))
-	}
+	phases := mapped(contract.Phases(), func(phase contract.Phase) string { return string(phase) })
 	phase := usage.ChoiceFlag(cmd.Flags(), "phase", "", "", "list only one phase", phases...)
 	limit := cmd.Flags().Int("limit", 0, "list one page of at most so many, up to 1000")
 	page := cmd.Flags().String("page", "", "the `PAGE` that the last list named as next")

@@ -19,10 +19,10 @@ func (k unitKind) historyCommand() *cobra.Command {
 		Long: `List a site's commits, phases, upgrades and confirmations, with who and why.
 
 The record is on the hub, so it outlives the site, its workflow and Temporal's database.`,
-		Example: k.example("history NAME", "history NAME -o json"), Args: positional("NAME"),
+		Example: k.example("history NAME", "history NAME -o json"),
 	}
 	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) ([]contract.Event, error) {
-		history, err := aboutUnit[contract.History](k, "/history")(ctx, api, args)
+		history, err := apiclient.Get[contract.History](ctx, api, k.path(args[0])+"/history")
 		if history.Omitted > 0 {
 			omitted := countOf(history.Omitted, "older event")
 			term.Printf(cmd.ErrOrStderr(), "%s made room for newer ones; the server's log has them as audit lines.\n", omitted)
@@ -55,7 +55,7 @@ func whoAndHow(by string, selfDeclared bool, via string) string {
 func (k unitKind) policiesCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "policies NAME", Short: "List the policies on a site, in wave order, with their verdicts",
-		Example: k.example("policies NAME", "policies NAME -o json"), Args: positional("NAME"),
+		Example: k.example("policies NAME", "policies NAME -o json"),
 	}
 	headings := []string{"POLICY", "WAVE", "VERDICT", "ENFORCED", "MESSAGE"}
 	table := listing(cmd, "The hub has placed no policy on this site.", headings, func(p contract.PolicyState) []string {
@@ -65,5 +65,5 @@ func (k unitKind) policiesCommand() *cobra.Command {
 		}
 		return []string{p.Namespace + "/" + p.Name, wave, string(p.Verdict), yesOrNo(p.Enforced), p.Message}
 	})
-	return asking(cmd, aboutUnit[[]contract.PolicyState](k, "/policies"), table)
+	return asking(cmd, getting[[]contract.PolicyState](k.route+"/{}/policies"), table)
 }

@@ -20,16 +20,16 @@ func (k unitKind) watchCommand() *cobra.Command {
 and a line of JSON for each change with -o json. It waits for a server that restarts.
 
 It ends with status 0 at Ready or Deprovisioned, and with 1 at Failed.`,
-		Example: k.example("watch NAME", "watch NAME --timeout 2h -o json"), Args: positional("NAME"),
+		Example: k.example("watch NAME", "watch NAME --timeout 2h -o json"),
 	}
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		w := k.newWatch(api, args[0], timeout, displayOf(cmd, *format))
 		// Only a server that has answered once is waited for: the address may be wrong.
-		status, err := k.status(cmd.Context(), api, args[0])
+		status, err := w.read(cmd.Context())
 		if err != nil && !apiclient.AnsweredTransiently(err) {
 			return err
 		}
-		w := k.newWatch(api, args[0], timeout, displayOf(cmd, *format))
 		if status, err = w.until(cmd.Context(), status, settled); err != nil {
 			return err
 		}
@@ -51,7 +51,9 @@ func settled(s contract.Status) bool {
 func (k unitKind) newWatch(api *apiclient.Client, name string, timeout *timeLimit, d *display) watch[contract.Status] {
 	return watch[contract.Status]{
 		display: d, timeout: timeout, show: d.showUnit,
-		read: func(ctx context.Context) (contract.Status, error) { return k.status(ctx, api, name) },
+		read: func(ctx context.Context) (contract.Status, error) {
+			return apiclient.Get[contract.Status](ctx, api, k.path(name))
+		},
 		overdue: func(contract.Status) error {
 			return fmt.Errorf("%s %s is not done after %s, and goes on; see 'ztpflow %s get %[2]s'", k.noun, name, timeout, k.kind)
 		},

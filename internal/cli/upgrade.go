@@ -17,12 +17,11 @@ func newUpgradeCommand() *cobra.Command {
 	return explainMissing(group("upgrade", "Upgrade a site's OpenShift, and see which operator it waits on",
 		"  ztpflow upgrade check oslo-12 --to 4.19.3\n  ztpflow upgrade start oslo-12 --to 4.19.3\n  ztpflow upgrade watch oslo-12",
 		upgradeCheckCommand(), upgradeStartCommand(), upgradeListCommand(), upgradeGetCommand(), upgradeWatchCommand(),
-		upgradeOrderCommand(contract.CommandPause, "Make no further change to the cluster; an update that has started goes on", "SITE"),
-		upgradeOrderCommand(contract.CommandResume, "Go on after a pause", "SITE"),
-		upgradeOrderCommand(contract.CommandAbort, "Withdraw a request that has not started, and end the upgrade", "SITE"),
-		upgradeOrderCommand(contract.CommandSkipOperator, "Stop waiting for a ClusterOperator, or for a subscription as NAMESPACE/NAME",
-			"SITE", "OPERATOR"),
-	), explainMissingUpgrade)
+		upgradeOrderCommand(contract.CommandPause, "Make no further change to the cluster; an update that has started goes on"),
+		upgradeOrderCommand(contract.CommandResume, "Go on after a pause"),
+		upgradeOrderCommand(contract.CommandAbort, "Withdraw a request that has not started, and end the upgrade"),
+		upgradeOrderCommand(contract.CommandSkipOperator, "Stop waiting for a ClusterOperator, or for a subscription as NAMESPACE/NAME"),
+	), missingUpgrade)
 }
 
 func upgradePath(site string) string { return "/upgrades/" + escapeName(site) }
@@ -36,7 +35,6 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
   ztpflow upgrade start oslo-12 --to 4.20.2 --via 4.19.9 --channel eus-4.20
   ztpflow upgrade start oslo-12 --to 4.19.3 --override recommended --reason "no PTP here"
   ztpflow upgrade start oslo-12 --to 4.19.3 --deadline operator=20m --deadline storage=1h`,
-		Args: positional("SITE"),
 	}
 	flags := addUpgradeFlags(cmd)
 	flags.addWaits(cmd)
@@ -108,7 +106,7 @@ func upgradeOutcome(s contract.UpgradeStatus) error {
 func upgradeListCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "list", Short: "List the upgrades that are running", Aliases: []string{"ls"},
-		Example: "  ztpflow upgrade list\n  ztpflow upgrade list -o json", Args: positional(),
+		Example: "  ztpflow upgrade list\n  ztpflow upgrade list -o json",
 	}
 	table := listing(cmd, "No upgrade is running.", []string{"SITE", "PHASE", "STALLED"}, func(u contract.UpgradeSummary) []string {
 		return []string{u.Site, string(u.Phase), yesOrNo(u.Stalled)}
@@ -119,22 +117,21 @@ func upgradeListCommand() *cobra.Command {
 func upgradeGetCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get SITE", Short: "Show a site's latest upgrade, operator by operator",
-		Example: "  ztpflow upgrade get oslo-12\n  ztpflow upgrade get oslo-12 -o json", Args: positional("SITE"),
+		Example: "  ztpflow upgrade get oslo-12\n  ztpflow upgrade get oslo-12 -o json",
 	}
 	return asking(cmd, getting[contract.UpgradeStatus]("/upgrades/{}"), writeUpgradeStatus)
 }
 
-func upgradeOrderCommand(verb, short string, arguments ...string) *cobra.Command {
+func upgradeOrderCommand(verb, short string) *cobra.Command {
 	cmd := &cobra.Command{Use: verb + " SITE", Short: short, Example: "  ztpflow upgrade " + verb + " oslo-12"}
-	cmd.Args = positional(arguments...)
-	if len(arguments) > 1 {
-		cmd.Use, cmd.Example = cmd.Use+" OPERATOR", cmd.Example+" insights"
-	}
 	var command contract.UpgradeCommand
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
 	timeout := new(timeLimit)
-	if verb == contract.CommandAbort {
+	switch verb {
+	case contract.CommandAbort:
 		timeout = timeoutFlag(cmd, 0)
+	case contract.CommandSkipOperator:
+		cmd.Use, cmd.Example = cmd.Use+" OPERATOR", cmd.Example+" insights"
 	}
 	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.UpgradeStatus, error) {
 		command.By, command.Operator = auth.Self(), cmd.Flags().Arg(1)
@@ -143,8 +140,14 @@ func upgradeOrderCommand(verb, short string, arguments ...string) *cobra.Command
 			return status, err
 		}
 		return awaitUpgradeAbort(ctx, newUpgradeWatch(api, status, timeout, displayOf(cmd, formatText)), status)
-	}, func(w io.Writer, status contract.UpgradeStatus) error {
-		term.Printf(w, "%s\n", upgradeOrderOutcome(verb, command, status))
+	}, func(w io.Writer, s contract.UpgradeStatus) error {
+		outcome := map[string]string{
+			contract.CommandPause:        "is paused, and makes no further change. An update already requested goes on",
+			contract.CommandResume:       "goes on",
+			contract.CommandSkipOperator: "no longer waits for " + command.Operator + ". The cluster itself may still do so",
+			contract.CommandAbort:        fmt.Sprintf("ended as %s: %s", s.Phase, s.Message),
+		}
+		term.Printf(w, "The upgrade of %s %s.\n", s.Site, outcome[verb])
 		return nil
 	})
 }
@@ -160,17 +163,4 @@ func awaitUpgradeAbort(ctx context.Context, w watch[contract.UpgradeStatus], s c
 		return nil
 	}
 	return w.until(ctx, s, upgradeEnded)
-}
-
-func upgradeOrderOutcome(verb string, command contract.UpgradeCommand, s contract.UpgradeStatus) string {
-	switch verb {
-	case contract.CommandPause:
-		return "The upgrade of " + s.Site + " is paused, and makes no further change. An update already requested goes on."
-	case contract.CommandResume:
-		return "The upgrade of " + s.Site + " goes on."
-	case contract.CommandSkipOperator:
-		return "The upgrade of " + s.Site + " no longer waits for " + command.Operator + ". The cluster itself may still do so."
-	default:
-		return fmt.Sprintf("The upgrade of %s ended as %s: %s.", s.Site, s.Phase, s.Message)
-	}
 }

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -41,14 +42,12 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 		} else {
 			report, err = postSlowly[contract.UpgradeReport](cmd, "Reading the cluster", api, upgradePath(args[0])+"/check", request)
 		}
-		if err == nil {
-			err = printAs(cmd.OutOrStdout(), *format, report, writeUpgradeReport)
+		if err != nil {
+			return err
 		}
-		troubled := report.State == contract.UpgradeStateBlocked || report.State == contract.UpgradeStateFailing
-		if err == nil && (troubled || slices.ContainsFunc(report.Findings, contract.UpgradeFinding.Blocks)) {
-			return errReported
-		}
-		return err
+		troubled := report.State == contract.UpgradeStateBlocked || report.State == contract.UpgradeStateFailing ||
+			slices.ContainsFunc(report.Findings, contract.UpgradeFinding.Blocks)
+		return cmp.Or(printAs(cmd.OutOrStdout(), *format, report, writeUpgradeReport), reportedIf(troubled))
 	}
 	return cmd
 }

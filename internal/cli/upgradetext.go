@@ -22,19 +22,13 @@ func writeUpgradeStatus(w io.Writer, s contract.UpgradeStatus) error {
 	rows.add("Since", timeAndAge(s.Since))
 	rows.add("Message", s.Message)
 	rows.add("Requested", strings.TrimSuffix(fmt.Sprintf("%s, by %s", s.Request.To, s.Request.By), ", by "), s.Request.Reason)
-	var waits, overridden, skipped []string
-	for _, wait := range s.Waits {
-		waits = append(waits, fmt.Sprintf("%s %s, for %s of %s", wait.Kind, wait.Name, ago(wait.Since), wait.Deadline.Sub(wait.Since)))
-	}
-	for _, f := range s.Overridden {
-		overridden = append(overridden, f.Check+": "+f.Message)
-	}
-	for _, order := range s.Skipped {
-		skipped = append(skipped, strings.TrimSpace(order.Operator+", by "+order.By+" "+order.Reason))
-	}
-	rows.add("Waits for", waits...)
-	rows.add("Overridden", overridden...)
-	rows.add("Skipped", skipped...)
+	rows.add("Waits for", mapped(s.Waits, func(wait contract.UpgradeWait) string {
+		return fmt.Sprintf("%s %s, for %s of %s", wait.Kind, wait.Name, ago(wait.Since), wait.Deadline.Sub(wait.Since))
+	})...)
+	rows.add("Overridden", mapped(s.Overridden, func(f contract.UpgradeFinding) string { return f.Check + ": " + f.Message })...)
+	rows.add("Skipped", mapped(s.Skipped, func(order contract.UpgradeOrder) string {
+		return strings.TrimSpace(order.Operator + ", by " + order.By + " " + order.Reason)
+	})...)
 	rows.add("Paused pools", strings.Join(s.PausedPools, ", "))
 	rows.addRefusal(s.Refusal)
 	if s.State == contract.UpgradeStateUnknown {
@@ -95,10 +89,7 @@ func upgradeOperatorRows(operators []contract.UpgradeOperator) [][]string {
 	rows := [][]string{{"OPERATOR", "ROLE", "VERSION", "AVAILABLE", "PROGRESSING", "DEGRADED", "UPGRADEABLE", "SINCE", "MESSAGE"}}
 	for _, o := range operators {
 		row := []string{o.Name, string(o.Role), o.Version, o.Available, o.Progressing, o.Degraded, o.Upgradeable, ago(o.Since), o.Message}
-		for i := range row {
-			row[i] = cmp.Or(row[i], "-")
-		}
-		rows = append(rows, row)
+		rows = append(rows, mapped(row, func(cell string) string { return cmp.Or(cell, "-") }))
 	}
 	return rows
 }

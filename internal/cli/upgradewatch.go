@@ -30,17 +30,9 @@ func upgradeWatchCommand() *cobra.Command {
 With -o json, print a line of JSON for each change. It waits for a server that restarts.
 
 It ends with status 0 at Completed, and with 1 at any other outcome. A stall does not end it.`,
-		Example: "  ztpflow upgrade watch oslo-12\n  ztpflow upgrade watch oslo-12 --timeout 4h -o json", Args: positional("SITE"),
+		Example: "  ztpflow upgrade watch oslo-12\n  ztpflow upgrade watch oslo-12 --timeout 4h -o json",
 	}
-	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		status, err := apiclient.Get[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0]))
-		if err != nil {
-			return err
-		}
-		return followUpgrade(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
-	}
-	return cmd
+	return following(cmd, getting[contract.UpgradeStatus]("/upgrades/{}"), followUpgrade)
 }
 
 func newUpgradeWatch(api *apiclient.Client, first contract.UpgradeStatus, timeout *timeLimit, d *display) watch[contract.UpgradeStatus] {

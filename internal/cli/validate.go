@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"io"
 	"strconv"
 	"strings"
@@ -8,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
@@ -34,16 +36,10 @@ func newValidateCommand() *cobra.Command {
 It exits with status 1 if there is an error or, with --strict, a warning.`,
 		Example: `  ztpflow validate . --path sites --path policies --reference ./reference
   ztpflow validate . --strict -o github`,
-		Args: positional("DIR"),
 	}
-	load := checkoutFlags(cmd)
 	format := outputFlag(cmd, formatText, formatJSON, formatGitHub)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	cmd.RunE = abandonOnSignal(func(cmd *cobra.Command, args []string) error {
-		loaded, err := load(args[0], offlineRepo)
-		if err != nil {
-			return err
-		}
+	return onCheckout(cmd, new(offlineRepo), func(loaded *catalog.Catalog) error {
 		stop := showWork(cmd, "Checking")
 		v := validation{Problems: append([]contract.Problem{}, validate.Problems(loaded)...)}
 		stop()
@@ -55,12 +51,8 @@ It exits with status 1 if there is an error or, with --strict, a warning.`,
 			kinds[u.ID.Kind]++
 		}
 		v.Sites, v.PolicySets = kinds[contract.KindSite], kinds[contract.KindPolicySet]
-		if err := v.print(cmd.OutOrStdout(), *format); err != nil || v.Valid {
-			return err
-		}
-		return errReported
+		return cmp.Or(v.print(cmd.OutOrStdout(), *format), reportedIf(!v.Valid))
 	})
-	return cmd
 }
 
 func (v validation) print(w io.Writer, format string) error {

@@ -62,6 +62,22 @@ func (w watch[T]) next(ctx context.Context) (status T, err error) {
 	}
 }
 
+// follower shows an upgrade or a rollout from the given status to its end.
+type follower[T any] func(ctx context.Context, api *apiclient.Client, first T, timeout *timeLimit, d *display) error
+
+// following completes a command that reads a status, and follows it from there.
+func following[T any](cmd *cobra.Command, read request[T], follow follower[T]) *cobra.Command {
+	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		status, err := read(cmd.Context(), api, args)
+		if err != nil {
+			return err
+		}
+		return follow(cmd.Context(), api, status, timeout, displayOf(cmd, *format))
+	}
+	return cmd
+}
+
 // timeLimit is the value of --timeout. At zero there is no limit.
 type timeLimit time.Duration
 

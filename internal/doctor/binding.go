@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // examineBinding compares the kubeconfig's hub with the one that the Temporal namespace serves.
@@ -48,7 +49,7 @@ func judgeBinding(ctx context.Context, temporal client.Client, namespace string,
 		board, err = health.ReadBoard(ctx, temporal)
 	}
 	workers := board.Running(time.Now())
-	refused := slices.ContainsFunc(workers, func(r health.Report) bool { return r.Refused != nil && r.Refused.UID == uid })
+	refused := slices.ContainsFunc(workers, func(r wire.WorkerReport) bool { return r.Refused != nil && r.Refused.UID == uid })
 	switch {
 	case err != nil:
 		return failure(checkHub, err, "let this identity describe the namespace's workflows")

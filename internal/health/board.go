@@ -17,6 +17,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -28,20 +29,8 @@ const (
 	keepReports = 10 * time.Minute
 )
 
-// Report is what one worker has found.
-type Report struct {
-	// Worker is the same after a restart on the same host and data directory.
-	Worker  string            `json:"worker"`
-	At      time.Time         `json:"at"`
-	Outages []contract.Outage `json:"outages,omitempty"`
-	// Idle is true while the worker takes no work, because its hub is not known to be the right one.
-	Idle bool `json:"idle,omitempty"`
-	// Refused is the hub that it will not serve.
-	Refused *contract.HubIdentity `json:"refused,omitempty"`
-}
-
 // Board has the last report of each worker.
-type Board []Report
+type Board []wire.WorkerReport
 
 // ReadBoard returns an empty board if no worker has reported.
 func ReadBoard(ctx context.Context, temporal client.Client) (board Board, err error) {
@@ -57,12 +46,12 @@ func ReadBoard(ctx context.Context, temporal client.Client) (board Board, err er
 }
 
 // Post puts a report on the board. If two workers do so at once, one's previous report stays until its next.
-func Post(ctx context.Context, temporal client.Client, namespace string, report Report) error {
+func Post(ctx context.Context, temporal client.Client, namespace string, report wire.WorkerReport) error {
 	board, err := ReadBoard(ctx, temporal)
 	if err != nil {
 		return err
 	}
-	board = slices.DeleteFunc(board.with(report), func(r Report) bool { return report.At.Sub(r.At) > keepReports })
+	board = slices.DeleteFunc(board.with(report), func(r wire.WorkerReport) bool { return report.At.Sub(r.At) > keepReports })
 	for {
 		err := temporal.RecordActivityHeartbeatByID(ctx, namespace, boardID, "", boardActivity, board)
 		if !visibility.IsNotFound(err) && !temporalsdk.IsCanceledError(err) {
@@ -81,21 +70,21 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 	}
 }
 
-func (b Board) with(report Report) Board {
-	return append(slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return r.Worker == report.Worker }), report)
+func (b Board) with(report wire.WorkerReport) Board {
+	return append(slices.DeleteFunc(slices.Clone(b), func(r wire.WorkerReport) bool { return r.Worker == report.Worker }), report)
 }
 
 // Running returns the reports of the workers that are not gone.
 func (b Board) Running(now time.Time) Board {
-	return slices.DeleteFunc(slices.Clone(b), func(r Report) bool { return now.Sub(r.At) > Silence })
+	return slices.DeleteFunc(slices.Clone(b), func(r wire.WorkerReport) bool { return now.Sub(r.At) > Silence })
 }
 
 // last returns the newest report, or a zero one.
-func (b Board) last() Report {
+func (b Board) last() wire.WorkerReport {
 	if len(b) == 0 {
-		return Report{}
+		return wire.WorkerReport{}
 	}
-	return slices.MaxFunc(b, func(a, b Report) int { return a.At.Compare(b.At) })
+	return slices.MaxFunc(b, func(a, b wire.WorkerReport) int { return a.At.Compare(b.At) })
 }
 
 // LastOutages returns those of the workers that ran last, the earliest first, unless that is long ago.
@@ -120,7 +109,7 @@ func (b Board) outages(start, now time.Time) []contract.Outage {
 		return []contract.Outage{{Part: contract.PartWorker, Since: since, Halts: true,
 			Message: "no worker has reported, so nothing advances; start 'ztpflow worker', or see its log and whether Temporal can write"}}
 	}
-	working := slices.ContainsFunc(running, func(r Report) bool { return !r.Idle })
+	working := slices.ContainsFunc(running, func(r wire.WorkerReport) bool { return !r.Idle })
 	var found []contract.Outage
 	for _, report := range running {
 		for _, o := range report.Outages {

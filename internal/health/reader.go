@@ -9,6 +9,7 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // Reader says which outages there are. It reads only when asked, and is safe for concurrent use.
 type Reader struct {
 	read  func(context.Context) (Board, error)
-	own   func() Report
+	own   func() wire.WorkerReport
 	start time.Time
 
 	mu     sync.Mutex
@@ -38,13 +39,13 @@ type Reader struct {
 
 // NewReader takes the report of this process's own worker, which is known even when Temporal cannot
 // store it. Without such a worker, own is nil.
-func NewReader(temporal client.Client, own func() Report) *Reader {
+func NewReader(temporal client.Client, own func() wire.WorkerReport) *Reader {
 	return &Reader{read: func(ctx context.Context) (Board, error) { return ReadBoard(ctx, temporal) }, own: own, start: time.Now()}
 }
 
 // Outages returns the present ones, sorted by key. It waits for Temporal for a few seconds at most.
 func (r *Reader) Outages(ctx context.Context) []contract.Outage {
-	var own Report
+	var own wire.WorkerReport
 	if r.own != nil {
 		own = r.own()
 	}

@@ -3,10 +3,13 @@
 package localuser
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/netip"
+	"sync"
 )
 
 // ErrOtherUser refuses a connection that is not known to be our own user's.
@@ -38,4 +41,19 @@ func addrPort(address net.Addr) netip.AddrPort {
 // unmapped gives an IPv4 address one form, whichever kind of socket holds it.
 func unmapped(address netip.AddrPort) netip.AddrPort {
 	return netip.AddrPortFrom(address.Addr().Unmap(), address.Port())
+}
+
+type verdictKey struct{}
+
+// ConnContext is for the field of that name of an http.Server. With it a connection is looked up once.
+func ConnContext(ctx context.Context, conn net.Conn) context.Context {
+	return context.WithValue(ctx, verdictKey{}, sync.OnceValue(func() error { return Check(conn.LocalAddr(), conn.RemoteAddr()) }))
+}
+
+// CheckRequest is Check for a request to a server that has ConnContext.
+func CheckRequest(r *http.Request) error {
+	if verdict, ok := r.Context().Value(verdictKey{}).(func() error); ok {
+		return verdict()
+	}
+	return ErrOtherUser
 }

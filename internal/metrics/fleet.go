@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"sync"
 	"time"
@@ -64,7 +65,11 @@ func (m *Metrics) MeasureFleet(ctx context.Context, fleet Fleet, repos []string,
 			return census{}, warn(err)
 		}
 		upgrades, err := fleet.ListUpgrades(ctx)
-		return census{count(units, repos), countUpgrades(upgrades)}, warn(err)
+		counted := census{count(units, repos), map[bool]int{false: 0, true: 0}}
+		for _, upgrade := range upgrades {
+			counted.upgrades[upgrade.Stalled]++
+		}
+		return counted, warn(err)
 	})
 	statuses := cached.Share(readPolicy, func(ctx context.Context, name string) (contract.RepoStatus, error) {
 		status, err := fleet.Repo(ctx, name)
@@ -86,14 +91,6 @@ type census struct {
 	units map[series]int
 	// upgrades are counted by whether they are stalled.
 	upgrades map[bool]int
-}
-
-func countUpgrades(upgrades []contract.UpgradeSummary) map[bool]int {
-	counts := map[bool]int{false: 0, true: 0}
-	for _, upgrade := range upgrades {
-		counts[upgrade.Stalled]++
-	}
-	return counts
 }
 
 type series struct {
@@ -150,4 +147,29 @@ func (out gauges) repo(name string, repo cached.Reading[contract.RepoStatus]) {
 		out.set(failingDesc, oneIf(repo.Value.Error != ""), name)
 		out.set(problemsDesc, float64(len(contract.Errors(repo.Value.Problems))), name)
 	}
+}
+
+var (
+	outageDesc      = describe("ztpflow_outage", "1 while the part is out.", "part", "repo")
+	outageSinceDesc = describe("ztpflow_outage_since_timestamp_seconds", "When the part's outage began, or 0.", "part", "repo")
+)
+
+// MeasureOutages adds the outages, with a zero for each part that works. Call it once.
+func (m *Metrics) MeasureOutages(ctx context.Context, outages func(context.Context) []contract.Outage, repos []string) {
+	working := []contract.Outage{
+		{Part: contract.PartHub}, {Part: contract.PartDisk}, {Part: contract.PartWorker}, {Part: contract.PartTemporal},
+	}
+	for _, repo := range repos {
+		working = append(working, contract.Outage{Part: contract.PartGit, Repo: repo})
+	}
+	m.registry.MustRegister(collector(func(out gauges) {
+		states := map[string]contract.Outage{}
+		for _, state := range slices.Concat(working, outages(ctx)) {
+			states[state.Key()] = state
+		}
+		for _, s := range states {
+			out.set(outageDesc, oneIf(!s.Since.IsZero()), string(s.Part), s.Repo)
+			out.set(outageSinceDesc, timestamp(s.Since), string(s.Part), s.Repo)
+		}
+	}))
 }

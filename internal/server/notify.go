@@ -20,11 +20,6 @@ func addNotifyFlags(f *pflag.FlagSet, n *worker.Notify) {
 	f.StringVar(&n.CAFile, "notify-ca-file", "", "`FILE` with more certificate authorities, for that URL")
 }
 
-func addCommitStatusFlags(f *pflag.FlagSet, r *worker.Repo) {
-	f.StringVar(&r.CommitStatus, "commit-status", "", "set each commit's status on this `kind` of host: github, gitlab, gitea, off")
-	f.StringVar(&r.CommitStatusAPI, "commit-status-api", "", "the repository's `URL` in that host's API (default: derived from --repo)")
-}
-
 func (s *Settings) checkNotify() error {
 	n := &s.worker.Notify
 	if !sourcePattern.MatchString(n.Source) {

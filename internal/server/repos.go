@@ -27,7 +27,8 @@ func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
 	f.StringVar(&r.SSHKeyFile, "git-ssh-key", "", "`FILE` with the private key, for ssh")
 	f.StringVar(&r.KnownHostsFile, "git-known-hosts", "", "`FILE` with the host keys, for ssh")
 	f.StringVar(&r.SignersFile, "git-signers", "", "`FILE` of OpenPGP and SSH public keys; only commits that they signed are synced")
-	addCommitStatusFlags(f, r)
+	f.StringVar(&r.CommitStatus, "commit-status", "", "set each commit's status on this `kind` of host: github, gitlab, gitea, off")
+	f.StringVar(&r.CommitStatusAPI, "commit-status-api", "", "the repository's `URL` in that host's API (default: derived from --repo)")
 }
 
 // chooseRepos takes the configuration file's list, or else the one repository of the flags.

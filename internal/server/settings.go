@@ -92,8 +92,7 @@ func (s *Settings) check() error {
 	}
 	for _, check := range []func() error{
 		s.checkObserve,
-		s.checkTimes,
-		s.checkAddresses,
+		s.checkTimesAndAddresses,
 		s.checkTemporal,
 		s.checkAccess,
 		s.checkReference,
@@ -114,10 +113,13 @@ func (s *Settings) checkObserve() error {
 	return nil
 }
 
-func (s *Settings) checkTimes() error {
+func (s *Settings) checkTimesAndAddresses() error {
 	return cmp.Or(
 		checkPositive("--stall-blocked", s.worker.Deadlines.Blocked), checkPositive("--stall-install", s.worker.Deadlines.Install),
 		checkPositive("--stall-policy", s.worker.Deadlines.Policy), checkPositive("--stall-teardown", s.worker.Deadlines.Teardown),
+		checkHostPort("--listen", s.listen),
+		checkHostPort("--webhook-listen", cmp.Or(s.webhookListen, s.listen)),
+		checkHostPort("--health-listen", cmp.Or(s.healthListen, s.listen)),
 	)
 }
 
@@ -126,14 +128,6 @@ func checkPositive(flag string, span time.Duration) error {
 		return badValue(flag, "%s: give a time above zero, such as 90s or 2h", span)
 	}
 	return nil
-}
-
-func (s *Settings) checkAddresses() error {
-	return cmp.Or(
-		checkHostPort("--listen", s.listen),
-		checkHostPort("--webhook-listen", cmp.Or(s.webhookListen, s.listen)),
-		checkHostPort("--health-listen", cmp.Or(s.healthListen, s.listen)),
-	)
 }
 
 func checkHostPort(flag, address string) error {

@@ -12,6 +12,7 @@ import (
 	"mime"
 	"net/http"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -73,6 +74,16 @@ func render[T any](name string, data T) (template.HTML, error) {
 func show[T any](name, section, title string, data T) page {
 	main, err := render(name, data)
 	return page{Title: title, Section: section, Main: main, status: http.StatusOK, err: err}
+}
+
+// showList makes the page of a section. On a server that has no such list, it is empty.
+func showList[T any](name, title string, list cached.Reading[[]T], order func(a, b T) int) page {
+	if list.Absent {
+		return show(name, "/"+name, title, list.Value)
+	} else if !list.Known() {
+		return failed(list.Err)
+	}
+	return show(name, "/"+name, title, slices.SortedStableFunc(slices.Values(list.Value), order)).asOf(list.At, list.Err)
 }
 
 // asOf warns if the reading that a page shows is behind.

@@ -3,7 +3,6 @@ package web
 import (
 	"cmp"
 	"net/http"
-	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -39,14 +38,7 @@ func (v rolloutView) Commands() []string {
 }
 
 func (p *pages) rolloutsPage(r *http.Request) page {
-	rollouts := p.rolloutList(r.Context())
-	if rollouts.Absent {
-		return show("rollouts", "/rollouts", "Rollouts", rollouts.Value)
-	} else if !rollouts.Known() {
-		return failed(rollouts.Err)
-	}
-	list := slices.SortedStableFunc(slices.Values(rollouts.Value), func(a, b contract.RolloutStatus) int {
+	return showList("rollouts", "Rollouts", p.rolloutList(r.Context()), func(a, b contract.RolloutStatus) int {
 		return cmp.Or(trueLast(a.Phase.Ended(), b.Phase.Ended()), b.Started.Compare(a.Started))
 	})
-	return show("rollouts", "/rollouts", "Rollouts", list).asOf(rollouts.At, rollouts.Err)
 }

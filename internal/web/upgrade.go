@@ -30,16 +30,8 @@ func (p *pages) upgradePage(r *http.Request) page {
 }
 
 func (p *pages) upgradesPage(r *http.Request) page {
-	upgrades := p.upgradeList(r.Context())
-	if upgrades.Absent {
-		return show("upgrades", "/upgrades", "Upgrades", upgrades.Value)
-	} else if !upgrades.Known() {
-		return failed(upgrades.Err)
-	}
-	list := slices.SortedStableFunc(slices.Values(upgrades.Value), func(a, b contract.UpgradeSummary) int {
-		return trueLast(!a.Stalled, !b.Stalled)
-	})
-	return show("upgrades", "/upgrades", "Upgrades", list).asOf(upgrades.At, upgrades.Err)
+	stalledFirst := func(a, b contract.UpgradeSummary) int { return trueLast(!a.Stalled, !b.Stalled) }
+	return showList("upgrades", "Upgrades", p.upgradeList(r.Context()), stalledFirst)
 }
 
 // chart is an upgrade over time, with one bar for each thing that it has waited for.

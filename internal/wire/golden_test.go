@@ -24,7 +24,9 @@ var update = flag.Bool("update", false, "add new types and fields to the golden 
 // stored has a value of each type that is stored.
 var stored = []any{
 	ApplyRequest{}, Acceptance{}, Applied{}, Adopted{},
+	NotifierState{}, TroubleMarks{}, TroubleComparison{}, Notification{}, NewsGroup{}, NewsItem{}, ReporterState{}, CommitStatus{},
 	Board{},
+	WorkerReport{},
 	Stop{}, RolloutCheckpoint{}, UpgradeCheckpoint{}, UpgradeCheckpointing{},
 	Install{}, InstallWait{},
 	Owner{}, Ledger{}, Reached{}, Claims{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},

@@ -146,7 +146,8 @@ func writeNoRoute(w http.ResponseWriter, r *http.Request, fallback http.Handler)
 	kind, _, isUnit := unitPath(r)
 	switch allowed := headers.Header().Get("Allow"); {
 	case isUnit && r.Method == http.MethodPost:
-		writeNoCommand(w, kind)
+		commands := strings.Join(append(kind.Commands(), previewCommand), ", ")
+		writeError(w, http.StatusNotFound, "the path must end in a command: one of "+commands)
 	case allowed != "":
 		w.Header().Set("Allow", allowed)
 		writeError(w, http.StatusMethodNotAllowed, "this route takes only "+allowed)

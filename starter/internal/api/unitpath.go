@@ -45,7 +45,3 @@ func joinUnitName(r *http.Request) *http.Request {
 	r.URL.RawPath = strings.TrimSuffix(r.URL.EscapedPath(), rest) + strings.Replace(rest, "/", "%2F", slashes)
 	return r
 }
-
-func writeNoCommand(w http.ResponseWriter, kind contract.Kind) {
-	writeError(w, http.StatusNotFound, "the path must end in a command: one of "+strings.Join(kind.Commands(), ", ")+", "+previewCommand)
-}

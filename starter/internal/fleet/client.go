@@ -52,9 +52,13 @@ func NewClient(temporal client.Client) *Client {
 }
 
 // queryStatus asks a workflow for its status.
-func queryStatus[T any](ctx context.Context, c *Client, workflowID string) (T, error) {
-	status, err := visibility.Query[T](ctx, c.temporal, workflowID, contract.QueryStatus)
-	return status, translate(err, workflowID)
+func queryStatus[T any](ctx context.Context, c *Client, kind contract.Kind, name string) (status T, err error) {
+	if err := checkName(name); err != nil {
+		return status, err
+	}
+	id := contract.UnitID{Kind: kind, Name: name}.String()
+	status, err = visibility.Query[T](ctx, c.temporal, id, contract.QueryStatus)
+	return status, translate(err, id)
 }
 
 // endedRun returns the run that an error is about, if that ended before it could answer.

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // rebindTimeout is how long a rebind waits for the workers to take it up.
@@ -65,7 +66,7 @@ func (c *Client) Rebind(ctx context.Context, request contract.RebindRequest) (co
 	_ = wait.PollUntilContextTimeout(ctx, haltCheck/4, rebindTimeout, true, func(ctx context.Context) (bool, error) {
 		now, running, err := c.hub(ctx)
 		return err == nil && !slices.Contains(now.Refused, binding.HubIdentity) &&
-			slices.ContainsFunc(running, func(r health.Report) bool { return !r.Idle }), nil
+			slices.ContainsFunc(running, func(r wire.WorkerReport) bool { return !r.Idle }), nil
 	})
 	return c.Hub(ctx)
 }

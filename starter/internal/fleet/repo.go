@@ -59,10 +59,7 @@ func backdate(result *contract.SyncResult, reported contract.Outage) {
 
 // Repo asks a repository's workflow for its status.
 func (c *Client) Repo(ctx context.Context, repo string) (contract.RepoStatus, error) {
-	if err := checkName(repo); err != nil {
-		return contract.RepoStatus{}, err
-	}
-	status, err := queryStatus[contract.RepoStatus](ctx, c, contract.RepoWorkflowID(repo))
+	status, err := queryStatus[contract.RepoStatus](ctx, c, contract.KindRepo, repo)
 	if err == nil {
 		status.Outages = affecting(repo, c.Outages(ctx))
 	}

@@ -71,10 +71,7 @@ func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutS
 }
 
 func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
-	if err := checkName(name); err != nil {
-		return contract.RolloutStatus{}, err
-	}
-	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.RolloutWorkflowID(name))
+	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.KindRollout, name)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		err = Errorf(ErrNotFound, "no rollout named %s is on record", name)
 	}

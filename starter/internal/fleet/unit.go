@@ -78,7 +78,7 @@ func standsFor(run visibility.Run, phase contract.Phase) bool {
 }
 
 func (c *Client) ask(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
-	status, err := queryStatus[contract.Status](ctx, c, unit.String())
+	status, err := queryStatus[contract.Status](ctx, c, unit.Kind, unit.Name)
 	if run := endedRun(err); run != nil {
 		return contract.Status{}, unitEnded(unit, run.GetStatus())
 	} else if err != nil {

@@ -19,10 +19,7 @@ var UpgradeCommands = []string{contract.CommandPause, contract.CommandResume, co
 
 // GetUpgrade returns the status of a site's latest upgrade, running or ended.
 func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error) {
-	if err := checkName(site); err != nil {
-		return contract.UpgradeStatus{}, err
-	}
-	status, err := queryStatus[contract.UpgradeStatus](ctx, c, contract.UpgradeWorkflowID(site))
+	status, err := queryStatus[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		return status, Errorf(ErrNotFound, "no upgrade of %s is on record", site)
 	}

@@ -86,11 +86,11 @@ func (w *Watcher) expect(next *expectation) {
 	}
 	w.drop(watch.Unit)
 	w.parked[watch.Unit] = next
-	for _, key := range keysOf(watch) {
-		if w.neededBy[key] == nil {
-			w.neededBy[key] = map[contract.UnitID]bool{}
+	for _, need := range watch.Needs {
+		if w.neededBy[need.Object] == nil {
+			w.neededBy[need.Object] = map[contract.UnitID]bool{}
 		}
-		w.neededBy[key][watch.Unit] = true
+		w.neededBy[need.Object][watch.Unit] = true
 	}
 	w.schedule(watch.Unit)
 }
@@ -104,20 +104,13 @@ func (w *Watcher) Drop(unit contract.UnitID) {
 
 func (w *Watcher) drop(unit contract.UnitID) {
 	if last := w.parked[unit]; last != nil {
-		for _, key := range keysOf(last.watch) {
-			if delete(w.neededBy[key], unit); len(w.neededBy[key]) == 0 {
-				delete(w.neededBy, key)
+		for _, need := range last.watch.Needs {
+			if delete(w.neededBy[need.Object], unit); len(w.neededBy[need.Object]) == 0 {
+				delete(w.neededBy, need.Object)
 			}
 		}
 	}
 	delete(w.parked, unit)
-}
-
-func keysOf(watch wire.Watch) (keys []contract.ObjectRef) {
-	for _, need := range watch.Needs {
-		keys = append(keys, need.Object)
-	}
-	return keys
 }
 
 // Notice takes a change of an object on the hub, and the units that it concerns. With no name, an API has come or gone.
