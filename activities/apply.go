@@ -126,7 +126,7 @@ func (u *Units) headCatalog(ctx context.Context, name string) (*catalog.Catalog,
 // bounded cuts a result to what a history can hold.
 func bounded(a wire.Applied) wire.Applied {
 	a.HeldBack, a.Drifted = len(a.Held), len(a.Drift)
-	for _, texts := range []*[]string{&a.Waiting, &a.Held, &a.Unaccepted, &a.Mended, &a.Drift} {
+	for _, texts := range []*[]string{&a.Waiting, &a.Held, &a.Unaccepted, &a.Reverted, &a.Drift} {
 		*texts = clipped(*texts)
 	}
 	a.Nodes, a.TrackedBy = contract.Listed(a.Nodes), contract.Clip(a.TrackedBy)
@@ -155,7 +155,7 @@ func (u *Units) logChanges(request wire.ApplyRequest, changes *apply.ChangeSet) 
 			log.Debug(string(entry.Action), zap.Stringer("object", entry.Object))
 		}
 	}
-	for _, drift := range changes.Mended {
+	for _, drift := range changes.Reverted {
 		log.Info("drift reverted", zap.String("drift", drift))
 	}
 	if count := changes.Count(); count.Created+count.Configured > 0 {

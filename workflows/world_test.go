@@ -291,7 +291,7 @@ func (w *world) apply(request wire.ApplyRequest) wire.Applied {
 		}
 		applied.DroppedID, applied.Nodes, w.lastApply = w.dropped, w.nodes, request
 		if w.drifting && request.Contested == nil {
-			applied.Mended = []string{"rack"}
+			applied.Reverted = []string{"rack"}
 		}
 	}
 	applied.Look = w.look(applied.Watch)

@@ -50,7 +50,7 @@ func TestOnlyAChangeToWhatWeOwnIsDrift(t *testing.T) {
 		change()
 		f.await(func() bool { return f.drifted(applied) })
 		applied = f.reapply(apply.DriftRule{}, siteYAML)
-		require.Equal(t, []string{f.named(what)}, applied.Mended)
+		require.Equal(t, []string{f.named(what)}, applied.Reverted)
 		require.Empty(t, f.compare(siteYAML).Differences)
 		f.await(func() bool { return !f.drifted(applied) })
 	}

@@ -51,10 +51,10 @@ type Applied struct {
 	Dropped   []contract.ObjectRef `json:"dropped,omitempty"`
 	DroppedID string               `json:"droppedID,omitempty"`
 	Nodes     []Node               `json:"nodes,omitempty"`
-	// Mended is the drift that was reverted. Drift is what was left, with the reason, and Drifted counts that.
-	Mended  []string `json:"mended,omitempty"`
-	Drift   []string `json:"drift,omitempty"`
-	Drifted int      `json:"drifted,omitempty"`
+	// Reverted is the drift that was reverted. Drift is what was left, with the reason, and Drifted counts that.
+	Reverted []string `json:"mended,omitempty"`
+	Drift    []string `json:"drift,omitempty"`
+	Drifted  int      `json:"drifted,omitempty"`
 	// Unsettled is true if an object has yet to be created.
 	Unsettled bool `json:"unsettled,omitempty"`
 	// Queued is a site's place in the queue for an install slot, if it has to wait.

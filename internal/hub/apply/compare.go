@@ -203,7 +203,7 @@ type DriftRule struct {
 	// Settled is true if the last apply was of the same objects, and left none uncreated. One
 	// that is missing now has been deleted.
 	Settled bool
-	// Contested are entries of ChangeSet.Mended that keep coming back, and are left as they are.
+	// Contested are entries of ChangeSet.Reverted that keep coming back, and are left as they are.
 	Contested []string
 	// ReportOnly leaves all drift as it is.
 	ReportOnly bool
@@ -237,7 +237,7 @@ func (a *applier) reverts(seen wire.Need, what string) bool {
 	case slices.Contains(a.Contested, contract.Clip(what)):
 		why = "again after each revert, so a controller on the hub keeps changing it"
 	default:
-		a.Mended = kube.AppendNew(a.Mended, what)
+		a.Reverted = kube.AppendNew(a.Reverted, what)
 		return true
 	}
 	text := fmt.Sprintf("%s %s; change Git to match, or revert it with `ztpflow %s retry %s`", what, why, a.Unit.Kind, a.Unit.Name)

@@ -116,7 +116,7 @@ func (h *hub) reconcileSpoke(ctx context.Context, p *engine.Pass) error {
 		h.Spokes.SetOffline(site, !h.Online(site) || h.Rebooting(site))
 		if namespace := h.Namespaces.Get("", site); namespace != nil {
 			if err := h.Spokes.SetFaults(site, namespace.Annotations); err != nil {
-				h.Log.Warn("no such fault: see docs/upgrades.md", zap.String("site", site), zap.Error(err))
+				h.Log.Warn("no such fault: see docs/sandbox.md", zap.String("site", site), zap.Error(err))
 			}
 		}
 	case len(deployments) > 0 && deployments[0].Spec.Installed && !deployments[0].Deleting():

@@ -52,9 +52,11 @@ func (c *Cluster) start(t testing.TB) {
 	c.Postgres, database = startPostgres(t, c.dir)
 	sqlTool := goTool(t, "go.temporal.io/server/cmd/tools/sql")
 	for _, name := range []string{"temporal", "visibility"} {
-		for _, step := range [][]string{{"create-database"}, {"setup-schema", "-v", "0.0"}, {"update-schema", "--schema-name", "postgresql/v12/" + name}} {
+		update := []string{"update-schema", "--schema-name", "postgresql/v12/" + name}
+		for _, step := range [][]string{{"create-database"}, {"setup-schema", "-v", "0.0"}, update} {
 			Run(t, nil, sqlTool, append([]string{
-				"--plugin", "postgres12", "--endpoint", "127.0.0.1", "--port", strconv.Itoa(database), "--user", "temporal", "--database", name,
+				"--plugin", "postgres12", "--endpoint", "127.0.0.1", "--port", strconv.Itoa(database),
+				"--user", "temporal", "--database", name,
 			}, step...)...).OK(t)
 		}
 	}

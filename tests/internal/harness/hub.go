@@ -208,7 +208,9 @@ func (h *Hub) Inventory(t testing.TB, unit contract.UnitID) map[string]string {
 			if object.GetAnnotations()["ztpflow.io/unit"] != unit.String() {
 				continue
 			}
-			ref := contract.ObjectRef{ObjectKind: contract.ObjectKind{Kind: kind}, Namespace: object.GetNamespace(), Name: object.GetName()}
+			ref := contract.ObjectRef{
+				ObjectKind: contract.ObjectKind{Kind: kind}, Namespace: object.GetNamespace(), Name: object.GetName(),
+			}
 			inventory[ref.String()] = string(object.GetUID())
 			if object.GetDeletionTimestamp() != nil {
 				inventory[ref.String()] += " terminating"

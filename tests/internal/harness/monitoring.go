@@ -20,7 +20,9 @@ func (r *Repo) Remote() string { return r.remote }
 // Doctor runs `ztpflow doctor` with the servers' settings, and more flags.
 func (s *Stack) Doctor(t testing.TB, flags ...string) Result {
 	t.Helper()
-	own := []string{"doctor", "--data-dir", s.DataDir(), "--temporal-address", s.TemporalAddress, "--temporal-namespace", s.TemporalNamespace}
+	own := []string{
+		"doctor", "--data-dir", s.DataDir(), "--temporal-address", s.TemporalAddress, "--temporal-namespace", s.TemporalNamespace,
+	}
 	return Run(t, s.env, Binary(t, "ztpflow"), slices.Concat(own, s.serveArgs, flags)...)
 }
 

@@ -42,7 +42,8 @@ func startPostgres(t testing.TB, dir string) (*Service, int) {
 		}
 		return cmd
 	}
-	output, err := command("initdb", "--pgdata", data, "--username", "temporal", "--auth", "trust", "--no-sync", "--no-locale", "--encoding", "UTF8").CombinedOutput()
+	output, err := command("initdb", "--pgdata", data, "--username", "temporal", "--auth", "trust",
+		"--no-sync", "--no-locale", "--encoding", "UTF8").CombinedOutput()
 	require.NoError(t, err, "initdb: %s", output)
 
 	postgres := startService(t, "PostgreSQL", func(t testing.TB) Program {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"strings"
 	"sync"
@@ -41,7 +40,7 @@ func (s *Stack) record() {
 func (s *Stack) histories() (found []*history.History, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	temporal, err := client.DialContext(ctx, client.Options{HostPort: s.TemporalAddress, Namespace: s.TemporalNamespace, Logger: slog.New(slog.DiscardHandler)})
+	temporal, err := client.DialContext(ctx, s.temporalOptions())
 	if err != nil {
 		return nil, err
 	}
@@ -72,7 +71,8 @@ func (s *Stack) histories() (found []*history.History, err error) {
 }
 
 func eventsOf(ctx context.Context, temporal client.Client, workflowID, runID string) (events []*history.HistoryEvent, err error) {
-	for iterator := temporal.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); iterator.HasNext(); {
+	iterator := temporal.GetWorkflowHistory(ctx, workflowID, runID, false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT)
+	for iterator.HasNext() {
 		event, err := iterator.Next()
 		if err != nil {
 			return nil, err

@@ -182,7 +182,8 @@ func (s *Stack) start(t testing.TB, options Options) {
 	s.Hub, s.Proxy = hub, newProxy(t, access, s.path("ztpflow.kubeconfig"))
 	if s.bare {
 		options.Layout = Alone
-		writeKubeconfig(t, s.path("ztpflow.kubeconfig"), clientcmdapi.Cluster{Server: access.Host, CertificateAuthority: access.CAFile}, access.BearerToken)
+		direct := clientcmdapi.Cluster{Server: access.Host, CertificateAuthority: access.CAFile}
+		writeKubeconfig(t, s.path("ztpflow.kubeconfig"), direct, access.BearerToken)
 	}
 	hub.Apply(t, ImageSet(DefaultImageSet, "4.18.20"))
 

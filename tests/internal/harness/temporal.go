@@ -14,7 +14,7 @@ import (
 // Temporal returns a client of the server's Temporal, for what a person can do in its UI.
 func (s *Stack) Temporal(t testing.TB) client.Client {
 	t.Helper()
-	c, err := client.Dial(client.Options{HostPort: s.TemporalAddress, Namespace: s.TemporalNamespace, Logger: slog.New(slog.DiscardHandler)})
+	c, err := client.Dial(s.temporalOptions())
 	require.NoError(t, err)
 	t.Cleanup(c.Close)
 	return c
@@ -32,4 +32,8 @@ func (s *Stack) History(t testing.TB, workflowID string) []*history.HistoryEvent
 	events, err := eventsOf(t.Context(), s.Temporal(t), workflowID, "")
 	require.NoError(t, err)
 	return events
+}
+
+func (s *Stack) temporalOptions() client.Options {
+	return client.Options{HostPort: s.TemporalAddress, Namespace: s.TemporalNamespace, Logger: slog.New(slog.DiscardHandler)}
 }

@@ -111,7 +111,7 @@ func (u *Unit) applyRevision(ctx workflow.Context, request wire.ApplyRequest) (w
 	if !again {
 		o.Drift = wire.DriftCount{}
 	}
-	countReverts(&o.Drift, applied.Mended, u.Now())
+	countReverts(&o.Drift, applied.Reverted, u.Now())
 	u.Saw(applied.Look, looks)
 	return applied, nil
 }
