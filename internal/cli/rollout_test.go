@@ -140,7 +140,7 @@ func TestRolloutCommandsReachTheirRoutes(t *testing.T) {
 }
 
 func TestCellsOfARolloutsReportStayText(t *testing.T) {
-	cells := map[string]string{"": "", "oslo-12": "oslo-12", "may-street-1": "may-street-1", `a, "b"`: `a, "b"`, "a\n=b\r": `a =b\r`, "a;=1+1": "a;'=1+1"}
+	cells := map[string]string{"": "", "oslo-12": "oslo-12", "sno-1": "sno-1", "may-street-1": "may-street-1", `a, "b"`: `a, "b"`, "a\n=b\r": `a =b\r`, "a;=1+1": "a;'=1+1"}
 	for _, cell := range []string{"=1+1", "+1", "-1", "@a", " =1", "007", "1e5", "4.10", "2027-03-01", "3-mar", "mar-12", "sept1", "okt-3", "true", "FALSE", "'a"} {
 		cells[cell] = "'" + cell
 	}

@@ -4,7 +4,6 @@ import (
 	"encoding/csv"
 	"io"
 	"regexp"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -46,11 +45,13 @@ a number, a date or a truth value.`,
 	return cmd
 }
 
+// months begin the names of the months, in English and the larger languages of western Europe. A wider rule would put
+// an apostrophe before names such as sno-1, which programs read from the same report.
+const months = `jan|ene|gen|feb|fev|mar|mrz|mrt|apr|abr|avr|ma[yijg]|mei|ju[nli]|giu|lug|aug|ago|aou|se[pt]|o[ckut]t|nov|d[ei][czs]`
+
 var (
-	// notText matches what does not begin with a letter, and a truth value.
-	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$)`)
-	// wordAndNumber has the form of a date such as mar-12.
-	wordAndNumber = regexp.MustCompile(`^(\pL{3})(\pL*)[-./, ]*\d[-./,:\d ]*$`)
+	// notText matches what does not begin with a letter, a truth value, and a date such as mar-12.
+	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$|(` + months + `)\pL*[-./, ]*\d[-./,:\d ]*$)`)
 	// Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
 	afterSemicolon = regexp.MustCompile(`;([ "]*[-=+@])`)
 )
@@ -58,18 +59,8 @@ var (
 // textCell returns a cell that a spreadsheet keeps as text. Quotes would not be enough.
 func textCell(cell string) string {
 	cell = afterSemicolon.ReplaceAllString(term.Clean(cell), ";'$1")
-	if notText.MatchString(cell) || mayBeDate(cell) {
+	if notText.MatchString(cell) {
 		return "'" + cell
 	}
 	return cell
-}
-
-// mayBeDate takes any three letters for a month in some language, and a longer word if it begins as an English month does.
-func mayBeDate(cell string) bool {
-	parts := wordAndNumber.FindStringSubmatch(cell)
-	if parts == nil {
-		return false
-	}
-	_, notMonth := time.Parse("Jan", parts[1])
-	return parts[2] == "" || notMonth == nil
 }
