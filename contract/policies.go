@@ -26,7 +26,7 @@ type PolicyState struct {
 	// Wave is nil for a policy that has none.
 	Wave    *int    `json:"wave,omitempty"`
 	Verdict Verdict `json:"verdict"`
-	// Enforced is true while the cluster is to mend a violation, and not only to report it.
+	// Enforced is true while the cluster is to fix a violation, and not only to report it.
 	Enforced bool `json:"enforced,omitempty"`
 	// Message is the violation, or says why there is no verdict. In a long list only the first MaxListed are given.
 	Message string `json:"message,omitempty"`

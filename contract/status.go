@@ -72,7 +72,7 @@ type Summary struct {
 	Unavailable bool `json:"unavailable,omitempty"`
 	// HeldBack counts the changes that were not made. Status.Held names them.
 	HeldBack int `json:"heldBack,omitempty"`
-	// Drifted counts what differs on the hub and was not mended. Status.Drift names it.
+	// Drifted counts what differs on the hub and was not reverted. Status.Drift names it.
 	Drifted int `json:"drifted,omitempty"`
 	// TrackedBy names the other tool that holds the unit's objects, until CommandAdopt.
 	TrackedBy string `json:"trackedBy,omitempty"`
@@ -140,7 +140,7 @@ type Status struct {
 	RemovedNodes []string `json:"removedNodes,omitempty"`
 	// Removing is the one among them that is being drained and deleted.
 	Removing string `json:"removing,omitempty"`
-	// Drift says what differs on the hub, and why it was not mended.
+	// Drift says what differs on the hub, and why it was not reverted.
 	Drift []string `json:"drift,omitempty"`
 	// Changes counts what the last apply did.
 	Changes *ChangeCount `json:"changes,omitempty"`

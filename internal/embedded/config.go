@@ -47,7 +47,8 @@ func serverOptions(store *store, port int, logger log.Logger) []temporal.ServerO
 func serverConfig(database *config.SQL, port int) *config.Config {
 	const storeName = "sqlite"
 	return &config.Config{
-		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback}},
+		// Temporal gives its services twice this to start. Its default is too short for a busy host.
+		Global: config.Global{Membership: config.Membership{BroadcastAddress: loopback, MaxJoinDuration: startTimeout}},
 		Persistence: config.Persistence{
 			DefaultStore:    storeName,
 			VisibilityStore: storeName,
