@@ -5,8 +5,9 @@ GO ?= go
 TOOLS ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/ztpflow/tools
 WORKFLOWCHECK_VERSION = v0.6.0
 WORKFLOWCHECK = $(TOOLS)/workflowcheck-$(WORKFLOWCHECK_VERSION)/workflowcheck
-# Concurrent packages that link neither Temporal's server nor the sandbox's.
-RACE_PACKAGES = ./internal/git/... ./internal/catalog/... ./internal/memo/... ./internal/ingit/... ./internal/metrics/... ./starter/...
+# The packages that have locks or goroutines of their own.
+RACE_PACKAGES = ./activities/... ./worker/... ./starter/... \
+	$(foreach name,hub web git catalog memo cached metrics announce health,./internal/$(name)/...)
 # The last release, whose data every later one must open.
 RELEASE = 49f010a
 RELEASED = $(TOOLS)/ztpflow-$(RELEASE)/ztpflow

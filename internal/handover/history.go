@@ -146,16 +146,17 @@ func (r *reader) enterIncarnation(incarnation string) {
 
 // show takes the wait to have begun with its message, which is never too early, unless it was stalled.
 func (r *reader) show(s contract.Summary) {
-	waitingSince := r.Shown.WaitingSince
+	waitingSince, deadline := r.Shown.WaitingSince, time.Time{}
 	if s.Stalled {
-		waitingSince = s.Since
+		waitingSince, deadline = s.Since, s.Since
 	} else if s.Message != r.Shown.Params["detail"] {
 		waitingSince = r.now
 	}
 	r.Desired.Paused, r.Desired.Removed = s.Paused, s.Removed
 	r.Shown = wire.Shown{
 		Phase: s.Phase, Since: s.Since, Reason: contract.ReasonHandedOver, Params: contract.Params{"detail": s.Message},
-		WaitingSince: waitingSince, Commit: s.Commit, Digest: s.Digest, Version: s.Version, Compliance: s.Compliance,
+		WaitingSince: waitingSince, Deadline: deadline,
+		Commit: s.Commit, Digest: s.Digest, Version: s.Version, Compliance: s.Compliance,
 	}
 	if s.Phase != contract.Pending {
 		r.History.Phase = s.Phase
