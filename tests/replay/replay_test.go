@@ -3,6 +3,7 @@
 package replay
 
 import (
+	"bytes"
 	"log/slog"
 	"maps"
 	"path/filepath"
@@ -13,7 +14,6 @@ import (
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/history/v1"
 	"go.temporal.io/sdk/worker"
 	"go.temporal.io/sdk/workflow"
@@ -127,28 +127,30 @@ var phasesOf = map[string][]string{
 	},
 }
 
-// A later release may read a payload that this one refused, and refuse one that this one accepted.
+// A later release may read a payload that this one refused, and refuse one that this one accepted. Changing
+// the payloads in a history has the same effect.
 func TestAReplayGoesByTheRecordedVerdictOnACommand(t *testing.T) {
-	for name, payload := range map[string]string{"refused now": `{"confirm":"another","strategy":"image"}`, "accepted now": `{"confirm":"%s"}`} {
-		changed := 0
-		for file, h := range recorded(t) {
-			site, isSite := strings.CutPrefix(histories.Start(h).GetWorkflowId(), "site/")
-			if !isSite || isHandedOver(file, h) {
-				continue
-			}
-			for i, e := range h.GetEvents() {
-				signal := e.GetWorkflowExecutionSignaledEventAttributes()
-				if signal.GetSignalName() == contract.CommandDeprovision && wasRefused(t, h.GetEvents()[i:]) == (name == "accepted now") {
-					signal.Input = &common.Payloads{Payloads: []*common.Payload{{
-						Metadata: map[string][]byte{"encoding": []byte("json/plain")}, Data: []byte(strings.ReplaceAll(payload, "%s", site)),
-					}}}
-					changed++
-				}
-			}
-			assert.NoError(t, replay(t, h, register), file)
+	refused, accepted := 0, 0
+	for file, h := range recorded(t) {
+		site, isSite := strings.CutPrefix(histories.Start(h).GetWorkflowId(), "site/")
+		if !isSite || isHandedOver(file, h) {
+			continue
 		}
-		require.NotZero(t, changed, name)
+		for i, e := range h.GetEvents() {
+			sent := e.GetWorkflowExecutionSignaledEventAttributes()
+			if sent.GetSignalName() == contract.CommandDeprovision && wasRefused(t, h.GetEvents()[i:]) {
+				sent.Input = signal("", `{"confirm":"`+site+`"}`).GetWorkflowExecutionSignaledEventAttributes().GetInput()
+				refused++
+			}
+			for _, update := range e.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest().GetInput().GetArgs().GetPayloads() {
+				update.Data = bytes.Replace(update.Data, []byte(`"confirm"`), []byte(`"strategy":"image","confirm"`), 1)
+				accepted += bytes.Count(update.Data, []byte("strategy"))
+			}
+		}
+		assert.NoError(t, replay(t, h, register), file)
 	}
+	require.NotZero(t, refused)
+	require.NotZero(t, accepted)
 }
 
 // wasRefused reads the next verdict.
