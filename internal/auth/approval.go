@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/golang-jwt/jwt/v5"
+
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // NoTrailers says why a commit's trailer confirms nothing where approvals are required.
@@ -30,14 +32,6 @@ func (k Keys) Check() error {
 	return nil
 }
 
-// Grant is what a valid approval says beyond its terms.
-type Grant struct {
-	// ID tells one approval from another with the same terms.
-	ID      string    `json:"id"`
-	By      string    `json:"by,omitempty"`
-	Expires time.Time `json:"expires"`
-}
-
 type claims struct {
 	jwt.RegisteredClaims
 	Terms
@@ -50,7 +44,7 @@ func (k Keys) Issue(terms Terms, by string, expires time.Time) (string, error) {
 }
 
 // Verify says why a token does not approve the terms at the given time, if it does not.
-func (k Keys) Verify(token string, terms Terms, now time.Time) (Grant, error) {
+func (k Keys) Verify(token string, terms Terms, now time.Time) (wire.Grant, error) {
 	var keys jwt.VerificationKeySet
 	for _, key := range k {
 		keys.Keys = append(keys.Keys, []byte(key))
@@ -61,15 +55,15 @@ func (k Keys) Verify(token string, terms Terms, now time.Time) (Grant, error) {
 		jwt.WithTimeFunc(func() time.Time { return now }))
 	switch {
 	case errors.Is(err, jwt.ErrTokenMalformed):
-		return Grant{}, errors.New("the approval cannot be read; paste all of it")
+		return wire.Grant{}, errors.New("the approval cannot be read; paste all of it")
 	case errors.Is(err, jwt.ErrTokenExpired):
-		return Grant{}, fmt.Errorf("the approval expired at %s; get a new one", c.ExpiresAt.UTC().Format(time.RFC3339))
+		return wire.Grant{}, fmt.Errorf("the approval expired at %s; get a new one", c.ExpiresAt.UTC().Format(time.RFC3339))
 	case err != nil:
-		return Grant{}, errors.New("the approval was not signed with this worker's key; " +
+		return wire.Grant{}, errors.New("the approval was not signed with this worker's key; " +
 			"get a new one, and check that the API and the workers share ZTPFLOW_APPROVAL_KEY")
 	}
 	if err := c.cover(terms); err != nil {
-		return Grant{}, err
+		return wire.Grant{}, err
 	}
-	return Grant{ID: c.ID, By: c.Subject, Expires: c.ExpiresAt.UTC()}, nil
+	return wire.Grant{ID: c.ID, By: c.Subject, Expires: c.ExpiresAt.UTC()}, nil
 }

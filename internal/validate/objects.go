@@ -3,12 +3,17 @@ package validate
 import (
 	"fmt"
 	"path"
+	"slices"
+	"strings"
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -66,4 +71,75 @@ func badNames(object made) (problems []contract.Problem) {
 		check("Namespace", ref.Namespace, validation.IsDNS1123Label)
 	}
 	return problems
+}
+
+// hubLabels begin the labels that a cluster gets on the hub, and not from Git. The first is
+// also the hub's own name.
+var hubLabels = []string{
+	"local-cluster", "ztp-done", "ztp-running", "vendor", "cloud", "clusterID", "openshiftVersion",
+	"feature.open-cluster-management.io/",
+}
+
+// unboundPolicies warns of a policy that is placed on no site. It says nothing unless the
+// sites are here and all readable.
+func (f *fleet) unboundPolicies() []contract.Problem {
+	var clusters []placement.Cluster
+	for _, u := range f.units {
+		if u.ID.Kind == contract.KindSite {
+			clusters = append(clusters, placement.Cluster{Name: u.ID.Name, Labels: u.labels})
+		}
+	}
+	if len(clusters) == 0 || len(f.catalog.Unreadable()) > 0 {
+		return nil
+	}
+	return f.catalog.Unplaced(clusters, func(label string) bool {
+		return slices.ContainsFunc(hubLabels, func(prefix string) bool { return strings.HasPrefix(label, prefix) })
+	})
+}
+
+// claim is a host's use of one address.
+type claim struct {
+	site string
+	host int
+	name string
+	wire.Machine
+	at yamldoc.Place
+}
+
+// SharedMachines refuses a BMC or a MAC address that two sites give: installing one would wipe
+// the other's machine. Between the hosts of one site it warns.
+func SharedMachines(c *catalog.Catalog) []contract.Problem {
+	var problems []contract.Problem
+	claims := map[string]claim{}
+	use := func(c claim) {
+		for _, key := range c.Lookups() {
+			if first, taken := claims[key]; taken && (first.site != c.site || first.host != c.host) {
+				problems = append(problems, c.clash(first), first.clash(c))
+			}
+		}
+		for _, key := range c.Keys() {
+			if _, taken := claims[key]; !taken {
+				claims[key] = c
+			}
+		}
+	}
+	for _, u := range c.Units() {
+		def, _ := u.Definition()
+		for i, host := range def.Hosts {
+			use(claim{u.ID.Name, i, host.Name, wire.NewMachine(host.BMC.Value, ""), host.BMC.Place})
+			for _, mac := range host.MACs {
+				use(claim{u.ID.Name, i, host.Name, wire.NewMachine("", mac.Value), mac.Place})
+			}
+		}
+	}
+	return problems
+}
+
+func (c claim) clash(other claim) contract.Problem {
+	return contract.Problem{
+		File: c.at.File, Line: c.at.Line, Field: c.at.Field, Warning: c.site == other.site,
+		Cause: fmt.Sprintf("the host %s of the site %s has the same %s (%s:%d)",
+			yamldoc.Quote(other.name), yamldoc.Quote(other.site), c.Shares(other.Machine), other.at.File, other.at.Line),
+		Fix: "give each host its own",
+	}
 }

@@ -21,8 +21,9 @@ type Verdict struct {
 	Reset string `json:"reset,omitempty"`
 }
 
-// Grant is what a valid approval says.
+// Grant is what a valid approval says beyond its terms.
 type Grant struct {
+	// ID tells one approval from another with the same terms.
 	ID      string    `json:"id"`
 	By      string    `json:"by,omitempty"`
 	Expires time.Time `json:"expires"`

@@ -21,7 +21,7 @@ import (
 // validator or a side effect may read them.
 type approvalRules struct {
 	// verify is nil on a worker that has no key.
-	verify   func(token string, terms auth.Terms, now time.Time) (auth.Grant, error)
+	verify   func(token string, terms auth.Terms, now time.Time) (wire.Grant, error)
 	required bool
 }
 
@@ -84,13 +84,13 @@ func termsOf[T any](ctx workflow.Context, name string, payload T) auth.Terms {
 }
 
 // judge returns an empty grant for a command that may go ahead with nothing to vouch for it.
-func (r approvalRules) judge(ctx workflow.Context, token string, terms auth.Terms) (auth.Grant, error) {
+func (r approvalRules) judge(ctx workflow.Context, token string, terms auth.Terms) (wire.Grant, error) {
 	switch {
 	case token == "" && r.required && contract.Destructive(terms.Command):
-		return auth.Grant{}, fmt.Errorf("%s needs an approval from the API; "+
+		return wire.Grant{}, fmt.Errorf("%s needs an approval from the API; "+
 			"use the ztpflow command, or send the payload that `ztpflow approve %[1]s %s` prints", terms.Command, terms.Workflow)
 	case token == "" || r.verify == nil:
-		return auth.Grant{}, nil
+		return wire.Grant{}, nil
 	}
 	grant, err := r.verify(token, terms, workflow.Now(ctx))
 	if err == nil && slices.ContainsFunc(spentApprovals(ctx), func(spent wire.Grant) bool { return spent.ID == grant.ID }) {
@@ -99,11 +99,11 @@ func (r approvalRules) judge(ctx workflow.Context, token string, terms auth.Term
 	return grant, err
 }
 
-func verdictOf(grant auth.Grant, refusal error) wire.Verdict {
+func verdictOf(grant wire.Grant, refusal error) wire.Verdict {
 	if refusal != nil {
 		return wire.Verdict{Refusal: contract.Clip(refusal.Error())}
 	}
-	return wire.Verdict{Grant: wire.Grant(grant)}
+	return wire.Verdict{Grant: grant}
 }
 
 // spend keeps the approval of a destructive command from being used again. A memo goes along to the next run.

@@ -16,43 +16,37 @@ const longestSync = time.Hour
 
 // Sync has a repository look at Git, and answers with what came of it. As a workflow it lets a
 // client with no access to Git or the hub read its own writes.
-func Sync(ctx workflow.Context, request contract.SyncRequest) (result contract.SyncResult, err error) {
+func Sync(ctx workflow.Context, request contract.SyncRequest) (contract.SyncResult, error) {
 	options := workflow.GetActivityOptions(flow.AsWait(ctx, "Sync repository "+request.Repo))
 	options.ScheduleToCloseTimeout, options.StartToCloseTimeout = longestSync, longestSync
 	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 200 * time.Millisecond, MaximumInterval: 5 * time.Second}
-	err = workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, options), flow.Repos.Sync, request).Get(ctx, &result)
-	return result, err
+	return answer(workflow.WithActivityOptions(ctx, options), flow.Repos.Sync, request)
 }
 
 // Preview answers with what a deprovision would do.
-func Preview(ctx workflow.Context, request contract.PreviewRequest) (preview contract.Preview, err error) {
-	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List what would go"), flow.Units.Preview, request).Get(ctx, &preview)
-	return preview, err
+func Preview(ctx workflow.Context, request contract.PreviewRequest) (contract.Preview, error) {
+	return answer(flow.AsWork(ctx, "List what would go"), flow.Units.Preview, request)
 }
 
 // History answers with what the hub has recorded of a unit.
-func History(ctx workflow.Context, unit contract.UnitID) (history contract.History, err error) {
-	err = workflow.ExecuteActivity(flow.AsWork(ctx, "Read the history on the hub"), flow.Units.ReadHistory, unit).Get(ctx, &history)
-	return history, err
+func History(ctx workflow.Context, unit contract.UnitID) (contract.History, error) {
+	return answer(flow.AsWork(ctx, "Read the history on the hub"), flow.Units.ReadHistory, unit)
 }
 
 // RolloutPlan answers with one page of what a rollout would do.
-func RolloutPlan(ctx workflow.Context, request contract.RolloutPlanRequest) (plan contract.RolloutPlan, err error) {
-	err = workflow.ExecuteActivity(flow.AsWait(ctx, "Check the sites"), flow.Rollouts.PlanRollout, request).Get(ctx, &plan)
-	return plan, err
+func RolloutPlan(ctx workflow.Context, request contract.RolloutPlanRequest) (contract.RolloutPlan, error) {
+	return answer(flow.AsWait(ctx, "Check the sites"), flow.Rollouts.PlanRollout, request)
 }
 
 // RolloutReport answers with one page of a rollout's results.
-func RolloutReport(ctx workflow.Context, request contract.RolloutReportRequest) (report contract.RolloutReport, err error) {
-	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List the results"), flow.Rollouts.ReportRollout, request).Get(ctx, &report)
-	return report, err
+func RolloutReport(ctx workflow.Context, request contract.RolloutReportRequest) (contract.RolloutReport, error) {
+	return answer(flow.AsWork(ctx, "List the results"), flow.Rollouts.ReportRollout, request)
 }
 
 // Policies answers with the policies on a site. It is a workflow of its own, so that a verdict that
 // changes costs a settled site no event.
-func Policies(ctx workflow.Context, site contract.UnitID) (policies []contract.PolicyState, err error) {
-	err = workflow.ExecuteActivity(flow.AsWork(ctx, "List the policies"), flow.Units.SitePolicies, site).Get(ctx, &policies)
-	return policies, err
+func Policies(ctx workflow.Context, site contract.UnitID) ([]contract.PolicyState, error) {
+	return answer(flow.AsWork(ctx, "List the policies"), flow.Units.SitePolicies, site)
 }
 
 // UpgradeCheck answers with how a live site stands towards a request.
@@ -61,6 +55,10 @@ func UpgradeCheck(ctx workflow.Context, check contract.UpgradeCheckRequest) (rep
 		return report, flow.Refused(err)
 	}
 	ctx = flow.AsAttempt(ctx, "Check "+check.Site+" against "+check.Request.To)
-	err = workflow.ExecuteActivity(ctx, flow.Upgrades.UpgradeCheck, check).Get(ctx, &report)
-	return report, err
+	return answer(ctx, flow.Upgrades.UpgradeCheck, check)
+}
+
+func answer[In, Out any](ctx workflow.Context, activity flow.Activity[In, Out], in In) (out Out, err error) {
+	err = workflow.ExecuteActivity(ctx, activity, in).Get(ctx, &out)
+	return out, err
 }
