@@ -63,6 +63,8 @@ type reader struct {
 	now     time.Time
 	// startingChild is true while the run waits for a child to start, and takes no signal.
 	startingChild bool
+	// reset is true if the untaken signals may be copies that a reset has made, refused ones among them.
+	reset bool
 
 	// confirmed is true while the memo says that the run knows of a deprovision.
 	confirmed bool
@@ -91,7 +93,10 @@ func (r *reader) read(event *historypb.HistoryEvent) {
 		}
 	case enumspb.EVENT_TYPE_WORKFLOW_TASK_COMPLETED:
 		r.takeSignals(r.untaken[:r.inTask])
-		r.untaken, r.inTask = r.untaken[r.inTask:], 0
+		r.untaken, r.inTask, r.reset = r.untaken[r.inTask:], 0, false
+	case enumspb.EVENT_TYPE_WORKFLOW_TASK_FAILED:
+		cause := event.GetWorkflowTaskFailedEventAttributes().GetCause()
+		r.reset = r.reset || cause == enumspb.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW
 
 	case enumspb.EVENT_TYPE_WORKFLOW_EXECUTION_UPDATE_ACCEPTED:
 		request := event.GetWorkflowExecutionUpdateAcceptedEventAttributes().GetAcceptedRequest()
@@ -179,7 +184,7 @@ func (r *reader) inheritance() wire.Inheritance {
 	case r.confirmed && r.trailer != nil:
 		// The trailer counted, and the run had yet to act on it.
 		r.Desired.Trailer, signals = "", append(signals, *r.trailer)
-	case !r.confirmed && r.Observed.Incarnation != "":
+	case !r.confirmed && !r.reset && r.Observed.Incarnation != "":
 		// Reading the ledger again would withdraw the policy that is being enforced.
 		r.Observed.Ledger = wire.LedgerLive
 	}
@@ -187,8 +192,10 @@ func (r *reader) inheritance() wire.Inheritance {
 		payload, _ := json.Marshal(op) // It has just been decoded.
 		signals = append(signals, wire.Signal{Name: contract.SignalOperation, Payload: payload})
 	}
-	// A hundred wake-ups say no more than the look that the new run begins with.
-	r.untaken = slices.DeleteFunc(r.untaken, func(s wire.Signal) bool { return s.Name == contract.SignalWake })
+	// A hundred wake-ups say no more than the look that the new run begins with. After a reset, the audit sends the revision again.
+	r.untaken = slices.DeleteFunc(r.untaken, func(s wire.Signal) bool {
+		return s.Name == contract.SignalWake || r.reset && s.Name != contract.CommandPause && s.Name != contract.CommandResume
+	})
 	r.Desired.Looks++
 	r.Generation = wire.Generation
 	return wire.Inheritance{State: r.SiteState, Signals: append(signals, r.untaken...)}

@@ -159,6 +159,20 @@ func TestASignalCountsOnlyIfTheHubRecordsIt(t *testing.T) {
 	require.Nil(t, handover.Read(slices.Concat(past, release, deprovision, task), record).State.Desired.Confirmation, "it could be either")
 }
 
+func TestAResetOfAnOldRunHandsOverNoHarmfulCommand(t *testing.T) {
+	past, _ := settled(t)
+	reset := &history.HistoryEvent{
+		EventType: enums.EVENT_TYPE_WORKFLOW_TASK_FAILED,
+		Attributes: &history.HistoryEvent_WorkflowTaskFailedEventAttributes{
+			WorkflowTaskFailedEventAttributes: &history.WorkflowTaskFailedEventAttributes{Cause: enums.WORKFLOW_TASK_FAILED_CAUSE_RESET_WORKFLOW},
+		},
+	}
+	left := handover.Read(append(past, reset, signal(contract.CommandReinstall, `{"confirm":"fine"}`), signal(contract.CommandPause, `{}`)), nil)
+
+	require.Equal(t, []wire.Signal{{Name: contract.CommandPause, Payload: []byte(`{}`)}}, left.Signals)
+	require.Empty(t, left.State.Observed.Ledger, "the hub knows better")
+}
+
 func TestAStateThatWasTypedIsNotHandedOver(t *testing.T) {
 	for previous, trusted := range map[string]bool{"": false, "the last run": true} {
 		start := &history.WorkflowExecutionStartedEventAttributes{
