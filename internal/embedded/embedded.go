@@ -88,6 +88,7 @@ func (s *Server) start(ctx context.Context, options Options) error {
 		return fmt.Errorf("cannot make a key for Temporal's internal ports: %w", err)
 	}
 	server, err := temporal.NewServer(append(serverOptions(store, port, log),
+		temporal.WithChainedFrontendGrpcInterceptors(store.syncCommands),
 		temporal.WithAuthorizer(authorizer(options.AnyLocalUser)), temporal.WithTLSConfigFactory(internal))...)
 	if err != nil {
 		return store.unusable(err)

@@ -3,8 +3,6 @@ package embedded
 import (
 	"context"
 	"database/sql"
-	"database/sql/driver"
-	"errors"
 	"net"
 	"net/http"
 	"os"
@@ -22,7 +20,6 @@ import (
 	"go.temporal.io/server/common/testing/freeport"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zaptest/observer"
-	"modernc.org/sqlite"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -174,26 +171,30 @@ func TestNewDatabaseLeavesNoDraftAndNoOldLog(t *testing.T) {
 	require.ElementsMatch(t, []string{formatFile, lockFile, databaseFile, "notes.txt"}, names)
 }
 
-func TestEveryCommitWaitsForTheDisk(t *testing.T) {
-	const full = 2
-	dir, modes := t.TempDir(), make(chan driver.Value, 100)
-	sqlite.RegisterConnectionHook(func(conn sqlite.ExecQuerierContext, dsn string) error {
-		if !strings.Contains(dsn, dir) || !strings.Contains(dsn, "journal_mode%3Dwal") {
-			return nil
-		}
-		rows, err := conn.QueryContext(context.Background(), "PRAGMA synchronous", nil)
-		if err != nil {
-			return err
-		}
-		row := []driver.Value{nil}
-		err = errors.Join(rows.Next(row), rows.Close())
-		modes <- row[0]
-		return err
-	})
-	start(t, Options{DataDir: dir})
-	require.NotEmpty(t, modes)
-	for range len(modes) {
-		require.GreaterOrEqual(t, <-modes, int64(full))
+// A log that cannot be found cannot be synced, which shows the calls that wait for it.
+func TestACommandIsAcknowledgedOnlyOnceItIsOnTheDisk(t *testing.T) {
+	dir := t.TempDir()
+	c := dial(t, start(t, Options{DataDir: dir}).Address())
+	options := client.StartWorkflowOptions{ID: "site/oslo", TaskQueue: "unserved"}
+	_, err := c.ExecuteWorkflow(t.Context(), options, contract.WorkflowSite)
+	require.NoError(t, err)
+	require.NoError(t, c.SignalWorkflow(t.Context(), options.ID, "", contract.CommandPause, nil))
+
+	log := filepath.Join(dir, databaseFile+"-wal")
+	require.NoError(t, os.Rename(log, log+".away"))
+	defer func() { require.NoError(t, os.Rename(log+".away", log)) }()
+
+	_, err = c.DescribeWorkflowExecution(t.Context(), options.ID, "")
+	require.NoError(t, err)
+	_, err = c.SignalWithStartWorkflow(t.Context(), options.ID, contract.CommandPause, nil, options, contract.WorkflowSite)
+	require.ErrorContains(t, err, "-wal")
+	require.ErrorContains(t, c.SignalWorkflow(t.Context(), options.ID, "", contract.CommandResume, nil), "-wal")
+	require.ErrorContains(t, c.TerminateWorkflow(t.Context(), options.ID, "", "test"), "-wal")
+	for _, method := range []string{
+		workflowservice.WorkflowService_UpdateWorkflowExecution_FullMethodName, workflowservice.WorkflowService_PollWorkflowExecutionUpdate_FullMethodName,
+		workflowservice.WorkflowService_ResetWorkflowExecution_FullMethodName, workflowservice.WorkflowService_RequestCancelWorkflowExecution_FullMethodName,
+	} {
+		require.Regexp(t, commands, method)
 	}
 }
 

@@ -1,12 +1,14 @@
 package embedded
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strconv"
 	"strings"
 	"syscall"
@@ -16,6 +18,7 @@ import (
 	"go.temporal.io/server/common/config"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	"go.temporal.io/server/schema/sqlite"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -137,27 +140,39 @@ func (s *store) publish(name string, write func(draft string) error) error {
 	if err := errors.Join(write(draft.Name()), draft.Sync(), draft.Close()); err != nil {
 		return s.unwritable(err)
 	}
-	if err := errors.Join(os.Rename(draft.Name(), s.path(name)), syncDir(s.dir)); err != nil {
+	if err := errors.Join(os.Rename(draft.Name(), s.path(name)), syncPath(s.dir)); err != nil {
 		return s.unwritable(err)
 	}
 	return nil
 }
 
-// syncDir makes a new name outlast a power loss.
-func syncDir(path string) error {
-	dir, err := os.Open(path)
+// syncPath makes a file's content, or a directory's names, outlast a power loss.
+func syncPath(path string) error {
+	file, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	// Some file systems cannot sync a directory.
-	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+	if err = file.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
 		err = nil
 	}
-	return errors.Join(err, dir.Close())
+	return errors.Join(err, file.Close())
 }
 
-// database waits for the disk at every commit. Otherwise a power loss could undo a command that was acknowledged.
-func (s *store) database() *config.SQL { return sqlConfig(s.path(databaseFile), "wal", "full") }
+// commands are the calls by which somebody asks something of a workflow, or learns that it was accepted.
+var commands = regexp.MustCompile(`Service/(Start|Signal|Update|PollWorkflowExecutionUpdate|Execute|Terminate|RequestCancel|Reset)`)
+
+// syncCommands answers a command only once SQLite's log, and so all that was committed before, is on the disk. To wait
+// at every commit would hold up the only connection. A power loss can undo later steps of a workflow, which it takes again.
+func (s *store) syncCommands(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	response, err := handle(ctx, request)
+	if err == nil && commands.MatchString(call.FullMethod) {
+		err = syncPath(s.path(databaseFile + "-wal"))
+	}
+	return response, err
+}
+
+func (s *store) database() *config.SQL { return sqlConfig(s.path(databaseFile), "wal", "normal") }
 
 func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 	return &config.SQL{
