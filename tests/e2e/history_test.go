@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/starter"
@@ -96,13 +97,17 @@ func TestHistoryHoldsEachAcceptedCommandOnceHoweverTheyCross(t *testing.T) {
 	senders.Wait()
 
 	for s, site := range sites {
-		var accepted, listed []string
+		var accepted, unanswered, listed []string
 		for i, err := range answers[s] {
-			if !errors.Is(err, starter.ErrRefused) {
+			switch command := fmt.Sprint(names[i%len(names)], " ", i); {
+			case errors.As(err, new(*client.WorkflowUpdateServiceTimeoutOrCanceledError)):
+				unanswered = append(unanswered, command)
+			case !errors.Is(err, starter.ErrRefused):
 				require.NoError(t, err)
-				accepted = append(accepted, fmt.Sprint(names[i%len(names)], " ", i))
+				accepted = append(accepted, command)
 			}
 		}
+		require.NotEmpty(t, accepted, site.Name)
 		e.Run(t, "site", "resume", site.Name, "--reason", "last").OK(t)
 		h.Await(t, "the last command to be on record", func() error {
 			listed = nil
@@ -113,6 +118,8 @@ func TestHistoryHoldsEachAcceptedCommandOnceHoweverTheyCross(t *testing.T) {
 			}
 			return h.Want(slices.Contains(listed, "resume last"), listed)
 		})
+		// On a slow machine the client gives up on some. Each of those was accepted once, or not at all.
+		accepted = append(accepted, slices.DeleteFunc(unanswered, func(command string) bool { return !slices.Contains(listed, command) })...)
 		require.ElementsMatch(t, append(accepted, "resume last"), listed, site.Name)
 	}
 }
