@@ -30,7 +30,7 @@ STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAn
 	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken
 
 .DEFAULT_GOAL := help
-.PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-handover test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-small clean
+.PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-handover test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-released bench-small clean
 
 help: ## List every task
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' $(MAKEFILE_LIST)
@@ -83,6 +83,9 @@ test-race: ## Run the concurrent packages under the race detector; needs a C com
 bench: ## Measure fleets of up to SITES sites on stock kube-apiserver; BENCH=regexp picks some
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES)
 	$(GO) test -run '^$$' -bench '$(BENCH)' ./internal/validate
+
+bench-released: $(RELEASED) ## Measure the last release in the same way, to compare with
+	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES) -program $(RELEASED)
 
 bench-small: ## Run the fleet benchmarks on a few sites, only to see that they work
 	$(GO) test -run '^$$' -bench . -benchtime 1x ./tests/bench -sites 20

@@ -26,6 +26,7 @@ import (
 var (
 	largest      = flag.Int("sites", 10_000, "the largest fleet; the others are a tenth and a hundredth of it")
 	seed         = flag.Int("seed", 1, "the seed of the fleets")
+	program      = flag.String("program", "", "a ztpflow to measure in place of this checkout's, such as the last release")
 	kubectlFlags = flag.String("kubectl", "", "more flags for kubectl apply, such as --validate=false")
 	serveFlags   = flag.String("serve", "", "more flags for ztpflow serve, such as --profiling --health-listen 127.0.0.1:6060")
 )

@@ -44,7 +44,7 @@ type rig struct {
 
 func newRig(b *testing.B, flags ...string) *rig {
 	r := &rig{b: b, reference: reference(b)}
-	r.Env = h.Start(b, h.Options{Bare: true, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
+	r.Env = h.Start(b, h.Options{Bare: true, Program: *program, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
 	var cancel func()
 	r.watching, cancel = context.WithCancel(b.Context())
 	r.end = func() {
