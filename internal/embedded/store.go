@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/gofrs/flock"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/server/common/config"
 	sqliteplugin "go.temporal.io/server/common/persistence/sql/sqlplugin/sqlite"
 	"go.temporal.io/server/schema/sqlite"
@@ -166,10 +167,13 @@ var commands = regexp.MustCompile(`Service/(Start|Signal|Update|PollWorkflowExec
 // at every commit would hold up the only connection. A power loss can undo later steps of a workflow, which it takes again.
 func (s *store) syncCommands(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	response, err := handle(ctx, request)
-	if err == nil && commands.MatchString(call.FullMethod) {
-		err = syncPath(s.path(databaseFile + "-wal"))
+	if err != nil || !commands.MatchString(call.FullMethod) {
+		return response, err
 	}
-	return response, err
+	if err := syncPath(s.path(databaseFile + "-wal")); err != nil {
+		return nil, serviceerror.NewFailedPreconditionf("the command was taken, and may not outlast a power loss: %v", err)
+	}
+	return response, nil
 }
 
 func (s *store) database() *config.SQL { return sqlConfig(s.path(databaseFile), "wal", "normal") }
