@@ -67,7 +67,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/wire
             - github.com/ztpflow/ztpflow/internal/render
         hub-readers:
-          files: ["${config-path}/internal/hub/{store,inventory,policy,install}/**", "!$test"]
+          files: ["${config-path}/internal/hub/{store,inventory,policy,install,metal3}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -91,6 +91,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/inventory
             - github.com/ztpflow/ztpflow/internal/hub/policy
             - github.com/ztpflow/ztpflow/internal/hub/install
+            - github.com/ztpflow/ztpflow/internal/hub/metal3
         below-activities:
           files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,dispatch,rollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
           deny:

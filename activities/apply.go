@@ -64,6 +64,7 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	applied.Changes, applied.Watch = new(changes.Count()), watched
 	hasPolicies := slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
 	applied.Watch.Policies = changes.TrackedBy == "" && hasPolicies
+	applied.ImageBased = slices.ContainsFunc(rendered.Objects, install.IsImageBased)
 	if !request.Settled {
 		author, subject := u.Repos[request.Revision.Repo].Authorship(request.Revision.Commit)
 		applied.Author, applied.Subject = contract.Clip(author), contract.Clip(subject)

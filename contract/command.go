@@ -58,6 +58,11 @@ type Command struct {
 	Reason  string `json:"reason,omitempty"`
 	// Mode is ModeDelete unless set.
 	Mode Mode `json:"mode,omitempty"`
+	// Wipe has a site's deprovision in ModeDelete wipe its machines and power them off. Unset, it leaves them running, and
+	// is refused if a host's annotation asks for a wipe. False also calls off a wipe that has not begun.
+	Wipe *bool `json:"wipe,omitempty"`
+	// Reimaged says that the disk of an image-based site has been prepared anew. Its CommandReinstall needs that.
+	Reimaged bool `json:"reimaged,omitempty"`
 	// By is who asks, in their own words.
 	By string `json:"by,omitempty"`
 	// Finalizers are the ones that CommandForce may remove.
@@ -73,7 +78,7 @@ type Mode string
 
 // The modes of a deprovision.
 const (
-	// ModeDelete detaches the unit and deletes its objects. A site's machines keep running.
+	// ModeDelete detaches the unit and deletes its objects. A site's machines keep running, unless Command.Wipe is true.
 	ModeDelete Mode = "delete"
 	// ModeRelease stops managing the unit, and takes only its own marks off its objects.
 	ModeRelease Mode = "release"
@@ -83,12 +88,10 @@ const (
 	ModeReinstall Mode = "reinstall"
 )
 
-// Overrides reports whether a teardown in this mode may take the place of one under way in another.
-func (m Mode) Overrides(other Mode) bool { return other == ModeReinstall && m != ModeReinstall }
-
 // Confirmation is the record of an accepted deprovision.
 type Confirmation struct {
 	Mode   Mode   `json:"mode"`
+	Wipe   bool   `json:"wipe,omitempty"`
 	By     string `json:"by"`
 	Reason string `json:"reason,omitempty"`
 	// SelfDeclared is true if nothing vouches for By.
@@ -98,6 +101,12 @@ type Confirmation struct {
 	At          time.Time `json:"at"`
 	Commit      string    `json:"commit,omitempty"`
 	Incarnation string    `json:"incarnation"`
+}
+
+// Overrides reports whether a confirmation may take the place of an earlier one, which may be nil:
+// it ends a reinstall, or calls off a wipe.
+func (c Confirmation) Overrides(earlier *Confirmation) bool {
+	return earlier == nil || earlier.Mode == ModeReinstall && c.Mode != ModeReinstall || earlier.Wipe && c.Mode == ModeDelete && !c.Wipe
 }
 
 // PreviewRequest asks what a deprovision would do.
@@ -112,6 +121,28 @@ type Preview struct {
 	Delete []ObjectRef `json:"delete"`
 	// Others lie in a namespace that would be deleted, and would go with it.
 	Others []ObjectRef `json:"others"`
+	// Machines are those of the hosts that would be deleted.
+	Machines []MachinePreview `json:"machines,omitempty"`
 	// Notes say what would be kept and why, and what could not be listed.
 	Notes []string `json:"notes,omitempty"`
 }
+
+// MachinePreview is what a deprovision would do to one machine.
+type MachinePreview struct {
+	Host ObjectRef `json:"host"`
+	// Fate is without Command.Wipe, and FateWithWipe with it.
+	Fate         Fate `json:"fate"`
+	FateWithWipe Fate `json:"fateWithWipe"`
+	// WipeAsked is true if the host's annotation asks for a wipe, so that a confirmation must set Command.Wipe.
+	WipeAsked bool `json:"wipeAsked,omitempty"`
+}
+
+// Fate is what becomes of a machine when its host is deleted.
+type Fate string
+
+// The fates of a machine.
+const (
+	FateUntouched  Fate = "untouched"
+	FatePoweredOff Fate = "powered off"
+	FateWiped      Fate = "wiped and powered off"
+)

@@ -23,6 +23,7 @@ const (
 	ReasonAwaitingWrite        Reason = "AwaitingWrite"
 	ReasonTearingDown          Reason = "TearingDown"
 	ReasonDeleted              Reason = "Deleted"
+	ReasonWiped                Reason = "Wiped"
 	ReasonReleased             Reason = "Released"
 	ReasonClearingTombstone    Reason = "ClearingTombstone"
 )

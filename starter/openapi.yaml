@@ -1137,10 +1137,16 @@ components:
           description: Mode is ModeDelete unless set.
         reason:
           type: string
+        reimaged:
+          description: Reimaged says that the disk of an image-based site has been prepared anew. Its CommandReinstall needs that.
+          type: boolean
         replaces:
           description: Replaces repeats Status.Replaces, for CommandAccept.
           type: array
           items: {type: string}
+        wipe:
+          description: Wipe has a site's deprovision in ModeDelete wipe its machines and power them off. Unset, it leaves them running, and is refused if a host's annotation asks for a wipe. False also calls off a wipe that has not begun.
+          type: boolean
     Compliance:
       description: Compliance counts the clusters that a set's policies are placed on.
       type: object
@@ -1183,6 +1189,8 @@ components:
         via:
           description: Via is "signal", "update" or "trailer".
           type: string
+        wipe:
+          type: boolean
     ErrorBody:
       type: object
       required: [error]
@@ -1220,6 +1228,9 @@ components:
           type: string
     EventType:
       description: 'EventType is what an event is about. Its values: "commit", "phase", "upgrade", "command".'
+      type: string
+    Fate:
+      description: 'Fate is what becomes of a machine when its host is deleted. Its values: "untouched", "powered off", "wiped and powered off".'
       type: string
     History:
       description: History is what has happened to a site, as the hub records it. It outlives the site's workflow.
@@ -1276,6 +1287,21 @@ components:
     Kind:
       description: 'Kind is what a workflow stands for. It is the first part of the workflow''s id, and the value of the search attribute ZtpKind. Its values: "rollout", "site", "policyset", "resources", "repo", "upgrade".'
       type: string
+    MachinePreview:
+      description: MachinePreview is what a deprovision would do to one machine.
+      type: object
+      required: [host, fate, fateWithWipe]
+      properties:
+        fate:
+          $ref: '#/components/schemas/Fate'
+          description: Fate is without Command.Wipe, and FateWithWipe with it.
+        fateWithWipe:
+          $ref: '#/components/schemas/Fate'
+        host:
+          $ref: '#/components/schemas/ObjectRef'
+        wipeAsked:
+          description: WipeAsked is true if the host's annotation asks for a wipe, so that a confirmation must set Command.Wipe.
+          type: boolean
     Mode:
       description: 'Mode is how far a deprovision goes. Its values: "delete", "release", "prune", "reinstall".'
       type: string
@@ -1370,7 +1396,7 @@ components:
       required: [namespace, name, verdict]
       properties:
         enforced:
-          description: Enforced is true while the cluster is to mend a violation, and not only to report it.
+          description: Enforced is true while the cluster is to fix a violation, and not only to report it.
           type: boolean
         message:
           description: Message is the violation, or says why there is no verdict. In a long list only the first MaxListed are given.
@@ -1395,6 +1421,10 @@ components:
         delete:
           description: Delete are the unit's own objects, in the order in which they would go.
           anyOf: [{type: array, items: {$ref: '#/components/schemas/ObjectRef'}}, {type: "null"}]
+        machines:
+          description: Machines are those of the hosts that would be deleted.
+          type: array
+          items: {$ref: '#/components/schemas/MachinePreview'}
         notes:
           description: Notes say what would be kept and why, and what could not be listed.
           type: array
@@ -1424,7 +1454,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
@@ -1720,11 +1750,11 @@ components:
         digest:
           type: string
         drift:
-          description: Drift says what differs on the hub, and why it was not mended.
+          description: Drift says what differs on the hub, and why it was not reverted.
           type: array
           items: {type: string}
         drifted:
-          description: Drifted counts what differs on the hub and was not mended. Status.Drift names it.
+          description: Drifted counts what differs on the hub and was not reverted. Status.Drift names it.
           type: integer
         dropped:
           description: Dropped are the held objects that Git no longer defines, which ModePrune would delete.
@@ -1855,7 +1885,7 @@ components:
         digest:
           type: string
         drifted:
-          description: Drifted counts what differs on the hub and was not mended. Status.Drift names it.
+          description: Drifted counts what differs on the hub and was not reverted. Status.Drift names it.
           type: integer
         heldBack:
           description: HeldBack counts the changes that were not made. Status.Held names them.

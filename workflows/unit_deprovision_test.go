@@ -238,3 +238,34 @@ func TestADeprovisionThatOvertookAStepStillContinuesAsNew(t *testing.T) {
 		w.is(contract.Deprovisioned)
 	})
 }
+
+func TestAConfirmationMustAnswerWhatTheHostsAskFor(t *testing.T) {
+	wipe := func(wipe bool) contract.Command { return contract.Command{Confirm: "oslo", Wipe: &wipe} }
+	for why, c := range map[string]struct {
+		hazards wire.Hazards
+		command contract.Command
+	}{
+		"asks for a wipe of node1": {wire.Hazards{WipeAsked: []string{"node1"}}, contract.Command{Confirm: "oslo"}},
+		"cannot wipe":              {wire.Hazards{External: true}, wipe(true)},
+		"protected-delete":         {wire.Hazards{Protected: true}, wipe(false)},
+		"mode delete takes wipe":   {command: contract.Command{Confirm: "oslo", Mode: contract.ModeRelease, Wipe: new(true)}},
+	} {
+		onSite(t, func(w *world) {
+			w.bringTo(contract.Ready)
+			w.hazards = c.hazards
+			w.wake()
+			require.ErrorContains(t, w.update(contract.CommandDeprovision, c.command), why)
+			require.Nil(t, w.ledger.Tombstone)
+		})
+	}
+	onSite(t, func(w *world) {
+		w.bringTo(contract.Ready)
+		w.stuck = contract.Detaching
+		w.command(contract.CommandDeprovision, wipe(true))
+		require.True(t, w.ledger.Tombstone.Wipe)
+		require.ErrorContains(t, w.update(contract.CommandDeprovision, w.confirmation()), "--wipe=false")
+		w.command(contract.CommandDeprovision, wipe(false))
+		require.False(t, w.ledger.Tombstone.Wipe)
+		require.ErrorContains(t, w.update(contract.CommandDeprovision, wipe(true)), "without a wipe")
+	})
+}

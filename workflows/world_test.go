@@ -28,6 +28,7 @@ type world struct {
 	// applied is the digest whose objects are on the hub, if any are.
 	applied     string
 	install     wire.Install
+	hazards     wire.Hazards
 	propagation wire.Propagation
 	missing     string
 	refuses     bool
@@ -188,7 +189,7 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		return wire.Enrolment{Ledger: new(w.ledger)}, nil
 	case "Entomb":
 		if confirmed := decoded[wire.TombstoneRequest](input).Confirmation; confirmed.Incarnation == w.ledger.Incarnation &&
-			(w.ledger.Tombstone == nil || confirmed.Mode.Overrides(w.ledger.Tombstone.Mode)) {
+			confirmed.Overrides(w.ledger.Tombstone) {
 			w.ledger.Tombstone = &confirmed
 		}
 		return new(w.ledger), nil
@@ -255,7 +256,7 @@ func (w *world) look(watch wire.Watch) wire.Look {
 	case watch.Remains:
 		look.Remains = w.late
 	case w.unit.Kind == contract.KindSite:
-		look.Install = w.install
+		look.Install, look.Hazards = w.install, w.hazards
 	default:
 		look.Propagation = w.propagation
 	}

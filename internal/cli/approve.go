@@ -33,8 +33,10 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeatable")
 	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeatable")
 	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", "", "for deprovision, how far it goes", modes...)
+	cmd.Flags().BoolVar(&command.Reimaged, "reimaged", false, "for reinstall, say that an image-based site's disk has been prepared anew")
+	wipe := wipeFlag(cmd, "for deprovision, wipe the machines")
 	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (issued contract.Approval, err error) {
-		command.Mode = contract.Mode(*mode)
+		command.Mode, command.Wipe = contract.Mode(*mode), wipe()
 		k, name, err := approvable(args[0], args[1], command)
 		if err != nil {
 			return issued, err
@@ -69,6 +71,10 @@ func approvable(verb, unit string, command contract.Command) (k unitKind, name s
 		err = usage.Errorf("--confirm is missing; repeat the name of the unit, or of the node to remove")
 	case command.Mode != "" && verb != contract.CommandDeprovision:
 		err = usage.Errorf("--mode is only for %s", contract.CommandDeprovision)
+	case command.Wipe != nil && verb != contract.CommandDeprovision:
+		err = usage.Errorf("--wipe is only for %s", contract.CommandDeprovision)
+	case command.Reimaged && verb != contract.CommandReinstall:
+		err = usage.Errorf("--reimaged is only for %s", contract.CommandReinstall)
 	case len(command.Replaces) > 0 && verb != contract.CommandAccept:
 		err = usage.Errorf("--replaces is only for %s", contract.CommandAccept)
 	case (len(command.Finalizers) > 0) != (verb == contract.CommandForce):

@@ -13,7 +13,7 @@ import (
 
 var modes = []string{string(contract.ModeDelete), string(contract.ModeRelease), string(contract.ModePrune)}
 
-const machinesKeepRunning = "The machines keep running: nothing is powered off or wiped."
+const machinesKeepRunning = "The machines keep running: no installed machine is powered off or wiped."
 
 func (k unitKind) deprovisionCommand() *cobra.Command {
 	long := fmt.Sprintf(`Take a %s off the hub. Removing it from Git alone deletes nothing.
@@ -25,7 +25,7 @@ Modes:
 `, k.noun)
 	cmd := &cobra.Command{
 		Use: "deprovision NAME --confirm NAME", Short: "Take a " + k.noun + " off the hub",
-		Long: long + "\n" + machinesKeepRunning +
+		Long: long + "\nAn installed cluster's machines keep running, unless a site is given --wipe." +
 			"\nAfter delete or release it stays deprovisioned, whatever Git says, until 'reprovision'.",
 		Example: k.example("deprovision NAME --dry-run", `deprovision NAME --confirm NAME --reason "no longer needed" --wait`),
 	}
@@ -33,7 +33,12 @@ Modes:
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "show the progress, and return when it is done")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only list what would be deleted")
 	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", string(contract.ModeDelete), "how far to go", modes...)
+	wipe := func() *bool { return nil }
+	if k.kind == contract.KindSite {
+		wipe = wipeFlag(cmd, "wipe the machines and power them off")
+	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		r.command.Wipe = wipe()
 		switch r.command.Mode = contract.Mode(*mode); {
 		case *dryRun:
 			return r.preview(cmd, args[0])
@@ -47,8 +52,25 @@ Modes:
 	return cmd
 }
 
+// wipeFlag returns what reads --wipe, which is nil unless it was given.
+func wipeFlag(cmd *cobra.Command, meaning string) func() *bool {
+	wipe := cmd.Flags().Bool("wipe", false, meaning+"; --wipe=false keeps them running though a host asks for a wipe")
+	return func() *bool {
+		if cmd.Flags().Changed("wipe") {
+			return wipe
+		}
+		return nil
+	}
+}
+
+func (r *confirmed) wipes() bool { return r.command.Wipe != nil && *r.command.Wipe }
+
 func (r *confirmed) deprovision(cmd *cobra.Command, name string) error {
-	announce := saying("Deprovisioning %s %s: its objects will be deleted from the hub. %s", r.noun, name, machinesKeepRunning)
+	machines := machinesKeepRunning
+	if r.wipes() {
+		machines = "Its machines will be wiped and powered off."
+	}
+	announce := saying("Deprovisioning %s %s: its objects will be deleted from the hub. %s", r.noun, name, machines)
 	switch r.command.Mode {
 	case contract.ModeRelease:
 		announce = saying("Releasing %s %s: its objects stay on the hub. %s", r.noun, name, machinesKeepRunning)
@@ -87,8 +109,33 @@ func (r *confirmed) preview(cmd *cobra.Command, name string) error {
 	printObjectList(out, "These would be deleted from the hub, in this order:", preview.Delete)
 	printObjectList(out, "These are not ztpflow's, but would go with their namespace:", preview.Others)
 	printEach(out, "Note:", preview.Notes)
-	term.Printf(out, "%s\nThis was a dry run. To go ahead, replace --dry-run with --confirm %s.\n", machinesKeepRunning, name)
+	r.printFates(out, preview.Machines)
+	term.Printf(out, "This was a dry run. To go ahead, replace --dry-run with --confirm %s.\n", name)
 	return nil
+}
+
+func (r *confirmed) printFates(out io.Writer, machines []contract.MachinePreview) {
+	var lines []string
+	for _, machine := range machines {
+		fate := machine.Fate
+		if r.wipes() {
+			fate = machine.FateWithWipe
+		}
+		switch {
+		case machine.WipeAsked && r.command.Wipe == nil && r.kind == contract.KindSite:
+			lines = append(lines, fmt.Sprintf("%s asks to be wiped; the confirmation needs --wipe, or --wipe=false.", machine.Host))
+		case fate != contract.FateUntouched:
+			lines = append(lines, fmt.Sprintf("The machine of %s would be %s.", machine.Host, fate))
+		case r.wipes():
+			lines = append(lines, fmt.Sprintf("The machine of %s cannot be wiped, since metal3 has not provisioned it.", machine.Host))
+		}
+	}
+	if len(lines) == 0 {
+		lines = append(lines, machinesKeepRunning)
+	}
+	for _, line := range lines {
+		term.Printf(out, "%s\n", line)
+	}
 }
 
 func printObjectList(w io.Writer, heading string, objects []contract.ObjectRef) {

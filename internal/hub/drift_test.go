@@ -165,6 +165,7 @@ func TestANodeRemovalBindsToItsHostAndCanBeWithdrawn(t *testing.T) {
 
 	advance(removal)
 	f.control(theWorker, `metadata: {annotations: {baremetalhost.metal3.io/detached: '{"deleteAction":"delay"}'}}`)
+	f.control(theWorker, detached)
 	advance(removal)
 	require.False(t, f.exists(theWorker))
 	require.Empty(t, advance(removal))

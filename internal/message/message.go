@@ -32,6 +32,7 @@ var sentences = map[contract.Reason][]string{
 		"deleted from the hub", "${?site}; its machines were not wiped by ztpflow, and an installed cluster keeps running",
 		"; ${detail}", stillInGit,
 	},
+	contract.ReasonWiped:             {"deleted from the hub, with a wipe", "; ${detail}", stillInGit},
 	contract.ReasonReleased:          {"released: its objects stay on the hub, without the marks of ztpflow", "; ${detail}", stillInGit},
 	contract.ReasonClearingTombstone: {"clearing the tombstone"},
 

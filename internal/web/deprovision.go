@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
@@ -18,6 +19,11 @@ type deprovisionView struct {
 	contract.Status
 	Mode    contract.Mode
 	Preview cached.Reading[contract.Preview]
+}
+
+// WipeAsked leaves the choice of a wipe without a default.
+func (v deprovisionView) WipeAsked() bool {
+	return slices.ContainsFunc(v.Preview.Value.Machines, func(m contract.MachinePreview) bool { return m.WipeAsked })
 }
 
 func (p *pages) deprovisionPage(r *http.Request) page {

@@ -55,6 +55,8 @@ type Applied struct {
 	Reverted []string `json:"mended,omitempty"`
 	Drift    []string `json:"drift,omitempty"`
 	Drifted  int      `json:"drifted,omitempty"`
+	// ImageBased is true for a site that the image-based installer installs.
+	ImageBased bool `json:"imageBased,omitempty"`
 	// Unsettled is true if an object has yet to be created.
 	Unsettled bool `json:"unsettled,omitempty"`
 	// Queued is a site's place in the queue for an install slot, if it has to wait.

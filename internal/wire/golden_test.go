@@ -44,7 +44,7 @@ var stored = []any{
 	UnitState{}, Desired{}, Observed{}, DriftCount{}, Reverted{}, Shown{}, PendingHistory{},
 	UpgradeChange{}, UpgradeSuspects{}, Query{}, Fingerprint{}, Reading{}, ClosedGate{}, SubscriptionVerdict{}, Clock{},
 	UpgradeState{},
-	Watch{}, Need{}, Footprint{}, Sighting{}, Propagation{}, Look{}, Deadlines{},
+	Watch{}, Need{}, Footprint{}, Hazards{}, Sighting{}, Propagation{}, Look{}, Deadlines{},
 }
 
 // neverStored are the structs that only a method returns.

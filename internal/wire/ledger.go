@@ -23,6 +23,8 @@ type Ledger struct {
 	Tombstone *contract.Confirmation `json:"tombstone,omitempty"`
 	// Finished is true once the teardown has run to its end.
 	Finished bool `json:"finished,omitempty"`
+	// Wiped are the hosts that the teardown has handed to metal3 for a wipe.
+	Wiped []string `json:"wiped,omitempty"`
 	// Paused keeps a pause through the loss of the workflow.
 	Paused bool `json:"paused,omitempty"`
 	Reached

@@ -146,7 +146,7 @@ func (s *UnitState) TakeAdoption(adopted Adopted) {
 
 // Confirm starts a teardown, unless one is under way that this one does not override. It reports whether it did.
 func (s *UnitState) Confirm(c contract.Confirmation) bool {
-	if earlier := s.Desired.Confirmation; earlier != nil && !c.Mode.Overrides(earlier.Mode) {
+	if !c.Overrides(s.Desired.Confirmation) {
 		return false
 	}
 	s.Desired.Confirmation, s.Desired.Paused, s.Desired.Requests = &c, false, nil

@@ -51,6 +51,7 @@ type Sighting struct {
 	// Drifted is true if somebody has changed or deleted what the last apply left.
 	Drifted     bool        `json:"drifted,omitempty"`
 	Install     Install     `json:"install,omitzero"`
+	Hazards     Hazards     `json:"hazards,omitzero"`
 	Propagation Propagation `json:"propagation,omitzero"`
 	Remains     bool        `json:"remains,omitempty"`
 	// Disputes name the unit's objects that another unit defines differently.
@@ -67,10 +68,23 @@ func (s Sighting) Fingerprint() string {
 	if c := s.Propagation.Compliance; c != nil {
 		add("%d %d %q %q", c.Clusters, c.Compliant, c.NonCompliant, c.Unknown)
 	}
+	if h := s.Hazards; h.Protected || h.External || len(h.WipeAsked) > 0 {
+		add("%t %t %q", h.Protected, h.External, h.WipeAsked)
+	}
 	for _, problem := range s.Disputes {
 		add("%q", problem.Cause)
 	}
 	return hex.EncodeToString(hash.Sum(nil)[:8])
+}
+
+// Hazards are what a site's deprovision would run into.
+type Hazards struct {
+	// Protected is true if Hive would refuse to delete the ClusterDeployment.
+	Protected bool `json:"protected,omitempty"`
+	// External is true if a host is externally provisioned, and so cannot be wiped.
+	External bool `json:"external,omitempty"`
+	// WipeAsked are the hosts with an annotation that asks for a wipe when they are deleted.
+	WipeAsked []string `json:"wipeAsked,omitempty"`
 }
 
 // Propagation is the verdict on a set's policies.

@@ -49,7 +49,10 @@ func newRig(b *testing.B, flags ...string) *rig {
 	r.watching, cancel = context.WithCancel(b.Context())
 	r.end = func() {
 		cancel()
-		r.Close()
+		// A failure leaves the stack to the cleanup, which shows its logs.
+		if !b.Failed() {
+			r.Close()
+		}
 	}
 	return r
 }

@@ -24,7 +24,8 @@ func untouched(t *testing.T, e h.Env, site h.Site) (check func()) {
 }
 
 func TestEmptiedRepositoryDeletesNothing(t *testing.T) {
-	e := h.Shared(t)
+	t.Parallel()
+	e := h.Start(t, h.SharedOptions(t))
 	site := h.Site{Name: "emptied"}
 	check := untouched(t, e, site)
 

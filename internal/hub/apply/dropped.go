@@ -4,14 +4,17 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/metal3"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -112,6 +115,13 @@ func (p *pruner) remove(ctx context.Context, records []*kube.Record) error {
 			if _, err := store.Fence(ctx, p.hub, p.Owner); err != nil {
 				return err
 			}
+			if waiting, err := p.detach(ctx, record); err != nil {
+				return err
+			} else if waiting != "" {
+				p.hold("%s; prune it again then", waiting)
+				p.Needs = kube.AppendNew(p.Needs, record.Need())
+				continue
+			}
 			if err := p.hub.DeleteIfUnchanged(ctx, record); err != nil {
 				return err
 			}
@@ -120,6 +130,25 @@ func (p *pruner) remove(ctx context.Context, records []*kube.Record) error {
 		p.record(record.Ref(), Deleted)
 	}
 	return nil
+}
+
+// detach gives metal3 some time to let go of a host that is about to be deleted, and says what is still awaited after that.
+func (p *pruner) detach(ctx context.Context, record *kube.Record) (waiting string, err error) {
+	const interval, patience = 200 * time.Millisecond, 30 * time.Second
+	if record.Kind != kube.Host {
+		return "", nil
+	}
+	err = wait.PollUntilContextTimeout(ctx, interval, patience, true, func(context.Context) (bool, error) {
+		live, err := p.hub.Get(ctx, record.Ref())
+		if waiting = ""; live != nil && live.UID == record.UID {
+			waiting, err = metal3.Detach(ctx, p.hub, live)
+		}
+		return waiting == "", err
+	})
+	if waiting != "" && wait.Interrupted(err) {
+		err = ctx.Err()
+	}
+	return waiting, err
 }
 
 // memberLists say where a binding and a PolicySet list their members.

@@ -96,10 +96,13 @@ const (
 	AnnotationHostRole     = "bmac.agent-install.openshift.io/role"
 	RoleWorker             = "worker"
 	AnnotationDetached     = "baremetalhost.metal3.io/detached"
+	AnnotationPaused       = "baremetalhost.metal3.io/paused"
+	AnnotationKeepManaging = "bmac.agent-install.openshift.io/allow-provisioned-host-management"
 	AnnotationRemoveNode   = "bmac.agent-install.openshift.io/remove-agent-and-node-on-delete"
 	AnnotationDrainStatus  = "bmac.agent-install.openshift.io/drain-status"
 	AnnotationDrainTimeout = "bmac.agent-install.openshift.io/drain-timeout"
 
+	AnnotationProtectedDelete = "hive.openshift.io/protected-delete"
 	AnnotationRetainNamespace = "open-cluster-management.io/retain-namespace"
 	// RetainedForReinstall is the value of AnnotationRetainNamespace that a reinstall sets, and later removes.
 	RetainedForReinstall = "ztpflow-reinstall"

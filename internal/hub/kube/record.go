@@ -3,6 +3,7 @@ package kube
 import (
 	"encoding/json"
 	"slices"
+	"strconv"
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -47,6 +48,8 @@ type Body struct {
 		BMC            struct {
 			Address string `json:"address"`
 		} `json:"bmc"`
+		AutomatedCleaningMode string `json:"automatedCleaningMode"`
+		ExternallyProvisioned bool   `json:"externallyProvisioned"`
 		// Policy
 		Disabled          bool   `json:"disabled"`
 		RemediationAction string `json:"remediationAction"`
@@ -64,9 +67,10 @@ type Body struct {
 			TotalPercentage *int `json:"totalPercentage"`
 		} `json:"progress"`
 		// BareMetalHost
-		ErrorType    string `json:"errorType"`
-		ErrorMessage string `json:"errorMessage"`
-		Provisioning struct {
+		OperationalStatus string `json:"operationalStatus"`
+		ErrorType         string `json:"errorType"`
+		ErrorMessage      string `json:"errorMessage"`
+		Provisioning      struct {
 			State string `json:"state"`
 		} `json:"provisioning"`
 		// Policy
@@ -168,6 +172,7 @@ func (e HistoryEntry) Violation() bool { return strings.HasPrefix(e.Message, Non
 var keptAnnotations = []string{
 	AnnotationWave, AnnotationSoak, AnnotationContent, AnnotationOutdated, AnnotationRetainNamespace, contract.KeyTimeZone,
 	AnnotationHostRole, AnnotationDetached, AnnotationRemoveNode, AnnotationDrainStatus, AnnotationDrainTimeout,
+	AnnotationPaused, AnnotationKeepManaging, AnnotationProtectedDelete,
 }
 
 func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
@@ -241,6 +246,18 @@ func (r *Record) Availability() Condition { return r.Condition("ManagedClusterCo
 func (r *Record) Retained() bool {
 	value, set := r.Annotations[AnnotationRetainNamespace]
 	return set && value != RetainedForReinstall
+}
+
+// Annotated reports whether the object has one of keptAnnotations, with any value.
+func (r *Record) Annotated(key string) bool {
+	_, set := r.Annotations[key]
+	return set
+}
+
+// DeleteProtected reports whether Hive refuses to delete a ClusterDeployment.
+func (r *Record) DeleteProtected() bool {
+	protected, _ := strconv.ParseBool(r.Annotations[AnnotationProtectedDelete])
+	return protected
 }
 
 func (r *Record) Machine() wire.Machine {

@@ -45,6 +45,15 @@ func (c *Client) Patch(ctx context.Context, record *Record, patch MetadataPatch)
 	if err != nil {
 		return err
 	}
+	return c.merge(ctx, record, body)
+}
+
+// SetCleaningMode changes the automatedCleaningMode of exactly the host that was read.
+func (c *Client) SetCleaningMode(ctx context.Context, host *Record, mode string) error {
+	return c.merge(ctx, host, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"automatedCleaningMode":%q}}`, host.UID, mode))
+}
+
+func (c *Client) merge(ctx context.Context, record *Record, body []byte) error {
 	resource, err := c.Resource(ctx, record.Kind, record.Namespace)
 	if err != nil {
 		return err

@@ -66,11 +66,11 @@ func Enrol(ctx context.Context, hub *kube.Client, owner wire.Owner, repo string)
 }
 
 // WriteTombstone records a confirmed deprovision. A confirmation for another incarnation changes nothing,
-// and neither does a second one, unless it ends a reinstall: the caller must go by the ledger that comes back.
+// and neither does a second one, unless it ends a reinstall or calls off a wipe in time: the caller must go by the ledger that comes back.
 func WriteTombstone(ctx context.Context, hub *kube.Client, request wire.TombstoneRequest) (*Ledger, error) {
 	confirmed := request.Confirmation
 	return Amend(ctx, hub, wire.Owner{Unit: request.Unit, Incarnation: confirmed.Incarnation}, nil, func(l *Ledger) {
-		if l.Incarnation == confirmed.Incarnation && (l.Tombstone == nil || confirmed.Mode.Overrides(l.Tombstone.Mode)) {
+		if l.Incarnation == confirmed.Incarnation && confirmed.Overrides(l.Tombstone) && len(l.Wiped) == 0 {
 			l.Repo, l.Tombstone, l.Finished, l.Paused = request.Repo, &confirmed, false, false
 		}
 	})
@@ -88,7 +88,7 @@ func ClearTombstone(ctx context.Context, hub *kube.Client, owner wire.Owner, rep
 			return
 		}
 		l.Repo, l.Incarnation, l.Tombstone, l.Finished = repo, newIncarnation(), nil, false
-		l.Reached, l.Disputes = wire.Reached{}, nil
+		l.Reached, l.Disputes, l.Wiped = wire.Reached{}, nil, nil
 		// The command that led here has named the site.
 		l.InstallHeld, l.InstallAccepted = "", hold.Identity()
 	})

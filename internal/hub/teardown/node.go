@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/metal3"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -22,36 +22,31 @@ func RemoveNode(ctx context.Context, hub *kube.Client, removal wire.NodeRemoval)
 	if _, err := store.Fence(ctx, hub, removal.Owner); err != nil {
 		return "", err
 	}
-	host, agents, err := partsOf(ctx, hub, removal.Unit, removal.Node)
+	worker, agents, err := partsOf(ctx, hub, removal.Unit, removal.Node)
 	switch {
 	case err != nil:
 		return "", err
-	case host == nil && len(agents) == 0:
+	case worker == nil && len(agents) == 0:
 		return "", nil
-	case host == nil:
+	case worker == nil:
 		return awaitingDeletion(agents), nil
-	case host.DeletionTimestamp != nil:
-		return awaitingDeletion([]*kube.Record{host}), nil
-	}
-	_, marked := host.Annotations[kube.AnnotationRemoveNode]
-	detached, isDetached := host.Annotations[kube.AnnotationDetached]
-	switch {
+	case worker.DeletionTimestamp != nil:
+		return awaitingDeletion([]*kube.Record{worker}), nil
 	case removal.Withdrawn:
-		// Left there, the mark would make a later deprovision wipe the machine.
-		return "", hub.Annotate(ctx, host, kube.AnnotationRemoveNode, nil)
-	case !marked:
-		timeout := cmp.Or(host.Annotations[kube.AnnotationDrainTimeout], defaultDrainTimeout)
+		return "", hub.Annotate(ctx, worker, kube.AnnotationRemoveNode, nil)
+	case !metal3.AsksForWipe(worker):
+		timeout := cmp.Or(worker.Annotations[kube.AnnotationDrainTimeout], defaultDrainTimeout)
 		marks := map[string]*string{kube.AnnotationRemoveNode: new("true"), kube.AnnotationDrainTimeout: &timeout}
-		err = hub.Patch(ctx, host, kube.MetadataPatch{Annotations: marks})
-	case !isDetached || strings.Contains(detached, `"delay"`):
+		err = hub.Patch(ctx, worker, kube.MetadataPatch{Annotations: marks})
+	case metal3.AwaitsDrain(worker):
 		// The machine is about to be wiped. Its host protects it for as long as that takes.
-		err = store.AmendLiving(ctx, hub, removal.Owner, func(l *store.Ledger) { l.Claims = l.Without(host.Machine()) })
+		err = store.AmendLiving(ctx, hub, removal.Owner, func(l *store.Ledger) { l.Claims = l.Without(worker.Machine()) })
 		if err == nil {
-			err = hub.DeleteIfUnchanged(ctx, host)
+			err = hub.DeleteIfUnchanged(ctx, worker)
 		}
 	}
-	// Until the installer has delayed it, metal3 would delete a detached host undrained.
-	return fmt.Sprintf("waiting for the installer to take over the deletion of %s", host.Ref()), err
+	return fmt.Sprintf("waiting for the installer to take over the deletion of %s, which it does only in its converged flow; "+
+		"putting the node back in Git calls the removal off", worker.Ref()), err
 }
 
 // partsOf returns a node's host, if it is still there, and those of its Agents that are being deleted.

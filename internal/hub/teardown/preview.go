@@ -7,6 +7,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/metal3"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
 
@@ -22,6 +23,9 @@ func Preview(ctx context.Context, hub *kube.Client, id contract.UnitID, mode con
 	}
 	owned, err := toDelete(ctx, hub, ledger, mode)
 	if err != nil {
+		return preview, err
+	}
+	if err := previewMachines(ctx, hub, owned, &preview); err != nil {
 		return preview, err
 	}
 	var namespaces []string
@@ -42,6 +46,20 @@ func Preview(ctx context.Context, hub *kube.Client, id contract.UnitID, mode con
 		}
 	}
 	return bounded(preview), nil
+}
+
+func previewMachines(ctx context.Context, hub *kube.Client, owned []*kube.Record, preview *contract.Preview) error {
+	protected, err := protection(ctx, hub, owned)
+	if err != nil {
+		return err
+	} else if protected != "" {
+		preview.Notes = append(preview.Notes, protected)
+	}
+	hosts, err := doomed(ctx, hub, kube.Host, owned)
+	for _, record := range hosts {
+		preview.Machines = append(preview.Machines, metal3.Preview(record))
+	}
+	return err
 }
 
 func previewNamespace(ctx context.Context, hub *kube.Client, id contract.UnitID, name string, preview *contract.Preview) error {
@@ -69,7 +87,7 @@ func previewNamespace(ctx context.Context, hub *kube.Client, id contract.UnitID,
 
 // bounded cuts a preview's lists, and says so in a note.
 func bounded(preview contract.Preview) contract.Preview {
-	preview.Notes = contract.Listed(preview.Notes)
+	preview.Notes, preview.Machines = contract.Listed(preview.Notes), preview.Machines[:min(len(preview.Machines), maxPreviewed)]
 	for _, list := range []*[]contract.ObjectRef{&preview.Delete, &preview.Others} {
 		if more := len(*list) - maxPreviewed; more > 0 {
 			*list = (*list)[:maxPreviewed]

@@ -47,9 +47,9 @@ func (t *Teardown) Advance(ctx context.Context) (wire.TeardownState, error) {
 		if len(t.going) > 0 {
 			return t.state(), nil
 		}
-		if err := t.beginStep(ctx); err != nil {
+		if held, err := t.beginStep(ctx); held.Message != "" || err != nil {
 			t.going = nil
-			return wire.TeardownState{}, err
+			return held, err
 		}
 		if len(t.going) == 0 {
 			return t.finish(ctx)
@@ -73,22 +73,30 @@ func (t *Teardown) dropGone(ctx context.Context) error {
 }
 
 // beginStep lists everything anew, so that the last step is a sweep for whatever came late.
-func (t *Teardown) beginStep(ctx context.Context) error {
+// It returns a state only if the step cannot begin yet.
+func (t *Teardown) beginStep(ctx context.Context) (held wire.TeardownState, err error) {
 	ledger, err := store.Tombstoned(ctx, t.hub, t.owner)
 	if err != nil {
-		return err
+		return held, err
 	}
 	owned, err := toDelete(ctx, t.hub, ledger, ledger.Tombstone.Mode)
 	if err != nil {
-		return err
+		return held, err
 	}
 	// Read after the list, the tombstone proves that no listed object is a later incarnation's.
 	if _, err := store.Tombstoned(ctx, t.hub, t.owner); err != nil {
-		return err
+		return held, err
 	}
 	if err := t.prepare(ctx, ledger, len(owned) > 0); err != nil {
-		return err
+		return held, err
 	}
+	if waiting, err := t.secure(ctx, ledger, owned); waiting != "" || err != nil {
+		return wire.TeardownState{Phase: phaseOf(owned[0]), Step: "hosts", Message: waiting}, err
+	}
+	return held, t.deleteFirstStep(ctx, owned)
+}
+
+func (t *Teardown) deleteFirstStep(ctx context.Context, owned []*kube.Record) (err error) {
 	for _, record := range owned {
 		if inventory.StepOf(record) != inventory.StepOf(owned[0]) {
 			break
@@ -175,11 +183,14 @@ func (t *Teardown) protectNamespace(ctx context.Context) error {
 
 func (t *Teardown) state() wire.TeardownState {
 	first := t.going[0]
-	state := wire.TeardownState{Phase: contract.Deleting, Step: first.Ref().String(), Message: awaitingDeletion(t.going)}
-	if inventory.StepOf(first) < inventory.DetachSteps {
-		state.Phase = contract.Detaching
+	return wire.TeardownState{Phase: phaseOf(first), Step: first.Ref().String(), Message: awaitingDeletion(t.going)}
+}
+
+func phaseOf(next *kube.Record) contract.Phase {
+	if inventory.StepOf(next) < inventory.DetachSteps {
+		return contract.Detaching
 	}
-	return state
+	return contract.Deleting
 }
 
 // awaitingDeletion says what keeps objects that are being deleted on the hub.
@@ -217,36 +228,19 @@ func awaitingDeletion(going []*kube.Record) string {
 }
 
 func (t *Teardown) finish(ctx context.Context) (wire.TeardownState, error) {
-	_, err := store.Amend(ctx, t.hub, t.owner, (*store.Ledger).TearsDown, func(l *store.Ledger) {
+	ledger, err := store.Amend(ctx, t.hub, t.owner, (*store.Ledger).TearsDown, func(l *store.Ledger) {
 		// A machine that was never installed is free again.
 		if l.Installed || l.Unit.Kind != contract.KindSite {
 			l.LeftRunning = store.AddMachines(l.LeftRunning, l.Machines...)
 		}
 		l.Finished, l.Machines = true, nil
 	})
-	notes := slices.DeleteFunc(slices.Sorted(maps.Values(t.kept)), func(why string) bool { return why == "" })
-	return wire.TeardownState{Phase: contract.Deprovisioned, Message: strings.Join(notes, "; ")}, err
-}
-
-// noteMachines makes sure, before a teardown deletes a site's hosts, that its ledger knows their
-// machines and whether they run a cluster.
-func noteMachines(ctx context.Context, hub *kube.Client, owner wire.Owner) error {
-	site := owner.Unit.Name
-	hosts, err := hub.List(ctx, kube.Host, site)
-	if kube.IgnoreMissingAPI(err) != nil {
-		return err
+	if err != nil {
+		return wire.TeardownState{}, err
 	}
-	deployment, err := hub.Get(ctx, kube.DeploymentRef(site))
-	if kube.IgnoreMissingAPI(err) != nil {
-		return err
-	}
-	_, err = store.Amend(ctx, hub, owner, (*store.Ledger).TearsDown, func(l *store.Ledger) {
-		for _, host := range hosts {
-			l.Machines = store.AddMachines(l.Machines, host.Machine())
-		}
-		l.Installed = l.Installed || deployment != nil && deployment.Spec.Installed
-	})
-	return err
+	notes := append([]string{wipeNote(ledger.Ledger)}, slices.Sorted(maps.Values(t.kept))...)
+	notes = slices.DeleteFunc(notes, func(note string) bool { return note == "" })
+	return wire.TeardownState{Phase: contract.Deprovisioned, Message: strings.Join(notes, "; ")}, nil
 }
 
 // handBack removes our marks and our share in its fields from an object, and nothing else.

@@ -9,6 +9,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/metal3"
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -16,7 +17,7 @@ import (
 // cacheLag is how long a live reading waits for the cache to agree with the last apply.
 const cacheLag = time.Second
 
-// Observe looks at the hub through a reader: the hub itself, or its cache. Drift and a set's
+// Observe looks at the hub through a reader: the hub itself, or its cache. Drift, hazards and a set's
 // compliance always come from the cache, since they span many objects.
 func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (seen wire.Sighting, err error) {
 	for _, need := range watch.Needs {
@@ -47,7 +48,9 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 	case watch.Remains:
 		seen.Remains, err = remains(ctx, through, watch.Unit)
 	case watch.Unit.Kind == contract.KindSite:
-		seen.Install, _, err = install.Read(ctx, through, watch.Unit.Name, watch.Operator)
+		if seen.Hazards, err = metal3.ReadHazards(ctx, hub.Cache, watch.Unit.Name); err == nil {
+			seen.Install, _, err = install.Read(ctx, through, watch.Unit.Name, watch.Operator)
+		}
 	case watch.Policies:
 		seen.Propagation, err = policy.ReadPropagation(ctx, hub.Cache, watch.Unit)
 	}

@@ -52,7 +52,7 @@ func (h *hub) reconcileHostAgent(ctx context.Context, p *engine.Pass, host *worl
 	if err := h.bootAgent(ctx, p, host, env); err != nil {
 		return err
 	}
-	return h.detach(ctx, host)
+	return h.detach(ctx, p, host)
 }
 
 // agentName is the same for the same machine, as the UUID that a real one reads from its firmware is.
@@ -86,13 +86,16 @@ func labelValue(name string) string {
 	return strings.TrimRight(name[:min(len(name), 63)], ".-")
 }
 
-func (h *hub) detach(ctx context.Context, host *world.Host) error {
+func (h *hub) detach(ctx context.Context, p *engine.Pass, host *world.Host) error {
 	value := assistedMark
 	if host.Annotated(removeNode) {
 		value = delayDeletion
 	}
 	switch {
-	case host.Annotated(keepManaging):
+	case host.Annotated(keepManaging) && !host.Annotated(removeNode):
+		return nil
+	case host.Annotated(removeNode) && host.Annotations[detachedAnnotation] != value && !p.Waited("see the mark", 5):
+		// One worker serves every host of the hub, so it can be seconds behind.
 		return nil
 	case host.Annotations[detachedAnnotation] != value:
 		return h.Hosts.Patch(ctx, host, engine.Annotations(map[string]string{detachedAnnotation: value}))

@@ -15,7 +15,8 @@ func cleans(host *world.Host) bool { return host.Spec.Cleaning != "disabled" }
 
 // deleteHost wipes and powers off a host, unless it is detached or its BMC cannot be used.
 func (h *hub) deleteHost(ctx context.Context, p *engine.Pass, host *world.Host) error {
-	state := host.Status.Provisioning.State
+	// The annotation alone protects nothing: metal3 must have acted on it before the deletion came.
+	state, detached := host.Status.Provisioning.State, host.Status.Operational == hostDetached
 	switch {
 	case !host.HasFinalizer(hostFinalizer):
 		return nil
@@ -24,9 +25,9 @@ func (h *hub) deleteHost(ctx context.Context, p *engine.Pass, host *world.Host) 
 			return err
 		}
 		return h.Release(ctx, p, h.Hosts, host, hostFinalizer)
-	case host.Annotations[detachedAnnotation] == delayDeletion:
+	case detached && host.Annotations[detachedAnnotation] == delayDeletion:
 		return nil
-	case host.Annotated(detachedAnnotation), state == "", h.credentialsOf(host) == nil:
+	case detached && host.Annotated(detachedAnnotation), state == "", state == hostRegistering, h.credentialsOf(host) == nil:
 		return h.moveHost(ctx, host, hostDeleting)
 	case state == hostProvisioning, state == hostProvisioned:
 		return h.moveHost(ctx, host, hostDeprovisioning)
@@ -58,6 +59,9 @@ func (h *hub) deprovision(ctx context.Context, p *engine.Pass, host *world.Host)
 	}
 	if err := h.recordHost(ctx, host, map[string]bool{"wiped": cleans(host)}); err != nil {
 		return err
+	}
+	if cleans(host) {
+		h.wipe(host)
 	}
 	return h.moveHost(ctx, host, hostPoweringOff)
 }

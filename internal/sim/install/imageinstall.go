@@ -91,15 +91,14 @@ func (h *hub) monitorImageInstall(ctx context.Context, p *engine.Pass, ici *worl
 	case !p.Waited("install", imageInstallSteps) || hold != "" && hold != holdImport:
 		return h.reportImageInstall(ctx, ici, ici.Status.Host, world.False(completed, imageInProgress, inProgress),
 			world.False(failed, imageInProgress, inProgress), world.False(stopped, imageInProgress, inProgress))
-	case host == nil || !host.Status.PoweredOn || h.Fault(ici.Namespace, world.FaultInstall) != "":
+	case host == nil || !host.Status.PoweredOn || h.Fault(ici.Namespace, world.FaultInstall) != "" || h.diskIsUsed(host):
 		return h.reportImageInstall(ctx, ici, ici.Status.Host, world.False(completed, "ClusterInstallationTimedOut", timedOut),
 			world.True(failed, "ClusterInstallationTimedOut", timedOut), world.False(stopped, "ClusterInstallationTimedOut", timedOut))
-	case !host.Annotated(detachedAnnotation):
-		return h.Hosts.Patch(ctx, host, engine.Annotations(map[string]string{detachedAnnotation: "imageclusterinstall-controller"}))
 	}
 	if err := h.startSpoke(ctx, cd, spokes.Spec{Version: h.versionOf(ici.Spec.ImageSet), ControlPlane: 1}); err != nil {
 		return err
 	}
+	h.useDisk(host)
 	const succeeded = "Cluster installation has succeeded"
 	err := h.reportImageInstall(ctx, ici, ici.Status.Host, world.True(completed, imageSucceeded, succeeded),
 		world.False(failed, imageSucceeded, succeeded), world.True(stopped, imageSucceeded, succeeded))

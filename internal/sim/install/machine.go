@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"maps"
 	"strings"
 	"sync"
 
@@ -15,6 +16,8 @@ import (
 type machines struct {
 	mu   sync.Mutex
 	last map[string]occupant
+	// configured has the host through which an image-based install used up each machine's prepared disk, by its BMC.
+	configured sync.Map
 }
 
 type occupant struct {
@@ -40,4 +43,19 @@ func (h *hub) boot(ctx context.Context, host *world.Host) error {
 		h.machines.last[address] = now
 	}
 	return nil
+}
+
+// wipe forgets what ran on a host's machine.
+func (h *hub) wipe(host *world.Host) {
+	h.machines.mu.Lock()
+	defer h.machines.mu.Unlock()
+	maps.DeleteFunc(h.machines.last, func(_ string, last occupant) bool { return last.uid == host.UID })
+}
+
+func (h *hub) useDisk(host *world.Host) { h.machines.configured.Store(host.Spec.BMC.Address, host.UID) }
+
+// diskIsUsed reports whether a host's machine would boot an earlier cluster, and ignore the image that configures a new one.
+func (h *hub) diskIsUsed(host *world.Host) bool {
+	user, used := h.machines.configured.Load(host.Spec.BMC.Address)
+	return used && user != host.UID && h.HostFault(host, world.FaultDisk) == ""
 }

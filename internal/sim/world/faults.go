@@ -21,6 +21,7 @@ const (
 	FaultInstall        Fault = faultPrefix + "install"
 	FaultHold           Fault = faultPrefix + "hold"
 	FaultBMC            Fault = faultPrefix + "bmc"
+	FaultDisk           Fault = faultPrefix + "disk"
 	FaultStuckFinalizer Fault = faultPrefix + "stuck-finalizer"
 	FaultSpoke          Fault = faultPrefix + "spoke"
 	FaultNeverComplies  Fault = faultPrefix + "policy-never-complies"
@@ -38,6 +39,7 @@ var faultValues = map[Fault]*regexp.Regexp{
 	FaultInstall:        regexp.MustCompile(`^(error|cancelled|never-boots|timeout)$`),
 	FaultHold:           regexp.MustCompile(`^(insufficient|ready|preparing-for-installation|installing|finalizing|import|[1-9][0-9]?%)$`),
 	FaultBMC:            regexp.MustCompile(`^(wrong-password|unreachable)$`),
+	FaultDisk:           regexp.MustCompile(`^reimaged$`),
 	FaultStuckFinalizer: regexp.MustCompile(`^((` + finalizedKinds + `)(, *|$))+$`),
 	FaultSpoke:          regexp.MustCompile(`^offline$`),
 	FaultNeverComplies:  policyList,

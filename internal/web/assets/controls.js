@@ -14,12 +14,14 @@ function filter(form) {
 async function confirmDeprovision(form) {
   const button = form.querySelector('button');
   const refusal = document.getElementById('refusal');
+  const command = Object.fromEntries(new FormData(form));
+  if (command.wipe) command.wipe = command.wipe === 'true';
   button.disabled = true;
   try {
     const response = await fetch(location.origin + form.getAttribute('action'), {
       method: 'POST',
       headers: { 'Content-Type': 'application/json' },
-      body: JSON.stringify(Object.fromEntries(new FormData(form))),
+      body: JSON.stringify(command),
       // A sign-in page at the end of a redirect would pass for a success.
       redirect: 'error',
     });

@@ -45,6 +45,8 @@ type Site struct {
 	BMCsOf, MACsOf string
 	// CutOff patches the site's objects with hubAcceptsClient: false and online: false. It needs the format SiteConfig.
 	CutOff bool
+	// HostAnnotation is set on every host. It needs the format SiteConfig.
+	HostAnnotation string
 	// NoSecrets leaves the pull secret and the BMC secret out of Git.
 	NoSecrets bool
 	// Extra is more YAML for the site's plain objects.
@@ -68,6 +70,12 @@ func (s Site) Files() Files {
   - {target: {kind: ManagedCluster}, patch: '[{"op": "replace", "path": "/spec/hubAcceptsClient", "value": false}]'}
   - {target: {kind: BareMetalHost}, patch: '[{"op": "replace", "path": "/spec/online", "value": false}]'}
 `
+	}
+	if s.HostAnnotation != "" {
+		kustomization += fmt.Sprintf(`patches:
+  - target: {kind: BareMetalHost}
+    patch: '{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: any, annotations: {%s: "true"}}}'
+`, s.HostAnnotation)
 	}
 	return Files{s.Name + "/kustomization.yaml": kustomization, s.File(): s.Definition(), s.Name + "/objects.yaml": s.Objects()}
 }

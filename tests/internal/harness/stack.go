@@ -131,18 +131,23 @@ func Shared(t *testing.T) Env {
 	})
 	if s == nil {
 		s = &Stack{}
-		s.start(t, Options{
-			Flags: []string{"--stall-blocked", "2s", "--stall-teardown", "2s", "--path", ".", "--path", PlainFolder},
-			Seed: func(r *Repo) {
-				r.Write(t, Files{PlainFolder + "/kustomization.yaml": Kustomization(nil, nil)})
-				r.Add(t)
-			},
-		})
+		s.start(t, SharedOptions(t))
 	} else {
 		s.watch(t)
 	}
 	s.users = append(s.users, t.Name())
 	return Env{s}
+}
+
+// SharedOptions describe a shared stack. A test that touches every unit starts its own with them, since others leave theirs at work.
+func SharedOptions(t testing.TB) Options {
+	return Options{
+		Flags: []string{"--stall-blocked", "2s", "--stall-teardown", "2s", "--path", ".", "--path", PlainFolder},
+		Seed: func(r *Repo) {
+			r.Write(t, Files{PlainFolder + "/kustomization.yaml": Kustomization(nil, nil)})
+			r.Add(t)
+		},
+	}
 }
 
 func needBackend(t testing.TB) {

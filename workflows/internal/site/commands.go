@@ -48,8 +48,11 @@ func (s *site) checkReinstall(c contract.Command) error {
 		return fmt.Errorf("%s has not rendered its newest revision yet; `resume` it if it is paused, and send this again", name)
 	case o.Applied.TrackedBy != "":
 		return fmt.Errorf("%s is tracked by %s; `adopt` it first", name, o.Applied.TrackedBy)
+	case o.Applied.ImageBased && s.Milestones.Installed && !c.Reimaged:
+		return fmt.Errorf("%s is image-based, and that installer only configures a disk which was prepared elsewhere; "+
+			"write the installation image to the disk again, and then add --reimaged", name)
 	default:
-		return nil
+		return s.CheckDeletable()
 	}
 }
 

@@ -2,6 +2,7 @@ package unit
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -18,6 +19,10 @@ func checkFields(name string, c contract.Command) error {
 	switch {
 	case c.Mode != "" && name != contract.CommandDeprovision:
 		return fmt.Errorf("%s takes no mode; only deprovision does", name)
+	case c.Wipe != nil && (name != contract.CommandDeprovision || cmp.Or(c.Mode, contract.ModeDelete) != contract.ModeDelete):
+		return errors.New("only a deprovision in mode delete takes wipe")
+	case c.Reimaged && name != contract.CommandReinstall:
+		return fmt.Errorf("%s takes no reimaged; only reinstall does", name)
 	case c.Finalizers != nil && name != contract.CommandForce:
 		return fmt.Errorf("%s takes no finalizers; only force does", name)
 	case c.Replaces != nil && name != contract.CommandAccept:
@@ -123,10 +128,61 @@ func (u *Unit) checkDeprovision(c contract.Command) error {
 		return cmp.Or(u.CheckManaged(), u.checkRetry(c))
 	case mode != contract.ModeDelete && mode != contract.ModeRelease:
 		return fmt.Errorf("the mode %q is not delete, release or prune", mode)
-	case earlier != nil && earlier.Mode != mode && !mode.Overrides(earlier.Mode):
+	case earlier != nil && earlier.Mode != mode && earlier.Mode != contract.ModeReinstall:
 		return fmt.Errorf("%s was deprovisioned in mode %s; `reprovision` it first", u.ID.Name, earlier.Mode)
-	default:
+	case mode == contract.ModeRelease:
 		return u.CheckNotUpgrading()
+	case earlier != nil && earlier.Mode == mode:
+		return u.checkRepeat(c, *earlier)
+	default:
+		return cmp.Or(u.CheckNotUpgrading(), u.CheckDeletable(), u.checkWipe(c))
+	}
+}
+
+func wipes(c contract.Command) bool { return c.Wipe != nil && *c.Wipe }
+
+// checkRepeat lets a second confirmation change the first in one way only: it can call off a wipe until hosts are deleted.
+func (u *Unit) checkRepeat(c contract.Command, earlier contract.Confirmation) error {
+	switch {
+	case wipes(c) == earlier.Wipe:
+		return nil
+	case wipes(c):
+		return fmt.Errorf("%s was deprovisioned without a wipe, and its hosts are detached or gone; wipe through the BMCs", u.ID.Name)
+	case u.Shown.Phase != contract.Detaching:
+		return fmt.Errorf("%s was deprovisioned with a wipe, and it is too late to call that off", u.ID.Name)
+	case c.Wipe == nil:
+		return fmt.Errorf("%s is being deprovisioned with a wipe; repeat --wipe, or call it off with --wipe=false", u.ID.Name)
+	default:
+		return nil
+	}
+}
+
+// CheckDeletable refuses a teardown that Hive would stop. A unit that is gone from Git no longer looks at
+// the hub, so its teardown waits instead.
+func (u *Unit) CheckDeletable() error {
+	if u.Observed.Look.Hazards.Protected && !u.Desired.Removed {
+		return fmt.Errorf("the ClusterDeployment of %s has hive.openshift.io/protected-delete; remove that annotation", u.ID.Name)
+	}
+	return nil
+}
+
+func (u *Unit) checkWipe(c contract.Command) error {
+	hazards := u.Observed.Look.Hazards
+	asked := slices.Clone(hazards.WipeAsked)
+	if removal := u.Desired.Requests[contract.CommandRemoveNode]; removal != nil {
+		asked = slices.DeleteFunc(asked, func(host string) bool { return host == removal.Node().Name })
+	}
+	switch {
+	case wipes(c) && u.ID.Kind != contract.KindSite:
+		return errors.New("only a site's machines can be wiped")
+	case wipes(c) && hazards.External:
+		return fmt.Errorf("%s has an externally provisioned host, which metal3 cannot wipe; "+
+			"deprovision it without --wipe, and erase the disk through the BMC", u.ID.Name)
+	case c.Wipe == nil && len(asked) > 0:
+		return fmt.Errorf("the annotation remove-agent-and-node-on-delete asks for a wipe of %s; "+
+			"add --wipe to wipe every machine of %s, or --wipe=false to leave all running", strings.Join(asked, ", "), u.ID.Name)
+	default:
+		return nil
 	}
 }
 

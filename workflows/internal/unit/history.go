@@ -2,6 +2,7 @@ package unit
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -55,6 +56,12 @@ func (u *Unit) noteCommand(name string, c contract.Command, from flow.Sender, co
 	}
 	if c.Mode != "" {
 		words = append(words, "in mode "+string(c.Mode))
+	}
+	if c.Wipe != nil {
+		words = append(words, "with wipe="+strconv.FormatBool(*c.Wipe))
+	}
+	if c.Reimaged {
+		words = append(words, "on a re-imaged disk")
 	}
 	if name == contract.CommandAccept {
 		words = append(words, "of: "+strings.Join(u.Observed.Applied.Unaccepted, "; "))

@@ -146,6 +146,9 @@ func (u *Unit) StayDeprovisioned(ctx workflow.Context) error {
 	if d.Confirmation.Mode == contract.ModeRelease {
 		reason = contract.ReasonReleased
 	}
+	if d.Confirmation.Wipe {
+		reason = contract.ReasonWiped
+	}
 	u.Enter(contract.Deprovisioned, reason, "detail", o.Teardown.Message, "site", flow.Flag(isSite), "inGit", flow.Flag(!d.Removed))
 	u.Shown.Version, u.Shown.Compliance = "", nil
 	var end time.Time
