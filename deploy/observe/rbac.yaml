@@ -49,7 +49,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [list]
+    verbs: [get, list]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [restores]
     verbs: [list]

@@ -63,7 +63,7 @@ rules:
   # To see whether TALM or the SiteConfig operator runs on the hub.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [list]
+    verbs: [get, list]
   # To see that the hub is not passive, or being restored.
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [restores]

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime"
 	authorization "k8s.io/client-go/kubernetes/typed/authorization/v1"
@@ -84,12 +85,12 @@ func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool
 	kinds = slices.Compact(kinds)
 
 	var findings []Finding
-	rules := slices.Clone(baseRules)
+	var rules []rbacv1.PolicyRule
 	for _, kind := range kinds {
 		group := kube.GroupOf(kind)
 		switch api, err := t.hub.APIs.Resolve(ctx, kind); {
 		case err == nil && inGit[kind]:
-			rules = append(rules, rule{group, []string{api.Resource.Resource}, write})
+			rules = append(rules, rbacv1.PolicyRule{APIGroups: []string{group}, Resources: []string{api.Resource.Resource}, Verbs: write})
 		case err == nil:
 		case !kube.IsMissingAPI(err):
 			const fix = "see 'kubectl get apiservices' for one that is not available"
@@ -103,7 +104,7 @@ func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool
 	if len(findings) == 0 {
 		findings = append(findings, passed(checkAPIs, "the hub serves the %d kinds that ztpflow and Git need", len(kinds)))
 	}
-	return append(findings, t.examineRights(ctx, s.rights(rules))...)
+	return append(findings, t.examineRights(ctx, s.needed(rules))...)
 }
 
 // provider says where a group's API comes from.

@@ -8,8 +8,12 @@ import (
 
 	"golang.org/x/sync/errgroup"
 	authorizationv1 "k8s.io/api/authorization/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/ztpflow/ztpflow/deploy/rights"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 const parallelReviews = 8
@@ -19,69 +23,38 @@ var (
 	write = []string{"get", "list", "watch", "create", "patch", "update", "delete"}
 )
 
-type rule struct {
-	group            string
-	resources, verbs []string
-}
-
-// baseRules are the rights that are needed whatever Git holds.
-var baseRules = []rule{
-	{"", []string{"namespaces", "configmaps"}, write},
-	{"", []string{"secrets"}, read},
-	{"hive.openshift.io", []string{"clusterdeployments"}, write},
-	{"hive.openshift.io", []string{"clusterimagesets"}, read},
-	{"extensions.hive.openshift.io", []string{"agentclusterinstalls", "imageclusterinstalls"}, write},
-	{"agent-install.openshift.io", []string{"infraenvs", "nmstateconfigs"}, write},
-	{"agent-install.openshift.io", []string{"agents"}, []string{"get", "list", "watch", "patch"}},
-	{"metal3.io", []string{"baremetalhosts", "hostfirmwaresettings"}, write},
-	{"cluster.open-cluster-management.io", []string{"managedclusters", "placements", "managedclustersetbindings"}, write},
-	{"cluster.open-cluster-management.io", []string{"placementdecisions"}, read},
-	{"cluster.open-cluster-management.io", []string{"managedclustersets/join", "managedclustersets/bind"}, []string{"create"}},
-	{"register.open-cluster-management.io", []string{"managedclusters/accept"}, []string{"update"}},
-	{"agent.open-cluster-management.io", []string{"klusterletaddonconfigs"}, write},
-	{"apps.open-cluster-management.io", []string{"placementrules"}, write},
-	{"policy.open-cluster-management.io", []string{"policies", "policysets", "placementbindings"}, write},
-	{"cluster.open-cluster-management.io", []string{"restores"}, []string{"list"}},
-	{"apps", []string{"deployments"}, []string{"list"}},
-}
-
-var tokenRules = []rule{
-	{"authentication.k8s.io", []string{"tokenreviews"}, []string{"create"}},
-	{"authorization.k8s.io", []string{"subjectaccessreviews"}, []string{"create"}},
-}
-
 type right struct{ group, resource, verb string }
 
-func rightsOf(rules []rule) (rights []right) {
-	for _, r := range rules {
-		for _, resource := range r.resources {
-			for _, verb := range r.verbs {
-				if right := (right{r.group, resource, verb}); !slices.Contains(rights, right) {
-					rights = append(rights, right)
+func rightsOf(rules []rbacv1.PolicyRule) (all []right) {
+	for _, rule := range rules {
+		for _, group := range rule.APIGroups {
+			for _, resource := range rule.Resources {
+				for _, verb := range rule.Verbs {
+					all = kube.AppendNew(all, right{group, resource, verb})
 				}
 			}
 		}
 	}
-	return rights
+	return all
 }
 
-// rights returns what a server with these settings needs, to work by the rules.
-func (s Settings) rights(rules []rule) []right {
-	rights := rightsOf(rules)
+// needed returns the rights of a server with these settings: the shipped role's, and those for the other kinds in Git.
+func (s Settings) needed(forGit []rbacv1.PolicyRule) []right {
+	needed := rightsOf(append(rights.Worker(), forGit...))
 	if s.Observes {
-		rights = slices.DeleteFunc(rights, func(r right) bool { return !slices.Contains(read, r.verb) })
+		needed = slices.DeleteFunc(needed, func(r right) bool { return !slices.Contains(read, r.verb) })
 	}
 	if s.ReviewsTokens {
-		rights = append(rights, rightsOf(tokenRules)...)
+		needed = append(needed, rightsOf(rights.TokenReviews())...)
 	}
-	return rights
+	return needed
 }
 
-func (t *target) examineRights(ctx context.Context, rights []right) []Finding {
-	allowed := make([]bool, len(rights))
+func (t *target) examineRights(ctx context.Context, needed []right) []Finding {
+	allowed := make([]bool, len(needed))
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelReviews)
-	for i, right := range rights {
+	for i, right := range needed {
 		group.Go(func() (err error) {
 			allowed[i], err = t.may(ctx, right)
 			return err
@@ -95,16 +68,16 @@ func (t *target) examineRights(ctx context.Context, rights []right) []Finding {
 		return []Finding{{checkRights, Failed, "cannot ask the hub for our rights: " + err.Error(), fix}}
 	}
 	var lacking []right
-	for i, right := range rights {
+	for i, right := range needed {
 		if !allowed[i] {
 			lacking = append(lacking, right)
 		}
 	}
 	if len(lacking) == 0 {
-		return []Finding{passed(checkRights, "the hub grants all %d", len(rights))}
+		return []Finding{passed(checkRights, "the hub grants all %d", len(needed))}
 	}
 	fix := "add to the ClusterRole of this identity:\n" + asRules(lacking)
-	return []Finding{{checkRights, Failed, fmt.Sprintf("the hub denies %d of %d", len(lacking), len(rights)), fix}}
+	return []Finding{{checkRights, Failed, fmt.Sprintf("the hub denies %d of %d", len(lacking), len(needed)), fix}}
 }
 
 func (t *target) may(ctx context.Context, r right) (bool, error) {
@@ -116,10 +89,10 @@ func (t *target) may(ctx context.Context, r right) (bool, error) {
 }
 
 // asRules words rights as YAML, with a line for each resource.
-func asRules(rights []right) string {
+func asRules(needed []right) string {
 	var resources []right
 	verbs := map[right][]string{}
-	for _, r := range rights {
+	for _, r := range needed {
 		key := right{group: r.group, resource: r.resource}
 		if verbs[key] = append(verbs[key], r.verb); len(verbs[key]) == 1 {
 			resources = append(resources, key)
