@@ -26,6 +26,8 @@ var errDamaged = errors.New("the Git mirror is damaged")
 type objects struct {
 	dir     string
 	damaged atomic.Bool
+	// failures counts the reads that met damage.
+	failures atomic.Int64
 
 	// mu guards storage, because go-git is not safe for concurrent use, even to read.
 	mu      sync.Mutex
@@ -72,8 +74,20 @@ func (o *objects) use(read func(*filesystem.Storage) error) error {
 		return err
 	}
 	o.damaged.Store(true)
+	o.failures.Add(1)
 	// The cause is not wrapped: a pack that is gone must not pass for a file that Git lacks.
 	return fmt.Errorf("%w: %s", errDamaged, err.Error())
+}
+
+// WatchReads returns a check that fails if any read has met damage since. What was made of such reads says nothing about Git.
+func (m *Mirror) WatchReads() (check func() error) {
+	before := m.objects.failures.Load()
+	return func() error {
+		if m.objects.failures.Load() != before {
+			return fmt.Errorf("%w, and the next fetch rebuilds it", errDamaged)
+		}
+		return nil
+	}
 }
 
 // catchPanic makes an error of the panic with which go-git can meet a corrupt pack.

@@ -35,7 +35,7 @@ type Repo struct {
 type loaded struct {
 	commit  string
 	loader  *catalog.Loader
-	catalog func() *catalog.Catalog
+	catalog func() (*catalog.Catalog, error)
 }
 
 // Open opens the mirror of a repository below dir. It does not fetch.
@@ -105,7 +105,8 @@ func (r *Repo) tree(ctx context.Context, commit string) (git.Tree, error) {
 func (r *Repo) Catalog(ctx context.Context, commit string) (*catalog.Catalog, error) {
 	loader := r.reference.loader()
 	if entry := r.remember(commit, loader, nil); entry != nil {
-		if known := entry.catalog(); !known.Expired() {
+		known, err := entry.catalog()
+		if err == nil && !known.Expired() {
 			return known, nil
 		}
 		r.forget(entry)
@@ -114,7 +115,21 @@ func (r *Repo) Catalog(ctx context.Context, commit string) (*catalog.Catalog, er
 	if err != nil {
 		return nil, err
 	}
-	return r.remember(commit, loader, tree).catalog(), nil
+	return r.remember(commit, loader, tree).catalog()
+}
+
+// WatchReads is that of the mirror, for a render, which reads files that its catalog has not.
+func (r *Repo) WatchReads() (check func() error) { return r.mirror.WatchReads() }
+
+// load builds on the last catalog, if there is one. A damaged mirror is an error, and never an unreadable file.
+func (r *Repo) load(loader *catalog.Loader, tree git.Tree, last *loaded) (*catalog.Catalog, error) {
+	check := r.WatchReads()
+	if last != nil && last.loader == loader {
+		if before, err := last.catalog(); err == nil {
+			return before.Next(tree), check()
+		}
+	}
+	return loader.Load(r.name, tree, r.paths), check()
 }
 
 func (r *Repo) forget(entry *loaded) {
@@ -134,12 +149,11 @@ func (r *Repo) remember(commit string, loader *catalog.Loader, tree git.Tree) *l
 	} else if tree == nil {
 		return nil
 	} else {
-		load := func() *catalog.Catalog { return loader.Load(r.name, tree, r.paths) }
-		if len(r.recent) > 0 && r.recent[0].loader == loader {
-			last := r.recent[0]
-			load = func() *catalog.Catalog { return last.catalog().Next(tree) }
+		var last *loaded
+		if len(r.recent) > 0 {
+			last = r.recent[0]
 		}
-		entry = &loaded{commit, loader, sync.OnceValue(load)}
+		entry = &loaded{commit, loader, sync.OnceValues(func() (*catalog.Catalog, error) { return r.load(loader, tree, last) })}
 	}
 	r.recent = slices.Insert(r.recent[:min(len(r.recent), keptCatalogs-1)], 0, entry)
 	return entry
