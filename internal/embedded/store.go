@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -22,6 +23,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -163,11 +165,19 @@ func syncPath(path string) error {
 // commands are the calls by which somebody asks something of a workflow, or learns that it was accepted.
 var commands = regexp.MustCompile(`Service/(Start|Signal|Update|PollWorkflowExecutionUpdate|Execute|Terminate|RequestCancel|Reset)`)
 
+// hints are the signals that only say to look at Git or the hub. An audit makes up for any that is lost.
+var hints = []string{contract.SignalSync, contract.SignalAudit, contract.SignalRevision, contract.SignalWake}
+
+func isCommand(method string, request any) bool {
+	signal, isSignal := request.(interface{ GetSignalName() string })
+	return commands.MatchString(method) && (!isSignal || !slices.Contains(hints, signal.GetSignalName()))
+}
+
 // syncCommands answers a command only once SQLite's log, and so all that was committed before, is on the disk. To wait
 // at every commit would hold up the only connection. A power loss can undo later steps of a workflow, which it takes again.
 func (s *store) syncCommands(ctx context.Context, request any, call *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
 	response, err := handle(ctx, request)
-	if err != nil || !commands.MatchString(call.FullMethod) {
+	if err != nil || !isCommand(call.FullMethod, request) {
 		return response, err
 	}
 	if err := syncPath(s.path(databaseFile + "-wal")); err != nil {
