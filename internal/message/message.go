@@ -48,7 +48,10 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonInstallFailed:       {"${detail}"},
 	contract.ReasonReadingPolicies:     {"rollout ${rollout}: ", "working out which policies the site should get"},
 	contract.ReasonAwaitingPolicy:      {"rollout ${rollout}: ", "${detail}"},
-	contract.ReasonConfigurationPaused: {"paused, with no policy enforced"},
+	contract.ReasonConfigurationPaused: {
+		"paused, and ztpflow enforces no policy",
+		"${?talm}; a pause does not stop TALM, which enforces them until it labels the cluster ztp-done or times out",
+	},
 	contract.ReasonAvailable:           {"installed, configured and available"},
 	contract.ReasonUnavailable:         {"installed and configured", "; ${detail}"},
 	contract.ReasonWorkerJoining:       {"installed and configured", "; ${detail}"},
