@@ -13,6 +13,7 @@ import (
 )
 
 func TestDiffShowsWhatACheckoutWouldDoAndDoesNoneOfIt(t *testing.T) {
+	t.Parallel()
 	e := h.Start(t, h.Options{})
 	edited, dropped := h.Site{Name: "edited"}, h.Site{Name: "dropped"}
 	own := h.Set{Name: "own", Site: edited.Name, Policies: []h.Policy{{Name: "base", Wave: 1}}}
