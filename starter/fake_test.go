@@ -14,6 +14,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/common/v1"
 	"go.temporal.io/api/enums/v1"
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/api/workflow/v1"
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
@@ -81,8 +82,9 @@ func (f *fakeTemporal) DescribeWorkflowExecution(context.Context, string, string
 	}, f.err
 }
 
+// CheckHealth answers as Temporal Cloud does to an API key, which opens only calls that name its namespace.
 func (f *fakeTemporal) CheckHealth(context.Context, *client.CheckHealthRequest) (*client.CheckHealthResponse, error) {
-	return nil, nil
+	return nil, serviceerror.NewPermissionDenied("Request unauthorized.", "")
 }
 
 func (f *fakeTemporal) SignalWorkflow(_ context.Context, id, _, name string, payload any) error {

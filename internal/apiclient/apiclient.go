@@ -42,7 +42,8 @@ type Client struct {
 
 // Error is an error that the server answered with.
 type Error struct {
-	Status  int    `json:"-"`
+	// Status is in the body only when an answer had begun as a 200 before it failed.
+	Status  int    `json:"status"`
 	Message string `json:"error"`
 }
 
@@ -104,6 +105,9 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 		return result, c.broken
 	}
 	status, data, err := c.exchange(request)
+	if late := lateError(data); late != nil && status == http.StatusOK {
+		return result, late
+	}
 	if untrusted, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
 		return result, fmt.Errorf("cannot trust the server at %s: %w; check the host's name, "+
 			"and give its authority with --ca-file or ZTPFLOW_CA_FILE", base.Redacted(), untrusted.Err)
@@ -113,18 +117,34 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 		return result, fmt.Errorf("%w at %s: %w; start it with 'ztpflow serve', or set --server",
 			errUnreachable, base.Redacted(), err)
 	}
-	answer := &Error{Status: status}
 	if status/100 == 2 && json.Unmarshal(data, &result) == nil {
 		return result, nil
 	}
-	if json.Unmarshal(data, answer) != nil || answer.Message == "" {
-		remedy := "check --server and ZTPFLOW_SERVER"
-		if status == http.StatusBadRequest && base.Scheme == "http" {
-			remedy = "if it speaks TLS, begin its URL with https://"
-		}
-		answer.Message = fmt.Sprintf("%s does not answer like a ztpflow server (HTTP %d); %s", base.Redacted(), status, remedy)
+	return result, errorOf(base, status, data)
+}
+
+// lateError returns the error that ends a long answer, or nil. Such an answer begins with a space.
+func lateError(data []byte) *Error {
+	var late Error
+	if !bytes.HasPrefix(data, []byte(" ")) || json.Unmarshal(data, &late) != nil || late.Status == 0 {
+		return nil
 	}
-	return result, answer
+	return &late
+}
+
+func errorOf(server *url.URL, status int, data []byte) *Error {
+	var ours Error
+	if json.Unmarshal(data, &ours) == nil && ours.Message != "" {
+		return &Error{status, ours.Message}
+	}
+	format := "%s does not answer like a ztpflow server (HTTP %d); check --server and ZTPFLOW_SERVER"
+	switch {
+	case AnsweredTransiently(&Error{Status: status}):
+		format = "a proxy at %s got no answer from the server (HTTP %d); check that it runs, and read the status before you try again"
+	case status == http.StatusBadRequest && server.Scheme == "http":
+		format = "%s does not answer like a ztpflow server (HTTP %d); if it speaks TLS, begin its URL with https://"
+	}
+	return &Error{status, fmt.Sprintf(format, server.Redacted(), status)}
 }
 
 func (c *Client) connect() {

@@ -49,11 +49,15 @@ func writeError(w http.ResponseWriter, status int, message string) {
 	writeJSON(w, status, ErrorBody{message})
 }
 
-func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+func beginJSON(w http.ResponseWriter, status int) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(status)
+}
+
+func writeJSON[T any](w http.ResponseWriter, status int, body T) {
+	beginJSON(w, status)
 	// A failed write means that the caller has gone.
 	_ = json.NewEncoder(w).Encode(body)
 }

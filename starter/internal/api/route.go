@@ -13,6 +13,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -22,8 +23,8 @@ import (
 const (
 	// maxBody bounds a request to the API. What it holds enters a workflow's history.
 	maxBody = 64 << 10
-	// answerTimeout bounds a request whose work does not grow with the fleet.
-	answerTimeout = 30 * time.Second
+	// answerTimeout bounds a request whose work does not grow with the fleet. It ends before a router's 30 seconds do.
+	answerTimeout = 28 * time.Second
 )
 
 // Route is one route of the API. The mux, the guard and the OpenAPI file all follow from it.
@@ -39,14 +40,14 @@ type Route struct {
 	// timeout is zero if only the caller bounds the request.
 	timeout time.Duration
 	maxBody int64
-	answer  func(*http.Request) (reply any, err error)
+	answer  func(r *http.Request, body []byte) (reply any, err error)
 }
 
 // get returns a route below /api/v1 that reads, and so needs only the role view.
 func get[Reply any](path, summary string, answer func(*http.Request) (Reply, error), query ...string) Route {
 	return Route{
 		Pattern: "GET /api/v1" + path, Summary: summary, Role: contract.RoleView, Query: query, Reply: reflect.TypeFor[Reply](),
-		timeout: answerTimeout, answer: func(r *http.Request) (any, error) { return answer(r) },
+		timeout: answerTimeout, answer: func(r *http.Request, _ []byte) (any, error) { return answer(r) },
 	}
 }
 
@@ -55,15 +56,17 @@ type poster[Body, Reply any] func(ctx context.Context, name string, body Body) (
 
 // post returns a route that takes a JSON body.
 func post[Body, Reply any](path string, role contract.Role, summary string, answer poster[Body, Reply]) Route {
-	route := get(path, summary, func(r *http.Request) (Reply, error) {
-		body, err := readBody[Body](r)
-		if err != nil {
-			return *new(Reply), err
-		}
-		return answer(r.Context(), nameIn(r), body)
-	})
-	route.Pattern, route.Role, route.Body, route.maxBody = "POST /api/v1"+path, role, reflect.TypeFor[Body](), maxBody
-	return route
+	return Route{
+		Pattern: "POST /api/v1" + path, Summary: summary, Role: role, Body: reflect.TypeFor[Body](), Reply: reflect.TypeFor[Reply](),
+		timeout: answerTimeout, maxBody: maxBody,
+		answer: func(r *http.Request, data []byte) (any, error) {
+			body, err := decodeBody[Body](data)
+			if err != nil {
+				return nil, err
+			}
+			return answer(r.Context(), nameIn(r), body)
+		},
+	}
 }
 
 func nameIn(r *http.Request) string { return cmp.Or(r.PathValue("name"), r.PathValue("site")) }
@@ -87,16 +90,22 @@ func (rt Route) withoutTimeout() Route         { rt.timeout = 0; return rt }
 func (rt Route) handler(state State) http.Handler {
 	listsUnits := rt.Reply == reflect.TypeFor[[]contract.Summary]() || rt.Reply == reflect.TypeFor[contract.Page]()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if rt.timeout > 0 {
+		var reply any
+		body, err := rt.readRequest(w, r)
+		switch {
+		case err != nil:
+		case rt.timeout > 0:
 			ctx, cancel := context.WithTimeout(r.Context(), rt.timeout)
 			defer cancel()
 			r = r.WithContext(ctx)
-		}
-		r.Body = http.MaxBytesReader(w, r.Body, rt.maxBody)
-		var reply any
-		err := checkQuery(r, rt.Query...)
-		if err == nil {
-			reply, err = rt.answer(r)
+			reply, err = rt.answer(r, body)
+		default:
+			stop := sync.OnceValue(keepAlive(w))
+			defer stop()
+			if reply, err = rt.answer(r, body); stop() {
+				finishLate(w, reply, err)
+				return
+			}
 		}
 		if err != nil {
 			status, message := explain(err)
@@ -131,15 +140,23 @@ func checkQuery(r *http.Request, known ...string) error {
 
 var errTooLarge = errors.New("too large")
 
-// readBody decodes a request's JSON, which is its only input. An empty body is the zero value.
-func readBody[T any](r *http.Request) (T, error) {
-	var body T
-	data, err := io.ReadAll(r.Body)
-	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return body, fleet.Errorf(errTooLarge, "the body is larger than %d KiB", large.Limit>>10)
-	} else if err != nil {
-		return body, fleet.Errorf(fleet.ErrInvalid, "cannot read the body: %v", err)
+// readRequest checks the query, and returns the body if the route takes one.
+func (rt Route) readRequest(w http.ResponseWriter, r *http.Request) ([]byte, error) {
+	if err := checkQuery(r, rt.Query...); err != nil || rt.Body == nil {
+		return nil, err
 	}
+	data, err := io.ReadAll(http.MaxBytesReader(w, r.Body, rt.maxBody))
+	if large, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return nil, fleet.Errorf(errTooLarge, "the body is larger than %d KiB", large.Limit>>10)
+	} else if err != nil {
+		return nil, fleet.Errorf(fleet.ErrInvalid, "cannot read the body: %v", err)
+	}
+	return data, nil
+}
+
+// decodeBody decodes a request's JSON, which is its only input. An empty body is the zero value.
+func decodeBody[T any](data []byte) (T, error) {
+	var body T
 	data = bytes.TrimSpace(bytes.TrimPrefix(data, []byte("\ufeff")))
 	if len(data) == 0 {
 		return body, nil

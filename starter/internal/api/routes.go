@@ -28,7 +28,7 @@ func (s Server) Routes() []Route {
 	ofWorkflows := s.workflowRoutes()
 	if s.Client == nil {
 		for i := range ofWorkflows {
-			ofWorkflows[i].answer = func(*http.Request) (any, error) { return nil, errObserving }
+			ofWorkflows[i].answer = func(*http.Request, []byte) (any, error) { return nil, errObserving }
 		}
 	}
 	return append(s.stateRoutes(), ofWorkflows...)

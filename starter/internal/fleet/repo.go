@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"strings"
 
+	"go.temporal.io/api/workflowservice/v1"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
@@ -67,8 +69,11 @@ func (c *Client) Repo(ctx context.Context, repo string) (contract.RepoStatus, er
 }
 
 // CheckReady fails unless Temporal answers, and each repository's workflow is running.
-func CheckReady(ctx context.Context, c *Client, repos []string) error {
-	_, err := c.temporal.CheckHealth(ctx, nil)
+// Every call names the namespace, since an API key of Temporal Cloud opens no other.
+func CheckReady(ctx context.Context, c *Client, repos []string) (err error) {
+	if len(repos) == 0 {
+		_, err = c.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{PageSize: 1})
+	}
 	for i := 0; err == nil && i < len(repos); i++ {
 		err = c.checkRepo(ctx, repos[i])
 	}
