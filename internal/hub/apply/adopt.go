@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -20,12 +21,45 @@ import (
 )
 
 // adopter takes objects over from another tool.
-type adopter struct{ *applier }
+type adopter struct {
+	*applier
+	// applications lists Argo CD's at its first call.
+	applications func() ([]application, error)
+}
+
+func newAdopter(ctx context.Context, a *applier) adopter {
+	return adopter{a, sync.OnceValues(func() ([]application, error) {
+		objects := map[resourceID]bool{}
+		for _, object := range a.Objects {
+			p, err := a.pair(ctx, object)
+			if err != nil {
+				return nil, err
+			}
+			objects[resourceIDOf(p.at)] = true
+		}
+		return readApplications(ctx, a.hub, objects)
+	})}
+}
+
+// unlabelled returns a pair whose live object lacks the labels that Argo CD was set to track by, and their paths.
+// They would otherwise count as fields that have left Git.
+func (a adopter) unlabelled(p pair) (pair, [][]string) {
+	if p.live == nil || !kube.WrittenByArgo(p.live) {
+		return p, nil
+	}
+	applications, _ := a.applications() // threatOf reports a failure.
+	paths := ownLabels(applications, p)
+	p.live = p.live.DeepCopy()
+	for _, path := range paths {
+		unstructured.RemoveNestedField(p.live.Object, path...)
+	}
+	return p, paths
+}
 
 // Adopt moves the marks and the field ownership of a unit's objects from another tool to us. It
 // writes only values that the hub has already, and so changes no spec.
 func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption wire.Adopted, err error) {
-	a := adopter{newApplier(hub, request)}
+	a := newAdopter(ctx, newApplier(hub, request))
 	if err := a.declareKinds(ctx); err != nil {
 		return adoption, err
 	}
@@ -68,6 +102,7 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 		case p.live != nil && (kube.OurEntry(p.live) == nil || len(trackersOf(p.desired, p.live)) > 0):
 			adoptable = append(adoptable, object)
 		}
+		p, _ = a.unlabelled(p)
 		adoption.Pending = append(adoption.Pending, p.differences()...)
 	}
 	if len(threats) == 0 && !a.ledger.Paused {
@@ -84,8 +119,9 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 // threatTo asks the hub about each tracker once, and keeps the answers in known.
 func (a adopter) threatTo(ctx context.Context, p pair, known map[tracker]string) (threat string, err error) {
 	for _, t := range trackersOf(p.desired, p.live) {
-		if _, asked := known[t]; !asked {
-			if known[t], err = threatOf(ctx, a.hub, t); err != nil {
+		// The applications are listed once too, but the answer depends on the object.
+		if _, asked := known[t]; !asked || t.ObjectKind == kube.Application {
+			if known[t], err = a.threatOf(ctx, t, p.at); err != nil {
 				return "", err
 			}
 		}
@@ -125,6 +161,10 @@ func (a adopter) adopt(ctx context.Context, object render.Object) error {
 		if foreignMark(p.desired, p.live, mark...) != "" {
 			removal.Remove(mark)
 		}
+	}
+	p, custom := a.unlabelled(p)
+	for _, label := range custom {
+		removal.Remove(label)
 	}
 	// Without force, the hub refuses this if it would change any value that has an owner.
 	shared, err := a.hub.ServerSideApply(ctx, a.claimOf(p), metav1.ApplyOptions{FieldManager: kube.FieldManager})

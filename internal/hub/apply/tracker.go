@@ -20,15 +20,19 @@ const finalizerArgoCascade = "resources-finalizer.argocd.argoproj.io"
 var trackingMarks = [][]string{
 	{"metadata", "labels", kube.LabelArgoInstance}, {"metadata", "annotations", kube.AnnotationArgoTracking},
 	{"metadata", "labels", kube.LabelFluxName}, {"metadata", "labels", kube.LabelFluxNamespace},
-	{"metadata", "annotations", kube.AnnotationLastApplied},
+	{"metadata", "labels", kube.LabelArgoOwnInstance}, {"metadata", "annotations", kube.AnnotationLastApplied},
 }
 
-// tracker is an Argo CD Application, whose marks give no namespace, or a Flux Kustomization.
+// tracker is an Argo CD Application, whose marks give no namespace, or a Flux Kustomization. It has no name
+// if only Argo CD's field manager shows it.
 type tracker contract.ObjectRef
 
 func (t tracker) String() string {
 	if t.ObjectKind == kube.FluxKustomization {
 		return fmt.Sprintf("Flux Kustomization %s/%s", t.Namespace, t.Name)
+	}
+	if t.Name == "" {
+		return "an Argo CD application"
 	}
 	return "Argo CD application " + t.Name
 }
@@ -48,12 +52,16 @@ func trackersOf(desired, live *unstructured.Unstructured) (trackers []tracker) {
 		return nil
 	}
 	byID, _, _ := strings.Cut(foreignMark(desired, live, "metadata", "annotations", kube.AnnotationArgoTracking), ":")
-	for _, name := range []string{byID, foreignMark(desired, live, "metadata", "labels", kube.LabelArgoInstance)} {
+	label := func(key string) string { return foreignMark(desired, live, "metadata", "labels", key) }
+	for _, name := range []string{byID, label(kube.LabelArgoOwnInstance), label(kube.LabelArgoInstance)} {
 		if name != "" {
 			trackers = kube.AppendNew(trackers, tracker(kube.Ref(kube.Application, "", name)))
 		}
 	}
-	if name := foreignMark(desired, live, "metadata", "labels", kube.LabelFluxName); name != "" {
+	if len(trackers) == 0 && kube.WrittenByArgo(live) {
+		trackers = append(trackers, tracker(kube.Ref(kube.Application, "", "")))
+	}
+	if name := label(kube.LabelFluxName); name != "" {
 		trackers = append(trackers, tracker(kube.Ref(kube.FluxKustomization, live.GetLabels()[kube.LabelFluxNamespace], name)))
 	}
 	return trackers
@@ -61,11 +69,13 @@ func trackersOf(desired, live *unstructured.Unstructured) (trackers []tracker) {
 
 // threatOf says how a tracker could still undo or delete what it applied, and what to change. It is
 // empty for one that is idle, or is not on this hub.
-func threatOf(ctx context.Context, hub *kube.Client, t tracker) (why string, err error) {
+func (a adopter) threatOf(ctx context.Context, t tracker, at contract.ObjectRef) (why string, err error) {
 	if t.ObjectKind == kube.FluxKustomization {
-		why, err = fluxThreat(ctx, hub, t)
+		why, err = fluxThreat(ctx, a.hub, t)
 	} else {
-		why, err = argoThreat(ctx, hub, t)
+		var applications []application
+		applications, err = a.applications()
+		why = argoThreat(applications, t, at)
 	}
 	switch {
 	case kube.IsMissingAPI(err):
@@ -86,36 +96,18 @@ func fluxThreat(ctx context.Context, hub *kube.Client, t tracker) (string, error
 	return t.String() + " could still change or delete its objects: set its spec.suspend to true and its spec.prune to false", nil
 }
 
-func argoThreat(ctx context.Context, hub *kube.Client, t tracker) (string, error) {
-	applications, err := hub.ListMetadata(ctx, kube.Application, "", "")
-	if err != nil {
-		return "", err
-	}
-	// An application outside Argo CD's own namespace is marked as <namespace>_<name>, and a label cuts that short.
-	named := func(name string) bool {
-		return name == t.Name || len(t.Name) == kube.MaxNameLength && strings.HasPrefix(name, t.Name)
-	}
-	for _, listed := range applications {
-		if !named(listed.Name) && !named(listed.Namespace+"_"+listed.Name) {
-			continue
-		}
-		application, err := hub.Fetch(ctx, listed.Ref())
-		if err != nil {
-			return "", err
-		}
-		if changes := changesToIdle(application); len(changes) > 0 {
-			fix := strings.Join(changes, ", and ")
-			return fmt.Sprintf("Argo CD's %s could still change or delete its objects: %s", listed.Ref(), fix), nil
+// argoThreat goes by the mark and by status.resources, since a mark may be under an unknown key, or be out of date.
+func argoThreat(applications []application, t tracker, at contract.ObjectRef) string {
+	for _, app := range applications {
+		if len(app.changes) > 0 && (app.markedAs(t.Name) || slices.Contains(app.lists, resourceIDOf(at))) {
+			return fmt.Sprintf("Argo CD's %s could still change or delete its objects: %s", app.at, strings.Join(app.changes, ", and "))
 		}
 	}
-	return "", nil
+	return ""
 }
 
 // changesToIdle lists what must change in an Application before it leaves its objects alone.
 func changesToIdle(application *unstructured.Unstructured) (changes []string) {
-	if application == nil {
-		return nil
-	}
 	automated, _ := kube.ValueAt(application.Object, "spec", "syncPolicy", "automated").(map[string]any)
 	// With neither of these it still applies each new commit, and so would bring a deprovisioned site back.
 	on := slices.DeleteFunc([]string{"prune", "selfHeal"}, func(key string) bool { return automated[key] != true })

@@ -190,7 +190,8 @@ func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 	if kind == ManagedCluster {
 		record.Labels, record.LabelsFromGit = labels, labelsFromGit(object)
 	}
-	record.Tracked = labels[LabelArgoInstance]+labels[LabelFluxName]+annotations[AnnotationArgoTracking] != ""
+	record.Tracked = labels[LabelArgoInstance]+labels[LabelFluxName]+annotations[AnnotationArgoTracking] != "" ||
+		labels[LabelArgoOwnInstance] != "" || WrittenByArgo(object)
 	record.Marked = labels[KeyUnit] != ""
 	if owner, ours := OwnerOf(object); ours {
 		record.Owner, record.FieldsHash = owner, fieldsHashOf(kind, object)
