@@ -195,7 +195,20 @@ func TestATrailerCountsOnlyOnTheCommitThatRemovesTheSite(t *testing.T) {
 				h.commit(fmt.Sprint("Close\n\nDeprovision: site-", i))
 			}
 		}, refused: "at most 10"},
-		"in the body": {commits: func(h *history) { h.commit(closing+"\n\nThat is how it is done.", "a", deleted) }},
+		"squashed by Gitea": {commits: func(h *history) {
+			h.commit(closing+"\n\nReviewed-on: https://git.example.com/ran/fleet/pulls/7\nReviewed-by: Kari <kari@example.com>", "a", deleted)
+		}, confirmed: true},
+		"squashed by GitHub": {commits: func(h *history) {
+			h.commit(closing+"\n\n---------\n\nCo-authored-by: Kari <kari@example.com>", "a", deleted)
+		}, confirmed: true},
+		"merged by GitLab": {commits: func(h *history) { h.commit(closing+"\n\nSee merge request ran/fleet!7", "a", deleted) }, confirmed: true},
+		"in the body": {
+			commits: func(h *history) { h.commit(closing+"\n\nThat is how it is done.", "a", deleted) }, refused: "last paragraph",
+		},
+		"before a note": {commits: func(h *history) { h.commit(closing+"\n\nNote: not yet", "a", deleted) }, refused: "last paragraph"},
+		"in a list":     {commits: func(h *history) { h.commit("Close a\n\n* Deprovision: a\n* Tidy", "a", deleted) }, refused: "last paragraph"},
+		"the subject":   {commits: func(h *history) { h.commit("Deprovision: a", "a", deleted) }, refused: "last paragraph"},
+		"only quoted":   {commits: func(h *history) { h.commit(closing + "\n\nThat is how it is done.") }},
 		"force-pushed": {commits: func(h *history) {
 			h.git("commit", "-q", "--amend", "-m", "Rewritten")
 			h.commit(closing, "a", deleted)

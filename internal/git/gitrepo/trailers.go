@@ -40,13 +40,19 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 	}
 	named := map[string]bool{}
 	for _, commit := range commits {
-		for _, name := range commit.Trailers(trailerKey) {
+		for _, name := range commit.WithoutFooter().Trailers(trailerKey) {
 			named[name] = true
 		}
 	}
 	tooMany := fmt.Sprintf("one sync may confirm at most %d sites, and its commits name %d", maxTrailers, len(named))
 	for _, commit := range commits {
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.Trailers(trailerKey)))) {
+		// A line that is no trailer may be an example, so it is named only if its site has left Git.
+		for _, name := range commit.Mentions(trailerKey) {
+			if !named[name] && plan.Revisions[contract.Site(name)].Removed {
+				found.refuse(commit, name, "it must be in the message's last paragraph, with only trailers beside it")
+			}
+		}
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.WithoutFooter().Trailers(trailerKey)))) {
 			site, why := contract.Site(name), tooMany
 			if len(named) <= maxTrailers {
 				if why, err = r.whyRefused(ctx, commit, site, plan); err != nil {
@@ -57,8 +63,7 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 				author, subject := contract.Clip(commit.Author), contract.Clip(commit.Subject)
 				found.Confirmed[site] = contract.Trailer{Commit: commit.Hash, Author: author, Subject: subject}
 			} else {
-				refusal := fmt.Sprintf("the trailer %q of commit %.10s does not count: %s", trailerKey+": "+name, commit.Hash, why)
-				found.Refused[site] = contract.Clip(refusal)
+				found.refuse(commit, name, why)
 			}
 		}
 	}
@@ -67,6 +72,11 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 		delete(found.Refused, site)
 	}
 	return found, nil
+}
+
+func (t Trailers) refuse(commit git.Commit, site, why string) {
+	refusal := fmt.Sprintf("the trailer %q of commit %.10s does not count: %s", trailerKey+": "+site, commit.Hash, why)
+	t.Refused[contract.Site(site)] = contract.Clip(refusal)
 }
 
 // whyRefused says why a commit's trailer for a site does not count, or "" if it does.
