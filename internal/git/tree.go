@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -177,8 +178,22 @@ func (t *tree) ReadFile(name string) ([]byte, error) {
 		return nil, failed("read", name, errIsFolder)
 	}
 	data, err := t.store.read(n)
+	if len(data) < maxLFSPointer && lfsPointer.Match(data) {
+		data, err = nil, inLFS{}
+	}
 	return data, failed("read", name, err)
 }
+
+// lfsPointer matches what Git holds in place of a file in LFS, which is smaller than maxLFSPointer.
+var lfsPointer = regexp.MustCompile(`^version https://git-lfs\.github\.com/spec/v1\r?\n(.*\n)*oid sha256:`)
+
+const maxLFSPointer = 1024
+
+// inLFS is an errors.ErrUnsupported, by which packages that know nothing of Git can tell it.
+type inLFS struct{}
+
+func (inLFS) Error() string { return "is stored in Git LFS, which is not fetched" }
+func (inLFS) Unwrap() error { return errors.ErrUnsupported }
 
 func (t *tree) Stat(name string) (fs.FileInfo, error) {
 	n, err := t.find("stat", name)

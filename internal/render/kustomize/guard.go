@@ -124,7 +124,9 @@ func (g *guard) read(name string) ([]byte, error) {
 		return nil, g.refusal
 	}
 	data, err := fs.ReadFile(g.tree, name)
-	if err != nil {
+	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, errors.ErrUnsupported) {
+		return nil, g.refuse(contract.Problem{File: name, Cause: "this file " + failed.Err.Error(), Fix: "commit its content to Git itself"})
+	} else if err != nil {
 		return nil, err
 	}
 	g.reads++
