@@ -131,8 +131,11 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 		run, err := visibility.Latest(ctx, r.Temporal, contract.RolloutWorkflowID(name))
 		status := contract.RolloutStatus{Phase: contract.RolloutPlanning}
 		visibility.Memo(run.GetMemo(), contract.MemoStatus, &status)
+		if run == nil && err == nil {
+			status.Phase, err = r.endingOnHub(ctx, name)
+		}
 		switch {
-		case run == nil:
+		case err != nil || status.Phase == "":
 			return fmt.Sprintf("waiting for rollout %s, which has not been started", name), err
 		case status.Phase == contract.RolloutCompleted:
 		case visibility.IsRunning(run):
@@ -142,6 +145,17 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 		}
 	}
 	return "", nil
+}
+
+// endingOnHub returns how the latest rollout of a name ended, or "". The hub keeps that beyond Temporal's retention.
+func (r *Rollouts) endingOnHub(ctx context.Context, name string) (contract.RolloutPhase, error) {
+	checkpoints, err := store.RolloutCheckpoints(ctx, r.Hub)
+	for _, checkpoint := range checkpoints {
+		if checkpoint.Rollout == name {
+			return checkpoint.Ending, err
+		}
+	}
+	return "", err
 }
 
 // InspectUpgrade words an upgrade's status as a report to a rollout.
