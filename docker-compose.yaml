@@ -33,32 +33,65 @@ services:
       interval: 2s
       retries: 60
 
-  # This image creates Temporal's schema and the namespace "default".
+  # Each step passes over what is already there.
+  temporal-schema:
+    image: temporalio/admin-tools:1.32.1
+    environment: {SQL_PLUGIN: postgres12, SQL_HOST: postgresql, SQL_PORT: "5432", SQL_USER: temporal, SQL_PASSWORD: not-a-real-password}
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        for pair in temporal:temporal temporal_visibility:visibility; do
+          export SQL_DATABASE=$${pair%:*}
+          temporal-sql-tool create-database
+          temporal-sql-tool setup-schema -v 0.0
+          temporal-sql-tool update-schema --schema-name postgresql/v12/$${pair#*:}
+        done
+    depends_on:
+      postgresql: {condition: service_healthy}
+
   temporal:
-    image: temporalio/auto-setup:1.29.1
+    image: temporalio/server:1.32.1
     environment:
       DB: postgres12
       DB_PORT: "5432"
       POSTGRES_SEEDS: postgresql
       POSTGRES_USER: temporal
       POSTGRES_PWD: not-a-real-password
+      DYNAMIC_CONFIG_FILE_PATH: /etc/temporal/dynamic.yaml
+    configs:
+      - {source: temporal, target: /etc/temporal/dynamic.yaml}
     ports:
       - 127.0.0.1:7233:7233
     depends_on:
-      postgresql: {condition: service_healthy}
-    healthcheck:
-      test: [CMD, temporal, operator, namespace, describe, --namespace=default, --address=temporal:7233]
-      interval: 2s
-      retries: 90
+      temporal-schema: {condition: service_completed_successfully}
+
+  temporal-namespace:
+    image: temporalio/admin-tools:1.32.1
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+    entrypoint:
+      - sh
+      - -ec
+      - |
+        for attempt in $$(seq 90); do
+          temporal operator namespace describe --namespace default && exit
+          temporal operator namespace create --namespace default --retention 30d || sleep 2
+        done
+        exit 1
+    depends_on:
+      temporal: {condition: service_started}
 
   temporal-ui:
     image: temporalio/ui:2.48.1
     environment:
       TEMPORAL_ADDRESS: temporal:7233
+      # It answers to any Host, so a web page that you visit could otherwise send commands through it.
+      TEMPORAL_DISABLE_WRITE_ACTIONS: "true"
     ports:
       - 127.0.0.1:8233:8080
     depends_on:
-      temporal: {condition: service_healthy}
+      temporal-namespace: {condition: service_completed_successfully}
 
   sandbox:
     build: {context: ., dockerfile: deploy/Dockerfile, target: sandbox}
@@ -93,7 +126,7 @@ services:
       - sandbox:/sandbox:ro
       - ./examples/reference:/reference:ro
     depends_on:
-      temporal: {condition: service_healthy}
+      temporal-namespace: {condition: service_completed_successfully}
       commit: {condition: service_completed_successfully}
       sandbox: {condition: service_started}
 
@@ -106,9 +139,11 @@ services:
     ports:
       - 127.0.0.1:8080:8080
     depends_on:
-      temporal: {condition: service_healthy}
+      temporal-namespace: {condition: service_completed_successfully}
 
 configs:
+  temporal:
+    content: "frontend.namespaceRPS.visibility: [{value: 100}]"
   tokens:
     content: compose deprovision not-a-real-token-for-compose
 

@@ -105,6 +105,8 @@ type Repo struct {
 
 	// Username and Token are for https. CAFile adds to the system's authorities.
 	Username, Token, CAFile string
+	// TokenFile takes the place of Token, and CommitStatusTokenFile that of CommitStatusToken. Each is read at every use.
+	TokenFile, CommitStatusTokenFile string
 	// SSHKeyFile and KnownHostsFile are for ssh.
 	SSHKeyFile, KnownHostsFile string
 	// SignersFile, if set, lists the OpenPGP and SSH public keys of which one must have signed a commit for it to be synced.
@@ -129,14 +131,15 @@ func (r Repo) GitHost() (*announce.GitHost, error) {
 		return nil, nil
 	}
 	return announce.NewGitHost(announce.GitHostOptions{
-		Kind: kind, RepoURL: r.URL, API: r.CommitStatusAPI, Token: r.CommitStatusToken, GitToken: r.Token, CAFile: r.CAFile,
+		Kind: kind, RepoURL: r.URL, API: r.CommitStatusAPI, Branch: r.Branch, CAFile: r.CAFile,
+		Token: r.CommitStatusToken, TokenFile: r.CommitStatusTokenFile, GitToken: r.Token, GitTokenFile: r.TokenFile,
 	})
 }
 
 // Remote says how Git reaches the repository. It is for ztpflow's own command.
 func (r Repo) Remote() git.Remote {
 	return git.Remote{
-		URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token,
+		URL: r.URL, Branch: r.Branch, Username: r.Username, Token: r.Token, TokenFile: r.TokenFile,
 		CAFile: r.CAFile, SSHKeyFile: r.SSHKeyFile, KnownHostsFile: r.KnownHostsFile,
 	}
 }

@@ -136,7 +136,9 @@ spec:
           labels: {severity: critical}
           annotations:
             summary: "Workflows of type {{ $labels.workflow_type }} cannot make progress"
-            description: "The workers' logs have the cause. If it began with a new release of ztpflow, go back to the last."
+            description: >-
+              The workers' logs have the cause. If it began with a new release of ztpflow, restore the backup from before that,
+              and only then run the older release.
         - alert: ZtpflowDeliveriesFailing
           expr: >-
             sum by (channel) (rate(ztpflow_deliveries_total{result="failed"}[10m])) > 0

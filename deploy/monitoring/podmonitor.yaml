@@ -8,3 +8,5 @@ spec:
   podMetricsEndpoints:
     - port: health
       interval: 30s
+      # Temporal's dashboards filter on the SDK's label namespace, which the pod's own would push aside.
+      honorLabels: true

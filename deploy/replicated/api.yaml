@@ -39,11 +39,14 @@ spec:
             - --require-approval
             - --tls-cert=/etc/ztpflow/tls/tls.crt
             - --tls-key=/etc/ztpflow/tls/tls.key
-          envFrom:
-            # ZTPFLOW_APPROVAL_KEY, ZTPFLOW_WEBHOOK_SECRET and TEMPORAL_API_KEY.
-            - secretRef: {name: ztpflow}
           env:
             - {name: GOMEMLIMIT, value: 900MiB}
+            # Key by key, since the Secret also has Git's tokens, which these pods do not need.
+            - {name: ZTPFLOW_APPROVAL_KEY, valueFrom: {secretKeyRef: {name: ztpflow, key: ZTPFLOW_APPROVAL_KEY}}}
+            - {name: ZTPFLOW_WEBHOOK_SECRET, valueFrom: {secretKeyRef: {name: ztpflow, key: ZTPFLOW_WEBHOOK_SECRET, optional: true}}}
+            - {name: ZTPFLOW_NOTIFY_URL, valueFrom: {secretKeyRef: {name: ztpflow, key: ZTPFLOW_NOTIFY_URL, optional: true}}}
+            - {name: ZTPFLOW_NOTIFY_SECRET, valueFrom: {secretKeyRef: {name: ztpflow, key: ZTPFLOW_NOTIFY_SECRET, optional: true}}}
+            - {name: TEMPORAL_API_KEY, valueFrom: {secretKeyRef: {name: ztpflow, key: TEMPORAL_API_KEY, optional: true}}}
           ports:
             - {name: api, containerPort: 8443}
             - {name: webhook, containerPort: 8444}

@@ -65,6 +65,8 @@ type Notify struct {
 	Source string
 	// URL is that of the webhook, if there is one. Secret signs each request, and CAFile adds to the system's authorities.
 	URL, Secret, CAFile string
+	// Format is one of Formats. If it is empty the URL decides.
+	Format string
 	// Interval is the time between checks for trouble, and the least between two notifications.
 	Interval time.Duration
 }
@@ -90,6 +92,7 @@ func Register(r worker.WorkflowRegistry) {
 type announcer struct {
 	Config
 	notified, posted func(error)
+	attempts         attempts
 }
 
 func (a *announcer) register(r registry) {
@@ -105,7 +108,7 @@ func newAnnouncer(config Config) *announcer {
 	if config.Deliveries == nil {
 		config.Deliveries = func(string) func(error) { return func(error) {} }
 	}
-	return &announcer{config, config.Deliveries("webhook"), config.Deliveries("commit_status")}
+	return &announcer{Config: config, notified: config.Deliveries("webhook"), posted: config.Deliveries("commit_status")}
 }
 
 // Start announces until stop is called. With nobody to tell, it starts nothing.

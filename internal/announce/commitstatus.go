@@ -83,7 +83,7 @@ func (r *reporter) show(ctx workflow.Context, s wire.CommitStatus) error {
 	if s == r.Shown {
 		return nil
 	}
-	if err := workflow.ExecuteActivity(once(ctx, 2*requestTimeout), activityPost, s).Get(ctx, nil); err != nil {
+	if err := workflow.ExecuteActivity(once(ctx, 3*requestTimeout), activityPost, s).Get(ctx, nil); err != nil {
 		return err
 	}
 	r.Shown, r.Settled = s, false

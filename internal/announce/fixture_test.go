@@ -37,6 +37,8 @@ type receiver struct {
 	status   int
 	answer   string
 	requests []received
+	// judge, if set, chooses the status by the body.
+	judge func(body []byte) int
 }
 
 type received struct {
@@ -52,6 +54,9 @@ func newReceiver(t *testing.T) *receiver {
 		body, _ := io.ReadAll(request.Body)
 		r.mu.Lock()
 		defer r.mu.Unlock()
+		if r.judge != nil {
+			r.status = r.judge(body)
+		}
 		r.requests = append(r.requests, received{request.URL.EscapedPath(), request.Header, body, r.status})
 		w.Header().Set("Location", "/elsewhere")
 		w.WriteHeader(r.status)

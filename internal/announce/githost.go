@@ -16,6 +16,7 @@ import (
 
 	"github.com/go-git/go-git/v5/plumbing/transport"
 
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -31,15 +32,20 @@ type GitHostOptions struct {
 	Kind string
 	// RepoURL is what Git fetches. API, if set, is the repository's address in the host's API.
 	RepoURL, API string
+	// Branch is the host's default branch if empty.
+	Branch string
 	// GitToken serves in place of Token, but only on the host that it is for.
 	Token, GitToken string
-	CAFile          string
+	// TokenFile and GitTokenFile take the place of those two, and are read for each request.
+	TokenFile, GitTokenFile string
+	CAFile                  string
 }
 
 // GitHost takes commit statuses for one repository.
 type GitHost struct {
 	endpoint
-	kind, api, token string
+	kind, api, branch string
+	token, tokenFile  string
 }
 
 // The settings that NewGitHost can find missing.
@@ -61,16 +67,19 @@ func NewGitHost(o GitHostOptions) (*GitHost, error) {
 	case !ok || api.User != nil || api.RawQuery != "" || api.Fragment != "":
 		return nil, errors.New("the address of the API must be an http or https URL, with no credentials and no query")
 	}
-	if own, ok := webURL(derived); ok && own.Scheme == api.Scheme && own.Host == api.Host {
-		o.Token = cmp.Or(o.Token, o.GitToken, urlToken)
+	if own, ok := webURL(derived); ok && own.Scheme == api.Scheme && own.Host == api.Host && o.Token+o.TokenFile == "" {
+		o.Token, o.TokenFile = cmp.Or(o.GitToken, urlToken), o.GitTokenFile
 	}
-	if o.Token == "" {
+	if o.Token+o.TokenFile == "" {
 		return nil, ErrNoToken
 	}
 	if strings.ContainsFunc(o.Token, unicode.IsControl) {
 		return nil, errors.New("the token for the Git host's API has more than one line")
 	}
-	h := &GitHost{endpoint{"the Git host", o.CAFile}, o.Kind, strings.TrimRight(api.String(), "/"), o.Token}
+	h := &GitHost{
+		endpoint: endpoint{"the Git host", o.CAFile}, kind: o.Kind, api: strings.TrimRight(api.String(), "/"),
+		branch: strings.TrimPrefix(o.Branch, "refs/heads/"), token: o.Token, tokenFile: o.TokenFile,
+	}
 	_, err := h.client()
 	return h, err
 }
@@ -113,6 +122,43 @@ type statusBody struct {
 	State       string `json:"state"`
 	Context     string `json:"context"`
 	Description string `json:"description"`
+	// Ref keeps GitLab from putting the status in a pipeline of another branch that has the commit.
+	Ref string `json:"ref,omitempty"`
+}
+
+// header returns the credentials, as the host wants them.
+func (h *GitHost) header() (header http.Header, err error) {
+	token := h.token
+	if h.tokenFile != "" {
+		token, err = auth.ReadToken(h.tokenFile)
+	}
+	switch h.kind {
+	case GitHub:
+		return http.Header{"Authorization": {"Bearer " + token}, "Accept": {"application/vnd.github+json"}}, err
+	case GitLab:
+		return http.Header{"Private-Token": {token}}, err
+	default:
+		return http.Header{"Authorization": {"token " + token}}, err
+	}
+}
+
+// DefaultBranch reads the repository in the host's API, which shows that the address and the token are good.
+func (h *GitHost) DefaultBranch(ctx context.Context) (string, error) {
+	header, err := h.header()
+	if err != nil {
+		return "", err
+	}
+	answer, err := h.ask(ctx, http.MethodGet, h.api, header, nil)
+	if err != nil {
+		return "", err
+	}
+	var repo struct {
+		DefaultBranch string `json:"default_branch"`
+	}
+	if json.Unmarshal(answer, &repo) != nil || repo.DefaultBranch == "" {
+		return "", errors.New("the Git host's answer names no default branch; check --commit-status-api, and the token's rights")
+	}
+	return repo.DefaultBranch, nil
 }
 
 func (h *GitHost) send(ctx context.Context, name string, s wire.CommitStatus) error {
@@ -123,17 +169,18 @@ func (h *GitHost) send(ctx context.Context, name string, s wire.CommitStatus) er
 		}
 		return r
 	}, s.Description)
-	body, header := statusBody{string(s.State), name, oneLine(description, 140)}, http.Header{}
-	switch h.kind {
-	case GitHub:
-		header.Set("Authorization", "Bearer "+h.token)
-		header.Set("Accept", "application/vnd.github+json")
-	case GitLab:
-		header.Set("Private-Token", h.token)
+	body := statusBody{State: string(s.State), Context: name, Description: oneLine(description, 140)}
+	header, err := h.header()
+	if err != nil {
+		return err
+	}
+	if h.kind == GitLab {
 		words := map[wire.CommitState]string{wire.CommitPending: "running", wire.CommitSuccess: "success", wire.CommitFailure: "failed"}
-		body.State = words[s.State]
-	case Gitea:
-		header.Set("Authorization", "token "+h.token)
+		if body.State, body.Ref = words[s.State], h.branch; body.Ref == "" {
+			if body.Ref, err = h.DefaultBranch(ctx); err != nil {
+				return err
+			}
+		}
 	}
 	data, err := json.Marshal(body)
 	if err != nil {

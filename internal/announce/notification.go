@@ -5,14 +5,11 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/hex"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"strings"
-
-	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -35,18 +32,17 @@ func sumOf(n, more wire.News) (sum wire.News) {
 	return sum
 }
 
-// chatText keeps a hub's or a user's words from becoming a link or a mention in a chat.
-var chatText = strings.NewReplacer("&", "&amp;", "<", "&lt;", ">", "&gt;", "@", "@\u200b", "](", "]\u200b(")
+// mostShown is how many items of each event a text names.
+const mostShown = 5
 
-func textOf(n wire.News, source string) string {
-	const shown = 5
+func textOf(n wire.News, source string, shown int) string {
 	headings := map[wire.NewsEvent]string{
 		wire.EventFailed: "failed", wire.EventStalled: "stalled", wire.EventPendingDeprovision: "gone from Git, with nothing deleted",
 		wire.EventOutage: "outage", wire.EventOutageEnded: "outage ended",
 	}
 	var lines []string
 	for _, g := range n {
-		if g.Event == wire.EventOutage || g.Event == wire.EventOutageEnded {
+		if len(g.Items) > 0 && (g.Event == wire.EventOutage || g.Event == wire.EventOutageEnded) {
 			for _, item := range g.Items {
 				lines = append(lines, fmt.Sprintf("%s: %s (%s): %s", source, headings[g.Event], item.Name, item.Message))
 			}
@@ -56,11 +52,11 @@ func textOf(n wire.News, source string) string {
 		for _, item := range g.Items[:min(len(g.Items), shown)] {
 			lines = append(lines, "• "+oneLine(item.String()+": "+item.Message, 2*maxMessage))
 		}
-		if g.Count > shown {
-			lines = append(lines, fmt.Sprintf("• and %d more", g.Count-shown))
+		if named := min(len(g.Items), shown); named > 0 && g.Count > named {
+			lines = append(lines, fmt.Sprintf("• and %d more", g.Count-named))
 		}
 	}
-	return chatText.Replace(strings.Join(lines, "\n"))
+	return strings.Join(lines, "\n")
 }
 
 // oneLine returns a text with no line breaks, in at most the given number of bytes.
@@ -86,7 +82,7 @@ func (n Notify) Check() error {
 }
 
 func (n Notify) send(ctx context.Context, news wire.Notification) error {
-	body, err := json.Marshal(news)
+	body, err := encode(n.ChosenFormat(), news)
 	if err != nil {
 		return err
 	}
@@ -97,16 +93,4 @@ func (n Notify) send(ctx context.Context, news wire.Notification) error {
 		header.Set("X-Ztpflow-Signature-256", "sha256="+hex.EncodeToString(mac.Sum(nil)))
 	}
 	return n.endpoint().post(ctx, n.URL, header, body)
-}
-
-func (a *announcer) notify(ctx context.Context, n wire.Notification) error {
-	if a.URL == "" {
-		return errors.New("this worker has no ZTPFLOW_NOTIFY_URL; give every worker the same settings")
-	}
-	n.Source, n.Text = a.Source, textOf(n.Events, a.Source)
-	err := a.send(ctx, n)
-	if a.notified(err); err == nil {
-		a.Log.Info("notified the webhook", zap.String("id", n.ID))
-	}
-	return err
 }

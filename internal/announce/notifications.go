@@ -68,7 +68,7 @@ func (n *notifier) send(ctx workflow.Context) {
 		id := fmt.Sprintf("%s-%d", info.OriginalRunID, workflow.Now(ctx).UnixMilli())
 		n.Sending, n.Waiting = &wire.Notification{ID: id, Events: n.Waiting}, nil
 	}
-	if err := workflow.ExecuteActivity(once(ctx, 2*requestTimeout), activityNotify, *n.Sending).Get(ctx, nil); err != nil {
+	if err := workflow.ExecuteActivity(once(ctx, 3*requestTimeout), activityNotify, *n.Sending).Get(ctx, nil); err != nil {
 		n.Retry = nextRetry(n.Retry)
 		n.SendAt = workflow.Now(ctx).Add(n.Retry)
 		return

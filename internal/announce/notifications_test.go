@@ -148,7 +148,9 @@ func TestTroublesBeyondTheMemoryWaitTheirTurnAndPayloadsStaySmall(t *testing.T) 
 
 func TestAMessageCannotMentionOrLinkInAChat(t *testing.T) {
 	news := wire.News{{Event: wire.EventFailed, Count: 1, Items: []wire.NewsItem{{UnitID: contract.Site("oslo"), Message: "<!channel> @all\n[here](http://example.com)"}}}}
-	text := textOf(news, "north")
+	body, err := encode(FormatJSON, wire.Notification{Source: "north", Events: news})
+	require.NoError(t, err)
+	text := bodyOf[wire.Notification](t, received{body: body}).Text
 	for _, markup := range []string{"<!", "@all", "](", "\n["} {
 		require.NotContains(t, text, markup)
 	}

@@ -20,7 +20,7 @@ import (
 
 const (
 	requestTimeout = 10 * time.Second
-	maxAnswer      = 4 << 10
+	maxAnswer      = 256 << 10
 )
 
 // endpoint is a receiver. Its errors hold neither its address nor its answer, since the one may be
@@ -49,27 +49,33 @@ func (e *statusError) Error() string {
 }
 
 func (e endpoint) post(ctx context.Context, address string, header http.Header, body []byte) error {
+	header.Set("Content-Type", "application/json")
+	_, err := e.ask(ctx, http.MethodPost, address, header, body)
+	return err
+}
+
+// ask returns the answer's body, or as much of it as came.
+func (e endpoint) ask(ctx context.Context, method, address string, header http.Header, body []byte) ([]byte, error) {
 	client, err := e.client()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, address, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, method, address, bytes.NewReader(body))
 	if err != nil {
-		return fmt.Errorf("the address of %s is not a URL", e.name)
+		return nil, fmt.Errorf("the address of %s is not a URL", e.name)
 	}
 	request.Header = header
-	request.Header.Set("Content-Type", "application/json")
 	request.Header.Set("User-Agent", "ztpflow")
 	response, err := client.Do(request)
 	if err != nil {
-		return fmt.Errorf("cannot reach %s: %s", e.name, causeOf(err))
+		return nil, fmt.Errorf("cannot reach %s: %s", e.name, causeOf(err))
 	}
 	defer func() { _ = response.Body.Close() }()
-	if response.StatusCode/100 == 2 {
-		return nil
-	}
 	answer, _ := io.ReadAll(io.LimitReader(response.Body, maxAnswer)) // The status says enough.
-	return &statusError{e.name, response.StatusCode, answer}
+	if response.StatusCode/100 == 2 {
+		return answer, nil
+	}
+	return nil, &statusError{e.name, response.StatusCode, answer}
 }
 
 // client reads the CA file each time, so that it can be replaced while ztpflow runs.

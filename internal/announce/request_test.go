@@ -59,7 +59,7 @@ func TestEachHostIsAddressedInItsOwnWay(t *testing.T) {
 		Gitea:  {"/api/v1/repos/ran/fleet/statuses/c1", "Authorization", "token " + secret, "pending", "failure"},
 	} {
 		server := newReceiver(t)
-		host, err := NewGitHost(GitHostOptions{Kind: kind, RepoURL: server.URL + "/ran/fleet.git", GitToken: secret})
+		host, err := NewGitHost(GitHostOptions{Kind: kind, RepoURL: server.URL + "/ran/fleet.git", Branch: "main", GitToken: secret})
 		require.NoError(t, err)
 		for i, state := range []wire.CommitState{wire.CommitPending, wire.CommitSuccess, wire.CommitFailure} {
 			require.NoError(t, host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1", State: state, Description: "a 🐛\nin " + strings.Repeat("ø", 200)}))
@@ -125,4 +125,31 @@ func TestAFailureSaysWhyAndQuotesNeitherAddressNorAnswer(t *testing.T) {
 	webhook := Notify{URL: private.URL, CAFile: caFile}
 	require.NoError(t, webhook.Check())
 	require.NoError(t, webhook.send(t.Context(), wire.Notification{}))
+}
+
+func TestAStatusOnGitLabNamesTheBranchThatIsFollowed(t *testing.T) {
+	for branch, want := range map[string]string{"": "trunk", "production": "production", "refs/heads/lab": "lab"} {
+		server := newReceiver(t)
+		server.answers(http.StatusOK, `{"id": 7, "default_branch": "trunk"}`)
+		host, err := NewGitHost(GitHostOptions{Kind: GitLab, RepoURL: server.URL + "/ran/fleet.git", Branch: branch, GitToken: secret})
+		require.NoError(t, err)
+		require.NoError(t, host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1", State: wire.CommitSuccess}))
+		requests := server.all()
+		require.Equal(t, want, bodyOf[map[string]string](t, requests[len(requests)-1])["ref"])
+		require.Equal(t, branch == "", requests[0].path == "/api/v4/projects/ran%2Ffleet")
+	}
+}
+
+func TestATokenFileIsReadForEachStatus(t *testing.T) {
+	server, file := newReceiver(t), filepath.Join(t.TempDir(), "token")
+	host, err := NewGitHost(GitHostOptions{Kind: GitHub, RepoURL: server.URL + "/ran/fleet.git", GitTokenFile: file})
+	require.NoError(t, err)
+	require.ErrorContains(t, host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1"}), "cannot read the token file")
+	for i, token := range []string{"first", "second"} {
+		require.NoError(t, os.WriteFile(file, []byte(token+"\n"), 0o600))
+		require.NoError(t, host.send(t.Context(), "ztpflow/fleet", wire.CommitStatus{Commit: "c1"}))
+		require.Equal(t, "Bearer "+token, server.all()[i].header.Get("Authorization"))
+	}
+	_, err = NewGitHost(GitHostOptions{Kind: GitHub, RepoURL: "https://git.example.com/ran/fleet.git", API: server.URL, GitTokenFile: file})
+	require.ErrorIs(t, err, ErrNoToken)
 }

@@ -64,17 +64,21 @@ func (m *Mirror) Fetch(ctx context.Context) (head string, err error) {
 	case <-ctx.Done():
 		return "", m.origin.explain(ctx.Err())
 	}
-	id, err := m.update(ctx)
+	from, err := m.origin.withToken()
+	if err != nil {
+		return "", from.explain(err)
+	}
+	id, err := m.update(ctx, from)
 	if errors.Is(err, errDamaged) {
-		id, err = m.update(ctx)
+		id, err = m.update(ctx, from)
 	}
 	if err != nil {
-		return "", m.origin.explain(err)
+		return "", from.explain(err)
 	}
 	return id.String(), nil
 }
 
-func (m *Mirror) update(ctx context.Context) (plumbing.Hash, error) {
+func (m *Mirror) update(ctx context.Context, from origin) (plumbing.Hash, error) {
 	last := m.lastHead()
 	if m.objects.damaged.Load() {
 		if err := m.empty(); err != nil {
@@ -82,7 +86,7 @@ func (m *Mirror) update(ctx context.Context) (plumbing.Hash, error) {
 		}
 		last = plumbing.ZeroHash
 	}
-	head, err := m.download(ctx, last)
+	head, err := m.download(ctx, from, last)
 	if err != nil || head == last {
 		return head, err
 	}
@@ -100,11 +104,11 @@ func (m *Mirror) update(ctx context.Context) (plumbing.Hash, error) {
 }
 
 // download adds a pack with what the mirror lacks. It has a storage of its own, so that no read waits for it.
-func (m *Mirror) download(ctx context.Context, last plumbing.Hash) (head plumbing.Hash, err error) {
+func (m *Mirror) download(ctx context.Context, from origin, last plumbing.Hash) (head plumbing.Hash, err error) {
 	err = catchPanic(func() (err error) {
 		storage := openStorage(m.dir)
 		defer func() { _ = storage.Close() }()
-		head, err = m.origin.download(ctx, storage, last, m.silence)
+		head, err = from.download(ctx, storage, last, m.silence)
 		return err
 	})
 	if err == nil {

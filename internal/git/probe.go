@@ -71,6 +71,9 @@ func Probe(ctx context.Context, r Remote) error {
 		}
 		return nil
 	}
+	if o, err = o.withToken(); err != nil {
+		return o.explain(err)
+	}
 	bounded, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	err = o.watched(bounded, longestSilence, o.listBranches)

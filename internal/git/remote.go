@@ -4,10 +4,13 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/transport"
+
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 // Remote says where a repository is, and how to reach it. The files are read at every
@@ -19,6 +22,8 @@ type Remote struct {
 	Branch string
 	// Username and Token are for https. They override any in the URL.
 	Username, Token string
+	// TokenFile takes the place of Token.
+	TokenFile string
 	// CAFile holds PEM certificates that are trusted beside the system's.
 	CAFile string
 	// SSHKeyFile is a private key with no passphrase. Without one, the SSH agent is asked.
@@ -81,7 +86,7 @@ func parseRemote(r Remote) (origin, error) {
 	case web:
 		if e.Password == "" {
 			// A lone user name is a token, unless a token was given beside it.
-			if o.Token == "" {
+			if o.Token == "" && o.TokenFile == "" {
 				e.User, e.Password = "", e.User
 			}
 			o.secrets = append(o.secrets, e.Password)
@@ -98,4 +103,13 @@ func parseRemote(r Remote) (origin, error) {
 		return o, fmt.Errorf("%s: the protocol %s is not supported; use https, ssh or a local path", o.shown, e.Protocol)
 	}
 	return o, nil
+}
+
+// withToken returns the origin for one exchange, with the token that its file holds now.
+func (o origin) withToken() (_ origin, err error) {
+	if o.TokenFile != "" && o.endpoint.Protocol != "ssh" && o.endpoint.Protocol != "file" {
+		o.Token, err = auth.ReadToken(o.TokenFile)
+		o.secrets = append(slices.Clip(o.secrets), o.Token)
+	}
+	return o, err
 }

@@ -218,3 +218,29 @@ func TestSSHTrustsOnlyKnownHosts(t *testing.T) {
 		require.ErrorContains(t, err, want)
 	}
 }
+
+func TestATokenFileIsReadAtEachFetchAndProbe(t *testing.T) {
+	r := newRepo(t)
+	r.commit("one", "f", "1")
+	remote := serveHTTPS(r, func(w http.ResponseWriter, req *http.Request) bool {
+		_, token, _ := req.BasicAuth()
+		if token == "expired-token" {
+			http.Error(w, token+" is no more", http.StatusNotFound)
+		}
+		return token == "expired-token"
+	})
+	remote.Token, remote.TokenFile = "", tempFile(t, []byte("expired-token\n"))
+	m := open(t, t.TempDir(), remote)
+	_, err := m.Fetch(t.Context())
+	require.ErrorContains(t, err, "*** is no more")
+	require.ErrorContains(t, Probe(t.Context(), remote), "*** is no more")
+
+	require.NoError(t, os.WriteFile(remote.TokenFile, []byte("s3cret\n"), 0o600))
+	require.Equal(t, "1", read(t, fetchTree(t, m), "f"))
+	require.NoError(t, Probe(t.Context(), remote))
+
+	require.NoError(t, os.Remove(remote.TokenFile))
+	_, err = m.Fetch(t.Context())
+	require.ErrorContains(t, err, "cannot read the token file")
+	require.ErrorIs(t, err, ErrUnavailable)
+}

@@ -35,6 +35,7 @@ type accessFlags struct {
 	requireApproval           bool
 	anyLocalUser              bool
 	allowPlain, allowPlainGit bool
+	allowPlainNotify          bool
 	// approvalKeys come from the environment.
 	approvalKeys auth.Keys
 }
@@ -50,6 +51,7 @@ func (a *accessFlags) add(f *pflag.FlagSet) {
 	f.BoolVar(&a.anyLocalUser, "allow-any-local-user", false, "open what has no authentication to every user of this machine")
 	f.BoolVar(&a.allowPlain, "allow-plain-http", false, "take tokens with no TLS beyond loopback, as behind a proxy that has TLS")
 	f.BoolVar(&a.allowPlainGit, "git-allow-plain-http", false, "send credentials to a Git host over plain http beyond loopback")
+	f.BoolVar(&a.allowPlainNotify, "notify-allow-plain-http", false, "the same for $ZTPFLOW_NOTIFY_URL, which is often a token itself")
 }
 
 func (a *accessFlags) authenticates() bool { return a.tokenFile != "" || a.hubTokens }
@@ -99,7 +101,7 @@ func inTheClear(address string) bool {
 func checkPlainGit(r worker.Repo) error {
 	const remedy = "use https, or give --git-allow-plain-http"
 	shown := git.Redact(r.URL)
-	if inTheClear(r.URL) && (r.Token != "" || shown != r.URL) {
+	if inTheClear(r.URL) && (r.Token != "" || r.TokenFile != "" || shown != r.URL) {
 		return badValue("--repo", "%s: its credentials would travel in the clear; %s", shown, remedy)
 	}
 	api := cmp.Or(r.CommitStatusAPI, r.URL)
@@ -152,7 +154,7 @@ func (s *Settings) authenticator(log *zap.Logger) (authenticator, error) {
 		if err != nil {
 			return nil, err
 		}
-		reviews, err := tokens.NewHub(kubeconfig.Config(), s.access.audience)
+		reviews, err := tokens.NewHub(kubeconfig.Config(), s.access.audience, log)
 		if err != nil {
 			return nil, fmt.Errorf("--hub-tokens: %w", err)
 		}

@@ -43,7 +43,7 @@ func TestFlagComesBeforeVariableAndVariableBeforeFile(t *testing.T) {
 
 func TestNoFlagsVariableIsASecretsOrAClients(t *testing.T) {
 	AddFlags(&pflag.FlagSet{}, wholeServer).set.VisitAll(func(f *pflag.Flag) {
-		require.NotRegexp(t, `^ZTPFLOW_(GIT_TOKEN.*|WEBHOOK_SECRET|APPROVAL_KEY|TOKEN|SERVER)$`, variableOf(f.Name))
+		require.NotRegexp(t, `^ZTPFLOW_(GIT_TOKEN.*|COMMIT_STATUS_TOKEN.*|NOTIFY_URL|NOTIFY_SECRET|WEBHOOK_SECRET|APPROVAL_KEY|TOKEN|SERVER)$`, variableOf(f.Name))
 	})
 }
 

@@ -3,6 +3,7 @@ package server
 import (
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -97,4 +98,29 @@ func TestObserverMayReadWhatAWorkerMayAndDoNothingElse(t *testing.T) {
 		return !slices.Contains([]string{"get", "list", "watch"}, strings.Fields(right)[0])
 	})
 	require.ElementsMatch(t, reads, rights("observe/rbac.yaml"))
+}
+
+func TestTheAPIsPodsGetNoTokenOfGit(t *testing.T) {
+	container := manifestsOf[appsv1.Deployment](t, "Deployment", "replicated/api.yaml")[0].Spec.Template.Spec.Containers[0]
+	require.Empty(t, container.EnvFrom)
+	var secrets []string
+	for _, variable := range container.Env {
+		if variable.ValueFrom != nil {
+			require.Equal(t, variable.Name, variable.ValueFrom.SecretKeyRef.Key)
+			require.NotContains(t, variable.Name, "_TOKEN")
+			secrets = append(secrets, variable.Name)
+		}
+	}
+	require.Subset(t, secrets, []string{approvalKeyVariable, "ZTPFLOW_WEBHOOK_SECRET", "ZTPFLOW_NOTIFY_URL", "ZTPFLOW_NOTIFY_SECRET", "TEMPORAL_API_KEY"})
+}
+
+func TestComposeRunsTheTemporalThatTheTestsDo(t *testing.T) {
+	compose, err := os.ReadFile("../../docker-compose.yaml")
+	require.NoError(t, err)
+	module, err := os.ReadFile("../../go.mod")
+	require.NoError(t, err)
+	version := regexp.MustCompile(`go.temporal.io/server v(\S+)`).FindStringSubmatch(string(module))[1]
+	for _, image := range []string{"server", "admin-tools"} {
+		require.Contains(t, string(compose), "image: temporalio/"+image+":"+version+"\n")
+	}
 }

@@ -170,7 +170,7 @@ func (p *process) readiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), probeTimeout)
 	defer cancel()
 	if !p.flags.observe {
-		if _, err := p.temporal.CheckHealth(ctx, nil); err != nil {
+		if err := p.probeTemporal(ctx); err != nil {
 			// Anyone can ask, so the cause is left out. The SDK logs it.
 			http.Error(w, "Temporal does not answer", http.StatusServiceUnavailable)
 			return

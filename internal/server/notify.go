@@ -3,6 +3,8 @@ package server
 import (
 	"errors"
 	"regexp"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -17,6 +19,7 @@ var sourcePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
 func addNotifyFlags(f *pflag.FlagSet, n *worker.Notify) {
 	f.StringVar(&n.Source, "report-as", announce.DefaultSource, "the `name` on notifications and commit statuses; give each hub its own")
 	f.DurationVar(&n.Interval, "notify-interval", announce.DefaultInterval, "least time between two notifications to $ZTPFLOW_NOTIFY_URL")
+	f.StringVar(&n.Format, "notify-format", "", "their `format`: "+strings.Join(announce.Formats, ", ")+" (default: by the URL)")
 	f.StringVar(&n.CAFile, "notify-ca-file", "", "`FILE` with more certificate authorities, for that URL")
 }
 
@@ -28,12 +31,18 @@ func (s *Settings) checkNotify() error {
 	if n.Interval < time.Second {
 		return badValue("--notify-interval", "%s: give a second or more, such as 30s", n.Interval)
 	}
+	if n.Format = strings.ToLower(n.Format); n.Format != "" && !slices.Contains(announce.Formats, n.Format) {
+		return badValue("--notify-format", "%.40q: use one of %s", n.Format, strings.Join(announce.Formats, ", "))
+	}
 	if err := checkFile("--notify-ca-file", n.CAFile); err != nil {
 		return err
 	}
 	n.URL, n.Secret = secretFrom("ZTPFLOW_NOTIFY_URL"), secretFrom("ZTPFLOW_NOTIFY_SECRET")
 	if err := n.Check(); err != nil {
 		return usage.Errorf("ZTPFLOW_NOTIFY_URL: %w", err)
+	}
+	if inTheClear(n.URL) && !s.access.allowPlainNotify {
+		return usage.Errorf("ZTPFLOW_NOTIFY_URL: any token in it would travel in the clear; use https, or give --notify-allow-plain-http")
 	}
 	// An API tells only of outages, since one may be that there is no worker.
 	if !s.parts.Worker {
@@ -61,7 +70,7 @@ func (s *Settings) checkCommitStatus(repo *worker.Repo) error {
 	case errors.Is(err, announce.ErrNoAPI):
 		return badValue("--commit-status", "for repository %s: %w; give --commit-status-api", repo.Name, err)
 	case errors.Is(err, announce.ErrNoToken):
-		return badValue("--commit-status", "for repository %s: %w; set %s", repo.Name, err, variable)
+		return badValue("--commit-status", "for repository %s: %w; set %s, or give --commit-status-secret-file", repo.Name, err, variable)
 	case err != nil:
 		return badValue("--commit-status", "for repository %s: %w", repo.Name, err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 	"github.com/ztpflow/ztpflow/worker"
 )
@@ -23,12 +24,14 @@ func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
 	f.StringArrayVar(&r.Paths, "path", nil, "`folder` to read, or a glob of folders; repeat it for more (default: the top folder)")
 	f.DurationVar(&r.Poll, "poll", worker.DefaultPoll, "time between fetches when no webhook arrives")
 	f.StringVar(&r.Username, "git-username", "", "user name that goes with $ZTPFLOW_GIT_TOKEN")
+	f.StringVar(&r.TokenFile, "git-secret-file", "", "`FILE` with that token, read at each use, in place of the variable")
 	f.StringVar(&r.CAFile, "git-ca-file", "", "`FILE` with more certificate authorities, for https")
 	f.StringVar(&r.SSHKeyFile, "git-ssh-key", "", "`FILE` with the private key, for ssh")
 	f.StringVar(&r.KnownHostsFile, "git-known-hosts", "", "`FILE` with the host keys, for ssh")
 	f.StringVar(&r.SignersFile, "git-signers", "", "`FILE` of OpenPGP and SSH public keys; only commits that they signed are synced")
 	f.StringVar(&r.CommitStatus, "commit-status", "", "set each commit's status on this `kind` of host: github, gitlab, gitea, off")
 	f.StringVar(&r.CommitStatusAPI, "commit-status-api", "", "the repository's `URL` in that host's API (default: derived from --repo)")
+	f.StringVar(&r.CommitStatusTokenFile, "commit-status-secret-file", "", "`FILE` with that API's token, read at each use")
 }
 
 // chooseRepos takes the configuration file's list, or else the one repository of the flags.
@@ -41,6 +44,12 @@ func (s *Settings) chooseRepos(from origins, listed []yamldoc.Field) error {
 	for _, flag := range []string{"repo", "name"} {
 		if s.set.Changed(flag) {
 			return from.explain(badValue("--"+flag, "cannot go with the repos of %s; make it an entry of that list", s.config))
+		}
+	}
+	// One token for all would reach hosts that it was not meant for.
+	for _, flag := range []string{"git-secret-file", "commit-status-secret-file"} {
+		if s.set.Changed(flag) {
+			return from.explain(badValue("--"+flag, "cannot go with the repos of %s; put it in each entry that it is for", s.config))
 		}
 	}
 	for _, entry := range listed {
@@ -86,11 +95,24 @@ func (s *Settings) checkRepo(r worker.Repo) error {
 	}
 	return cmp.Or(
 		checkPositive("--poll", r.Poll),
+		checkTokenFile("--git-secret-file", r.TokenFile),
+		checkTokenFile("--commit-status-secret-file", r.CommitStatusTokenFile),
 		checkFile("--git-ca-file", r.CAFile),
 		checkFile("--git-ssh-key", r.SSHKeyFile),
 		checkFile("--git-known-hosts", r.KnownHostsFile),
 		checkFile("--git-signers", r.SignersFile),
 	)
+}
+
+// checkTokenFile passes an empty path.
+func checkTokenFile(flag, path string) error {
+	if path == "" {
+		return nil
+	}
+	if _, err := auth.ReadToken(path); err != nil {
+		return badFile(flag, "%w", err)
+	}
+	return nil
 }
 
 func (s *Settings) repoNames() (names []string) {

@@ -57,6 +57,13 @@ func (p *process) connectTemporal(ctx context.Context) (err error) {
 	return nil
 }
 
+// probeTemporal names the namespace, since Temporal Cloud refuses gRPC's own health check to an API key.
+func (p *process) probeTemporal(ctx context.Context) error {
+	request := &workflowservice.DescribeNamespaceRequest{Namespace: p.flags.temporal.namespace}
+	_, err := p.temporal.WorkflowService().DescribeNamespace(ctx, request)
+	return err
+}
+
 func (p *process) startEmbedded(ctx context.Context) (address string, err error) {
 	if p.startTemporal == nil {
 		return "", errors.New("this build has no embedded Temporal; give --temporal-address")

@@ -53,6 +53,7 @@ func TestOutsideTemporalIsReachedByItsUsualSettings(t *testing.T) {
 	writePair(t, ours, "first.test")
 	pair, err := tls.LoadX509KeyPair(theirs+".crt", theirs+".key")
 	require.NoError(t, err)
+	// As with an API key on Temporal Cloud, the health service is closed.
 	server := grpc.NewServer(grpc.Creds(credentials.NewTLS(&tls.Config{Certificates: []tls.Certificate{pair}, ClientAuth: tls.RequestClientCert})))
 	frontend := &fakeFrontend{shown: make(chan [3]string, 1)}
 	workflowservice.RegisterWorkflowServiceServer(server, frontend)
@@ -83,6 +84,26 @@ func TestOutsideTemporalIsReachedByItsUsualSettings(t *testing.T) {
 		t.Setenv("TEMPORAL_TLS_SERVER_NAME", "temporal.test")
 		require.Equal(t, [3]string{"fleet", "Bearer open-sesame", ""}, shown(t, settings(t)))
 		require.Equal(t, "typed", shown(t, settings(t, "--temporal-namespace", "typed"))[0])
+	})
+	t.Run("and the process is ready while its namespace answers", func(t *testing.T) {
+		flags := settings(t, "--temporal-address", address, "--temporal-tls-ca-file", theirs+".crt", "--temporal-tls-server-name", "temporal.test")
+		p := testProcess(t, flags)
+		require.NoError(t, p.connectTemporal(t.Context()))
+		<-frontend.shown
+		// The probe's own limit on time would make this depend on the machine's load.
+		require.NoError(t, p.probeTemporal(t.Context()))
+		require.Equal(t, "default", (<-frontend.shown)[0])
+		p.temporal.Close()
+		require.Error(t, p.probeTemporal(t.Context()))
+	})
+	t.Run("an API key in a file that is replaced", func(t *testing.T) {
+		file := configFile(t, "first-key\n")
+		flags := settings(t, "--temporal-address", address, "--temporal-tls-ca-file", theirs+".crt", "--temporal-tls-server-name", "temporal.test",
+			"--temporal-api-key-file", file)
+		require.Equal(t, "Bearer first-key", shown(t, flags)[1])
+		require.NoError(t, os.WriteFile(file, []byte("second-key"), 0o600))
+		require.Equal(t, "Bearer second-key", shown(t, flags)[1])
+		require.NotNil(t, settings(t, "--temporal-address", address, "--temporal-api-key-file", file).temporal.options.ConnectionOptions.TLS)
 	})
 	t.Run("a profile", func(t *testing.T) {
 		t.Setenv("TEMPORAL_PROFILE", "hub")

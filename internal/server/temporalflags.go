@@ -2,6 +2,7 @@ package server
 
 import (
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"net/url"
@@ -12,6 +13,8 @@ import (
 	"github.com/spf13/pflag"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
+
+	"github.com/ztpflow/ztpflow/internal/auth"
 )
 
 var namespacePattern = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,254}$`)
@@ -22,7 +25,7 @@ type temporalFlags struct {
 	port, uiPort              int
 	tls                       bool
 	caFile, certFile, keyFile string
-	serverName                string
+	serverName, apiKeyFile    string
 	// uiURL is empty if Temporal's UI is off, or if nobody said where it is.
 	uiURL string
 	// options are for an outside server. check makes them.
@@ -40,12 +43,13 @@ func (t *temporalFlags) add(f *pflag.FlagSet) {
 	f.StringVar(&t.certFile, "temporal-tls-cert-file", "", "`FILE` with our certificate, for mTLS")
 	f.StringVar(&t.keyFile, "temporal-tls-key-file", "", "`FILE` with its private key")
 	f.StringVar(&t.serverName, "temporal-tls-server-name", "", "the `name` in Temporal's certificate, if the address has another")
+	f.StringVar(&t.apiKeyFile, "temporal-api-key-file", "", "`FILE` with the API key, read at each call, in place of $TEMPORAL_API_KEY")
 }
 
 func (t *temporalFlags) outside() bool { return t.address != "" }
 
 func (t *temporalFlags) wantsTLS() bool {
-	return t.tls || t.caFile+t.certFile+t.keyFile+t.serverName != ""
+	return t.tls || t.caFile+t.certFile+t.keyFile+t.serverName+t.apiKeyFile != ""
 }
 
 func (s *Settings) checkTemporal() error {
@@ -67,7 +71,7 @@ func (s *Settings) checkTemporal() error {
 	case !s.parts.Worker || !s.parts.API:
 		return badValue("--temporal-address", "is missing; give it or TEMPORAL_ADDRESS, or run 'ztpflow serve', which embeds Temporal")
 	case t.wantsTLS():
-		return badValue("--temporal-address", "is missing; the TLS settings are for an outside Temporal")
+		return badValue("--temporal-address", "is missing; the TLS settings and the API key are for an outside Temporal")
 	case min(t.port, t.uiPort) < 0 || max(t.port, t.uiPort) > 65535:
 		return badValue("--temporal-port", "and --ui-port take a number from 0 to 65535")
 	case t.uiPort != 0 && t.uiPort == t.port:
@@ -108,6 +112,7 @@ func (t *temporalFlags) chooseOptions(profile envconfig.ClientConfigProfile, pla
 	err := cmp.Or(
 		checkHostPort("--temporal-address", t.address), checkFile("--temporal-tls-ca-file", t.caFile),
 		checkFile("--temporal-tls-cert-file", t.certFile), checkFile("--temporal-tls-key-file", t.keyFile),
+		checkTokenFile("--temporal-api-key-file", t.apiKeyFile),
 	)
 	switch {
 	case err != nil:
@@ -124,6 +129,10 @@ func (t *temporalFlags) chooseOptions(profile envconfig.ClientConfigProfile, pla
 	profile.Address, profile.Namespace = t.address, t.namespace
 	if t.options, err = profile.ToClientOptions(envconfig.ToClientOptionsRequest{}); err != nil {
 		return fmt.Errorf("cannot use the settings for Temporal: %w; certificates and keys must be PEM", err)
+	}
+	if t.apiKeyFile != "" {
+		read := func(context.Context) (string, error) { return auth.ReadToken(t.apiKeyFile) }
+		t.options.Credentials = client.NewAPIKeyDynamicCredentials(read)
 	}
 	if config, files := t.options.ConnectionOptions.TLS, profile.TLS; config != nil && files != nil && files.ClientCertPath != "" {
 		// A renewed certificate then needs no restart.

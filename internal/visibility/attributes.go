@@ -115,10 +115,12 @@ func unknownAttribute(err error) bool { return errors.As(err, new(*serviceerror.
 
 func (s AttributeSet) addCommand(namespace string) string {
 	command := fmt.Sprintf("temporal operator search-attribute create --namespace %q", namespace)
+	cloud := fmt.Sprintf("tcld namespace search-attributes add --namespace %q", namespace)
 	for _, name := range s.names() {
 		command += fmt.Sprintf(" --name %s --type %s", name, s[name])
+		cloud += fmt.Sprintf(" --search-attribute %s=%s", name, s[name])
 	}
-	return command
+	return command + "\nor, on Temporal Cloud:\n  " + cloud
 }
 
 func cannotAdd(missing AttributeSet, namespace string, cause error) error {

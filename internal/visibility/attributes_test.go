@@ -71,6 +71,7 @@ func TestSaysHowToAddWhatItMayNot(t *testing.T) {
 	const command = `temporal operator search-attribute create --namespace "fleet"`
 	err := EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled), addErr: errDenied}}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpStalled --type Bool")
+	require.ErrorContains(t, err, `tcld namespace search-attributes add --namespace "fleet" --search-attribute ZtpStalled=Bool`)
 	err = EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}, unknownFor: 1}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpKind --type Keyword --name ZtpPhase")
 }

@@ -5,8 +5,10 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
+	"go.uber.org/zap"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,10 +36,11 @@ type Hub struct {
 	rights    authorization.SubjectAccessReviewInterface
 	audiences []string
 	verdicts  cached.TTL[contract.Caller]
+	log       *zap.Logger
 }
 
 // NewHub does not reach the hub. With an audience, only tokens that were issued for it count.
-func NewHub(config *rest.Config, audience string) (*Hub, error) {
+func NewHub(config *rest.Config, audience string, log *zap.Logger) (*Hub, error) {
 	config = rest.CopyConfig(config)
 	config.QPS, config.Burst, config.RateLimiter = reviewsPerSecond, 2*reviewsPerSecond, nil
 	tokens, err := authentication.NewForConfig(config)
@@ -48,7 +51,7 @@ func NewHub(config *rest.Config, audience string) (*Hub, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hub{tokens: tokens.TokenReviews(), rights: rights.SubjectAccessReviews()}
+	h := &Hub{tokens: tokens.TokenReviews(), rights: rights.SubjectAccessReviews(), log: log}
 	if audience != "" {
 		h.audiences = []string{audience}
 	}
@@ -69,6 +72,10 @@ func (h *Hub) review(ctx context.Context, token string) (contract.Caller, error)
 	}, metav1.CreateOptions{})
 	if err != nil {
 		return contract.Caller{}, fmt.Errorf("cannot have the hub review a token: %w", err)
+	}
+	// The hub reports a bad token and an outage of its authenticator alike, and only this text tells them apart.
+	if why := review.Status.Error; why != "" && !review.Status.Authenticated {
+		h.log.Warn("the hub did not accept a token", zap.String("why", contract.Clip(strings.ReplaceAll(why, token, "***"))))
 	}
 	// An authenticator that knows nothing of audiences accepts a token that was meant for others.
 	if !review.Status.Authenticated || h.audiences != nil && !slices.Contains(review.Status.Audiences, h.audiences[0]) {

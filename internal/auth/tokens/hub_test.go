@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	authorizationv1 "k8s.io/api/authorization/v1"
 	"k8s.io/client-go/rest"
@@ -22,8 +24,10 @@ import (
 type fakeHub struct {
 	verbs, audiences []string
 	down             string
-	reviews          int
-	asked            authorizationv1.SubjectAccessReviewSpec
+	// outage is the failure of the hub's own authenticator.
+	outage  string
+	reviews int
+	asked   authorizationv1.SubjectAccessReviewSpec
 }
 
 func (f *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
@@ -36,7 +40,9 @@ func (f *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
 	case strings.HasSuffix(r.URL.Path, "/tokenreviews"):
 		var review authenticationv1.TokenReview
 		err = json.NewDecoder(r.Body).Decode(&review)
-		if f.reviews++; review.Spec.Token == kari {
+		if f.reviews++; f.outage != "" {
+			review.Status.Error = f.outage
+		} else if review.Spec.Token == kari {
 			review.Status = authenticationv1.TokenReviewStatus{Authenticated: true, Audiences: f.audiences, User: authenticationv1.UserInfo{
 				Username: "kari", UID: "7", Groups: []string{"ran"}, Extra: map[string]authenticationv1.ExtraValue{"scopes": {"user:info"}},
 			}}
@@ -52,7 +58,7 @@ func (f *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
 }
 
 func (f *fakeHub) open(t *testing.T, audience string) *Hub {
-	hub, err := NewHub(&rest.Config{Host: "http://hub.invalid", Transport: f, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, audience)
+	hub, err := NewHub(&rest.Config{Host: "http://hub.invalid", Transport: f, ContentConfig: rest.ContentConfig{ContentType: "application/json"}}, audience, zap.NewNop())
 	require.NoError(t, err)
 	return hub
 }
@@ -101,4 +107,13 @@ func TestAnswersAreKeptForTenSecondsAndFailuresNotAtAll(t *testing.T) {
 		require.Equal(t, 2, fake.reviews)
 		require.Equal(t, contract.RoleView, holder(t, hub, kari).Role)
 	})
+}
+
+func TestWhyTheHubDidNotAcceptATokenIsLogged(t *testing.T) {
+	hub := (&fakeHub{outage: "[invalid bearer token, oauth server: connection refused while checking " + kari + "]"}).open(t, "")
+	core, logs := observer.New(zap.WarnLevel)
+	hub.log = zap.New(core)
+	require.Zero(t, holder(t, hub, kari))
+	require.Equal(t, 1, logs.Len())
+	require.Equal(t, "[invalid bearer token, oauth server: connection refused while checking ***]", logs.All()[0].ContextMap()["why"])
 }
