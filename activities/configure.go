@@ -7,9 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
-	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -35,8 +33,14 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 
 	judge := &policyJudge{Units: u, PolicyWait: wait}
 	// Nobody watched before this moment, so a soak starts here.
-	started, approved, obstacle := time.Now(), time.Time{}, ""
+	started, tended := time.Now(), time.Time{}
 	for {
+		if wait.Known.Enforce && (judge.operators.Of == nil || time.Since(tended) >= policyInterval) {
+			if err := judge.tendOperators(ctx); err != nil {
+				return wire.PolicyStep{}, err
+			}
+			tended = time.Now()
+		}
 		soaked := wait.Known.Soak > 0 && time.Since(started) >= wait.Known.Soak
 		step, err := judge.step(ctx, u.Hub.Cache, soaked)
 		if err == nil && outdatedBy(wait, step, time.Since(started)) {
@@ -45,14 +49,7 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 		if err != nil || outdatedBy(wait, step, time.Since(started)) {
 			return step, err
 		}
-		if wait.Known.Enforce && time.Since(approved) >= policyInterval {
-			approved, obstacle = time.Now(), ""
-			// A cluster that is out of reach is no reason to stop waiting, so a failure only shows in the progress.
-			if err := u.approve(ctx, wait); err != nil {
-				obstacle = "; cannot approve its InstallPlans: " + err.Error()
-			}
-		}
-		progress.report(policyProgress(wait, step, obstacle))
+		progress.report(policyProgress(wait, step))
 		if err := pause(ctx, changed, policyInterval); err != nil {
 			return wire.PolicyStep{}, err
 		}
@@ -69,99 +66,11 @@ func outdatedBy(w wire.PolicyWait, step wire.PolicyStep, waited time.Duration) b
 }
 
 // policyProgress is empty while the workflow's own message holds.
-func policyProgress(w wire.PolicyWait, step wire.PolicyStep, obstacle string) contract.Progress {
-	if obstacle == "" && step.Waves.Message == w.Known.Message {
+func policyProgress(w wire.PolicyWait, step wire.PolicyStep) contract.Progress {
+	if step.Waves.Message == w.Known.Message {
 		return contract.Progress{}
 	}
-	return contract.Progress{Message: contract.Clip(step.Waves.Message + obstacle)}
-}
-
-// policyJudge remembers which policies Git places on a site, for as long as neither the commit
-// nor the cluster changes.
-type policyJudge struct {
-	*Units
-	wire.PolicyWait
-
-	commit, clusterVersion string
-	expected               []policy.Expected
-	unknown                []contract.Problem
-}
-
-func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool) (wire.PolicyStep, error) {
-	step := wire.PolicyStep{Deadline: j.Deadlines.Policy}
-	cluster, err := through.Get(ctx, kube.ClusterRef(j.Unit.Name))
-	if err != nil {
-		return step, err
-	}
-	if cluster == nil {
-		step.Waves = j.Known.Interrupted("ManagedCluster " + j.Unit.Name + " does not exist")
-		return step, nil
-	}
-	if len(j.Only) == 0 {
-		if step.Configured = cluster.Configured(); step.Configured {
-			return step, nil
-		}
-		if talm, err := j.RunsTALM(ctx); talm || err != nil {
-			const why = "TALM runs on this hub and enforces the site's policies; waiting for it to label the cluster ztp-done"
-			step.Waves = j.Known.Interrupted(why)
-			return step, err
-		}
-	}
-	if err := j.expect(ctx, cluster, through == kube.Reader(j.Hub)); err != nil {
-		return step, err
-	}
-	if len(j.unknown) > 0 {
-		step.Waves = j.Known.Interrupted("a policy file that may apply to this site has an error: " + j.unknown[0].String())
-		return step, nil
-	}
-	walk := policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked}
-	step.Waves, err = policy.ReadWaves(ctx, through, j.expected, walk)
-	return step, err
-}
-
-// expect goes by the newest commit, since a site's policies may come after the site.
-func (j *policyJudge) expect(ctx context.Context, cluster *kube.Record, live bool) error {
-	repo, err := j.repo(j.Repo)
-	if err != nil {
-		return err
-	}
-	commit, err := j.pinnedHead(ctx, j.Repo, live)
-	if err != nil || commit == j.commit && cluster.ResourceVersion == j.clusterVersion && !contract.AnyProvisional(j.unknown) {
-		return err
-	}
-	newest, err := repo.Catalog(ctx, commit)
-	if err != nil {
-		return err
-	}
-	policies, unknown := newest.PoliciesFor(placement.Cluster{Name: cluster.Name, Labels: cluster.Labels})
-	j.commit, j.clusterVersion, j.expected, j.unknown = commit, cluster.ResourceVersion, nil, contract.Errors(unknown)
-	for _, placed := range policies {
-		j.expected = append(j.expected, policy.Expect(placed.Object.Unstructured, placed.PlacementKind))
-	}
-	return nil
-}
-
-// approve approves the InstallPlans of the current policy, which enforcing a Subscription does not.
-func (u *Units) approve(ctx context.Context, wait wire.PolicyWait) error {
-	subscriptions, err := policy.EnforcedSubscriptions(ctx, u.Hub, wait.Unit.Name, wait.Known.Current)
-	if len(subscriptions) == 0 {
-		return err
-	}
-	cluster, err := NewUpgrades(u.Environment).connect(ctx, wait.Unit.Name)
-	if err != nil {
-		return err
-	}
-	defer cluster.Close()
-	for _, subscription := range subscriptions {
-		plan, err := cluster.ApprovePlan(ctx, subscription.Namespace, subscription.Name)
-		if err != nil {
-			return err
-		}
-		if plan != "" {
-			u.logFor(wait.Unit).Info("approved an InstallPlan", zap.Stringer("subscription", subscription), zap.String("plan", plan))
-		}
-	}
-	return nil
+	return contract.Progress{Message: step.Waves.Message}
 }
 
 // Enforce makes the given policy the only one that is enforced on the site, and returns it.
@@ -174,6 +83,14 @@ func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef
 	}
 	u.logFor(e.Unit).Info("enforcing", zap.Stringer("policy", e.Policy))
 	return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy))
+}
+
+// FindTALM reports whether TALM configures new sites, which a pause does not stop.
+func (u *Units) FindTALM(ctx context.Context, _ wire.Owner) (bool, error) { return u.RunsTALM(ctx) }
+
+// RestartTALM has TALM start again on a site that it has given up.
+func (u *Units) RestartTALM(ctx context.Context, site wire.Owner) (struct{}, error) {
+	return struct{}{}, sorted(apply.RestartTALM(ctx, u.Hub, site))
 }
 
 // MarkConfigured withdraws all enforcement, labels the cluster ztp-done, and observes the result.

@@ -40,7 +40,7 @@ rules:
     resources: [managedclusters, placements, managedclustersetbindings]
     verbs: [get, list, watch, create, patch, update, delete]
   - apiGroups: [cluster.open-cluster-management.io]
-    resources: [placementdecisions]
+    resources: [placementdecisions, managedclustersets]
     verbs: [get, list, watch]
   - apiGroups: [agent.open-cluster-management.io]
     resources: [klusterletaddonconfigs]
@@ -64,6 +64,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments]
     verbs: [get, list]
+  # To show how far TALM is with a new site, and to have it start again on `site retry` once it has timed out.
+  - apiGroups: [ran.openshift.io]
+    resources: [clustergroupupgrades]
+    verbs: [get, list, watch, delete]
   # To see that the hub is not passive, or being restored.
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [restores]

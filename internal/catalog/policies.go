@@ -17,6 +17,7 @@ type Policy struct {
 	Object render.Object
 	// PlacementKind is "Placement" or "PlacementRule".
 	PlacementKind string
+	placement.Verdict
 }
 
 // policyIndex holds where the policies of all units go, and the sets that cannot be rendered.
@@ -38,14 +39,23 @@ type failedSet struct {
 	problems []contract.Problem
 }
 
-// PoliciesFor returns the enabled Policies that a PlacementBinding in Git places on a cluster,
-// by namespace and name. It leaves out those whose placement labels cannot decide. unknown
-// holds the errors of what fails to load or render, and may bind the cluster.
+// PoliciesFor returns those of CandidatesFor that are certain.
 func (c *Catalog) PoliciesFor(cluster placement.Cluster) (policies []Policy, unknown []contract.Problem) {
+	policies, unknown = c.CandidatesFor(cluster)
+	return slices.DeleteFunc(policies, func(p Policy) bool { return p.Chance != placement.Certain }), unknown
+}
+
+// UsesClusterSets reports whether the hub's cluster sets have a say in where any policy goes.
+func (c *Catalog) UsesClusterSets() bool { return c.policies().UsesSets }
+
+// CandidatesFor returns the enabled Policies that a PlacementBinding in Git may place on a cluster, by namespace
+// and name. unknown holds the errors of what fails to load or render, and may bind the cluster.
+func (c *Catalog) CandidatesFor(cluster placement.Cluster) (policies []Policy, unknown []contract.Problem) {
 	cluster = cluster.WithHubLabels()
 	index := c.policies()
-	seen := map[identity]bool{}
-	for _, placed := range index.On(cluster) {
+	seen, candidates := map[identity]bool{}, index.On(cluster)
+	slices.SortStableFunc(candidates, func(a, b placement.Policy) int { return cmp.Compare(b.Chance, a.Chance) })
+	for _, placed := range candidates {
 		id, owner := policyID(placed), index.owners[placed.Outline]
 		if seen[id] {
 			continue
@@ -54,11 +64,11 @@ func (c *Catalog) PoliciesFor(cluster placement.Cluster) (policies []Policy, unk
 		object, problems := c.policyObject(owner, id)
 		unknown = append(unknown, problems...)
 		if len(problems) == 0 {
-			policies = append(policies, Policy{owner.ID, object, placed.PlacementKind})
+			policies = append(policies, Policy{owner.ID, object, placed.PlacementKind, placed.Verdict})
 		}
 	}
 	for _, set := range index.failed {
-		if set.binding.Unknown || set.binding.Matches(cluster.Labels) {
+		if placement.MayBind(set.binding, cluster) {
 			unknown = append(unknown, set.problems...)
 		}
 	}

@@ -42,6 +42,10 @@ func fakeHub(t *testing.T, kinds []contract.ObjectKind, rules []rbacv1.PolicyRul
 			_ = json.NewEncoder(w).Encode(review)
 			return
 		}
+		if strings.HasSuffix(r.URL.Path, "/managedclusters") {
+			_, _ = w.Write([]byte(`{"apiVersion": "meta.k8s.io/v1", "kind": "PartialObjectMetadataList"}`))
+			return
+		}
 		var list metav1.APIResourceList
 		for _, kind := range append(kinds, contract.ObjectKind{APIVersion: "v1", Kind: "Service"}, kube.Namespace) {
 			if strings.HasSuffix(r.URL.Path, "/"+kind.APIVersion) {

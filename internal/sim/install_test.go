@@ -18,9 +18,11 @@ func installEndsInAnAvailableCluster(s site) {
 	s.await(kinds.ManagedCluster, "SITE", "spec.taints", "")
 	s.awaitPart(kinds.BareMetalHost, "node1", "metadata.annotations", "baremetalhost.metal3.io/paused")
 	s.awaitEvents(`install started.*install completed.*imported`)
+	s.await(kinds.ManagedCluster, "SITE", "metadata.labels.vendor", "OpenShift")
 
 	mc := s.get(kinds.ManagedCluster, "SITE")
 	assert.JSONEq(s, s.expand(`{"site": "SITE", "name": "SITE", "cloud": "Other", "vendor": "OpenShift", "openshiftVersion": "4.18.5",
+		"openshiftVersion-major": "4", "openshiftVersion-major-minor": "4.18", "clusterID": "`+mc.text("status.clusterClaims.0.value")+`",
 		"cluster.open-cluster-management.io/clusterset": "default"}`), mc.text("metadata.labels"))
 	assert.Contains(s, mc.text("metadata.managedFields"), `"manager":"controller","operation":"Update"`)
 	assert.Equal(s, "true", s.get(kinds.ClusterDeployment, "SITE").text("spec.installed"))

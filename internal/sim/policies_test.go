@@ -3,6 +3,7 @@ package sim_test
 import (
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 
@@ -186,4 +187,38 @@ func hubTemplatesMakeAReplicaDiffer(s site) {
 	s.apply(cluster, policies, policy("base", configMap("<{{hub .ManagedClusterName hub}}>"), ""), rule, binding("site", byRule, onPolicy, ""))
 	s.awaitPart(kinds.Policy, s.replica(), "spec.policy-templates.0.objectDefinition.spec.object-templates.0.objectDefinition.data.value", "<SITE-")
 	s.stays(kinds.Policy, s.replica(), "metadata.generation", "1")
+}
+
+func labelsAndClaimsComeAfterAvailable(s site) {
+	s.patch(kinds.Namespace, "SITE", `metadata: {annotations: {spoke.sandbox.ztpflow.io/add-on: silent}}`)
+	s.apply(policies, policy("base", configMap("one"), ""),
+		`{kind: ManagedClusterSetBinding, metadata: {namespace: SITE-p, name: global}, spec: {clusterSet: global}}`,
+		`{kind: Placement, metadata: {namespace: SITE-p, name: site}, spec: {predicates: [{requiredClusterSelector: {labelSelector: {matchLabels: {site: SITE}},
+			claimSelector: {matchExpressions: [{key: version.openshift.io, operator: In, values: [4.18.5]}]}}}]}}`,
+		binding("site", `{apiGroup: cluster.open-cluster-management.io, kind: Placement, name: site}`, onPolicy, ""))
+	s.install()
+	s.stays(kinds.ManagedCluster, "SITE", "metadata.labels.vendor", "auto-detect")
+	assert.Nil(s, s.get(kinds.Policy, s.replica()))
+
+	s.patch(kinds.Namespace, "SITE", `metadata: {annotations: {spoke.sandbox.ztpflow.io/add-on: null}}`)
+	s.await(kinds.ManagedCluster, "SITE", "metadata.labels.openshiftVersion-major-minor", "4.18")
+	s.await(kinds.Policy, s.replica(), verdict, "NonCompliant")
+}
+
+func replicaGoesOnEnforcingIfThePlacementGoesWithTheBinding(s site) {
+	s.installWithPolicy(configMap("one"))
+	// The propagator may be quick enough now and then.
+	s.until(func(t *assert.CollectT) {
+		s.apply(strings.Replace(rule, "name: site", "name: own", 1), binding("enforce", strings.Replace(byRule, "site", "own", 1), onPolicy, override))
+		s.awaitPart(kinds.Policy, root, "status.placement", `"enforce"`)
+		s.await(kinds.Policy, s.replica(), "spec.remediationAction", "enforce")
+		s.await(kinds.Policy, root, verdict, "Compliant")
+		s.delete(kinds.PlacementBinding, "SITE-p/enforce")
+		s.delete(kinds.PlacementRule, "SITE-p/own")
+		s.await(kinds.Policy, root, "status.placement.1", "")
+		time.Sleep(10 * step)
+		assert.Equal(t, "enforce", s.get(kinds.Policy, s.replica()).text("spec.remediationAction"))
+	})
+	s.apply(policy("base", configMap("two"), ""))
+	s.await(kinds.Policy, s.replica(), "spec.remediationAction", "")
 }

@@ -48,6 +48,7 @@ var scenarios = []func(site){
 	policyCompliesOnlyOnceEnforced, restrictedBindingPlacesNothing, placementNeedsSetBindingAndTolerations,
 	policySetBindsItsMembers, verdictGoesStaleWhileTheSpokeIsSilent, policyNeverComplies, policyFlapsOnce,
 	subscriptionWaitsForApproval, dependencyKeepsAPolicyPending, hubTemplatesMakeAReplicaDiffer,
+	labelsAndClaimsComeAfterAvailable, replicaGoesOnEnforcingIfThePlacementGoesWithTheBinding,
 }
 
 func TestSandbox(t *testing.T) {

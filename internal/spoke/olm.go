@@ -21,6 +21,15 @@ func (c *Client) ApprovePlan(ctx context.Context, namespace, subscription string
 	return c.approve(ctx, namespace, s.Plan)
 }
 
+// ReadOperator reads a Subscription, with its pending plan and its installed CSV. A cluster without OLM has none.
+func (c *Client) ReadOperator(ctx context.Context, namespace, subscription string) (upgrade.OLMSnapshot, error) {
+	s, err := c.olmSnapshot(ctx, contract.UpgradeSubscription{Namespace: namespace, Name: subscription})
+	if errors.Is(err, errNotServed) {
+		return upgrade.OLMSnapshot{}, nil
+	}
+	return s, err
+}
+
 // ApproveTowards is ApprovePlan for a plan that leads to the expected CSV, and not past it.
 func (c *Client) ApproveTowards(ctx context.Context, want contract.UpgradeSubscription) (approved string, err error) {
 	s, err := c.olmSnapshot(ctx, want)

@@ -134,7 +134,7 @@ func TestARequestWritesEveryFieldAndLeavesNoConnection(t *testing.T) {
 	api := serve(t, steady())
 	require.ErrorContains(t, api.RequestUpdate(t.Context(), contract.UpgradeRequest{To: "4.18.7"}, "4.18.7"), "not offered")
 	require.NoError(t, api.RequestUpdate(t.Context(), contract.UpgradeRequest{To: "4.18.6"}, "4.18.6"))
-	require.Equal(t, 1, api.asked(`{"metadata":{"resourceVersion":"7"},"spec":{"desiredUpdate":{"version":"4.18.6","image":"new","force":false}}} as [admin]`))
+	require.Equal(t, 1, api.asked(`{"metadata":{"resourceVersion":"7"},"spec":{"desiredUpdate":{"version":"4.18.6","image":"new","force":false,"architecture":null}}} as [admin]`))
 
 	_, err := api.Withdraw(t.Context(), "4.18.9")
 	require.NoError(t, err)

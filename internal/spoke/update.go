@@ -24,7 +24,19 @@ type channelSpec struct {
 
 type updateSpec struct {
 	// DesiredUpdate is removed if it is nil.
-	DesiredUpdate *upgrade.DesiredUpdate `json:"desiredUpdate"`
+	DesiredUpdate *updateRequest `json:"desiredUpdate"`
+}
+
+type updateRequest struct {
+	upgrade.DesiredUpdate
+	// Architecture is always null. A move to multi-arch leaves a value there, beside which the API refuses an image.
+	Architecture *string `json:"architecture"`
+}
+
+// Ping returns why the cluster's API does not answer, or nil.
+func (c *Client) Ping(ctx context.Context) error {
+	_, err := c.clusterVersion(ctx)
+	return err
 }
 
 // SetChannel chooses the cluster's update graph.
@@ -44,7 +56,7 @@ func (c *Client) RequestUpdate(ctx context.Context, request contract.UpgradeRequ
 		return fmt.Errorf("preflight no longer passes: %s", strings.Join(obstacles, "; "))
 	}
 	release := upgrade.Release{Version: target, Image: cmp.Or(upgrade.Image(request, target), cv.ImageOf(target))}
-	want := upgrade.DesiredUpdate{Release: release, Force: request.Force}
+	want := updateRequest{DesiredUpdate: upgrade.DesiredUpdate{Release: release, Force: request.Force}}
 	if err := c.acknowledge(ctx, s, request.Acknowledge); err != nil {
 		return err
 	}
@@ -67,7 +79,7 @@ func (c *Client) acknowledge(ctx context.Context, s upgrade.Snapshot, asked []st
 	return patch(ctx, c, adminAcksPath, mergePatch[*struct{}]{Data: acks})
 }
 
-func (c *Client) setDesiredUpdate(ctx context.Context, cv upgrade.ClusterVersion, want *upgrade.DesiredUpdate) error {
+func (c *Client) setDesiredUpdate(ctx context.Context, cv upgrade.ClusterVersion, want *updateRequest) error {
 	return patch(ctx, c, versionPath, mergePatch[*updateSpec]{
 		Metadata: patchMetadata{ResourceVersion: cv.Metadata.ResourceVersion},
 		Spec:     &updateSpec{want},
@@ -98,9 +110,9 @@ func (c *Client) Withdraw(ctx context.Context, target string) (started bool, err
 	return cv.Started(target), err
 }
 
-// HoldPools pauses every pool but master. One that someone else has paused stays theirs.
+// HoldPools pauses every pool that the control plane does not wait for. One that someone else has paused stays theirs.
 func (c *Client) HoldPools(ctx context.Context, upgradeID string) error {
-	return c.pausePools(ctx, &upgradeID, func(p upgrade.Pool) bool { return p.Metadata.Name != "master" && !p.Spec.Paused })
+	return c.pausePools(ctx, &upgradeID, func(p upgrade.Pool) bool { return !p.Required() && !p.Spec.Paused })
 }
 
 // ReleasePools unpauses every pool that an upgrade has paused.

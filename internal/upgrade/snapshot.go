@@ -32,6 +32,7 @@ type Metadata struct {
 	Name            string            `json:"name"`
 	Generation      int64             `json:"generation"`
 	ResourceVersion string            `json:"resourceVersion"`
+	Labels          map[string]string `json:"labels"`
 	Annotations     map[string]string `json:"annotations"`
 }
 
@@ -173,6 +174,12 @@ type Pool struct {
 		UpdatedMachineCount int           `json:"updatedMachineCount"`
 		Conditions          Conditions    `json:"conditions"`
 	} `json:"status"`
+}
+
+// Required reports whether the control plane's update waits for the pool, as it does for an arbiter's.
+func (p Pool) Required() bool {
+	_, labelled := p.Metadata.Labels["operator.machineconfiguration.openshift.io/required-for-upgrade"]
+	return labelled || p.Metadata.Name == "master"
 }
 
 // Held reports whether an upgrade paused the pool.

@@ -87,6 +87,41 @@ func JudgeSubscription(s OLMSnapshot, want contract.UpgradeSubscription) wire.Su
 	return v
 }
 
+// InstalledCSV is empty until OLM has installed one.
+func (s OLMSnapshot) InstalledCSV() string {
+	if s.Subscription == nil {
+		return ""
+	}
+	return s.Subscription.Status.InstalledCSV
+}
+
+// IsAt reports whether a CSV is named, and is the installed one.
+func (s OLMSnapshot) IsAt(csv string) bool { return csv != "" && s.InstalledCSV() == csv }
+
+// Unsettled says what OLM has left to do for a Subscription, or "". It has nothing left at the head of the channel,
+// or at the pinned CSV if there is one. Just after a change, OLM may not know yet that it has.
+func (s OLMSnapshot) Unsettled(pinned string) string {
+	if s.Subscription == nil {
+		return "the cluster has no such Subscription"
+	}
+	status := s.Subscription.Status
+	busy, isBusy := status.Conditions.firstTrue("ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "BundleUnpacking")
+	switch atPin := s.IsAt(pinned); {
+	case !atPin && isBusy:
+		return busy.describe()
+	case !atPin && s.Plan != nil:
+		return fmt.Sprintf("the plan %s for %s needs approval", s.Plan.Metadata.Name, status.CurrentCSV)
+	case !atPin && (status.State != "AtLatestKnown" || status.InstalledCSV != status.CurrentCSV):
+		return "its state is " + cmp.Or(status.State, "not reported yet")
+	case s.Installed == nil:
+		return cmp.Or(status.InstalledCSV, "its CSV") + " does not exist yet"
+	case s.Installed.Status.Phase != "Succeeded":
+		return fmt.Sprintf("%s is %s", status.InstalledCSV, cmp.Or(s.Installed.Status.Phase, "new"))
+	default:
+		return ""
+	}
+}
+
 var olmTroubles = []string{"ResolutionFailed", "InstallPlanFailed", "BundleUnpackFailed", "InstallPlanMissing", "CatalogSourcesUnhealthy"}
 
 // leadsTo reports whether a CSV is the wanted one, or an earlier version of the same operator.

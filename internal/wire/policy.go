@@ -28,6 +28,8 @@ type Waves struct {
 	Outdated []string `json:"outdated,omitempty"`
 	// Distrusted identifies the policy of a rollout whose earlier verdicts are all among those.
 	Distrusted string `json:"distrusted,omitempty"`
+	// Decided is true once the hub has had time to place the policies that Git cannot tell of.
+	Decided bool `json:"decided,omitempty"`
 	// Offline is true while the hub does not hear from the cluster.
 	Offline bool `json:"offline,omitempty"`
 
@@ -72,6 +74,8 @@ type PolicyStep struct {
 	// Configured is true if the cluster has got ztp-done from somebody else.
 	Configured bool          `json:"configured,omitempty"`
 	Deadline   time.Duration `json:"deadline"`
+	// TALMTimedOut is true if TALM configures the site, and has given up.
+	TALMTimedOut bool `json:"talmTimedOut,omitempty"`
 }
 
 // Enforcement names the one policy to enforce on a site. With none, all is withdrawn.

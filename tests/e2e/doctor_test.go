@@ -5,6 +5,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/doctor"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
@@ -21,12 +22,15 @@ func TestDoctorPassesAWorkingSetupAndNamesEachFaultOfABrokenOne(t *testing.T) {
 		return statuses, fixes
 	}
 	e.Repo.Sync(t).OK(t)
+	e.Await(t, contract.Site("examined"), contract.Ready)
 	want := map[string]doctor.Status{"git": doctor.OK, "files": doctor.OK, "reference": doctor.OK, "hub": doctor.OK, "apis": doctor.OK, "rights": doctor.Skipped, "data": doctor.OK, "temporal": doctor.OK}
+	want["talm"], want["clusters"] = doctor.OK, doctor.OK
 	if h.Stock(t) {
 		want["rights"] = doctor.OK
 	}
 	statuses, fixes := byCheck(e.Doctor(t, "-o", "json").OK(t))
 	require.Equal(t, want, statuses, fixes)
+	require.Contains(t, fixes["clusters"], "examined")
 
 	// The hub serves one of these kinds but deploy/ grants no right to it, and does not serve the other.
 	e.Repo.Add(t, h.Plain{Folder: "more", YAML: h.Documents(h.CRD("example.com", "v1", "Gadget"), "apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: one, namespace: default}\n")})

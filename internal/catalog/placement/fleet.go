@@ -1,24 +1,10 @@
 package placement
 
 import (
-	"maps"
 	"slices"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
-
-// Cluster is a cluster as placements see it.
-type Cluster struct {
-	Name   string
-	Labels map[string]string
-}
-
-// WithHubLabels adds the labels that the hub gives every cluster.
-func (c Cluster) WithHubLabels() Cluster {
-	labels := map[string]string{"name": c.Name, clusterSetLabel: "default"}
-	maps.Copy(labels, c.Labels)
-	return Cluster{c.Name, labels}
-}
 
 type label struct{ key, value string }
 
@@ -43,15 +29,18 @@ func newFleet(clusters []Cluster) fleet {
 
 // maySelect tells whether a placement selects some cluster, or labels cannot rule that out.
 func (f fleet) maySelect(p *choice, unknowable func(label string) bool) bool {
+	if p.limited {
+		return true
+	}
 	if len(p.names) > 0 {
 		return slices.ContainsFunc(p.names, func(name string) bool { return unknowable(name) || len(f.byLabel[label{"name", name}]) > 0 })
 	}
-	if len(p.selectors.Selectors) == 0 || len(p.sets) > 0 {
-		return true
-	}
-	for _, selector := range p.selectors.Selectors {
+	for _, t := range p.terms {
+		if len(p.sets) > 0 || !t.byLabelsAlone() {
+			return true
+		}
 		candidates := f.all
-		for _, r := range requirements(selector) {
+		for _, r := range requirements(t.labels.Selectors[0]) {
 			if r.Operator != metav1.LabelSelectorOpNotIn && r.Operator != metav1.LabelSelectorOpDoesNotExist &&
 				(unknowable(r.Key) || r.Key == "name" && slices.ContainsFunc(r.Values, unknowable)) {
 				return true
@@ -61,7 +50,7 @@ func (f fleet) maySelect(p *choice, unknowable func(label string) bool) bool {
 				candidates = f.byLabel[label{r.Key, r.Values[0]}]
 			}
 		}
-		if slices.ContainsFunc(candidates, p.selects) {
+		if slices.ContainsFunc(candidates, func(c Cluster) bool { return t.labels.Matches(c.Labels) }) {
 			return true
 		}
 	}

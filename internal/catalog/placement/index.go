@@ -6,7 +6,13 @@ import (
 )
 
 // Index joins the bindings of some outlines with their placements and policies.
-type Index []bound
+type Index struct {
+	bound []bound
+	// sets has the cluster sets that are bound to each namespace.
+	sets map[string][]string
+	// UsesSets is true if any policy is bound through a Placement.
+	UsesSets bool
+}
 
 type bound struct {
 	choice   *choice
@@ -20,11 +26,13 @@ type Policy struct {
 	Outline int
 	// PlacementKind is "Placement" or "PlacementRule".
 	PlacementKind string
+	Verdict
 }
 
 // NewIndex joins outlines, since a binding, its placement and its policies may each be in another.
 func NewIndex(outlines []*Outline) (index Index) {
 	all, holders := NewOutline(nil), map[ref]int{}
+	index.sets = map[string][]string{}
 	for i, o := range outlines {
 		for id, enabled := range o.policies {
 			if enabled {
@@ -34,16 +42,20 @@ func NewIndex(outlines []*Outline) (index Index) {
 		maps.Copy(all.sets, o.sets)
 		maps.Copy(all.placements, o.placements)
 		all.bindings = append(all.bindings, o.bindings...)
+		for _, b := range o.setBindings {
+			index.sets[b.namespace] = append(index.sets[b.namespace], b.name)
+		}
 	}
 	for _, b := range all.bindings {
 		entry := bound{choice: all.placements[b.placement]}
 		for _, id := range all.members(b.subjects) {
 			if holder, ok := holders[id]; ok {
-				entry.policies = append(entry.policies, Policy{id.namespace, id.name, holder, b.placement.kind})
+				policy := Policy{Namespace: id.namespace, Name: id.name, Outline: holder, PlacementKind: b.placement.kind}
+				entry.policies = append(entry.policies, policy)
 			}
 		}
 		if entry.choice != nil {
-			index = append(index, entry)
+			index.bound, index.UsesSets = append(index.bound, entry), index.UsesSets || entry.choice.setsOf != ""
 		}
 	}
 	return index
@@ -63,11 +75,14 @@ func (o *Outline) members(subjects []ref) []ref {
 	return policies
 }
 
-// On returns the policies that are placed on a cluster, once for each binding. It leaves out those whose placement labels cannot decide.
+// On returns the policies that have any chance to be placed on a cluster, once for each binding.
 func (x Index) On(cluster Cluster) (policies []Policy) {
-	for _, b := range x {
-		if b.choice.selects(cluster) {
-			policies = append(policies, b.policies...)
+	for _, b := range x.bound {
+		verdict := b.choice.judge(cluster, x.sets)
+		for i := 0; i < len(b.policies) && verdict.Chance != Never; i++ {
+			policy := b.policies[i]
+			policy.Verdict = verdict
+			policies = append(policies, policy)
 		}
 	}
 	return policies
@@ -77,7 +92,7 @@ func (x Index) On(cluster Cluster) (policies []Policy) {
 // A placement that asks for a label in unknowable is not decided.
 func (x Index) Unplaced(clusters []Cluster, unknowable func(label string) bool) (policies []Policy) {
 	fleet, placed := newFleet(clusters), map[[2]string]bool{}
-	for _, b := range x {
+	for _, b := range x.bound {
 		policies = append(policies, b.policies...)
 		if fleet.maySelect(b.choice, unknowable) {
 			for _, p := range b.policies {

@@ -2,8 +2,6 @@
 package placement
 
 import (
-	"slices"
-
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 
@@ -23,7 +21,8 @@ type ref struct{ group, kind, namespace, name string }
 // Concerns tells whether objects of a kind have a say in which policy goes where.
 func Concerns(group, kind string) bool {
 	return group == policyGroup && (kind == "Policy" || kind == "PolicySet" || kind == "PlacementBinding") ||
-		group == placementGroup && kind == "Placement" || group == placementRuleGroup && kind == "PlacementRule"
+		group == placementGroup && (kind == "Placement" || kind == "ManagedClusterSetBinding") ||
+		group == placementRuleGroup && kind == "PlacementRule"
 }
 
 // Outline is what some objects say about which policy goes where.
@@ -33,6 +32,8 @@ type Outline struct {
 	sets       map[ref][]string
 	placements map[ref]*choice
 	bindings   []binding
+	// setBindings each have the name of their cluster set, as the hub demands.
+	setBindings []ref
 }
 
 // NewOutline returns the outline of some objects.
@@ -46,25 +47,7 @@ func NewOutline(objects []render.Object) *Outline {
 
 // Len counts the objects that the outline holds.
 func (o *Outline) Len() int {
-	return len(o.policies) + len(o.sets) + len(o.placements) + len(o.bindings)
-}
-
-// choice is how a Placement or a PlacementRule selects clusters. One that labels cannot decide selects none.
-type choice struct {
-	selectors render.Binding
-	// names, if any, decide in place of the selectors.
-	names []string
-	sets  []string
-}
-
-func (p *choice) selects(c Cluster) bool {
-	if len(p.names) > 0 {
-		return slices.Contains(p.names, c.Name)
-	}
-	if len(p.sets) > 0 && !slices.Contains(p.sets, "global") && !slices.Contains(p.sets, c.Labels[clusterSetLabel]) {
-		return false
-	}
-	return p.selectors.Matches(c.Labels)
+	return len(o.policies) + len(o.sets) + len(o.placements) + len(o.bindings) + len(o.setBindings)
 }
 
 type binding struct {
@@ -77,7 +60,7 @@ type named struct {
 	Name string `json:"name"`
 }
 
-// policyFields holds the fields that we read of all five kinds.
+// policyFields holds the fields that we read of those kinds.
 type policyFields struct {
 	PlacementRef named   `json:"placementRef"`
 	Subjects     []named `json:"subjects"`
@@ -104,7 +87,9 @@ func (o *Outline) add(object render.Object) {
 	case "PlacementRule":
 		o.placements[id] = fields.rule()
 	case "Placement":
-		o.placements[id] = fields.placement()
+		o.placements[id] = fields.placement(id.namespace)
+	case "ManagedClusterSetBinding":
+		o.setBindings = append(o.setBindings, id)
 	case "PlacementBinding":
 		// A restricted binding only changes how a policy acts where another places it.
 		if fields.SubFilter != "restricted" {
@@ -114,30 +99,22 @@ func (o *Outline) add(object render.Object) {
 }
 
 func (f policyFields) rule() *choice {
-	p := &choice{}
-	if f.Spec.ClusterReplicas != nil {
-		return p
-	}
+	p := &choice{terms: []term{newTerm(f.Spec.ClusterSelector)}, limited: f.Spec.ClusterReplicas != nil}
 	for _, cluster := range f.Spec.Clusters {
 		p.names = append(p.names, cluster.Name)
 	}
-	p.selectors.Selectors = []metav1.LabelSelector{f.Spec.ClusterSelector}
 	return p
 }
 
-func (f policyFields) placement() *choice {
-	p := &choice{sets: f.Spec.ClusterSets}
-	if f.Spec.NumberOfClusters != nil {
-		return p
-	}
+func (f policyFields) placement(namespace string) *choice {
+	p := &choice{setsOf: namespace, sets: f.Spec.ClusterSets, limited: f.Spec.NumberOfClusters != nil}
 	if len(f.Spec.Predicates) == 0 {
-		p.selectors.Selectors = []metav1.LabelSelector{{}}
+		p.terms = []term{newTerm(metav1.LabelSelector{})}
 	}
-	// A cluster needs to meet only one predicate.
 	for _, predicate := range f.Spec.Predicates {
-		if r := predicate.Required; len(r.Claims.MatchExpressions) == 0 && len(r.CEL.Expressions) == 0 {
-			p.selectors.Selectors = append(p.selectors.Selectors, r.Labels)
-		}
+		t := newTerm(predicate.Required.Labels)
+		t.claims, t.cel = predicate.Required.Claims.MatchExpressions, len(predicate.Required.CEL.Expressions) > 0
+		p.terms = append(p.terms, t)
 	}
 	return p
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/metal3"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -100,7 +101,16 @@ func (p *pruner) nameHeld(held []*kube.Record) {
 }
 
 func (p *pruner) remove(ctx context.Context, records []*kube.Record) error {
+	var unbound []*kube.Record
 	for _, record := range records {
+		if record.Kind == kube.Binding && !p.DryRun {
+			unbound = append(unbound, record)
+		} else if record.Kind == kube.Placement || record.Kind == kube.PlacementRule {
+			if err := policy.AwaitUnbound(ctx, p.hub.Cache, unbound); err != nil {
+				return err
+			}
+			unbound = nil
+		}
 		if record.Kind == kube.Namespace {
 			why, err := inventory.ReasonToKeep(ctx, p.hub, p.Unit, record.Name)
 			if err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -18,8 +19,8 @@ import (
 
 // Enforce makes one policy, and no other, enforce on a site. The root policy stays as it is:
 // a restricted binding overrides the action on this site's replica alone.
-func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, policy wire.PolicyRef) error {
-	objects := enforcement(owner.Unit, policy)
+func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.PolicyRef) error {
+	objects := enforcement(owner.Unit, root)
 	if err := withdrawExcept(ctx, hub, owner.Unit, objects); err != nil {
 		return err
 	}
@@ -57,19 +58,38 @@ func MarkConfigured(ctx context.Context, hub *kube.Client, owner wire.Owner) err
 	return store.AmendLiving(ctx, hub, owner, func(l *store.Ledger) { l.Installed, l.Configured = true, true })
 }
 
+// withdrawExcept keeps all or nothing, since a binding must not outlive its placement.
 func withdrawExcept(ctx context.Context, hub *kube.Client, site contract.UnitID, keep []render.Object) error {
 	records, err := inventory.EnforcementOf(ctx, hub, site)
-	if err != nil {
+	goes := func(r *kube.Record) bool {
+		return !slices.ContainsFunc(keep, func(o render.Object) bool { return o.Ref() == r.Ref() })
+	}
+	if err != nil || !slices.ContainsFunc(records, goes) {
 		return err
 	}
 	for _, record := range records {
-		if !slices.ContainsFunc(keep, func(o render.Object) bool { return o.Ref() == record.Ref() }) {
-			if err := hub.DeleteIfUnchanged(ctx, record); err != nil {
-				return err
-			}
+		if record.Kind == kube.Binding {
+			err = policy.Unbind(ctx, hub, site.Name, record)
+		} else {
+			err = hub.DeleteIfUnchanged(ctx, record)
+		}
+		if err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// RestartTALM deletes a site's ClusterGroupUpgrade if that has timed out, upon which TALM makes another.
+func RestartTALM(ctx context.Context, hub *kube.Client, owner wire.Owner) error {
+	upgrade, err := hub.Get(ctx, policy.GroupUpgradeRef(owner.Unit.Name))
+	if !policy.TimedOut(upgrade) {
+		return kube.IgnoreMissingAPI(err)
+	}
+	if _, err := store.Fence(ctx, hub, owner); err != nil {
+		return err
+	}
+	return hub.DeleteIfUnchanged(ctx, upgrade)
 }
 
 // labelCluster sets ztp-running or ztp-done, as TALM would, and removes the first with the second.

@@ -34,6 +34,8 @@ var (
 	Binding             = NewKind("policy.open-cluster-management.io/v1", "PlacementBinding")
 	Placement           = NewKind("cluster.open-cluster-management.io/v1beta1", "Placement")
 	PlacementRule       = NewKind("apps.open-cluster-management.io/v1", "PlacementRule")
+	ClusterSet          = NewKind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSet")
+	ClusterSetBinding   = NewKind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding")
 	ClusterGroupUpgrade = NewKind("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade")
 
 	Restore = NewKind("cluster.open-cluster-management.io/v1beta1", "Restore")

@@ -20,6 +20,15 @@ func (r *Record) Content() string { return r.Annotations[AnnotationContent] }
 // ReplicaName is the name of a root policy's replicas, and the value of their root-policy label.
 func (r *Record) ReplicaName() string { return r.Namespace + "." + r.Name }
 
+// Claims returns a ManagedCluster's claims by name.
+func (r *Record) Claims() map[string]string {
+	claims := map[string]string{}
+	for _, claim := range r.Status.Claims {
+		claims[claim.Name] = claim.Value
+	}
+	return claims
+}
+
 func (r *Record) Enforces() bool { return strings.EqualFold(r.Spec.RemediationAction, "enforce") }
 
 // Refers returns all that a binding or a PolicySet names.
@@ -109,6 +118,15 @@ func selectionOf(placement *unstructured.Unstructured) *Selection {
 	s.Rest = ShortHash(HashOf(spec.ClusterReplicas), HashOf(spec.NumberOfClusters),
 		fmt.Sprint(claims, spec.ClusterConditions, spec.Tolerations, slices.Sorted(slices.Values(spec.ClusterSets))))
 	return s
+}
+
+// membersOf returns nil for a cluster set that holds the clusters which name it in their label.
+func membersOf(set *unstructured.Unstructured) *Selection {
+	if StringAt(set.Object, "spec", "clusterSelector", "selectorType") != "LabelSelector" {
+		return nil
+	}
+	spec := map[string]any{"clusterSelector": ValueAt(set.Object, "spec", "clusterSelector", "labelSelector")}
+	return selectionOf(&unstructured.Unstructured{Object: map[string]any{"spec": spec}})
 }
 
 // Selects takes a cluster set that no cluster names in its label for one that may hold any, as "global" does.

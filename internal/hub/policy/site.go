@@ -6,11 +6,6 @@ import (
 	"math"
 	"slices"
 	"strconv"
-	"strings"
-
-	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
-	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/yaml"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -73,33 +68,6 @@ func (p wavePolicy) state(cluster *kube.Record) contract.PolicyState {
 		}
 	}
 	return state
-}
-
-// EnforcedSubscriptions returns the OLM Subscriptions that a policy is enforcing on a site right
-// now. It reads the replica, where the hub's templates have been filled in.
-func EnforcedSubscriptions(ctx context.Context, hub *kube.Client, site string, policy wire.PolicyRef) ([]types.NamespacedName, error) {
-	replica, err := hub.Fetch(ctx, kube.Ref(kube.Policy, site, policy.Namespace+"."+policy.Name))
-	if replica == nil || !strings.EqualFold(kube.StringAt(replica.Object, "spec", "remediationAction"), "enforce") {
-		return nil, err
-	}
-	var subscriptions []types.NamespacedName
-	for _, template := range kube.TemplatesOf(replica) {
-		entries := kube.MapsAt(template, "spec", "object-templates")
-		if raw := kube.StringAt(template, "spec", "object-templates-raw"); raw != "" {
-			// Raw templates that only the spoke can expand are not YAML yet, and name nothing.
-			_ = yaml.Unmarshal([]byte(raw), &entries)
-		}
-		for _, entry := range entries {
-			object, _ := entry["objectDefinition"].(map[string]any)
-			manifest := unstructured.Unstructured{Object: object}
-			name := types.NamespacedName{Namespace: manifest.GetNamespace(), Name: manifest.GetName()}
-			if object["kind"] == "Subscription" && strings.HasPrefix(kube.StringAt(object, "apiVersion"), "operators.coreos.com/") &&
-				!strings.EqualFold(kube.StringAt(entry, "complianceType"), "mustnothave") && name.Namespace != "" && name.Name != "" {
-				subscriptions = kube.AppendNew(subscriptions, name)
-			}
-		}
-	}
-	return subscriptions, nil
 }
 
 // Unknown returns the names, as a rollout gives them, that no root policy has.

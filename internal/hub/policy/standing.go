@@ -113,6 +113,7 @@ type standing struct {
 	enforce bool
 	// streak is set if the policy truly complies.
 	streak string
+	soak   time.Duration
 }
 
 func offline(cluster *kube.Record) string {
@@ -155,7 +156,11 @@ func (p wavePolicy) standing(cluster *kube.Record, outdated bool) standing {
 			parts = append(parts, detail.History[i].LastTimestamp, detail.History[i].EventName)
 		}
 	}
-	return standing{streak: kube.ShortHash(parts...), why: fmt.Sprintf("Compliant, and must stay so for %s", p.soak())}
+	return compliant(kube.ShortHash(parts...), p.soak())
+}
+
+func compliant(streak string, soak time.Duration) standing {
+	return standing{streak: streak, soak: soak, why: fmt.Sprintf("Compliant, and must stay so for %s", soak)}
 }
 
 func violationOf(r *kube.Record) string {
@@ -167,16 +172,15 @@ func violationOf(r *kube.Record) string {
 	return cmp.Or(r.Status.Compliant, "the cluster has given no verdict yet")
 }
 
-// verdictsSoFar marks all of a replica's verdicts. No edit notes the verdicts of a site that is
-// Ready, so a rollout distrusts them all: enforcing gives each template a new generation, and
-// the cluster then reports on it anew. A policy that always enforces would get no new report.
+// verdictsSoFar marks the verdicts that enforcing will replace. No edit notes the verdicts of a site that is
+// Ready, so a rollout distrusts those: a new action gives a template a new generation, and the cluster
+// then reports on it anew. For any other template no new report would come.
 func (p wavePolicy) verdictsSoFar() (marks []string) {
-	if p.definition().Enforces() {
-		return nil
-	}
 	hashes := parseContent(p.content())
 	for _, template := range slices.Sorted(maps.Keys(hashes)) {
-		marks = append(marks, verdictMark(p.replica, template, hashes[template]))
+		if !slices.Contains(p.replica.Steady, template) {
+			marks = append(marks, verdictMark(p.replica, template, hashes[template]))
+		}
 	}
 	return marks
 }

@@ -17,9 +17,10 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Expected is a policy that Git places on a site.
+// Expected is a policy that Git places on a site, or may.
 type Expected struct {
 	wire.PolicyRef
+	Doubt
 	definition *kube.Record
 }
 
@@ -27,13 +28,15 @@ type Expected struct {
 func Expect(policy *unstructured.Unstructured, placementKind string) Expected {
 	definition := kube.RecordOf(kube.Policy, policy)
 	definition.Annotations = labels.Merge(definition.Annotations, labels.Set{kube.AnnotationContent: ContentOf(policy)})
-	return Expected{wire.PolicyRef{Namespace: policy.GetNamespace(), Name: policy.GetName(), PlacementKind: placementKind}, definition}
+	ref := wire.PolicyRef{Namespace: policy.GetNamespace(), Name: policy.GetName(), PlacementKind: placementKind}
+	return Expected{PolicyRef: ref, definition: definition}
 }
 
 // wavePolicy is one policy of a site, as Git, the hub and the spoke have it. Any may be nil.
 type wavePolicy struct {
 	wire.PolicyRef
 	inGit, root, replica *kube.Record
+	Doubt
 }
 
 // definition prefers Git, which the hub may not have caught up with.
@@ -47,6 +50,8 @@ type Walk struct {
 	Last wire.Waves
 	// Soaked says that the last verdict has held, unchanged, for its Soak.
 	Soaked bool
+	// Operators is the latest reading of the cluster's OLM.
+	Operators Operators
 }
 
 // ReadWaves judges a site's policies: those that Git places on it, and any others that the hub does.
@@ -68,7 +73,7 @@ func readWavePolicies(ctx context.Context, hub kube.Reader, site string, expecte
 	}
 	found := map[string]wavePolicy{}
 	for _, e := range expected {
-		found[e.definition.ReplicaName()] = wavePolicy{PolicyRef: e.PolicyRef, inGit: e.definition}
+		found[e.definition.ReplicaName()] = wavePolicy{PolicyRef: e.PolicyRef, inGit: e.definition, Doubt: e.Doubt}
 	}
 	for _, replica := range replicas {
 		if namespace, name, ok := strings.Cut(replica.Labels[kube.LabelRootPolicy], "."); ok {
@@ -140,6 +145,13 @@ func (w Walk) judge(policies []wavePolicy) wire.Waves {
 		return w.Last.Interrupted(err.Error())
 	}
 	next := wire.Waves{Offline: !w.Cluster.Availability().IsTrue()}
+	if !next.Offline {
+		if waiting, waits := w.awaitPlacement(ordered); waits {
+			return waiting
+		}
+		next.Decided = w.Last.Decided || slices.ContainsFunc(ordered, wavePolicy.leftToHub)
+	}
+	ordered = slices.DeleteFunc(ordered, func(p wavePolicy) bool { return p.Doubt != Doubt{} && p.replica == nil })
 	for i, policy := range ordered {
 		pass := kube.ShortHash(policy.String(), policy.definition().Content())
 		if slices.Contains(w.Last.Passed, pass) {
@@ -170,17 +182,17 @@ func (w Walk) judgeCurrent(policy wavePolicy, pass string, next *wire.Waves) str
 	if len(w.Only) > 0 && distrusted != pass && policy.obstacle(w.Cluster) == "" {
 		// After an edit under enforcement, only the templates that changed get a new verdict.
 		if distrusted = pass; !w.Last.Enforce || w.Last.Current != policy.PolicyRef {
-			outdated = policy.verdictsSoFar()
+			outdated = policy.outdated(slices.Concat(w.Last.Outdated, policy.verdictsSoFar()))
 		}
 	}
-	standing := policy.standing(w.Cluster, len(outdated) > 0)
-	if standing.streak != "" && (policy.soak() == 0 || w.Soaked && standing.streak == w.Last.Streak) {
+	standing := w.withOperators(policy, policy.standing(w.Cluster, len(outdated) > 0))
+	if standing.streak != "" && (standing.soak == 0 || w.Soaked && standing.streak == w.Last.Streak) {
 		return ""
 	}
 	next.Current, next.Distrusted, next.Outdated = policy.PolicyRef, distrusted, append(next.Outdated, outdated...)
 	next.Enforce = standing.enforce || w.Last.Enforce && w.Last.Current == policy.PolicyRef
 	if standing.streak != "" {
-		next.Soak, next.Streak = policy.soak(), standing.streak
+		next.Soak, next.Streak = standing.soak, standing.streak
 	}
 	return standing.why
 }

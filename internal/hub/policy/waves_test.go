@@ -21,7 +21,7 @@ func policyRecord(name, wave, content string) *kube.Record {
 
 // placed is a policy that is the same in Git, on the hub and on the site, where it has this verdict.
 func placed(name, wave, verdict string) wavePolicy {
-	p := wavePolicy{wire.PolicyRef{Namespace: "ztp", Name: name}, policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1")}
+	p := wavePolicy{wire.PolicyRef{Namespace: "ztp", Name: name}, policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1"), policyRecord(name, wave, "v1"), Doubt{}}
 	report(p.replica, verdict, "first")
 	return p
 }
@@ -188,4 +188,38 @@ func TestAnEditInMidRolloutDistrustsOnlyTheTemplateThatChanged(t *testing.T) {
 	policy.replica.Status.Details = append(policy.replica.Status.Details, kube.TemplateStatus{History: []kube.HistoryEntry{{EventName: "first"}}})
 	policy.replica.Status.Details[1].TemplateMeta.Name = "added"
 	require.True(t, walk.judge([]wavePolicy{policy}).Done)
+}
+
+func TestTheHubGetsTimeForWhatGitCannotTell(t *testing.T) {
+	for name, c := range map[string]struct {
+		doubt              Doubt
+		before, after, all bool
+	}{
+		"CEL selects":             {Doubt{HubDecides: true}, false, true, true},
+		"CEL does not":            {Doubt{HubDecides: true}, false, false, false},
+		"a late label rules out":  {Doubt{NoLonger: true}, true, false, false},
+		"another binding selects": {Doubt{NoLonger: true}, true, true, true},
+	} {
+		look := func(onSite bool, last wire.Waves, soaked bool) wire.Waves {
+			doubted := placed("doubted", "1", kube.NonCompliant)
+			if doubted.Doubt = c.doubt; !onSite {
+				doubted.replica = nil
+			}
+			return judgeWaves(online, []wavePolicy{doubted, placed("later", "2", kube.NonCompliant)}, last, soaked)
+		}
+		waves := look(c.before, wire.Waves{}, true)
+		require.False(t, waves.Enforce || waves.Done, name)
+		require.Equal(t, decisionTime, waves.Soak, name)
+		waves = look(c.after, waves, true)
+		require.Equal(t, map[bool]string{true: "doubted", false: "later"}[c.all], waves.Current.Name, name)
+		require.True(t, look(c.after, waves, false).Same(waves), "%s: it is given that time once", name)
+	}
+}
+
+func TestOnlyAPolicyThatWouldBeEnforcedIsWorthWaitingForALabel(t *testing.T) {
+	policy := placed("a", "1", kube.Compliant)
+	policy.Awaits = "the label vendor"
+	require.Contains(t, judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false).Message, "the label vendor")
+	delete(policy.inGit.Annotations, kube.AnnotationWave)
+	require.True(t, judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false).Done)
 }

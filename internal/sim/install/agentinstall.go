@@ -60,8 +60,8 @@ func (h *hub) enter(ctx context.Context, aci *world.AgentClusterInstall, cd *wor
 }
 
 func (h *hub) specOf(aci *world.AgentClusterInstall) spokes.Spec {
-	version := h.versionOf(aci.Spec.ImageSet)
-	return spokes.Spec{Version: version, ControlPlane: max(1, aci.Spec.Needs.ControlPlane), Workers: aci.Spec.Needs.Workers}
+	version, needs := h.versionOf(aci.Spec.ImageSet), aci.Spec.Needs
+	return spokes.Spec{Version: version, ControlPlane: max(1, needs.ControlPlane), Workers: needs.Workers, Arbiters: needs.Arbiters}
 }
 
 func (h *hub) report(ctx context.Context, aci *world.AgentClusterInstall, s stage, o outlook) error {

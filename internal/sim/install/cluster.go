@@ -1,7 +1,6 @@
 package install
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -16,9 +15,8 @@ const (
 	accepted = "HubAcceptedManagedCluster"
 	imported = "ManagedClusterImportSucceeded"
 
-	versionLabel = "openshiftVersion"
-	unreachable  = "cluster.open-cluster-management.io/unreachable"
-	holdImport   = "import"
+	unreachable = "cluster.open-cluster-management.io/unreachable"
+	holdImport  = "import"
 	// missedLeases is how many steps the hub goes on taking a silent cluster to be available.
 	missedLeases = 5
 )
@@ -40,6 +38,7 @@ func (h *hub) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.Ma
 	}
 	status := mc.Status
 	status.Conditions = h.withLease(p, mc, status.Conditions.With(h.importConditions(p, mc)...))
+	status.Claims = h.claimsOf(p, mc)
 	if fields := h.hubFields(mc); len(fields) > 0 {
 		return h.ManagedClusters.Patch(ctx, mc, fields)
 	}
@@ -58,7 +57,7 @@ func (h *hub) hubFields(mc *world.ManagedCluster) engine.Fields {
 	if missing := slices.DeleteFunc(slices.Clone(clusterFinalizers), mc.HasFinalizer); len(missing) > 0 {
 		fields["metadata.finalizers"] = slices.Concat(mc.Finalizers, missing)
 	}
-	labels := h.hubLabels(mc)
+	labels := hubLabels(mc)
 	if maps.DeleteFunc(labels, func(name, value string) bool { return mc.Labels[name] == value }); len(labels) > 0 {
 		fields["metadata.labels"] = labels
 	}
@@ -70,23 +69,6 @@ func (h *hub) hubFields(mc *world.ManagedCluster) engine.Fields {
 		fields["spec.taints"] = slices.Concat(taints) // Nil when empty, which removes the field.
 	}
 	return fields
-}
-
-func (h *hub) hubLabels(mc *world.ManagedCluster) map[string]string {
-	labels := map[string]string{"name": mc.Name, world.ClusterSetLabel: cmp.Or(mc.Labels[world.ClusterSetLabel], "default")}
-	reporting := mc.Status.Conditions.Holds(imported) && h.Online(mc.Name)
-	if !reporting {
-		return labels
-	}
-	for name, detected := range map[string]string{"cloud": "Other", "vendor": "OpenShift"} {
-		if mc.Labels[name] == "auto-detect" {
-			labels[name] = detected
-		}
-	}
-	if version := h.Spokes.Version(mc.Name); version != "" {
-		labels[versionLabel] = version
-	}
-	return labels
 }
 
 func (h *hub) importConditions(p *engine.Pass, mc *world.ManagedCluster) []metav1.Condition {

@@ -25,6 +25,7 @@ type placement struct {
 		Predicates []struct {
 			Required struct {
 				Labels metav1.LabelSelector `json:"labelSelector"`
+				Claims metav1.LabelSelector `json:"claimSelector"`
 			} `json:"requiredClusterSelector"`
 		} `json:"predicates"`
 		Tolerations []toleration `json:"tolerations"`
@@ -34,8 +35,10 @@ type placement struct {
 		Conditions world.Conditions `json:"conditions,omitempty"`
 	} `json:"status"`
 
-	Selectors []labels.Selector `json:"-"`
+	Predicates []predicate `json:"-"`
 }
+
+type predicate struct{ labels, claims labels.Selector }
 
 type toleration struct {
 	Key      string `json:"key"`
@@ -83,8 +86,8 @@ func (s *clusterSet) Prepare() {
 }
 
 func (p *placement) Prepare() {
-	for _, predicate := range p.Spec.Predicates {
-		p.Selectors = append(p.Selectors, compile(predicate.Required.Labels))
+	for _, term := range p.Spec.Predicates {
+		p.Predicates = append(p.Predicates, predicate{compile(term.Required.Labels), compile(term.Required.Claims)})
 	}
 }
 
@@ -93,7 +96,10 @@ func matchesAny(selectors []labels.Selector, mc *world.ManagedCluster) bool {
 }
 
 func (p *placement) selects(mc *world.ManagedCluster) bool {
-	if len(p.Selectors) > 0 && !matchesAny(p.Selectors, mc) {
+	meets := func(term predicate) bool {
+		return term.labels.Matches(labels.Set(mc.Labels)) && term.claims.Matches(labels.Set(mc.Claimed()))
+	}
+	if len(p.Predicates) > 0 && !slices.ContainsFunc(p.Predicates, meets) {
 		return false
 	}
 	return !slices.ContainsFunc(mc.Spec.Taints, func(taint world.Taint) bool {

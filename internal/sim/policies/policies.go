@@ -1,4 +1,4 @@
-// Package policies plays ACM's governance: placement and propagation on the hub, and the policy controllers of each spoke.
+// Package policies plays ACM's governance: placement, propagation and TALM on the hub, and the policy controllers of each spoke.
 package policies
 
 import (
@@ -62,6 +62,7 @@ func Register(w *world.World) {
 	h.registerPlacements()
 	h.registerPropagation()
 	h.registerCompliance()
+	h.registerTALM()
 }
 
 // onSelectionChange calls a handler when a cluster changes in a way that placement can see. It gets the cluster before and after.
@@ -88,5 +89,6 @@ func (h *hub) clustersWhere(matches func(*world.ManagedCluster) bool) []string {
 }
 
 func selectedAlike(a, b *world.ManagedCluster) bool {
-	return maps.Equal(a.Labels, b.Labels) && slices.Equal(a.Spec.Taints, b.Spec.Taints) && a.Deleting() == b.Deleting()
+	return maps.Equal(a.Labels, b.Labels) && slices.Equal(a.Spec.Taints, b.Spec.Taints) && a.Deleting() == b.Deleting() &&
+		slices.Equal(a.Status.Claims, b.Status.Claims)
 }

@@ -22,9 +22,12 @@ type binding struct {
 }
 
 type reference struct {
-	Kind string `json:"kind"`
-	Name string `json:"name"`
+	Group string `json:"apiGroup"`
+	Kind  string `json:"kind"`
+	Name  string `json:"name"`
 }
+
+func refer(kind kinds.Kind, name string) reference { return reference{kind.Group, kind.Name, name} }
 
 func (r reference) in(namespace string) string { return namespace + "/" + r.Kind + "/" + r.Name }
 
@@ -42,6 +45,8 @@ type targets struct {
 	// enforced has every cluster that gets a replica, and tells whether a binding enforces it there.
 	enforced map[string]bool
 	bindings []boundBy
+	// reach has the clusters of each of those bindings, by its name.
+	reach map[string][]string
 }
 
 func (h *hub) registerPropagation() {
@@ -51,11 +56,19 @@ func (h *hub) registerPropagation() {
 	h.replicas = h.NewController(propagatorManager, h.reconcileReplica)
 
 	h.policies.OnChange(h.policyChanged)
-	onEither(h.bindings, h.wakeSubjects)
-	onEither(h.policySets, func(s *policySet) { h.wakeRoots(s.Namespace, s.Spec.Policies...) })
-	onEither(h.rules, func(r *rule) { h.wakeBound(r.Namespace, reference{kinds.PlacementRule.Name, r.Name}) })
-	onEither(h.placements, func(p *placement) { h.wakeBound(p.Namespace, reference{kinds.Placement.Name, p.Name}) })
-	onEither(h.decisions, func(d *decision) { h.wakeBound(d.Namespace, reference{kinds.Placement.Name, d.Labels[placementLabel]}) })
+	h.bindings.OnChange(func(c engine.Change[*binding]) {
+		if c.Removed {
+			h.wakeSubjects(c.Old, h.roots.WakeLater)
+			return
+		}
+		if h.wakeSubjects(c.New, h.roots.Wake); !c.Added {
+			h.wakeSubjects(c.Old, h.roots.Wake)
+		}
+	})
+	onEither(h.policySets, func(s *policySet) { wakeRoots(h.roots.Wake, s.Namespace, s.Spec.Policies...) })
+	onEither(h.rules, func(r *rule) { h.wakeBound(r.Namespace, refer(kinds.PlacementRule, r.Name)) })
+	onEither(h.placements, func(p *placement) { h.wakeBound(p.Namespace, refer(kinds.Placement, p.Name)) })
+	onEither(h.decisions, func(d *decision) { h.wakeBound(d.Namespace, refer(kinds.Placement, d.Labels[placementLabel])) })
 }
 
 func (h *hub) indexPropagation() {
@@ -97,29 +110,31 @@ func (h *hub) policyChanged(c engine.Change[*policy]) {
 	if h.targetsOf(root) == nil {
 		h.roots.Wake(root)
 	}
-	h.replicas.Wake(p.Key())
+	if !sameContent(c.Old, c.New) {
+		h.replicas.Wake(p.Key())
+	}
 	h.rootStatuses.WakeLater(root)
 }
 
 func (h *hub) wakeBound(namespace string, placement reference) {
 	for _, b := range h.bindingsByPlacement.Get(placement.in(namespace)) {
-		h.wakeSubjects(b)
+		h.wakeSubjects(b, h.roots.Wake)
 	}
 }
 
-func (h *hub) wakeSubjects(b *binding) {
+func (h *hub) wakeSubjects(b *binding, wake func(engine.Key)) {
 	for _, subject := range b.Subjects {
 		if subject.Kind == kinds.Policy.Name {
-			h.wakeRoots(b.Namespace, subject.Name)
+			wakeRoots(wake, b.Namespace, subject.Name)
 		} else if set := h.policySets.Get(b.Namespace, subject.Name); set != nil {
-			h.wakeRoots(b.Namespace, set.Spec.Policies...)
+			wakeRoots(wake, b.Namespace, set.Spec.Policies...)
 		}
 	}
 }
 
-func (h *hub) wakeRoots(namespace string, names ...string) {
+func wakeRoots(wake func(engine.Key), namespace string, names ...string) {
 	for _, name := range names {
-		h.roots.Wake(engine.Key{Namespace: namespace, Name: name})
+		wake(engine.Key{Namespace: namespace, Name: name})
 	}
 }
 
@@ -140,17 +155,41 @@ func (h *hub) reconcileRoot(_ context.Context, p *engine.Pass) error {
 	name := replicaName(p.Key)
 	if before == nil {
 		before = &targets{}
+	}
+	edited, missed := !sameContent(before.root, now.root), h.missed(p.Key.Namespace, before, now)
+	if edited || now.root == nil {
 		engine.WakeAll(h.replicas, h.replicasByRoot.Get(name))
 	}
-	edited := !sameContent(before.root, now.root)
 	for _, cluster := range slices.Concat(slices.Collect(maps.Keys(before.enforced)), slices.Collect(maps.Keys(now.enforced))) {
 		wasEnforced, was := before.enforced[cluster]
-		if isEnforced, is := now.enforced[cluster]; edited || was != is || wasEnforced != isEnforced {
+		if isEnforced, is := now.enforced[cluster]; edited || !missed[cluster] && (was != is || wasEnforced != isEnforced) {
 			h.replicas.Wake(engine.Key{Namespace: cluster, Name: name})
 		}
 	}
 	h.rootStatuses.WakeLater(p.Key)
 	return nil
+}
+
+// missed returns the clusters that the propagator loses sight of. It finds those of a deleted binding through the placement,
+// and so finds none if that has gone too. Their replicas stay as they are until the policy is edited or bound anew.
+func (h *hub) missed(namespace string, before, now *targets) map[string]bool {
+	missed := map[string]bool{}
+	for _, b := range before.bindings {
+		_, bound := now.reach[b.Binding]
+		if !bound && h.rules.Get(namespace, b.Rule) == nil && h.placements.Get(namespace, b.Placement) == nil {
+			for _, cluster := range before.reach[b.Binding] {
+				missed[cluster] = true
+			}
+		}
+	}
+	for name, clusters := range now.reach {
+		if !slices.Equal(before.reach[name], clusters) {
+			for _, cluster := range clusters {
+				delete(missed, cluster)
+			}
+		}
+	}
+	return missed
 }
 
 func sameContent(a, b *policy) bool {
@@ -161,15 +200,15 @@ func sameContent(a, b *policy) bool {
 }
 
 func (h *hub) aim(root *policy) *targets {
-	t := &targets{root: root, enforced: map[string]bool{}}
+	t := &targets{root: root, enforced: map[string]bool{}, reach: map[string][]string{}}
 	if root == nil || root.Deleting() || root.Spec.Disabled {
 		return t
 	}
 	overridden := map[string]bool{}
 	bind := func(subject reference, set string) {
 		for _, b := range h.bindingsBySubject.Get(subject.in(root.Namespace)) {
-			t.bindings = append(t.bindings, b.describe(set))
-			for _, cluster := range h.clustersOf(b) {
+			t.bindings, t.reach[b.Name] = append(t.bindings, b.describe(set)), h.clustersOf(b)
+			for _, cluster := range t.reach[b.Name] {
 				if b.Filter != "restricted" {
 					t.enforced[cluster] = false
 				}
@@ -177,9 +216,9 @@ func (h *hub) aim(root *policy) *targets {
 			}
 		}
 	}
-	bind(reference{kinds.Policy.Name, root.Name}, "")
+	bind(refer(kinds.Policy, root.Name), "")
 	for _, set := range h.setsByPolicy.Get(root.Key().String()) {
-		bind(reference{kinds.PolicySet.Name, set.Name}, set.Name)
+		bind(refer(kinds.PolicySet, set.Name), set.Name)
 	}
 	for cluster := range t.enforced {
 		t.enforced[cluster] = overridden[cluster]

@@ -78,8 +78,11 @@ func (t template) remediation(p *policy) string {
 	return cmp.Or(strings.ToLower(p.Spec.Remediation), own)
 }
 
-// generation stands for the template as the spoke has it.
+// generation stands for the template as the spoke has it. Only the controller of ConfigurationPolicies reports on a new action.
 func (t template) generation(p *policy) string {
+	if t.Definition.Kind != "ConfigurationPolicy" {
+		return t.Definition.digest
+	}
 	return digest([]byte(t.Definition.digest + t.remediation(p)))
 }
 

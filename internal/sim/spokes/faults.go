@@ -26,6 +26,8 @@ const (
 	faultHoldPool         fault = "hold-pool"
 	faultDegradedPool     fault = "degraded-pool"
 	faultHoldSubscription fault = "hold-subscription"
+	faultAddOn            fault = "add-on"
+	faultAPI              fault = "api"
 )
 
 // faults holds the values of each annotation.
@@ -38,12 +40,14 @@ func allowed(key fault) (values []string, known bool) {
 	switch key {
 	case faultRequest:
 		return []string{"ignore", "refuse", "invalid"}, true
-	case faultGraph:
+	case faultAddOn:
+		return []string{"silent"}, true
+	case faultGraph, faultAPI:
 		return []string{"unreachable"}, true
 	case faultMissingAPI:
 		return []string{machineOSConfigs}, true
 	case faultHoldPool, faultDegradedPool:
-		return []string{masterPool, workerPool}, true
+		return []string{masterPool, workerPool, arbiterPool}, true
 	case faultNotUpgradeable, faultHold, faultDegraded, faultUnavailable:
 		return operatorNames(), true
 	case faultNotRecommended, faultAdminGate, faultHoldSubscription:

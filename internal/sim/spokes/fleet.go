@@ -27,14 +27,14 @@ type Options struct {
 	Listen string
 	// Host is the name written in kubeconfigs, "127.0.0.1" unless set.
 	Host string
-	// OnChange is called, with no lock held, when a spoke's Version or a Subscription's status changes.
+	// OnChange is called, with no lock held, when a spoke's Report or a Subscription's status changes.
 	OnChange func(spoke string)
 }
 
 // Spec describes a new spoke. One machine in all makes a single-node cluster.
 type Spec struct {
-	Version               string
-	ControlPlane, Workers int
+	Version                         string
+	ControlPlane, Workers, Arbiters int
 }
 
 // Fleet serves any number of spokes. Its methods are safe for concurrent use.
@@ -103,10 +103,12 @@ func (f *Fleet) Add(name string, spec Spec) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.spokes[name] == nil {
-		f.spokes[name] = &spoke{
-			name: name, token: rand.Text(), options: f.options,
-			cluster: newCluster(name, version, max(spec.ControlPlane, 1), max(spec.Workers, 0)),
+		c := newCluster(name, version, max(spec.ControlPlane, 1), max(spec.Workers, 0))
+		if spec.Arbiters > 0 {
+			c.pools = append(c.pools, newPool(arbiterPool, spec.Arbiters, version))
+			c.publish()
 		}
+		f.spokes[name] = &spoke{name: name, token: rand.Text(), options: f.options, cluster: c}
 	}
 	return nil
 }
@@ -142,6 +144,12 @@ func (f *Fleet) Kubeconfig(name string) ([]byte, bool) {
 func (f *Fleet) Version(name string) (version string) {
 	f.find(name).read(func(c *cluster) { version = c.completed.String() })
 	return version
+}
+
+// Report returns what the hub's add-on on a spoke says of it. It is zero while the add-on is silent.
+func (f *Fleet) Report(name string) (report Report) {
+	f.find(name).read(func(c *cluster) { report = c.report() })
+	return report
 }
 
 // SetOffline cuts a spoke's API off, or restores it. The spoke itself carries on.

@@ -96,7 +96,8 @@ type release struct {
 
 type desiredUpdate struct {
 	release
-	Force bool `json:"force"`
+	Force        bool   `json:"force"`
+	Architecture string `json:"architecture,omitempty"`
 }
 
 type historyEntry struct {

@@ -73,7 +73,13 @@ type olmOperator struct {
 	csv          *serviceVersion
 	// heading is the version of the plan, and installed that of the CSV.
 	heading, installed semver.Version
+	// channel is the one that OLM has seen, and lag counts the steps since the spec has had another.
+	channel string
+	lag     int
 }
+
+// olmLag is how many steps a Subscription keeps its old status after a change of its channel.
+const olmLag = 6
 
 func (o *olmOperator) status() SubscriptionStatus {
 	s := o.subscription
@@ -109,7 +115,7 @@ var channelMinor = regexp.MustCompile(`\d+\.\d+$`)
 // next returns the version to install next. A channel's head is patch 1 of the minor that its name
 // ends in, or else of the cluster's. An update passes through patch 0, so it takes two plans.
 func (c *cluster) next(o *olmOperator) (semver.Version, bool) {
-	head, err := semver.Parse(channelMinor.FindString(o.subscription.Spec.Channel) + ".1")
+	head, err := semver.Parse(channelMinor.FindString(o.channel) + ".1")
 	if err != nil {
 		head = semver.Version{Major: c.completed.Major, Minor: c.completed.Minor, Patch: 1}
 	}
@@ -122,11 +128,22 @@ func (c *cluster) next(o *olmOperator) (semver.Version, bool) {
 func (c *cluster) stepOLM() bool {
 	moved := false
 	for _, o := range c.olm {
-		if c.stepSubscription(o) {
+		if o.lags() {
+			moved = true
+		} else if c.stepSubscription(o) {
 			o.subscription.Status.LastUpdated, moved = now(), true
 		}
 	}
 	return moved
+}
+
+func (o *olmOperator) lags() bool {
+	if wanted := o.subscription.Spec.Channel; o.csv == nil || o.channel == wanted || o.lag == olmLag {
+		o.channel, o.lag = wanted, 0
+		return false
+	}
+	o.lag++
+	return true
 }
 
 func (c *cluster) stepSubscription(o *olmOperator) bool {

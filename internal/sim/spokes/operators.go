@@ -129,8 +129,8 @@ func (c *cluster) roll(o *operator) bool {
 	}
 	switch o.name() {
 	case machineConfig:
-		// It waits for the master pool alone, so history turns Completed while workers still reboot.
-		if rendered := c.render(); rendered || !c.pools[0].updated() {
+		// It does not wait for the worker pool, so history turns Completed while workers still reboot.
+		if rendered := c.render(); rendered || slices.ContainsFunc(c.pools, (*pool).holdsUpdate) {
 			return rendered
 		}
 	case "kube-apiserver":

@@ -34,7 +34,16 @@ func patch(o object, contentType string, body []byte) answer {
 	var err error
 	switch o := o.(type) {
 	case *clusterVersion:
-		err = merge(o, body, func(next *clusterVersion) bool { return replace(&o.Spec, next.Spec) })
+		var invalid bool
+		err = merge(o, body, func(next *clusterVersion) bool {
+			want := next.Spec.DesiredUpdate
+			invalid = want != nil && want.Architecture != "" && want.Image != ""
+			return !invalid && replace(&o.Spec, next.Spec)
+		})
+		if invalid {
+			const message = "spec.desiredUpdate: Invalid value: cannot set both Architecture and Image"
+			return failure(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, message)
+		}
 	case *machineConfigPool:
 		err = merge(o, body, func(next *machineConfigPool) bool { return replace(&o.Spec.Paused, next.Spec.Paused) })
 	case *subscription:

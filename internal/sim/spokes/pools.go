@@ -3,8 +3,11 @@ package spokes
 import "github.com/blang/semver/v4"
 
 const (
-	masterPool = "master"
-	workerPool = "worker"
+	masterPool  = "master"
+	workerPool  = "worker"
+	arbiterPool = "arbiter"
+
+	requiredLabel = "operator.machineconfiguration.openshift.io/required-for-upgrade"
 
 	// Steps for one machine to drain and reboot. A worker has workloads, and takes longer.
 	masterSteps = 2
@@ -19,8 +22,8 @@ type pool struct {
 
 func newPool(name string, machines int, version semver.Version) *pool {
 	p := &pool{object: machineConfigPool{header: newHeader(machineConfigPools, "", name)}}
-	if name == masterPool {
-		p.object.Metadata.Labels = map[string]string{"operator.machineconfiguration.openshift.io/required-for-upgrade": ""}
+	if name != workerPool {
+		p.object.Metadata.Labels = map[string]string{requiredLabel: ""}
 	}
 	p.object.Spec.Configuration = p.configuration(version)
 	status := &p.object.Status
@@ -36,6 +39,12 @@ func (p *pool) configuration(version semver.Version) reference {
 }
 
 func (p *pool) updated() bool { return p.object.Status.Configuration == p.object.Spec.Configuration }
+
+// holdsUpdate reports whether the machine-config operator waits for the pool.
+func (p *pool) holdsUpdate() bool {
+	_, required := p.object.Metadata.Labels[requiredLabel]
+	return required && !p.updated()
+}
 
 // render gives each pool the configuration of the desired version, and reports whether any was new.
 func (c *cluster) render() bool {

@@ -77,7 +77,7 @@ func notServed() answer {
 func (c *cluster) answer(r *http.Request, path string, body []byte) answer {
 	parts := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	switch {
-	case c.offline || c.outage > outageSteps/3:
+	case c.offline || c.faults.has(faultAPI, "unreachable") || c.outage > outageSteps/3:
 		return hangUp
 	case c.outage > 0:
 		return failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "the server is starting")

@@ -70,9 +70,19 @@ func (s *spoke) stop() {
 	})
 }
 
+// Report is what a spoke tells the hub about itself.
+type Report struct{ Version, ClusterID string }
+
+func (c *cluster) report() Report {
+	if c.faults.has(faultAddOn, "silent") {
+		return Report{}
+	}
+	return Report{c.completed.String(), c.version.Spec.ClusterID}
+}
+
 // seenByHub changes whenever OnChange must be called.
 func (c *cluster) seenByHub() string {
-	seen := c.completed.String()
+	seen := fmt.Sprint(c.completed, c.report())
 	for _, o := range c.olm {
 		seen += fmt.Sprint(o.status())
 	}

@@ -221,7 +221,23 @@ type ManagedCluster struct {
 	} `json:"spec"`
 	Status struct {
 		Conditions Conditions `json:"conditions,omitempty"`
+		Claims     []Claim    `json:"clusterClaims,omitempty"`
 	} `json:"status"`
+}
+
+// Claim is a fact that a cluster reports about itself.
+type Claim struct {
+	Name  string `json:"name"`
+	Value string `json:"value"`
+}
+
+// Claimed returns the cluster's claims by name.
+func (mc *ManagedCluster) Claimed() map[string]string {
+	values := map[string]string{}
+	for _, claim := range mc.Status.Claims {
+		values[claim.Name] = claim.Value
+	}
+	return values
 }
 
 // Taint keeps Placements from selecting a cluster.

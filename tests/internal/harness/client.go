@@ -201,6 +201,7 @@ func (e Env) Ready(t testing.TB, sites ...Site) {
 	}
 	e.Repo.Land(t)
 	for _, site := range sites {
-		e.Await(t, site.ID(), contract.Ready)
+		// The hub labels a cluster with its version last, and a test that goes on must not meet that change.
+		e.Await(t, site.ID(), contract.Ready, func(s contract.Status) bool { return s.Version != "" })
 	}
 }

@@ -76,6 +76,23 @@ func (s *site) withdrawUnlessConfigured(ctx workflow.Context) error {
 	return s.enforce(ctx, noPolicy)
 }
 
+// withdrawForRelease comes before the teardown, since the cluster stays on the hub, and so do its policies.
+func (s *site) withdrawForRelease(ctx workflow.Context) error {
+	if s.Policies == nil || s.Desired.Confirmation.Mode != contract.ModeRelease {
+		return nil
+	}
+	return s.enforce(ctx, noPolicy)
+}
+
+// restartTALM is what a retry adds for a site that TALM has given up.
+func (s *site) restartTALM(ctx workflow.Context) error {
+	if s.Policies == nil || !s.Policies.TALMTimedOut || !s.Desired.Asked(contract.CommandRetry) {
+		return nil
+	}
+	_, err := unit.Local(ctx, s.Unit, "Have TALM start again", flow.Units.RestartTALM, s.Owner())
+	return err
+}
+
 // forgetCurrentPolicy makes the site read its policies again before it enforces one.
 func (s *site) forgetCurrentPolicy() {
 	if s.Policies != nil {

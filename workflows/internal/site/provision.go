@@ -18,7 +18,12 @@ func provisioned(s *wire.SiteState) bool {
 	return reached.Configured && !blocked && s.Observed.Look.Install.Stage != wire.StageAbsent
 }
 
-func (s *site) renderAndApply(ctx workflow.Context) error { return s.Apply(ctx, s.Milestones) }
+func (s *site) renderAndApply(ctx workflow.Context) error {
+	if err := s.restartTALM(ctx); err != nil {
+		return err
+	}
+	return s.Apply(ctx, s.Milestones)
+}
 
 // awaitPrerequisites does not hold a site that is installed.
 func (s *site) awaitPrerequisites(ctx workflow.Context) error {
@@ -79,6 +84,13 @@ func (s *site) configure(ctx workflow.Context) error {
 	s.Enter(contract.Configuring, contract.ReasonConfigurationPaused)
 	if err := s.withdrawUnlessConfigured(ctx); err != nil {
 		return err
+	}
+	talm, err := unit.Local(ctx, s.Unit, "Look for TALM", flow.Units.FindTALM, s.Owner())
+	if err != nil {
+		return err
+	}
+	if talm {
+		s.Enter(contract.Configuring, contract.ReasonConfigurationPaused, "talm", "true")
 	}
 	return s.Park(ctx)
 }

@@ -39,7 +39,7 @@ func Life(ctx workflow.Context, carried *wire.SiteState) error {
 
 		// The end. Git alone only holds the site, and a reinstall goes from the teardown straight to the reprovision.
 		unit.JobHold:              {s.ShowRemoval, s.withdrawUnlessConfigured, s.AwaitConfirmation},
-		unit.JobTearDown:          {s.WriteTombstone, s.AwaitWrite, s.Detach, s.Delete},
+		unit.JobTearDown:          {s.WriteTombstone, s.AwaitWrite, s.withdrawForRelease, s.Detach, s.Delete},
 		unit.JobStayDeprovisioned: {s.StayDeprovisioned},
 		unit.JobReprovision:       {s.ClearTombstone},
 	}, s.state)
