@@ -41,7 +41,7 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 // apply also reports whether it has begun a site's install.
 func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Applied, bool, error) {
 	prepared, rendered, err := u.prepare(ctx, request)
-	applied := wire.Applied{Problems: rendered.Problems, Watch: wire.Watch{Unit: request.Unit, Operator: rendered.Operator}}
+	applied := wire.Applied{Problems: rendered.Problems, Watch: wire.Watch{Unit: request.Unit, Operator: rendered.ByOperator()}}
 	if err != nil || len(rendered.Problems) > 0 {
 		applied.Refused = contract.AnyProvisional(rendered.Problems)
 		// The fault may be the hub's: a template or an image set that is yet to arrive.
@@ -93,7 +93,7 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		Owner: request.Owner, Repo: revision.Repo, Objects: rendered.Objects, Partial: revision.Partial, Synced: revision.At,
 		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: ingit.Defines(newest), LabelsInGit: ingit.Labels(newest),
 		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
-		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced,
+		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced, Renderer: rendered.Renderer,
 		DriftRule: apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
 }

@@ -50,6 +50,9 @@ func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err
 // Entomb writes the tombstone, after which nothing of the unit is applied.
 func (u *Units) Entomb(ctx context.Context, request wire.TombstoneRequest) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
+	if err := u.checkReinstall(ctx, request); err != nil {
+		return nil, err
+	}
 	return contentOf(store.WriteTombstone(ctx, u.Hub, request))
 }
 

@@ -101,7 +101,7 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	case status.Paused:
 		return []string{"it is paused"}, nil
 	}
-	if verdict, _, err := install.Read(ctx, r.Hub, site, false); err != nil || verdict.Message != "" {
+	if verdict, _, err := install.Read(ctx, r.Hub, site); err != nil || verdict.Message != "" {
 		return []string{verdict.Message}, err
 	}
 	if request == nil {

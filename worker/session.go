@@ -1,9 +1,11 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -132,6 +134,10 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 	target, err := kube.New(life, config.Hub)
 	if err != nil {
 		return nil, err
+	}
+	target.SiteConfigOperator = cmp.Or(config.SiteConfigOperator, kube.OperatorAuto)
+	if !slices.Contains([]string{kube.OperatorAuto, kube.OperatorOn, kube.OperatorOff}, target.SiteConfigOperator) {
+		return nil, fmt.Errorf("the SiteConfigOperator setting %q is not auto, on or off", config.SiteConfigOperator)
 	}
 	reference, err := gitrepo.OpenReference(config.ReferenceDir)
 	if err != nil {

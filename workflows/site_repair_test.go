@@ -64,6 +64,22 @@ func TestReinstallIsOneOperationThatADeprovisionCanEnd(t *testing.T) {
 	})
 }
 
+func TestAReinstallThatTheHubWouldRefuseLeavesTheSiteAsItWas(t *testing.T) {
+	onSite(t, func(w *world) {
+		w.bringTo(contract.Ready)
+		before := w.status().Incarnation
+		w.command(contract.CommandPause, contract.Command{})
+		w.missing, w.ledger.Paused = "ClusterImageSet old does not exist", true
+		w.command(contract.CommandReinstall, w.confirmation())
+		status := w.is(contract.Ready)
+		require.Contains(t, status.Refusal.Reason, w.missing)
+		require.True(t, status.Paused)
+		require.Nil(t, status.Deprovision)
+		require.Equal(t, before, status.Incarnation)
+		require.Zero(t, w.count("Detach"))
+	})
+}
+
 func TestAReplayedReinstallAndForceTouchNoLaterProvisioning(t *testing.T) {
 	onSite(t, func(w *world) {
 		w.bringTo(contract.Ready)

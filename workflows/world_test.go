@@ -188,6 +188,9 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		}
 		return wire.Enrolment{Ledger: new(w.ledger)}, nil
 	case "Entomb":
+		if w.missing != "" && decoded[wire.TombstoneRequest](input).Revision.Digest != "" {
+			return nil, temporal.NewNonRetryableApplicationError(w.missing, contract.ErrorRefused, nil)
+		}
 		if confirmed := decoded[wire.TombstoneRequest](input).Confirmation; confirmed.Incarnation == w.ledger.Incarnation &&
 			confirmed.Overrides(w.ledger.Tombstone) {
 			w.ledger.Tombstone = &confirmed

@@ -30,7 +30,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 	format := outputFlag(cmd)
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the hub's kubeconfig (default: KUBECONFIG, or ~/.kube/config)")
 	repo := cmd.Flags().String("name", offlineRepo, "the repository's name, as given to serve")
-	maxEnforced := server.MaxEnforcedFlag(cmd.Flags())
+	maxEnforced, operator := server.MaxEnforcedFlag(cmd.Flags()), server.OperatorFlag(cmd.Flags())
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if anything would change or be held")
 	return onCheckout(cmd, repo, func(checkout *catalog.Catalog) error {
 		config, err := server.HubConfig(*kubeconfig)
@@ -41,6 +41,7 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 		if err != nil {
 			return err
 		}
+		target.SiteConfigOperator = *operator
 		stop := showWork(cmd, "Comparing with the hub")
 		report, err := diff.Compare(cmd.Context(), target, *repo, checkout, int(*maxEnforced))
 		stop()

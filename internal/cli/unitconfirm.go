@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -37,6 +38,9 @@ func (r *confirmed) run(cmd *cobra.Command, announce announcer, done func(contra
 	}
 	name, progress := cmd.Flags().Arg(0), progressOf(cmd, *r.format)
 	status, err := r.send(cmd.Context(), r.api, name, cmd.Name(), r.command)
+	if err == nil && cmd.Name() == contract.CommandReinstall {
+		status, err = r.awaitCheck(cmd.Context(), name, status)
+	}
 	if err != nil {
 		return status, err
 	}
@@ -53,6 +57,21 @@ func (r *confirmed) run(cmd *cobra.Command, announce announcer, done func(contra
 		err = term.JSON(cmd.OutOrStdout(), status)
 	}
 	return status, err
+}
+
+// awaitCheck waits until the site has asked the hub whether it could be installed again, or has failed to.
+func (r *confirmed) awaitCheck(ctx context.Context, name string, status contract.Status) (contract.Status, error) {
+	w := r.newWatch(r.api, name, r.timeout, newDisplay(io.Discard, io.Discard, formatText))
+	answered := func(s contract.Status) bool { return s.Reason != contract.ReasonWritingTombstone || s.Error != "" }
+	status, err := w.until(ctx, status, answered)
+	return status, cmp.Or(err, r.refusalOf(name, contract.CommandReinstall, status))
+}
+
+func (k unitKind) refusalOf(name, verb string, status contract.Status) error {
+	if status.Refusal == nil || status.Refusal.Command != verb {
+		return nil
+	}
+	return fmt.Errorf("%s %s refused to %s: %s", k.noun, name, verb, status.Refusal.Reason)
 }
 
 // announcer returns the lines that say what a unit has accepted.
@@ -78,7 +97,7 @@ change that is held back because the hub would refuse it.`,
 	cmd.Flags().BoolVar(&r.command.Reimaged, "reimaged", false, "for an image-based site, say that its disk has been prepared anew")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		status, err := r.run(cmd, saying("Reinstalling site %s: its machines will be wiped.", args[0]), settled)
-		if err == nil && r.wait && status.Phase != contract.Ready {
+		if err = cmp.Or(err, r.refusalOf(args[0], cmd.Name(), status)); err == nil && r.wait && status.Phase != contract.Ready {
 			return fmt.Errorf("site %s is %s: %s; see 'ztpflow site get %[1]s'", args[0], status.Phase, status.Message)
 		}
 		return err
@@ -143,10 +162,7 @@ func (k unitKind) carryOut(ctx context.Context, api *apiclient.Client, name, ver
 	}
 	w := k.newWatch(api, name, new(timeLimit), newDisplay(io.Discard, io.Discard, formatText))
 	status, err = w.until(ctx, status, idle)
-	if err == nil && status.Refusal != nil && status.Refusal.Command == verb {
-		err = fmt.Errorf("%s %s refused to %s: %s", k.noun, name, verb, status.Refusal.Reason)
-	}
-	return status, err
+	return status, cmp.Or(err, k.refusalOf(name, verb, status))
 }
 
 func (k unitKind) acceptCommand() *cobra.Command {

@@ -14,6 +14,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/catalog/placement"
+	"github.com/ztpflow/ztpflow/internal/dispatch"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
@@ -123,7 +124,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 		return unit, err
 	}
 	if ledger.Tombstone != nil {
-		unit.Held = []string{"it has been deprovisioned, and only `reprovision` applies it again"}
+		unit.Held = []string{dispatch.NotAppliedAfter(ledger.Tombstone)}
 		return unit, nil
 	}
 	rendered, err := ingit.Render(ctx, defined, c.hub)
@@ -133,7 +134,8 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 	keeps := ingit.Keeps(c.checkout)
 	changes, err := apply.Run(ctx, c.hub, apply.Request{
 		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
-		InGit: ingit.Defines(c.checkout), LabelsInGit: ingit.Labels(c.checkout), EnforcingInGit: ingit.Enforcing(c.checkout),
+		Renderer: rendered.Renderer,
+		InGit:    ingit.Defines(c.checkout), LabelsInGit: ingit.Labels(c.checkout), EnforcingInGit: ingit.Enforcing(c.checkout),
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 			return repo != c.repo || keeps(owner, object)
 		},

@@ -91,7 +91,7 @@ func (o *observation) compare(ctx context.Context, checkout Checkout, unit *cata
 		o.defined[object.Ref()] = true
 	}
 	// What the SiteConfig operator renders is defined by way of the ClusterInstance.
-	o.defined[contract.ObjectRef{Namespace: unit.ID.Name}] = rendered.Operator
+	o.defined[contract.ObjectRef{Namespace: unit.ID.Name}] = rendered.ByOperator()
 	return nil
 }
 

@@ -34,7 +34,7 @@ func ReasonNotTaken(s contract.Status, repo string) contract.NotTaken {
 	case s.Removed:
 		return contract.NotTaken{}
 	case s.Deprovision != nil:
-		return contract.NotTaken{Reason: "it has been deprovisioned, and only `reprovision` applies it again"}
+		return contract.NotTaken{Reason: NotAppliedAfter(s.Deprovision)}
 	case len(s.Problems) > 0:
 		return contract.NotTaken{Reason: s.Problems[0].String(), Invalid: true}
 	case s.Paused:
@@ -46,6 +46,14 @@ func ReasonNotTaken(s contract.Status, repo string) contract.NotTaken {
 	default:
 		return contract.NotTaken{}
 	}
+}
+
+// NotAppliedAfter says why a unit takes no commit, once its teardown has been confirmed.
+func NotAppliedAfter(c *contract.Confirmation) string {
+	if c.Mode == contract.ModeReinstall {
+		return "it is being torn down for a reinstall, and is installed from the newest commit after that"
+	}
+	return "it has been deprovisioned, and only `reprovision` applies it again"
 }
 
 // Reasons says of each unit why it has not taken a commit.

@@ -18,6 +18,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const extractReference = "extract extra-manifest and source-crs from the ztp-site-generate image of your release, " +
@@ -28,13 +29,15 @@ type fleet struct {
 	findings []Finding
 	// kinds are those that a server would apply.
 	kinds map[contract.ObjectKind]bool
+	// instances counts the sites that a ClusterInstance defines.
+	instances map[wire.Renderer]int
 	// lacksReference is the first problem that a reference directory would fix.
 	lacksReference *contract.Problem
 }
 
 // readFleet fetches into a folder of its own, since a running server owns its mirrors.
 func readFleet(ctx context.Context, s Settings, target *target) fleet {
-	f := fleet{kinds: map[contract.ObjectKind]bool{}}
+	f := fleet{kinds: map[contract.ObjectKind]bool{}, instances: map[wire.Renderer]int{}}
 	reference, unreadable := gitrepo.OpenReference(s.ReferenceDir)
 	if unreadable != nil {
 		reference, _ = gitrepo.OpenReference("") // An empty one cannot fail, and lets Git still be checked.
@@ -93,6 +96,9 @@ func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog
 	problems := contract.Errors(loaded.Unreadable())
 	for _, result := range results {
 		problems = append(problems, result.problems...)
+		if result.renderer != "" {
+			f.instances[result.renderer]++
+		}
 		for _, kind := range result.kinds {
 			f.kinds[kind] = true
 		}
@@ -107,6 +113,7 @@ func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog
 type rendering struct {
 	kinds    []contract.ObjectKind
 	problems []contract.Problem
+	renderer wire.Renderer
 }
 
 // renderUnit renders for the hub if that answers, since it may hold templates or run the SiteConfig operator.
@@ -124,7 +131,7 @@ func renderUnit(ctx context.Context, unit *catalog.Unit, target *target) (result
 	for _, object := range rendered.Objects {
 		result.kinds = append(result.kinds, object.Ref().ObjectKind)
 	}
-	result.problems = contract.Errors(rendered.Problems)
+	result.problems, result.renderer = contract.Errors(rendered.Problems), rendered.Renderer
 	return result
 }
 

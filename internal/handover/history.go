@@ -196,6 +196,10 @@ func (r *reader) inheritance() wire.Inheritance {
 	r.untaken = slices.DeleteFunc(r.untaken, func(s wire.Signal) bool {
 		return s.Name == contract.SignalWake || r.reset && s.Name != contract.CommandPause && s.Name != contract.CommandResume
 	})
+	// That release gave every ClusterInstance to a SiteConfig operator that may never have run. An apply looks for it.
+	if r.Observed.Watch.Operator {
+		r.Desired.Applies++
+	}
 	r.Desired.Looks++
 	r.Generation = wire.Generation
 	return wire.Inheritance{State: r.SiteState, Signals: append(signals, r.untaken...)}

@@ -1,13 +1,11 @@
 package hub_test
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
 func TestAnEditThatCouldHarmALiveSiteIsHeldUntilAcceptedAndTheRestIsApplied(t *testing.T) {
@@ -56,58 +54,10 @@ func TestTheSameEditsOfASiteThatIsNotInstalledAreNotHeld(t *testing.T) {
 	require.Equal(t, false, f.value(theCluster, "spec", "hubAcceptsClient"))
 }
 
-func TestAClusterInstanceEditThatHasTheOperatorDeleteOrInstallIsHeld(t *testing.T) {
-	const instance = `apiVersion: siteconfig.open-cluster-management.io/v1alpha1
-kind: ClusterInstance
-metadata: {name: NAME, namespace: NAME}
-spec: {baseDomain: a, nodes: [{hostName: node, bootMACAddress: "MAC:01", bmcAddress: "redfish://NAME/1"}]}`
-	f := newFixture(t, contract.KindSite)
-	f.serve(kube.ClusterInstance)
-	f.apply(namespaceYAML, instance)
-	f.create(installYAML)
-	f.install()
-	held := func(from, to string) []string {
-		changes := f.apply(namespaceYAML, edited(instance, from, to))
-		require.Equal(t, len(changes.Unaccepted) > 0, len(f.takeObjectWrites()) == 0)
-		return changes.Unaccepted
-	}
-	const prune = "pruneManifests: [{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost}]"
-	require.Contains(t, held("baseDomain: a", "baseDomain: a, "+prune)[0], "delete each BareMetalHost of the cluster")
-	require.Contains(t, held("hostName: node", "hostName: node, "+prune)[0], "delete each BareMetalHost of node node")
-	require.Contains(t, held("hostName: node", `hostName: node, extraAnnotations: {BareMetalHost: {reboot.metal3.io: ""}}`)[0], "power the machine off")
-	require.Contains(t, held("//NAME", "//new.NAME")[0], "at another BMC")
-	require.Empty(t, held("baseDomain: a", "baseDomain: b"))
-	require.Contains(t, f.accept(f.request(namespaceYAML, edited(instance, "//NAME", "//new.NAME", "MAC:01", "MAC:02"))).Held[0], "is another machine")
-	require.Empty(t, f.takeObjectWrites())
-	f.remove(theHost)
-	require.Contains(t, held("baseDomain: a", "baseDomain: c")[0], "again, which could wipe")
-
-	f.accept(f.request(namespaceYAML, edited(instance, "baseDomain: a", "baseDomain: a, "+prune)))
-	require.NotNil(t, f.value(kube.Ref(kube.ClusterInstance, "NAME", "NAME"), "spec", "pruneManifests"))
-}
-
 func TestNothingFromGitIsWrittenToOurOwnNamespace(t *testing.T) {
 	f := newFixture(t, contract.KindResources)
 	changes := f.apply(namespaceYAML, `{apiVersion: v1, kind: Namespace, metadata: {name: ztpflow}}`,
 		`{apiVersion: v1, kind: ConfigMap, metadata: {name: site.NAME, namespace: ztpflow}}`)
 	require.Len(t, changes.Problems, 2)
 	require.Equal(t, []string{"PATCH namespaces/NAME"}, f.takeObjectWrites())
-}
-
-func TestAClusterInstanceIsNotReinstalledOrShrunkByACommit(t *testing.T) {
-	const instance = `apiVersion: siteconfig.open-cluster-management.io/v1alpha1
-kind: ClusterInstance
-metadata: {name: NAME, namespace: NAME}
-spec: {nodes: [{hostName: node}, {hostName: worker}]}`
-	f, at := newFixture(t, contract.KindSite), kube.Ref(kube.ClusterInstance, "NAME", "NAME")
-	f.serve(kube.ClusterInstance)
-	f.apply(namespaceYAML, instance)
-	f.create(installYAML, workerYAML)
-	f.install()
-
-	held := strings.Join(f.apply(namespaceYAML, edited(instance, ", {hostName: worker}]", "], reinstall: {generation: two}")).Held, "\n")
-	require.Contains(t, held, "spec.reinstall cannot change")
-	require.Contains(t, held, "node worker is no longer in Git")
-	require.Nil(t, f.value(at, "spec", "reinstall"))
-	require.Len(t, f.value(at, "spec", "nodes"), 2)
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/memo"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Rendered is a unit as it would be applied to one hub.
@@ -25,17 +26,42 @@ type Rendered struct {
 	Problems []contract.Problem
 	// Absent are the objects that the render looked for on the hub in vain.
 	Absent []contract.ObjectRef
-	// Operator is true if the hub's SiteConfig operator does the rendering.
-	Operator bool
+	// Renderer is set for a site that a ClusterInstance defines.
+	Renderer wire.Renderer
 }
 
+// ByOperator reports whether Objects has the ClusterInstance itself, for the hub's SiteConfig operator to render.
+func (r Rendered) ByOperator() bool { return r.Renderer == wire.RendererOperator }
+
 // Render renders a unit for a hub, which may hold a ClusterInstance's templates or run its operator.
-func Render(ctx context.Context, unit *catalog.Unit, target *kube.Client) (rendered Rendered, err error) {
+func Render(ctx context.Context, unit *catalog.Unit, target *kube.Client) (Rendered, error) {
+	return renderFor(ctx, unit, target, false)
+}
+
+// RenderAnew renders a site as the install of a reinstall would. byOperator are the install objects
+// that the SiteConfig operator would make of it, as far as our own render can tell.
+func RenderAnew(ctx context.Context, unit *catalog.Unit, target *kube.Client) (rendered Rendered, byOperator []render.Object, err error) {
+	if rendered, err = renderFor(ctx, unit, target, true); err != nil || !rendered.ByOperator() {
+		return rendered, nil, err
+	}
+	own, err := renderAs(ctx, unit, target, wire.RendererZtpflow)
+	return rendered, slices.DeleteFunc(own.Objects, func(o render.Object) bool {
+		return !slices.Contains(kube.InstallKinds, o.Ref().ObjectKind)
+	}), err
+}
+
+func renderFor(ctx context.Context, unit *catalog.Unit, target *kube.Client, anew bool) (_ Rendered, err error) {
+	var renderer wire.Renderer
 	if unit.IsClusterInstance() {
-		if rendered.Operator, err = install.RunsSiteConfigOperator(ctx, target); err != nil {
-			return rendered, err
+		if renderer, err = install.RendererOf(ctx, target, unit.ID, anew); err != nil {
+			return Rendered{}, err
 		}
 	}
+	return renderAs(ctx, unit, target, renderer)
+}
+
+func renderAs(ctx context.Context, unit *catalog.Unit, target *kube.Client, renderer wire.Renderer) (rendered Rendered, err error) {
+	rendered.Renderer = renderer
 	lookup := func(ref contract.ObjectRef) (*unstructured.Unstructured, bool) {
 		object, lookupErr := target.Lookup(ctx, ref)
 		if lookupErr != nil {
@@ -45,7 +71,7 @@ func Render(ctx context.Context, unit *catalog.Unit, target *kube.Client) (rende
 		}
 		return object, object != nil
 	}
-	objects, problems := unit.Render(catalog.RenderOptions{KeepInstance: rendered.Operator, Lookup: lookup})
+	objects, problems := unit.Render(catalog.RenderOptions{KeepInstance: rendered.ByOperator(), Lookup: lookup})
 	rendered.Objects, rendered.Problems = objects, contract.Errors(problems)
 	return rendered, err
 }

@@ -231,6 +231,7 @@ func (p *process) workerConfig() worker.Config {
 	c.Temporal, c.EmbeddedTemporal = s.temporal.options, !s.observe && !s.temporal.outside()
 	c.Hub, c.ReloadHub = p.hub, p.reloadHubConfig
 	c.TALM, c.ReportDrift = worker.TALM(*s.talm), *s.drift == "report"
+	c.SiteConfigOperator = *s.operator
 	c.MaxInstalls, c.MaxEnforced = int(s.maxInstalls), int(*s.maxEnforced)
 	c.ApprovalKeys, c.RequireApproval = s.access.approvalKeys, s.access.requireApproval
 	c.WaiveApproval = s.set.Changed(requireApprovalFlag)

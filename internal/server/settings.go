@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/worker"
 )
@@ -35,7 +36,7 @@ type Settings struct {
 	access                              accessFlags
 	kubeconfig                          string
 	listen, webhookListen, healthListen string
-	talm, drift, logLevel               *string
+	talm, operator, drift, logLevel     *string
 	observe, profiling                  bool
 	maxInstalls                         uint16
 	maxEnforced                         *uint16
@@ -55,6 +56,7 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	f.StringVar(&s.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
 	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
+	s.operator = OperatorFlag(f)
 	s.drift = usage.ChoiceFlag(f, "drift", "", "mend", "whether to revert what others change or delete on the hub", "mend", "report")
 	f.Uint16Var(&s.maxInstalls, "max-concurrent-installs", 500, "how many sites may install at once; the rest queue, and 0 is no limit")
 	s.maxEnforced = MaxEnforcedFlag(f)
@@ -75,7 +77,13 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	return s
 }
 
-// MaxEnforcedFlag adds the one setting that diff shares with a server.
+// OperatorFlag adds a setting that diff shares with a server.
+func OperatorFlag(f *pflag.FlagSet) *string {
+	return usage.ChoiceFlag(f, "siteconfig-operator", "", kube.OperatorAuto, "whether ACM's operator renders a new site's ClusterInstance",
+		kube.OperatorAuto, kube.OperatorOn, kube.OperatorOff)
+}
+
+// MaxEnforcedFlag adds another.
 func MaxEnforcedFlag(f *pflag.FlagSet) *uint16 {
 	return f.Uint16("max-enforced-sites", 10, "how many installed sites a commit may enforce a policy on; more are held for 'accept'")
 }

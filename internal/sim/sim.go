@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/sim/garbage"
 	"github.com/ztpflow/ztpflow/internal/sim/install"
 	"github.com/ztpflow/ztpflow/internal/sim/policies"
+	"github.com/ztpflow/ztpflow/internal/sim/siteconfig"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/sim/world"
 )
@@ -64,6 +65,9 @@ func assemble(config *rest.Config, opts Options) (*world.World, error) {
 	w := world.New(e)
 	install.Register(w, early)
 	policies.Register(w)
+	if err := siteconfig.Register(w, config); err != nil {
+		return nil, err
+	}
 	garbage.CollectOrphans(e)
 	if err := garbage.EmptyNamespaces(e, w.Namespaces, config); err != nil {
 		return nil, err

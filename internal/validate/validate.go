@@ -27,6 +27,8 @@ type unit struct {
 	// objects is kept only on demand, since a fleet's take gigabytes.
 	objects []render.Object
 	made    []made
+	// refused are the objects' faults for which the hub would turn them down.
+	refused []contract.Problem
 	// labels are those of its ManagedCluster.
 	labels map[string]string
 }
@@ -41,7 +43,11 @@ type made struct {
 // Problems returns all errors and warnings of a catalog, by file and line.
 func Problems(c *catalog.Catalog) []contract.Problem {
 	f := renderFleet(c, false)
-	return sorted(f.renderProblems(), SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames))
+	problems := f.renderProblems()
+	for _, u := range f.units {
+		problems = append(problems, u.refused...)
+	}
+	return sorted(problems, SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames))
 }
 
 // Render returns the objects of all units, and the problems met on the way. With any error
@@ -84,6 +90,7 @@ func renderUnit(of *catalog.Unit, keep bool) unit {
 	u := unit{Unit: of, problems: problems, labels: of.ClusterLabels(objects)}
 	for _, o := range objects {
 		u.made = append(u.made, made{of.ID, o.Ref(), o.Place()})
+		u.refused = append(u.refused, noNetworks(o)...)
 	}
 	if keep {
 		u.objects = objects

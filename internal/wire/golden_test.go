@@ -29,7 +29,7 @@ var stored = []any{
 	WorkerReport{},
 	Stop{}, RolloutCheckpoint{}, UpgradeCheckpoint{}, UpgradeCheckpointing{},
 	Install{}, InstallWait{},
-	Owner{}, Ledger{}, Reached{}, Claims{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},
+	Owner{}, Ledger{}, Reached{}, Claims{}, Rendering{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},
 	Machine{},
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},

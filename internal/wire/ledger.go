@@ -29,6 +29,7 @@ type Ledger struct {
 	Paused bool `json:"paused,omitempty"`
 	Reached
 	Claims
+	Rendering
 	// InstallHeld says why the unit gets no new host until that is accepted. InstallAccepted
 	// identifies the hub's install hold for which it was.
 	InstallHeld     string    `json:"installHeld,omitempty"`
@@ -91,6 +92,8 @@ type Enrolment struct {
 type TombstoneRequest struct {
 	Claim
 	Confirmation contract.Confirmation `json:"confirmation"`
+	// Revision is what a reinstall would install.
+	Revision contract.Revision `json:"revision,omitzero"`
 }
 
 // HistoryRequest is what has happened to a unit since it last said.

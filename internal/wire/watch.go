@@ -54,6 +54,8 @@ type Sighting struct {
 	Hazards     Hazards     `json:"hazards,omitzero"`
 	Propagation Propagation `json:"propagation,omitzero"`
 	Remains     bool        `json:"remains,omitempty"`
+	// Unrendered says what the SiteConfig operator has not made of the site's ClusterInstance, or why it would make nothing.
+	Unrendered string `json:"unrendered,omitempty"`
 	// Disputes name the unit's objects that another unit defines differently.
 	Disputes []contract.Problem `json:"disputes,omitempty"`
 }
@@ -70,6 +72,9 @@ func (s Sighting) Fingerprint() string {
 	}
 	if h := s.Hazards; h.Protected || h.External || len(h.WipeAsked) > 0 {
 		add("%t %t %q", h.Protected, h.External, h.WipeAsked)
+	}
+	if s.Unrendered != "" {
+		add("unrendered %q", s.Unrendered)
 	}
 	for _, problem := range s.Disputes {
 		add("%q", problem.Cause)

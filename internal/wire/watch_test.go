@@ -12,7 +12,7 @@ import (
 func TestANewFieldChangesNoFingerprint(t *testing.T) {
 	s := filled(Sighting{}).(*Sighting)
 	// These count only on the few sites that have one.
-	s.Hazards = Hazards{}
+	s.Hazards, s.Unrendered = Hazards{}, ""
 	require.Equal(t, "d64c525d172e1710", s.Fingerprint())
 }
 
@@ -20,7 +20,7 @@ func TestWhatASightingSaysChangesItsFingerprint(t *testing.T) {
 	compliance := func(c contract.Compliance) Sighting { return Sighting{Propagation: Propagation{Compliance: &c}} }
 	seen := map[string]Sighting{}
 	for _, s := range []Sighting{
-		{}, {NeedsChanged: true}, {Drifted: true}, {Remains: true}, {Disputes: []contract.Problem{{Cause: "a"}}},
+		{}, {NeedsChanged: true}, {Drifted: true}, {Remains: true}, {Unrendered: "a"}, {Disputes: []contract.Problem{{Cause: "a"}}},
 		{Install: Install{Stage: "a"}}, {Install: Install{Message: "a"}}, {Install: Install{Configured: true}},
 		{Install: Install{Version: "a"}}, {Install: Install{Joining: "a"}}, {Propagation: Propagation{Waiting: "a"}},
 		{Hazards: Hazards{Protected: true}}, {Hazards: Hazards{External: true}}, {Hazards: Hazards{WipeAsked: []string{"a"}}},

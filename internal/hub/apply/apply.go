@@ -28,6 +28,8 @@ type Request struct {
 	wire.Owner
 	Repo    string
 	Objects []render.Object
+	// Renderer is set for a site that a ClusterInstance defines.
+	Renderer wire.Renderer
 	// Partial is true if Objects may lack some, because a file cannot be read. Nothing is then deleted.
 	Partial bool
 	// WasInstalled and WasConfigured are true if the site has ever been seen so.
@@ -229,6 +231,9 @@ func (a *applier) change(ctx context.Context, object render.Object, p pair) (Act
 	}
 	if !allowed || err != nil {
 		return Skipped, err
+	}
+	if p.at.ObjectKind == kube.ClusterInstance && a.Renderer == wire.RendererOperator {
+		return a.writeInstance(ctx, object, p)
 	}
 	return a.write(ctx, object, p)
 }

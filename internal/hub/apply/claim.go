@@ -18,8 +18,6 @@ import (
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-const labelInstanceOwner = "siteconfig.open-cluster-management.io/owned-by"
-
 // mayTake reports whether the unit may apply over an object that exists. If not, it records why.
 func (a *applier) mayTake(ctx context.Context, object render.Object, p pair) (bool, error) {
 	need := wire.Need{Object: p.at, Version: p.live.GetResourceVersion()}
@@ -29,7 +27,7 @@ func (a *applier) mayTake(ctx context.Context, object render.Object, p pair) (bo
 		return false, err
 	case p.live.GetDeletionTimestamp() != nil:
 		a.waitFor(need, p.at.String()+" is being deleted")
-	case ownedByOperator(p.live, ours):
+	case a.ownedByOperator(p.live, ours):
 		a.hold("%s belongs to a ClusterInstance on the hub, and only the SiteConfig operator changes it", p.at)
 	case keeper != nil:
 		if !kube.Covers(p.live.Object, p.desired.Object) {
@@ -62,8 +60,9 @@ func (a *applier) keeperOf(ctx context.Context, at contract.ObjectRef, live *uns
 }
 
 // ownedByOperator cannot go by the label alone, since our render of a ClusterInstance sets it too.
-func ownedByOperator(live *unstructured.Unstructured, ours bool) bool {
-	return !ours && live.GetLabels()[labelInstanceOwner] != "" && live.GetKind() != kube.Namespace.Kind ||
+func (a *applier) ownedByOperator(live *unstructured.Unstructured, ours bool) bool {
+	ours = ours || a.Renderer == wire.RendererZtpflow && len(kube.OperatorFields(live)) == 0
+	return !ours && live.GetLabels()[kube.LabelInstanceOwner] != "" && live.GetKind() != kube.Namespace.Kind ||
 		slices.ContainsFunc(live.GetOwnerReferences(), func(o metav1.OwnerReference) bool { return o.Kind == kube.ClusterInstance.Kind })
 }
 

@@ -43,15 +43,10 @@ func hostsOf(object *unstructured.Unstructured) (hosts []host) {
 	case kube.ClusterInstance:
 		for _, node := range kube.MapsAt(object.Object, "spec", "nodes") {
 			m := wire.NewMachine(kube.StringAt(node, "bmcAddress"), kube.StringAt(node, "bootMACAddress"))
-			hosts = append(hosts, host{hostOfNode(at.Namespace, node), m})
+			hosts = append(hosts, host{kube.HostOfNode(at.Namespace, node), m})
 		}
 	}
 	return hosts
-}
-
-func hostOfNode(namespace string, node map[string]any) contract.ObjectRef {
-	name := cmp.Or(kube.StringAt(node, "hostRef", "name"), kube.StringAt(node, "hostName"))
-	return kube.Ref(kube.Host, cmp.Or(kube.StringAt(node, "hostRef", "namespace"), namespace), name)
 }
 
 // mayBoot reports whether the object may be written, as far as its machines go. It is the one rule
@@ -236,7 +231,10 @@ func (g *machineGuard) settledClaims(before wire.Claims) wire.Claims {
 	after, inGit := wire.Claims{LeftRunning: before.LeftRunning}, g.hostsInGit()
 	for _, object := range g.Objects {
 		for _, h := range hostsOf(g.seen[object.Ref()]) {
-			after.Machines = store.AddMachines(after.Machines, h.Machine)
+			// A ClusterInstance keeps a node that has left Git, until its host is gone.
+			if slices.ContainsFunc(inGit, func(defined host) bool { return defined.at == h.at }) {
+				after.Machines = store.AddMachines(after.Machines, h.Machine)
+			}
 		}
 	}
 	after.Machines = store.AddMachines(after.Machines, g.hostless...)

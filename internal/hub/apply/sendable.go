@@ -86,7 +86,10 @@ func yield(kind contract.ObjectKind, desired, live *unstructured.Unstructured) {
 	}
 }
 
-const revertOrReinstall = "revert it in Git, or install the site anew with `ztpflow site reinstall`"
+const (
+	revertOrReinstall = "revert it in Git, or install the site anew with `ztpflow site reinstall`"
+	noUpgrade         = "(a new image set does not upgrade a cluster: `ztpflow upgrade start` does)"
+)
 
 // frozenField is one that the hub's webhooks let nobody change.
 type frozenField struct {
@@ -96,10 +99,14 @@ type frozenField struct {
 
 // holdBack puts the live value back into each field of desired whose change the hub would
 // refuse, so that the rest of the object can be applied. It names those fields.
-func holdBack(p pair) (held []string) {
+func holdBack(p pair) []string {
+	return holdFrozen(p, frozenFields(p.at.ObjectKind, p.desired, p.live))
+}
+
+func holdFrozen(p pair, frozen []frozenField) (held []string) {
 	at, desired, live := p.at, p.desired, p.live
 	owned := kube.OurFields(live)
-	for _, field := range frozenFields(at.ObjectKind, desired, live) {
+	for _, field := range frozen {
 		want, have := kube.ValueAt(desired.Object, field.path...), kube.ValueAt(live.Object, field.path...)
 		ours := owned.Under(field.path...)
 		if kube.Covers(have, want) && !ours.DroppedBy(desired) {
@@ -138,7 +145,7 @@ func frozenFields(kind contract.ObjectKind, desired, live *unstructured.Unstruct
 
 func frozenInstallFields(desired, live *unstructured.Unstructured) []frozenField {
 	const why = "once the install has started"
-	imageSet := frozenField{[]string{"spec", "imageSetRef"}, "(a new image set does not upgrade a cluster: `ztpflow upgrade start` does)"}
+	imageSet := frozenField{[]string{"spec", "imageSetRef"}, noUpgrade}
 	free := []string{"imageSetRef", "clusterMetadata", "ignitionEndpoint"}
 	switch kube.RecordOf(kube.AgentClusterInstall, live).Condition("Completed").Reason {
 	case "InstallationInProgress":

@@ -43,7 +43,7 @@ func (s siteApplier) applySite(ctx context.Context) error {
 		err = s.startInstall(ctx, installing, deployed)
 	}
 	if err == nil {
-		err = cmp.Or(s.tidyTicket(ctx), s.unmarkHosts(ctx))
+		err = cmp.Or(s.tidyTicket(ctx), s.unmarkHosts(ctx), s.retryUntakenInstance(ctx))
 	}
 	if err == nil && deployed {
 		err = s.settleDropped(ctx)
@@ -97,6 +97,11 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 			return err
 		}
 	}
+	if deployed || !s.blocked() && s.Queued == 0 {
+		if err := s.keepRenderer(ctx); err != nil {
+			return err
+		}
+	}
 	for _, object := range installing {
 		// A dry run goes on, to show what would follow once the wait is over.
 		if s.blocked() && !s.DryRun || s.Queued > 0 {
@@ -110,7 +115,9 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 
 // tidyTicket keeps a site from holding a slot that it will not use.
 func (s siteApplier) tidyTicket(ctx context.Context) error {
-	started := s.seen[kube.DeploymentRef(s.Unit.Name)] != nil || s.seen[kube.Ref(kube.ClusterInstance, s.Unit.Name, s.Unit.Name)] != nil
+	started := s.seen[kube.DeploymentRef(s.Unit.Name)] != nil || slices.ContainsFunc(s.Objects, func(o render.Object) bool {
+		return o.Ref().ObjectKind == kube.ClusterInstance && s.seen[o.Ref()] != nil
+	})
 	if s.DryRun || !s.reached.Installed && (started || s.Queued > 0) {
 		return nil
 	}
@@ -119,6 +126,9 @@ func (s siteApplier) tidyTicket(ctx context.Context) error {
 
 // updateInstalled waits for no prerequisite, and creates nothing that could install a machine again.
 func (s siteApplier) updateInstalled(ctx context.Context, installing []render.Object, deployed bool) error {
+	if err := s.keepRenderer(ctx); err != nil {
+		return err
+	}
 	for _, object := range installing {
 		at := object.Ref()
 		if s.wouldReinstall(object, deployed) {
@@ -149,7 +159,7 @@ func (s siteApplier) updateInstalled(ctx context.Context, installing []render.Ob
 // wouldReinstall is about creating the object. deployed is true if the ClusterDeployment is there.
 func (s siteApplier) wouldReinstall(object render.Object, deployed bool) bool {
 	switch object.Ref().ObjectKind {
-	case kube.AgentClusterInstall, kube.ImageClusterInstall:
+	case kube.AgentClusterInstall, kube.ImageClusterInstall, kube.ClusterInstance:
 		return true
 	case kube.Host:
 		isNew := isWorker(object) && !s.Settled && !slices.Contains(s.reached.Workers, object.GetName())
@@ -160,14 +170,12 @@ func (s siteApplier) wouldReinstall(object render.Object, deployed bool) bool {
 }
 
 func (s siteApplier) holdCreation(object render.Object, deployed bool) {
-	at, instead := object.Ref(), "install the site anew with `ztpflow site reinstall "+s.Unit.Name+"`"
+	at, instead := object.Ref(), installAnew(s.Unit.Name)
 	if isWorker(object) && deployed {
 		s.reached.Workers = kube.AppendNew(slices.Clip(s.reached.Workers), at.Name)
-		instead = "remove the node from Git, add it again and accept that, which wipes and installs it"
+		instead = addWorkerAgain
 	}
-	s.hold("%s is not on the hub, and creating it could wipe a running machine; restore it from a backup, or %s", at, instead)
-	// What a backup brings back may have none of our marks, and so would go unnoticed.
-	s.Needs = kube.AppendNew(s.Needs, wire.Need{Object: at})
+	s.holdMissing(at, instead)
 	s.record(at, Skipped)
 }
 

@@ -1,7 +1,6 @@
 package install
 
 import (
-	"context"
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -43,10 +42,4 @@ func PrerequisitesOf(object render.Object) (needed []Prerequisite) {
 		}
 	}
 	return needed
-}
-
-// RunsSiteConfigOperator reports whether the hub renders ClusterInstances by itself.
-func RunsSiteConfigOperator(ctx context.Context, hub *kube.Client) (bool, error) {
-	_, err := hub.APIs.Refresh(ctx, kube.ClusterInstance)
-	return err == nil, kube.IgnoreMissingAPI(err)
 }

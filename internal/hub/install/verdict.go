@@ -16,13 +16,13 @@ import (
 
 // installObjects is all that the verdict depends on. Any of them may be missing.
 type installObjects struct {
-	deployment, install, cluster, instance *kube.Record
-	hosts, infraEnvs                       []*kube.Record
+	deployment, install, cluster *kube.Record
+	hosts, infraEnvs             []*kube.Record
 }
 
 // Read judges a site's install. percent is nil until the installer reports one.
-func Read(ctx context.Context, hub kube.Reader, site string, throughOperator bool) (verdict wire.Install, percent *int, err error) {
-	objects, err := readInstallObjects(ctx, hub, site, throughOperator)
+func Read(ctx context.Context, hub kube.Reader, site string) (verdict wire.Install, percent *int, err error) {
+	objects, err := readInstallObjects(ctx, hub, site)
 	if missing, ok := errors.AsType[*kube.MissingAPIError](err); ok {
 		return wire.Install{Stage: wire.StageAbsent, Message: missing.Error()}, nil, nil
 	} else if err != nil {
@@ -42,14 +42,8 @@ func Read(ctx context.Context, hub kube.Reader, site string, throughOperator boo
 	return verdict, percent, nil
 }
 
-func readInstallObjects(ctx context.Context, hub kube.Reader, site string, throughOperator bool) (o installObjects, err error) {
-	if o.deployment, err = hub.Get(ctx, kube.DeploymentRef(site)); err != nil {
-		return o, err
-	}
-	if o.deployment == nil {
-		if throughOperator {
-			o.instance, err = hub.Get(ctx, kube.Ref(kube.ClusterInstance, site, site))
-		}
+func readInstallObjects(ctx context.Context, hub kube.Reader, site string) (o installObjects, err error) {
+	if o.deployment, err = hub.Get(ctx, kube.DeploymentRef(site)); o.deployment == nil {
 		return o, err
 	}
 	if o.deployment.Spec.Installed {
@@ -86,7 +80,7 @@ func (o installObjects) judge(site string) wire.Install {
 	completed, failed, stopped := o.install.Condition("Completed"), o.install.Condition("Failed"), o.install.Condition("Stopped")
 	switch {
 	case o.deployment == nil:
-		return at(wire.StageAbsent, kube.DeploymentRef(site).String()+" does not exist"+o.operatorObstacle())
+		return at(wire.StageAbsent, kube.DeploymentRef(site).String()+" does not exist")
 	case o.deployment.Spec.Installed:
 		// After a hub is restored no condition is left, and this field is the truth.
 		return o.judgeImport(site)
@@ -162,18 +156,6 @@ func (o installObjects) obstacle() string {
 		}
 	}
 	return fmt.Sprintf("waiting for the installer to take up %s", o.install.Ref())
-}
-
-func (o installObjects) operatorObstacle() string {
-	if o.instance == nil {
-		return ""
-	}
-	for _, c := range o.instance.Status.Conditions {
-		if c.IsFalse() {
-			return "; the SiteConfig operator says: " + c.Message
-		}
-	}
-	return "; waiting for the SiteConfig operator to render it"
 }
 
 // joining says which worker of an installed cluster has yet to join, and why.

@@ -109,6 +109,8 @@ var teardownOrder = [][]contract.ObjectKind{
 	{kube.Host},
 	{kube.FirmwareSettings},
 	{kube.ClusterDeployment},
+	// The first time it is only deleted. The SiteConfig operator lets go of it after all that it rendered.
+	{kube.ClusterInstance},
 }
 
 // DetachSteps is how many of those steps are the Detaching phase.
@@ -120,7 +122,8 @@ func StepOf(r *kube.Record) int {
 		return len(teardownOrder) + 1
 	}
 	for step, kinds := range teardownOrder {
-		if slices.Contains(kinds, r.Kind) {
+		awaited := r.Kind == kube.ClusterInstance && r.DeletionTimestamp != nil && step < len(teardownOrder)-1
+		if slices.Contains(kinds, r.Kind) && !awaited {
 			return step
 		}
 	}

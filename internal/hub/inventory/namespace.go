@@ -11,6 +11,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // ReasonToKeep says why a unit's deprovision must leave a namespace, or "" if it may go.
@@ -30,8 +32,13 @@ func ReasonToKeep(ctx context.Context, hub *kube.Client, id contract.UnitID, nam
 	if err != nil {
 		return "", err
 	}
-	// What the SiteConfig operator rendered goes with the unit's ClusterInstance.
-	operated := slices.ContainsFunc(contents, func(r *kube.Record) bool { return r.Kind == kube.ClusterInstance && r.Owner == id })
+	ledger, err := store.ReadLedger(ctx, hub, id)
+	if err != nil {
+		return "", err
+	}
+	// What the SiteConfig operator rendered goes with the unit's ClusterInstance, or after it.
+	operated := ledger.Renderer == wire.RendererOperator && name == id.Name ||
+		slices.ContainsFunc(contents, func(r *kube.Record) bool { return r.Kind == kube.ClusterInstance && r.Owner == id })
 	for _, record := range contents {
 		ours := record.Owner != contract.UnitID{}
 		// The confirmation named this unit, and not a cluster or a host that somebody else keeps here.

@@ -56,6 +56,8 @@ type Cache struct {
 type Scope struct {
 	Kind  contract.ObjectKind
 	Label string
+	// Name, if set, limits the watch to the objects of that name, which it shows whole.
+	Name string
 }
 
 // kindWatch is guarded by Cache.mu. It has an informer while the kind is served, and else an error.
@@ -116,7 +118,7 @@ func (c *Cache) ByIndex(ctx context.Context, kind contract.ObjectKind, index, va
 
 // Ours returns a unit's objects of one kind.
 func (c *Cache) Ours(ctx context.Context, kind contract.ObjectKind, id contract.UnitID) ([]*Record, error) {
-	within := Scope{kind, KeyUnit}
+	within := Scope{Kind: kind, Label: KeyUnit}
 	if slices.Contains(detailedKinds, kind) {
 		within.Label = ""
 	}
@@ -235,6 +237,9 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 	case of == Ledgers:
 		indexers[indexMachine], indexers[IndexDispute] = indexByAll(machineKeys), indexByNames(disputedOwners)
 		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, contract.Namespace, 0, indexers, labelled).Informer()
+	case of.Name != "":
+		named := func(options *metav1.ListOptions) { options.FieldSelector = byName(of.Name) }
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, named).Informer()
 	case of.Kind == Host:
 		indexers[indexMachine] = indexByAll(machineKeys)
 	case of.Kind == ManagedCluster:
@@ -283,7 +288,7 @@ func trimTo(kind contract.ObjectKind) cache.TransformFunc {
 }
 
 // Ledgers is the watch that shows every ledger whole.
-var Ledgers = Scope{ConfigMap, LabelLedger}
+var Ledgers = Scope{Kind: ConfigMap, Label: LabelLedger}
 
 // ByMachine returns the hosts, or the ledgers, that name a machine.
 func (c *Cache) ByMachine(ctx context.Context, within Scope, m wire.Machine) (found []*Record, err error) {

@@ -65,6 +65,10 @@ func (c *changes) announce(store cache.Store, item any) {
 	if !ok {
 		return
 	}
+	// Like an API that comes or goes, the SiteConfig operator may concern any unit.
+	if record.Kind == Deployment && record.Name == OperatorDeployment {
+		c.Publish(Change{Object: contract.ObjectRef{ObjectKind: Deployment}})
+	}
 	site := cmp.Or(record.Namespace, record.Name)
 	change := Change{Object: record.Ref(), Units: append([]contract.UnitID{contract.Site(site)}, disputedOwners(record)...)}
 	// A replica concerns the set that its root belongs to.

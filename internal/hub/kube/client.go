@@ -32,6 +32,8 @@ type Client struct {
 	APIs     *APIs
 	// InstallSlots is how many installs may run at once, or 0 for any number.
 	InstallSlots int
+	// SiteConfigOperator says whether the operator renders a new site's ClusterInstance: auto, on or off.
+	SiteConfigOperator string
 	// Cache is the same hub as its watches last showed it.
 	Cache *Cache
 }

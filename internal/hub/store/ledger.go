@@ -87,6 +87,10 @@ func ClearTombstone(ctx context.Context, hub *kube.Client, owner wire.Owner, rep
 		if l.Incarnation != owner.Incarnation || l.Tombstone != nil && !l.Finished {
 			return
 		}
+		// A reinstall keeps the site's renderer, so that an outage of the SiteConfig operator does not change it.
+		if l.Tombstone == nil || l.Tombstone.Mode != contract.ModeReinstall {
+			l.Rendering = wire.Rendering{}
+		}
 		l.Repo, l.Incarnation, l.Tombstone, l.Finished = repo, newIncarnation(), nil, false
 		l.Reached, l.Disputes, l.Wiped = wire.Reached{}, nil, nil
 		// The command that led here has named the site.

@@ -75,7 +75,9 @@ func withinReach(ctx context.Context, hub *kube.Client, forcing wire.Forcing) ([
 		if err != nil {
 			return nil, err
 		}
-		records = append(records, slices.DeleteFunc(contents, func(r *kube.Record) bool { return r.Owner != contract.UnitID{} })...)
+		records = append(records, slices.DeleteFunc(contents, func(r *kube.Record) bool {
+			return r.Owner != contract.UnitID{} || slices.ContainsFunc(records, func(o *kube.Record) bool { return o.UID == r.UID })
+		})...)
 	}
 	// Read after the lists, the tombstone proves that no listed object is a later incarnation's.
 	_, err = store.Tombstoned(ctx, hub, forcing.Owner)

@@ -55,7 +55,8 @@ func partsOf(ctx context.Context, hub *kube.Client, site contract.UnitID, node w
 	if err != nil {
 		return nil, nil, err
 	}
-	if host != nil && (string(host.UID) != node.UID || host.Owner != site) {
+	// A host that the SiteConfig operator rendered has no owner among the units.
+	if host != nil && (string(host.UID) != node.UID || host.Owner != site && host.Owner != contract.UnitID{}) {
 		return nil, nil, nil
 	}
 	agents, err := hub.List(ctx, kube.Agent, site.Name)

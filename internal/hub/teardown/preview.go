@@ -3,6 +3,7 @@ package teardown
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
@@ -74,7 +75,7 @@ func previewNamespace(ctx context.Context, hub *kube.Client, id contract.UnitID,
 	preview.Delete = append(preview.Delete, namespace.Ref())
 	contents, unlisted, err := inventory.Contents(ctx, hub, name)
 	for _, record := range contents {
-		if record.Owner != id {
+		if record.Owner != id && !slices.Contains(preview.Delete, record.Ref()) {
 			preview.Others = append(preview.Others, record.Ref())
 		}
 	}

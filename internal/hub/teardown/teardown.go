@@ -45,7 +45,7 @@ func (t *Teardown) Advance(ctx context.Context) (wire.TeardownState, error) {
 			return wire.TeardownState{}, err
 		}
 		if len(t.going) > 0 {
-			return t.state(), nil
+			return t.state(ctx)
 		}
 		if held, err := t.beginStep(ctx); held.Message != "" || err != nil {
 			t.going = nil
@@ -92,6 +92,12 @@ func (t *Teardown) beginStep(ctx context.Context) (held wire.TeardownState, err 
 	}
 	if waiting, err := t.secure(ctx, ledger, owned); waiting != "" || err != nil {
 		return wire.TeardownState{Phase: phaseOf(owned[0]), Step: "hosts", Message: waiting}, err
+	}
+	if len(owned) > 0 && isInstance(owned[0]) && owned[0].DeletionTimestamp == nil {
+		if err := t.deleteInstance(ctx, owned[0]); err != nil {
+			return held, err
+		}
+		return t.beginStep(ctx)
 	}
 	return held, t.deleteFirstStep(ctx, owned)
 }
@@ -149,7 +155,9 @@ func (t *Teardown) prepare(ctx context.Context, ledger *store.Ledger, deleting b
 // and a reinstall leaves the namespace and its plain objects.
 func toDelete(ctx context.Context, hub *kube.Client, ledger *store.Ledger, mode contract.Mode) (owned []*kube.Record, err error) {
 	if mode != contract.ModeRelease {
-		owned, err = inventory.List(ctx, hub, ledger.Unit, ledger.AllKinds(), "")
+		if owned, err = inventory.List(ctx, hub, ledger.Unit, ledger.AllKinds(), ""); err == nil {
+			owned, err = withRendered(ctx, hub, ledger, owned)
+		}
 	} else if ledger.Unit.Kind == contract.KindSite {
 		owned, err = inventory.EnforcementOf(ctx, hub, ledger.Unit)
 	}
@@ -181,9 +189,12 @@ func (t *Teardown) protectNamespace(ctx context.Context) error {
 	return err
 }
 
-func (t *Teardown) state() wire.TeardownState {
-	first := t.going[0]
-	return wire.TeardownState{Phase: phaseOf(first), Step: first.Ref().String(), Message: awaitingDeletion(t.going)}
+func (t *Teardown) state(ctx context.Context) (state wire.TeardownState, err error) {
+	first, obstacle := t.going[0], ""
+	if isInstance(first) {
+		obstacle, err = t.helpOperator(ctx, first)
+	}
+	return wire.TeardownState{Phase: phaseOf(first), Step: first.Ref().String(), Message: awaitingDeletion(t.going) + obstacle}, err
 }
 
 func phaseOf(next *kube.Record) contract.Phase {

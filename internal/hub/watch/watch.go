@@ -21,7 +21,7 @@ const cacheLag = time.Second
 // compliance always come from the cache, since they span many objects.
 func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (seen wire.Sighting, err error) {
 	for _, need := range watch.Needs {
-		version, err := versionOf(ctx, through, need)
+		version, err := versionOf(ctx, hub, through, need)
 		if err != nil {
 			return seen, err
 		}
@@ -49,12 +49,23 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 		seen.Remains, err = remains(ctx, through, watch.Unit)
 	case watch.Unit.Kind == contract.KindSite:
 		if seen.Hazards, err = metal3.ReadHazards(ctx, hub.Cache, watch.Unit.Name); err == nil {
-			seen.Install, _, err = install.Read(ctx, through, watch.Unit.Name, watch.Operator)
+			seen.Install, seen.Unrendered, err = readInstall(ctx, hub, through, watch)
 		}
 	case watch.Policies:
 		seen.Propagation, err = policy.ReadPropagation(ctx, hub.Cache, watch.Unit)
 	}
 	return seen, err
+}
+
+func readInstall(ctx context.Context, hub *kube.Client, through kube.Reader, w wire.Watch) (_ wire.Install, unrendered string, _ error) {
+	verdict, _, err := install.Read(ctx, through, w.Unit.Name)
+	if w.Operator && err == nil {
+		unrendered, err = install.ReadUnrendered(ctx, hub, through, w.Unit.Name)
+	}
+	if verdict.Stage == wire.StageAbsent && unrendered != "" {
+		verdict.Message += "; " + unrendered
+	}
+	return verdict, unrendered, err
 }
 
 // AfterApply returns the reader for a site whose install an apply has just begun. That is the cache
@@ -83,13 +94,19 @@ func remains(ctx context.Context, hub kube.Reader, site contract.UnitID) (bool, 
 }
 
 // versionOf returns what the need's Version would be now.
-func versionOf(ctx context.Context, hub kube.Reader, n wire.Need) (string, error) {
-	if err := hub.Served(ctx, n.Object.ObjectKind); kube.IsMissingAPI(err) {
+func versionOf(ctx context.Context, hub *kube.Client, through kube.Reader, n wire.Need) (string, error) {
+	if n.Object == kube.TheOperator {
+		if runs, err := hub.OperatorRuns(ctx, through); !runs {
+			return "", err
+		}
+		return "running", nil
+	}
+	if err := through.Served(ctx, n.Object.ObjectKind); kube.IsMissingAPI(err) {
 		return "", nil
 	} else if err != nil || n.Object.Name == "" {
 		return "served", err
 	}
-	record, err := hub.Get(ctx, n.Object)
+	record, err := through.Get(ctx, n.Object)
 	if record == nil {
 		return "", err
 	}

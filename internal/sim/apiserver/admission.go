@@ -24,7 +24,7 @@ func newAdmission(client kubernetes.Interface, factory informers.SharedInformerF
 	namespaces.SetExternalKubeInformerFactory(factory)
 	return admission.NewChainHandler(namespaces, hubAdmission{
 		Handler:  admission.NewHandler(admission.Create, admission.Update, admission.Delete),
-		webhooks: refusals.Webhooks(client.CoreV1().Namespaces()),
+		webhooks: refusals.Webhooks(client),
 	}), nil
 }
 

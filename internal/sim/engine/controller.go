@@ -149,6 +149,11 @@ func (p *Pass) RestAfterListing(items int) {
 	p.rest = time.Duration(items/batch) * restPerBatch
 }
 
+// Requeue asks for another pass in so many steps.
+func (p *Pass) Requeue(steps int) {
+	p.controller.queue.AddAfter(p.Key, time.Duration(steps)*p.controller.engine.Step)
+}
+
 // Waited reports whether every pass in the last so many steps has waited for the same thing. If not, it asks for a pass when
 // that time is up.
 func (p *Pass) Waited(what string, steps int) bool {

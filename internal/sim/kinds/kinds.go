@@ -30,6 +30,7 @@ const (
 	installers = "extensions.hive.openshift.io"
 	metal3     = "metal3.io"
 	policy     = "policy.open-cluster-management.io"
+	siteconfig = "siteconfig.open-cluster-management.io"
 )
 
 // The kinds that Kubernetes itself serves.
@@ -55,6 +56,7 @@ var (
 	BareMetalHost            = Kind{"BareMetalHost", metal3, "v1alpha1", "baremetalhosts", "bmh", true}
 	ClusterDeployment        = Kind{"ClusterDeployment", hive, "v1", "clusterdeployments", "cd", true}
 	ClusterImageSet          = Kind{"ClusterImageSet", hive, "v1", "clusterimagesets", "imgset", false}
+	ClusterInstance          = Kind{"ClusterInstance", siteconfig, "v1alpha1", "clusterinstances", "", true}
 	HostFirmwareSettings     = Kind{"HostFirmwareSettings", metal3, "v1alpha1", "hostfirmwaresettings", "hfs", true}
 	ImageClusterInstall      = Kind{"ImageClusterInstall", installers, "v1alpha1", "imageclusterinstalls", "ici", true}
 	InfraEnv                 = Kind{"InfraEnv", assisted, "v1beta1", "infraenvs", "", true}
@@ -74,7 +76,7 @@ var (
 
 // Custom lists the kinds that need a CustomResourceDefinition.
 var Custom = []Kind{
-	Agent, AgentClusterInstall, BareMetalHost, ClusterDeployment, ClusterImageSet, HostFirmwareSettings,
+	Agent, AgentClusterInstall, BareMetalHost, ClusterDeployment, ClusterImageSet, ClusterInstance, HostFirmwareSettings,
 	ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster, ManagedClusterSet, ManagedClusterSetBinding,
 	NMStateConfig, Placement, PlacementBinding, PlacementDecision, PlacementRule, Policy, PolicySet, PreprovisioningImage,
 }

@@ -10,7 +10,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/kubernetes"
 
 	"github.com/ztpflow/ztpflow/internal/sim/kinds"
 )
@@ -32,7 +32,8 @@ type Webhook struct {
 }
 
 // Webhooks returns the hub's webhooks.
-func Webhooks(namespaces corev1client.NamespaceInterface) []Webhook {
+func Webhooks(client kubernetes.Interface) []Webhook {
+	namespaces, deployments := client.CoreV1().Namespaces(), client.AppsV1().Deployments(metav1.NamespaceAll)
 	return []Webhook{
 		{"clusterdeploymentvalidators.admission.hive.openshift.io", kinds.ClusterDeployment, checkClusterDeployment},
 		{"agentclusterinstallvalidators.admission.agentinstall.openshift.io", kinds.AgentClusterInstall, checkAgentClusterInstall},
@@ -41,6 +42,7 @@ func Webhooks(namespaces corev1client.NamespaceInterface) []Webhook {
 		{"imageclusterinstalls.extensions.hive.openshift.io", kinds.ImageClusterInstall, checkImageClusterInstall},
 		{"managedclustervalidators.admission.cluster.open-cluster-management.io", kinds.ManagedCluster, checkManagedCluster(namespaces)},
 		{"policy.open-cluster-management.io.webhook", kinds.Policy, checkPolicy},
+		{"clusterinstances.siteconfig.open-cluster-management.io", kinds.ClusterInstance, checkClusterInstance(deployments)},
 	}
 }
 

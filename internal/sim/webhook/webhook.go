@@ -57,7 +57,7 @@ func Start(ctx context.Context, config *rest.Config) (*Server, error) {
 	}
 	mux := http.NewServeMux()
 	configuration := &registrationv1.ValidatingWebhookConfiguration{ObjectMeta: metav1.ObjectMeta{Name: configurationName}}
-	for _, hook := range append(refusals.Webhooks(client.CoreV1().Namespaces()), probe) {
+	for _, hook := range append(refusals.Webhooks(client), probe) {
 		mux.Handle("POST /"+hook.Name, handler(hook))
 		configuration.Webhooks = append(configuration.Webhooks, registration(hook, "https://"+listener.Addr().String(), authority))
 	}

@@ -89,7 +89,9 @@ func (s *Stack) startStock(t testing.TB) (*Hub, *rest.Config) {
 	hub := Connect(t, kubeconfig)
 	crds, err := filepath.Glob(filepath.Join(tools.crds, "*.yaml"))
 	require.NoError(t, err)
-	for _, file := range crds {
+	// ACM installs this CRD whether or not the SiteConfig operator is enabled.
+	instances := filepath.Join(tools.crds, "../optional/hub/clusterinstances.siteconfig.open-cluster-management.io.yaml")
+	for _, file := range append(crds, instances) {
 		hub.Apply(t, readText(file))
 	}
 	for _, file := range []string{"rights/namespace", "rights/rbac", "rights/callers", "single/rbac", "observe/rbac"} {

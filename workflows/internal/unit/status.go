@@ -88,7 +88,11 @@ func describeApply(s *contract.Status, o *wire.Observed) {
 	}
 	// A cluster that is running is not blocked by what a change to it lacks.
 	if s.Phase != contract.Blocked {
-		s.Held, s.HeldBack = contract.Listed(slices.Concat(s.Held, last.Waiting)), s.HeldBack+len(last.Waiting)
+		waiting := last.Waiting
+		if o.Look.Unrendered != "" {
+			waiting = append([]string{o.Look.Unrendered}, waiting...)
+		}
+		s.Held, s.HeldBack = contract.Listed(slices.Concat(s.Held, waiting)), s.HeldBack+len(waiting)
 	}
 }
 

@@ -57,7 +57,13 @@ func (u *Unit) WriteTombstone(ctx workflow.Context) error {
 		return nil
 	}
 	request := wire.TombstoneRequest{Claim: u.Claim(), Confirmation: *u.Desired.Confirmation}
+	if request.Confirmation.Mode == contract.ModeReinstall {
+		request.Revision = u.Observed.Good
+	}
 	ledger, err := Work(ctx, u, "Write the tombstone", flow.Units.Entomb, request)
+	if flow.IsOfType(err, contract.ErrorRefused) {
+		return u.refuseReinstall(ctx, flow.CauseOf(err))
+	}
 	// Another confirmation may have taken the place of this one meanwhile.
 	if err = cmp.Or(err, u.Check(ctx)); err != nil {
 		return err
@@ -69,6 +75,21 @@ func (u *Unit) WriteTombstone(ctx workflow.Context) error {
 	u.Desired.Confirmation = nil
 	u.Inbox.Refuse(contract.CommandDeprovision, errors.New(void))
 	u.NoteOutcome(contract.CommandDeprovision, void)
+	u.Enter(contract.Pending, contract.ReasonReadingLedger)
+	return u.AwaitWrite(ctx)
+}
+
+// refuseReinstall leaves the unit as it was, for a reinstall that the hub has shown could not be carried through.
+func (u *Unit) refuseReinstall(ctx workflow.Context, why string) error {
+	found, err := Local(ctx, u, "Read the ledger on the hub", flow.Units.Enrol, u.Claim())
+	if err = cmp.Or(err, u.Check(ctx)); err != nil {
+		return err
+	}
+	// The confirmation has ended a pause, which the ledger still has.
+	u.Desired.Confirmation, u.Desired.Paused = nil, found.Paused
+	u.follow(found)
+	u.Inbox.Refuse(contract.CommandReinstall, errors.New(why))
+	u.NoteOutcome(contract.CommandReinstall, why)
 	u.Enter(contract.Pending, contract.ReasonReadingLedger)
 	return u.AwaitWrite(ctx)
 }
