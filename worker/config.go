@@ -38,6 +38,8 @@ type Config struct {
 	EmbeddedTemporal bool
 	// TALM says who enforces a new site's policies.
 	TALM TALM
+	// SiteConfigOperator says whether ACM's operator renders a new site's ClusterInstance: "auto" unless it is "on" or "off".
+	SiteConfigOperator string
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
 	MaxInstalls int
 	// MaxEnforced is how many installed sites a commit may enforce a policy on without contract.CommandAccept.

@@ -52,7 +52,7 @@ rules:
     verbs: [get, list, watch]
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [restores]
     verbs: [list]

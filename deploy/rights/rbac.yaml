@@ -63,7 +63,7 @@ rules:
   # To see whether TALM or the SiteConfig operator runs on the hub.
   - apiGroups: [apps]
     resources: [deployments]
-    verbs: [get, list]
+    verbs: [get, list, watch]
   # To show how far TALM is with a new site, and to have it start again on `site retry` once it has timed out.
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]

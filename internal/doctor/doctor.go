@@ -77,8 +77,8 @@ type Settings struct {
 	Hub func() (*rest.Config, error)
 	// ReviewsTokens is true if the API has the hub check its callers.
 	ReviewsTokens bool
-	// TALM is the value of --talm.
-	TALM string
+	// TALM and SiteConfigOperator are the values of their flags.
+	TALM, SiteConfigOperator string
 	// Observes is true for a server that only reads the hub, and has no Temporal.
 	Observes bool
 	// Temporal connects to an outside server. It is nil for the embedded one.
@@ -100,7 +100,7 @@ func Examine(ctx context.Context, s Settings) []Finding {
 	target, hub := reachHub(ctx, s)
 	fleet := readFleet(ctx, s, target)
 	findings := slices.Concat(fleet.findings, []Finding{hub}, examineBinding(ctx, s, target), target.examine(ctx, fleet.kinds, s),
-		examinePolicies(ctx, s, target), []Finding{examineDataDir(s.DataDir)})
+		target.examineOperator(ctx, fleet.instances), examinePolicies(ctx, s, target), []Finding{examineDataDir(s.DataDir)})
 	aside.Wait()
 	return append(findings, temporal...)
 }

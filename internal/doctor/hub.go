@@ -44,6 +44,7 @@ func reachHub(ctx context.Context, s Settings) (*target, Finding) {
 	defer cancel()
 	t, err := connect(ctx, config)
 	if err == nil {
+		t.hub.SiteConfigOperator = s.SiteConfigOperator
 		err = t.hub.Served(asking, kube.Namespace)
 	}
 	address := git.Redact(config.Host)

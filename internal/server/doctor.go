@@ -22,7 +22,7 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 	}
 	settings := doctor.Settings{
 		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace,
-		ReviewsTokens: s.access.hubTokens, Observes: s.observe,
+		ReviewsTokens: s.access.hubTokens, Observes: s.observe, TALM: *s.talm, SiteConfigOperator: *s.operator,
 		Ports: map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
 		Hub: func() (*rest.Config, error) {
 			config, err := HubConfig(s.kubeconfig)

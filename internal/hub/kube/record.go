@@ -27,10 +27,14 @@ type Record struct {
 	Marked bool
 	// LabelsFromGit are the keys of a ManagedCluster that go when Git drops them.
 	LabelsFromGit []string
-	// AlwaysEnforces and Prunes are a Policy's, Selection is a placement's, and Ledger is what a ledger's ConfigMap holds.
+	// AlwaysEnforces and Prunes are a Policy's, Selection is a placement's or a cluster set's, and Ledger is a ledger's content.
 	AlwaysEnforces, Prunes bool
 	Selection              *Selection
 	Ledger                 *wire.Ledger
+	// Instance is a ClusterInstance's, and ScaledDown is true for a Deployment with no replica.
+	Instance   *Instance
+	ScaledDown bool
+	Templates
 	Body
 }
 
@@ -73,12 +77,16 @@ type Body struct {
 		Provisioning      struct {
 			State string `json:"state"`
 		} `json:"provisioning"`
+		// ManagedCluster
+		Claims []struct {
+			Name  string `json:"name"`
+			Value string `json:"value"`
+		} `json:"clusterClaims"`
 		// Policy
 		Compliant string           `json:"compliant"`
 		Details   []TemplateStatus `json:"details"`
-		Placement []struct {
-			PlacementRule string `json:"placementRule"`
-		} `json:"placement"`
+		Placement []PlacedBy       `json:"placement"`
+		// Clusters comes last: a ClusterGroupUpgrade has another type under its key, at which decoding stops.
 		Clusters []struct {
 			Namespace string `json:"clusternamespace"`
 		} `json:"status"`
@@ -90,6 +98,12 @@ type Body struct {
 	BindingOverrides struct {
 		RemediationAction string `json:"remediationAction"`
 	} `json:"bindingOverrides"`
+}
+
+// PlacedBy is one binding that the hub has acted on for a policy.
+type PlacedBy struct {
+	Binding       string `json:"placementBinding"`
+	PlacementRule string `json:"placementRule"`
 }
 
 type Subject struct {
@@ -123,7 +137,7 @@ type HistoryEntry struct {
 var detailedKinds = []contract.ObjectKind{
 	ClusterDeployment, AgentClusterInstall, ImageClusterInstall, ClusterInstance,
 	InfraEnv, Host, Agent, ManagedCluster, Policy, Binding, Namespace,
-	PolicySet, Placement, PlacementRule,
+	PolicySet, Placement, PlacementRule, ClusterSet, ClusterGroupUpgrade,
 }
 
 // RecordOf cuts a whole object down, and RecordOfMetadata keeps only its metadata.
@@ -143,8 +157,17 @@ func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 		record.Prunes = slices.ContainsFunc(templates, TemplatePrunes)
 		anyEnforces := slices.ContainsFunc(templates, templateEnforces)
 		record.AlwaysEnforces = record.Enforces() || record.Spec.RemediationAction == "" && anyEnforces
+		if record.Labels[LabelRootPolicy] != "" {
+			record.Templates = templatesIn(object)
+		}
 	case kind == Placement || kind == PlacementRule:
 		record.Selection = selectionOf(object)
+	case kind == ClusterSet:
+		record.Selection = membersOf(object)
+	case kind == ClusterInstance:
+		record.Instance = instanceOf(object, record)
+	case kind == Deployment:
+		record.ScaledDown = ValueAt(object.Object, "spec", "replicas") == int64(0)
 	case kind == ConfigMap && record.Namespace == contract.Namespace:
 		// One that cannot be read stops its own unit, which says so.
 		var ledger wire.Ledger

@@ -55,6 +55,7 @@ var (
 	AgentClusterInstall      = Kind{"AgentClusterInstall", installers, "v1beta1", "agentclusterinstalls", "aci", true}
 	BareMetalHost            = Kind{"BareMetalHost", metal3, "v1alpha1", "baremetalhosts", "bmh", true}
 	ClusterDeployment        = Kind{"ClusterDeployment", hive, "v1", "clusterdeployments", "cd", true}
+	ClusterGroupUpgrade      = Kind{"ClusterGroupUpgrade", "ran.openshift.io", "v1alpha1", "clustergroupupgrades", "cgu", true}
 	ClusterImageSet          = Kind{"ClusterImageSet", hive, "v1", "clusterimagesets", "imgset", false}
 	ClusterInstance          = Kind{"ClusterInstance", siteconfig, "v1alpha1", "clusterinstances", "", true}
 	HostFirmwareSettings     = Kind{"HostFirmwareSettings", metal3, "v1alpha1", "hostfirmwaresettings", "hfs", true}
@@ -76,7 +77,7 @@ var (
 
 // Custom lists the kinds that need a CustomResourceDefinition.
 var Custom = []Kind{
-	Agent, AgentClusterInstall, BareMetalHost, ClusterDeployment, ClusterImageSet, ClusterInstance, HostFirmwareSettings,
-	ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster, ManagedClusterSet, ManagedClusterSetBinding,
+	Agent, AgentClusterInstall, BareMetalHost, ClusterDeployment, ClusterGroupUpgrade, ClusterImageSet, ClusterInstance,
+	HostFirmwareSettings, ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster, ManagedClusterSet, ManagedClusterSetBinding,
 	NMStateConfig, Placement, PlacementBinding, PlacementDecision, PlacementRule, Policy, PolicySet, PreprovisioningImage,
 }
