@@ -27,7 +27,8 @@ RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilR
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
-	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken
+	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken \
+	AWholeLife
 
 .DEFAULT_GOAL := help
 .PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-handover test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-released bench-small clean

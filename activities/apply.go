@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -85,7 +86,9 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		rendered.Problems = []contract.Problem{{File: revision.Path, Cause: cause, Fix: "run `ztpflow sync`"}}
 		return prepared, rendered, err
 	}
-	if rendered, err = ingit.Render(ctx, unit, u.Hub); err != nil {
+	checkReads := repo.WatchReads()
+	rendered, err = ingit.Render(ctx, unit, u.Hub)
+	if err = cmp.Or(err, checkReads()); err != nil {
 		return prepared, rendered, err
 	}
 	newest, err := repo.Newest(ctx, revision.Commit)

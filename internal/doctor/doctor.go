@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/sdk/client"
 	"k8s.io/client-go/rest"
 
+	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git"
 )
 
@@ -67,12 +68,15 @@ type Repo struct {
 	Paths  []string
 	// SignersFile is that of gitrepo.Trust.
 	SignersFile string
+	// Host takes the commit statuses. It is nil if there are none.
+	Host *announce.GitHost
 }
 
 // Settings are a server's.
 type Settings struct {
 	Repos                 []Repo
 	ReferenceDir, DataDir string
+	Notify                announce.Notify
 	// Hub reads the kubeconfig.
 	Hub func() (*rest.Config, error)
 	// ReviewsTokens is true if the API has the hub check its callers.
@@ -100,7 +104,8 @@ func Examine(ctx context.Context, s Settings) []Finding {
 	target, hub := reachHub(ctx, s)
 	fleet := readFleet(ctx, s, target)
 	findings := slices.Concat(fleet.findings, []Finding{hub}, examineBinding(ctx, s, target), target.examine(ctx, fleet.kinds, s),
-		target.examineOperator(ctx, fleet.instances), examinePolicies(ctx, s, target), []Finding{examineDataDir(s.DataDir)})
+		target.examineOperator(ctx, fleet.instances), examinePolicies(ctx, s, target), examineAnnouncing(ctx, s),
+		[]Finding{examineDataDir(s.DataDir)})
 	aside.Wait()
 	return append(findings, temporal...)
 }

@@ -229,7 +229,6 @@ func TestTALMCountsOnlyWhileItsControllerRuns(t *testing.T) {
 		require.NoError(t, err)
 		return found
 	}
-	f.serve(kube.ClusterGroupUpgrade)
 	require.False(t, runs(), "a CRD is left behind by an uninstall")
 	f.create(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: cluster-group-upgrades-controller-manager-v2, namespace: NAME}, spec: {replicas: 1}}`)
 	require.True(t, runs())

@@ -21,7 +21,7 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 		return doctor.Settings{}, err
 	}
 	settings := doctor.Settings{
-		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace,
+		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace, Notify: s.worker.Notify,
 		ReviewsTokens: s.access.hubTokens, Observes: s.observe, TALM: *s.talm, SiteConfigOperator: *s.operator,
 		Ports: map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
 		Hub: func() (*rest.Config, error) {
@@ -33,7 +33,8 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 		},
 	}
 	for _, r := range s.worker.Repos {
-		repo := doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: r.Remote()}
+		host, _ := r.GitHost() // check has refused what is wrong with it.
+		repo := doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: r.Remote(), Host: host}
 		settings.Repos = append(settings.Repos, repo)
 	}
 	options := s.temporal.options
