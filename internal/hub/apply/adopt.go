@@ -134,7 +134,7 @@ func (a adopter) threatTo(ctx context.Context, p pair, known map[tracker]string)
 
 func (a adopter) mayAdopt(p pair) bool {
 	owner, ours := kube.OwnerOf(p.live)
-	return p.live.GetDeletionTimestamp() == nil && !ownedByOperator(p.live, ours) && (!ours || owner == a.Unit)
+	return p.live.GetDeletionTimestamp() == nil && !a.ownedByOperator(p.live, ours) && (!ours || owner == a.Unit)
 }
 
 // awaitsPolicies reports whether the unit is an installed site that was never marked as configured.
@@ -142,7 +142,7 @@ func (a adopter) awaitsPolicies(ctx context.Context) (bool, error) {
 	if a.Unit.Kind != contract.KindSite {
 		return false, nil
 	}
-	install, _, err := install.Read(ctx, a.hub, a.Unit.Name, false)
+	install, _, err := install.Read(ctx, a.hub, a.Unit.Name)
 	return install.Installed() && !install.Configured, err
 }
 

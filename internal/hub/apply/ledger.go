@@ -56,16 +56,16 @@ func (a *applier) noteWorkers() {
 }
 
 // amendLedger changes the unit's ledger, on the hub unless this is a dry run or the ledger has all that already.
-func (a *applier) amendLedger(ctx context.Context, change func(*store.Ledger)) (err error) {
+func (a *applier) amendLedger(ctx context.Context, change func(*store.Ledger)) error {
 	amend := func(l *store.Ledger) {
 		l.Repo = a.Repo
 		change(l)
 	}
-	next := new(*a.ledger)
-	amend(next)
-	if !a.DryRun && kube.HashOf(next.Ledger) != kube.HashOf(a.ledger.Ledger) {
-		next, err = store.Amend(ctx, a.hub, a.Owner, (*store.Ledger).Admits, amend)
+	if a.DryRun {
+		amend(a.ledger)
+		return nil
 	}
+	next, err := a.ledger.Amended(ctx, a.hub, a.Owner, amend)
 	if err == nil {
 		a.ledger = next
 	}

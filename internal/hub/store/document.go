@@ -93,7 +93,6 @@ func inOwnNamespace(ctx context.Context, hub *kube.Client, write func() error) e
 }
 
 // retryRaces repeats a read and a write until nobody has come between them.
-func retryRaces(change func() error) error {
-	raced := func(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
-	return retry.OnError(retry.DefaultRetry, raced, change)
-}
+func retryRaces(change func() error) error { return retry.OnError(retry.DefaultRetry, raced, change) }
+
+func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }

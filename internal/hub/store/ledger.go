@@ -153,20 +153,33 @@ func Amend(ctx context.Context, hub *kube.Client, owner wire.Owner, must Conditi
 		if ledger, err = readLedgerIf(ctx, hub, owner, must); err != nil {
 			return err
 		}
-		before := kube.HashOf(ledger.Ledger)
-		change(ledger)
-		if kube.HashOf(ledger.Ledger) == before {
-			return nil
-		}
-		if !ledger.Stored() {
-			ledger.created = true
-			if err := beforeNewLedger(ctx, hub, ledger); err != nil {
-				return err
-			}
-		}
-		return ledger.document.write(ctx, hub, ledger.Ledger)
+		return ledger.amend(ctx, hub, change)
 	})
 	return ledger, err
+}
+
+// Amended is Amend for a ledger that admitted the owner when it was read. The write names that version, so the ledger is
+// read again only if it has changed or gone.
+func (l *Ledger) Amended(ctx context.Context, hub *kube.Client, owner wire.Owner, change func(*Ledger)) (*Ledger, error) {
+	next := new(*l)
+	if err := next.amend(ctx, hub, change); !raced(err) && !apierrors.IsNotFound(err) {
+		return next, err
+	}
+	return Amend(ctx, hub, owner, (*Ledger).Admits, change)
+}
+
+func (l *Ledger) amend(ctx context.Context, hub *kube.Client, change func(*Ledger)) error {
+	before := kube.HashOf(l.Ledger)
+	if change(l); kube.HashOf(l.Ledger) == before {
+		return nil
+	}
+	if !l.Stored() {
+		l.created = true
+		if err := beforeNewLedger(ctx, hub, l); err != nil {
+			return err
+		}
+	}
+	return l.document.write(ctx, hub, l.Ledger)
 }
 
 // AmendLiving is Amend for an owner who may write. A ledger that is lost is left to the next apply.
