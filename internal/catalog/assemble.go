@@ -31,6 +31,13 @@ func (l *load) assemble() {
 		if !ok && !l.builds(object) {
 			continue
 		}
+		if ok {
+			u.Problems = append(u.Problems, object.refusals...)
+		} else if len(object.refusals) > 0 {
+			delete(l.objects, object.identity)
+			l.failObject(object.identity, object.refusals)
+			continue
+		}
 		if !ok {
 			folder := object.origin.scope.top.folder
 			u = l.unit(contract.Resources(l.repo, folder), folder)
@@ -99,7 +106,7 @@ func definedTwice(what string, a, b yamldoc.Place) []contract.Problem {
 
 // digestUnit gives a unit its digest and its problems.
 func (l *load) digestUnit(u *Unit) {
-	parts := make([]string, 0, 8)
+	parts, hasMembers := make([]string, 0, 8), u.MayHaveMembers()
 	for _, def := range u.definitions {
 		digest, panicked := l.digestDefinition(def)
 		first := u.definitions[0]
@@ -108,7 +115,7 @@ func (l *load) digestUnit(u *Unit) {
 		}
 		parts = append(parts, digest)
 		u.Problems = slices.Concat(u.Problems, contract.Errors(def.Problems), panicked)
-		if len(parts) > 1 {
+		if len(parts) > 1 && !hasMembers {
 			what := map[contract.Kind]string{contract.KindSite: "the site ", contract.KindPolicySet: "the policy set "}[u.ID.Kind]
 			u.Problems = append(u.Problems, definedTwice(what+yamldoc.Quote(u.ID.Name), first.Place, def.Place)...)
 		}

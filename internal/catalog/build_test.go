@@ -72,10 +72,14 @@ func TestPiecewiseBuildsEqualTheLibrarys(t *testing.T) {
 			repo := base.with("top/"+kust, top)
 			whole, err := new(kustomize.Budget).Documents(render.Build{Tree: repo.tree(t), Dir: "top"})
 			require.NoError(t, err)
-			c := repo.sound(t, "top")
+			c := repo.sound(t, "top:namespace=lab")
 			var want, got []render.Map
 			for _, doc := range whole {
-				want = append(want, doc.Manifest())
+				object := render.NewObject(doc.Manifest(), doc.Top().Place)
+				if doc.Namespace == "" && doc.Kind != "Namespace" && doc.Kind != "ClusterRoleBinding" {
+					object.SetNamespace("lab")
+				}
+				want = append(want, object.Object)
 			}
 			for _, o := range rendered(t, c, "resources/lab/top") {
 				got = append(got, o.Object)

@@ -37,8 +37,10 @@ type Catalog struct {
 	dependencies
 
 	policies func() *policyIndex
-	budget   kustomize.Budget
-	expires  time.Time
+	// policyFaults are the faults that may hold policies.
+	policyFaults func() []*fault
+	budget       kustomize.Budget
+	expires      time.Time
 }
 
 func newCatalog(loader *Loader, repo string, tree git.Tree, paths []string) *Catalog {
@@ -47,7 +49,7 @@ func newCatalog(loader *Loader, repo string, tree git.Tree, paths []string) *Cat
 		faultsAt: map[location][]*fault{}, reached: map[string]bool{},
 		dependencies: dependencies{map[string]*file{}, sets.New[string](), sets.New[identity]()},
 	}
-	c.policies = sync.OnceValue(c.indexPolicies)
+	c.policies, c.policyFaults = sync.OnceValue(c.indexPolicies), sync.OnceValue(c.findPolicyFaults)
 	return c
 }
 

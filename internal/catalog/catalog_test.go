@@ -119,7 +119,7 @@ func TestWhatCannotBeFollowedIsNamed(t *testing.T) {
 		"is not an API of SiteConfig":         {"x/" + kust: "generators: [a.yaml]", "x/a.yaml": strings.Replace(site("a"), "ran.openshift", "ran.opensift", 1)},
 		"x/s.yaml:5: not valid YAML":          {"x/" + kust: "resources: [s.yaml]", "x/s.yaml": secret("n", "s") + "data: *hunter2"},
 		`"Secret n/s" is also defined at x/s`: {"x/" + kust: "resources: [s.yaml]", "x/s.yaml": docs(secret("n", "s"), secret("n", "s")+"type: Opaque")},
-		"kustomize: ":                         {"x/" + kust: "secretGenerator: [{name: s, literals: [a=hunter2, a=hunter2], options: {disableNameSuffixHash: true}}]"},
+		"kustomize: ":                         {"x/" + kust: "secretGenerator: [{name: s, namespace: n, literals: [a=hunter2, a=hunter2], options: {disableNameSuffixHash: true}}]"},
 		"is not a Component":                  {"x/" + kust: "components: [../y]", "y/" + kust: "resources: []"},
 	} {
 		c := bad.with(kust, "resources: [x, n.yaml]\ngenerators: [good.yaml]", "good.yaml", site("good"), "n.yaml", namespace("n")).load(t)

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strings"
 	"unicode"
+
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 // maxSearched bounds the entries that are looked at in a folder that failed to load.
@@ -22,6 +24,8 @@ type clues struct {
 	ofFile bool
 	// policies is set if it may hold a policy, which may then be for any cluster.
 	policies bool
+	// binding narrows that, if it is not nil.
+	binding *render.Binding
 }
 
 var policyKeys = []string{"bindingRules", "policyDefaults", "policy-templates"}

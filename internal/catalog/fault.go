@@ -91,7 +91,8 @@ func (c *Catalog) Hiding(u *Unit) []contract.Problem {
 	h.at(everywhere)
 	for _, def := range u.definitions {
 		h.through(def.origin)
-		if _, present := c.byID[u.ID]; !present {
+		inItsFile := func(now *placedDefinition) bool { return now.file == def.file }
+		if now, present := c.byID[u.ID]; !present || def.mayShareName() && !slices.ContainsFunc(now.definitions, inItsFile) {
 			h.movedTo(def.origin, u.ID.Name)
 		}
 	}

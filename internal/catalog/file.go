@@ -125,6 +125,7 @@ func (f *file) addObject(doc yamldoc.Document) {
 		object, problems := render.ObjectOf(doc)
 		if f.problems = append(f.problems, problems...); len(contract.Errors(problems)) == 0 {
 			p := newPlain(object)
+			p.refusals = render.DataProblems(doc)
 			f.objects, f.weight = append(f.objects, p), f.weight+len(p.content)
 		}
 	}

@@ -31,6 +31,8 @@ type Loader struct {
 	parses    *memo.Cache[parseKey, parse]
 	renders   *render.Cache
 	outlines  *memo.Cache[string, *placement.Outline]
+	// pathsFrom is the folder from which the user gives paths, if that is not the top.
+	pathsFrom string
 	// parsed counts the misses of parses.
 	parsed atomic.Int64
 }
@@ -62,6 +64,9 @@ type load struct {
 	plain       []*placedObject
 	// brokenSites holds the sites that an unreadable file seems to define.
 	brokenSites map[string]*fault
+
+	// flat holds the folders that were read without a kustomization.
+	flat []*scope
 
 	visited map[visit]bool
 	extent
@@ -111,7 +116,10 @@ func (l *load) readAll() *Catalog {
 		l.walkTop(top)
 	}
 	l.transform()
+	l.settleNamespaces()
+	l.vetMembers()
 	l.assemble()
+	l.warnOfUnread()
 	return l.Catalog
 }
 
@@ -228,10 +236,13 @@ func (c Checkout) Load(repo string) (*Catalog, error) {
 	}
 	var paths []string
 	for _, p := range c.Paths {
-		paths = append(paths, path.Join(globEscapes.Replace(inside), p))
+		pattern, options := cutOptions(p)
+		paths = append(paths, path.Join(globEscapes.Replace(inside), pattern)+options)
 	}
 	if len(paths) == 0 {
 		paths = []string{inside}
 	}
-	return NewLoader(reference).Load(repo, tree, paths), nil
+	loader := NewLoader(reference)
+	loader.pathsFrom = inside
+	return loader.Load(repo, tree, paths), nil
 }

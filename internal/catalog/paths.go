@@ -1,11 +1,15 @@
 package catalog
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -15,6 +19,37 @@ import (
 // top is a folder that a path matched. Its plain objects outside any site are one unit.
 type top struct {
 	pattern, folder string
+	pathOptions
+}
+
+// pathOptions are what follows a path's folder, as in sites:namespace=ztp.
+type pathOptions struct {
+	written string
+	// namespace is for the objects that need one and have none.
+	namespace string
+}
+
+var optionsPattern = regexp.MustCompile(`(?::[A-Za-z]+=[^:]*)+$`)
+
+// cutOptions parts a path from its options, which keep their first colon.
+func cutOptions(written string) (pattern, options string) {
+	options = optionsPattern.FindString(written)
+	return strings.TrimSuffix(written, options), options
+}
+
+func parseOptions(written string) (o pathOptions, cause, fix string) {
+	o.written = written
+	for _, option := range strings.Split(written, ":")[1:] {
+		switch key, value, _ := strings.Cut(option, "="); {
+		case key != "namespace":
+			return o, "has the unknown option " + yamldoc.Quote(key), yamldoc.Suggest(key, []string{"namespace"}, "remove it")
+		case len(validation.IsDNS1123Label(value)) > 0:
+			return o, "has a " + key + " that is not a valid name", "use lower-case letters, digits and '-'"
+		default:
+			o.namespace = value
+		}
+	}
+	return o, "", ""
 }
 
 // match returns the folders that the paths match, sorted, so that their order plays no part.
@@ -24,8 +59,14 @@ func (l *load) match(paths []string) []*top {
 	}
 	var tops []*top
 	for _, written := range paths {
+		pattern, rest := cutOptions(written)
 		// A leading slash is how people write the top of the repository.
-		pattern := path.Clean(strings.TrimLeft(written, "/"))
+		pattern = path.Clean(strings.TrimLeft(pattern, "/"))
+		options, cause, fix := parseOptions(rest)
+		if cause != "" {
+			l.failAt(location{pattern: pattern}, contract.Problem{Cause: "the path " + yamldoc.Quote(written) + " " + cause, Fix: fix})
+			continue
+		}
 		folders, err := l.glob(pattern)
 		if err == nil && len(folders) == 0 {
 			err = errors.New("matches no folder")
@@ -37,11 +78,16 @@ func (l *load) match(paths []string) []*top {
 			})
 		}
 		for _, folder := range folders {
-			tops = append(tops, &top{pattern, folder})
+			tops = append(tops, &top{pattern, folder, options})
 		}
 	}
-	slices.SortStableFunc(tops, func(a, b *top) int { return strings.Compare(a.folder, b.folder) })
-	return slices.CompactFunc(tops, func(a, b *top) bool { return a.folder == b.folder })
+	slices.SortStableFunc(tops, func(a, b *top) int {
+		return cmp.Or(strings.Compare(a.folder, b.folder), strings.Compare(b.written, a.written))
+	})
+	// A folder is read once for each set of options, and then not without them, so that one of a glob's can have its own.
+	return slices.CompactFunc(tops, func(a, b *top) bool {
+		return a.folder == b.folder && (a.written == b.written || a.written == "" || b.written == "")
+	})
 }
 
 // glob is fs.Glob for folders, except that a folder that cannot be read is an error, and

@@ -54,6 +54,8 @@ type plain struct {
 	// content is JSON, which takes a fraction of the memory of a map. With a generator there is none.
 	content   []byte
 	generator *generated
+	// refusals are why the hub would not take it. They count only if no patch has changed it.
+	refusals []contract.Problem
 }
 
 type placedObject struct {
@@ -74,9 +76,15 @@ func newPlain(o render.Object) *plain {
 func (p *plain) place() yamldoc.Place { return yamldoc.Place{File: p.file, Line: p.line} }
 
 // object returns a fresh copy of a plain object.
-func (c *Catalog) object(p *plain) (render.Object, []contract.Problem) {
-	if p.generator != nil {
-		return c.generate(p)
+func (c *Catalog) object(p *plain) (object render.Object, problems []contract.Problem) {
+	if p.generator == nil {
+		object = render.NewObject(render.FromJSON[render.Map](p.content), p.place())
+	} else if object, problems = c.generate(p); len(problems) > 0 {
+		return object, problems
 	}
-	return render.NewObject(render.FromJSON[render.Map](p.content), p.place()), nil
+	if p.namespace != "" {
+		// It may be the default one.
+		object.SetNamespace(p.namespace)
+	}
+	return object, nil
 }

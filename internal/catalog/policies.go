@@ -72,8 +72,8 @@ func (c *Catalog) CandidatesFor(cluster placement.Cluster) (policies []Policy, u
 			unknown = append(unknown, set.problems...)
 		}
 	}
-	for _, f := range c.faults {
-		if f.mayHoldPolicies() {
+	for _, f := range c.policyFaults() {
+		if f.clues == nil || f.clues.binding == nil || placement.MayBind(*f.clues.binding, cluster) {
 			unknown = append(unknown, f.problems...)
 		}
 	}
@@ -88,10 +88,14 @@ func (c *Catalog) Unplaced(clusters []placement.Cluster, unknowable func(label s
 	index := c.policies()
 	for _, policy := range index.Unplaced(clusters, unknowable) {
 		var at yamldoc.Place
-		if owner := index.owners[policy.Outline]; owner.ID.Kind == contract.KindPolicySet {
-			at = owner.definitions[0].Place
-		} else {
+		switch owner := index.owners[policy.Outline]; {
+		case owner.ID.Kind != contract.KindPolicySet:
 			at = c.objects[policyID(policy)].place()
+		case len(owner.definitions) == 1:
+			at = owner.definitions[0].Place
+		default:
+			object, _ := c.policyObject(owner, policyID(policy))
+			at = object.Place()
 		}
 		cause := "the policy " + yamldoc.Quote(policy.Name) + " binds no site"
 		warnings = append(warnings, at.Warning(cause, "compare its binding rules with the sites' labels"))
@@ -149,9 +153,15 @@ func (c *Catalog) outline(u *Unit) (*placement.Outline, []contract.Problem) {
 func (u *Unit) binding() render.Binding {
 	var b render.Binding
 	for _, def := range u.definitions {
-		b.Selectors = append(b.Selectors, def.Binding.Selectors...)
-		b.Unknown = b.Unknown || def.Binding.Unknown || def.after.mayMovePlacements()
+		own := def.binding()
+		b.Selectors, b.Unknown = append(b.Selectors, own.Selectors...), b.Unknown || own.Unknown
 	}
+	return b
+}
+
+func (d *placedDefinition) binding() render.Binding {
+	b := d.Binding
+	b.Unknown = b.Unknown || d.after.mayMovePlacements()
 	return b
 }
 

@@ -117,7 +117,7 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
 	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion
-	if !isSame || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
+	if !isSame || len(is.refusals) > 0 || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false
 	}
 	u, isSites := r.byID[contract.Site(is.home())]

@@ -18,7 +18,7 @@ type trace struct {
 
 // digestDefinition covers all that a definition's render reads, and no path to any of it.
 func (l *load) digestDefinition(def *placedDefinition) (string, []contract.Problem) {
-	above := def.after.digestAbove()
+	above := def.after.digestAbove() + def.scope.defaultNamespace()
 	if last := def.trace.Load(); last != nil && last.base == def.base && last.above == above {
 		var buffer [16]string
 		if slices.Equal(last.found, l.appendHashes(buffer[:0], last.reads)) && !slices.ContainsFunc(last.reads.Repo, l.isLinked) {

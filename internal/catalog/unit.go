@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
@@ -22,7 +23,7 @@ type Unit struct {
 	Problems []contract.Problem
 
 	catalog *Catalog
-	// definitions has several entries if the unit is reached, or defined, more than once.
+	// definitions has several entries if the unit is reached, or defined, more than once, or is a set with several members.
 	definitions []*placedDefinition
 	objects     []*placedObject
 }
@@ -34,6 +35,8 @@ type RenderOptions struct {
 	KeepInstance bool
 	// Lookup may be nil.
 	Lookup HubLookup
+	// Unchecked makes a ClusterInstance's templates that only a hub may have a warning. Their objects are then missing.
+	Unchecked bool
 }
 
 // HubLookup finds the template ConfigMaps and ClusterImageSets that are not in Git.
@@ -74,8 +77,11 @@ func (u *Unit) Render(options RenderOptions) (objects []render.Object, problems 
 }
 
 func (u *Unit) render(options RenderOptions) (objects []render.Object, problems []contract.Problem) {
-	if len(u.definitions) > 0 {
-		objects, problems = u.generate(u.definitions[0], options)
+	switch {
+	case len(u.definitions) > 1 && u.MayHaveMembers():
+		objects, problems = u.renderMembers(options)
+	case len(u.definitions) > 0:
+		objects, problems = u.catalog.renderDefinition(u.definitions[0], options)
 	}
 	generated := make(map[identity]render.Object, len(objects))
 	for _, o := range objects {
@@ -110,26 +116,29 @@ func (u *Unit) render(options RenderOptions) (objects []render.Object, problems 
 	return namespacesFirst(append(plain, objects...)), problems
 }
 
-func (u *Unit) generate(def *placedDefinition, options RenderOptions) ([]render.Object, []contract.Problem) {
+func (c *Catalog) renderDefinition(def *placedDefinition, options RenderOptions) ([]render.Object, []contract.Problem) {
 	if options.KeepInstance && def.instance != nil {
 		object := render.NewObject(render.FromJSON[render.Map](def.instance), yamldoc.Place{File: def.file, Line: def.line})
 		if object.GetName() == "" {
 			problem := def.Problem("the ClusterInstance has no valid metadata", "give it a name, and labels that are text")
 			return nil, append([]contract.Problem{problem}, def.Problems...)
 		}
+		// The operator takes an instance in no other namespace than its cluster's.
+		object.SetNamespace(cmp.Or(object.GetNamespace(), def.ID.Name))
 		return []render.Object{object}, def.Problems
 	}
-	in := u.catalog.inputs(def.base)
+	in := c.inputs(def.base)
 	var unbuilt []contract.Problem
-	in.Lookup = u.catalog.lookup(options.Lookup, &unbuilt)
+	in.Lookup, in.Unchecked = c.lookup(options.Lookup, &unbuilt), options.Unchecked
 	objects, problems := def.Render(in)
 	if len(unbuilt) > 0 {
 		return nil, unbuilt
 	}
-	if def.after == nil || len(objects) == 0 {
-		return objects, problems
+	var failed []contract.Problem
+	if def.after != nil && len(objects) > 0 {
+		objects, failed = c.changeGenerated(def, objects)
 	}
-	objects, failed := u.catalog.changeGenerated(def, objects)
+	settleGenerated(def, objects)
 	return objects, append(problems, failed...)
 }
 

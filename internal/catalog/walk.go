@@ -77,8 +77,8 @@ type origin struct {
 
 // visit is a file or folder with all that decides what it yields.
 type visit struct {
-	path, base string
-	layer      *layer
+	path, base, options string
+	layer               *layer
 }
 
 func (l *load) walkTop(t *top) {
@@ -119,7 +119,7 @@ func (l *load) exhausted() bool { return l.weight > maxWeight || l.excess() != "
 
 // walk reads a folder, which by lists.
 func (l *load) walk(s *scope, by listing) {
-	key := visit{path: s.dir, layer: s.layer}
+	key := visit{path: s.dir, options: s.top.written, layer: s.layer}
 	if s.generating != nil {
 		key.base = s.generating.dir
 	}
@@ -254,12 +254,13 @@ func (l *load) readOwnFiles(s *scope) {
 		return
 	}
 	found := false
+	l.flat = append(l.flat, s)
 	for _, e := range entries {
 		at := yamldoc.Place{File: path.Join(s.dir, e.Name())}
 		switch {
 		case l.exhausted():
 			return
-		case e.IsDir() || strings.HasPrefix(e.Name(), "."):
+		case e.IsDir() || isHidden(e):
 		case isYAML(e.Name()):
 			found = true
 			l.include(s, listing{file: at.File, path: e.Name()})

@@ -139,7 +139,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 			return repo != c.repo || keeps(owner, object)
 		},
-		Partial: defined.ID.Kind != contract.KindPolicySet && len(c.checkout.Unreadable()) > 0,
+		Partial: defined.Incomplete() || defined.ID.Kind == contract.KindSite && len(c.checkout.Unreadable()) > 0,
 		DryRun:  true, Pretended: c.pretended,
 		OnWrite: func(before, after *unstructured.Unstructured) { c.written(&unit, before, after) },
 	})

@@ -29,6 +29,8 @@ type Inputs struct {
 	Reference Tree
 	// Lookup finds a plain object among the inputs, which a render only reads. It may be nil.
 	Lookup func(contract.ObjectRef) (Object, bool)
+	// Unchecked makes it a warning that Lookup does not find a set of templates, since the hub may have it.
+	Unchecked bool
 	// Cache may be nil.
 	Cache *Cache
 	// Builder runs kustomize within what the commit may spend. With none, the render has a budget of its own.

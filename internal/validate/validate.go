@@ -86,11 +86,12 @@ func renderFleet(c *catalog.Catalog, keep bool) *fleet {
 }
 
 func renderUnit(of *catalog.Unit, keep bool) unit {
-	objects, problems := of.Render(catalog.RenderOptions{})
+	// Objects that are shown must be all there are.
+	objects, problems := of.Render(catalog.RenderOptions{Unchecked: !keep})
 	u := unit{Unit: of, problems: problems, labels: of.ClusterLabels(objects)}
 	for _, o := range objects {
 		u.made = append(u.made, made{of.ID, o.Ref(), o.Place()})
-		u.refused = append(u.refused, noNetworks(o)...)
+		u.refused = append(u.refused, slices.Concat(noNetworks(o), noNamespace(o))...)
 	}
 	if keep {
 		u.objects = objects

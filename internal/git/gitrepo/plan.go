@@ -48,8 +48,7 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 	for _, unit := range units {
 		revision := plan.template
 		revision.Path, revision.Digest = unit.Path, unit.Digest
-		// Any unreadable file might hold plain objects.
-		revision.Partial = unit.ID.Kind == contract.KindResources && len(plan.Unreadable) > 0
+		revision.Partial = unit.Incomplete()
 		plan.Revisions[unit.ID] = revision
 	}
 	for _, old := range earlier {
@@ -74,8 +73,8 @@ func (p *Plan) markAbsent(head, before *catalog.Catalog) (witness bool) {
 		if !known {
 			revision = p.template
 		}
-		// A policy set is one document, so where it is present it is whole.
-		if revision.Digest == "" || old.ID.Kind != contract.KindPolicySet {
+		// A policy set that can only be one document is whole wherever it is present.
+		if revision.Digest == "" || old.ID.Kind != contract.KindPolicySet || old.MayHaveMembers() {
 			for _, problem := range contract.ListedProblems(contract.Errors(head.Hiding(old))) {
 				if !slices.Contains(revision.Problems, problem) && len(revision.Problems) < contract.MaxListed {
 					revision.Problems, revision.Partial, witness = append(revision.Problems, problem), true, true

@@ -133,7 +133,11 @@ func (b *builder) expand(u use) (objects []render.Map) {
 			fix = "hosted control planes have no built-in templates: " + add
 		}
 		cause := "the templates " + yamldoc.Quote(u.ref.Namespace+"/"+u.ref.Name) + " are neither built in nor in the repository"
-		b.report.Error(u.at, cause, fix)
+		if !b.in.Unchecked {
+			b.report.Error(u.at, cause, fix)
+			break
+		}
+		b.report.Warn(u.at, cause+", so they could not be checked", "the hub must have them; otherwise, "+fix)
 	}
 	for _, content := range objects {
 		b.budget.Spend(render.SizeOf(content), u.at, b.report)
