@@ -101,7 +101,8 @@ func TestChangeFromSiteConfigToClusterInstanceDeletesNothing(t *testing.T) {
 	require.Equal(t, before.Incarnation, after.Incarnation)
 	require.Equal(t, before.Since, after.Since, "the site never left Ready")
 	e.Proxy.RequireNone(t, 0, h.Deletes, h.About(site.Name))
-	require.Subset(t, e.Hub.Inventory(t, site.ID()), inventory)
+	require.Equal(t, inventory, e.Hub.Inventory(t, site.ID()))
+	require.Empty(t, after.Held)
 	require.Subset(t, e.Hub.Get(t, "ManagedCluster", "", site.Name).GetLabels(), map[string]string{"format": "new", "ztp-done": ""})
 	require.Equal(t, "1", e.Hub.Record(t, site.Name, "installs"))
 

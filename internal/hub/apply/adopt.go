@@ -60,7 +60,7 @@ func (a adopter) unlabelled(p pair) (pair, [][]string) {
 // writes only values that the hub has already, and so changes no spec.
 func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption wire.Adopted, err error) {
 	a := newAdopter(ctx, newApplier(hub, request))
-	if err := a.declareKinds(ctx); err != nil {
+	if err := cmp.Or(a.declareKinds(ctx), a.keepInfraEnvs(ctx)); err != nil {
 		return adoption, err
 	}
 	adoptable, adoption, err := a.planAdoption(ctx)

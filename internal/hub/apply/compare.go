@@ -32,6 +32,9 @@ type Comparison struct {
 // Compare needs only the right to read: a dry run would need those to write.
 func Compare(ctx context.Context, hub *kube.Client, id contract.UnitID, objects []render.Object) (compared Comparison, err error) {
 	a := newApplier(hub, Request{Owner: wire.Owner{Unit: id}, Objects: objects})
+	if err := a.keepInfraEnvs(ctx); err != nil {
+		return compared, err
+	}
 	for _, object := range a.Objects {
 		p, err := a.pair(ctx, object)
 		if err != nil {

@@ -204,7 +204,11 @@ func (s siteApplier) settleDropped(ctx context.Context) error {
 	forRemovedNode := func(user contract.ObjectRef) bool { return user.ObjectKind == kube.Host && !s.pruner.defines(user) }
 	var harmless, held []*kube.Record
 	for _, record := range dropped {
-		switch at := record.Ref(); {
+		at := record.Ref()
+		switch leftover, err := s.isLeftover(ctx, at, users[at]); {
+		case err != nil:
+			return err
+		case leftover:
 		case record.Kind == kube.Host:
 			s.holdNode(record)
 		case slices.Contains(kube.VitalKinds, record.Kind):

@@ -105,7 +105,10 @@ func holdBack(p pair) []string {
 
 func holdFrozen(p pair, frozen []frozenField) (held []string) {
 	at, desired, live := p.at, p.desired, p.live
-	owned := kube.OurFields(live)
+	owned, asInGit := kube.OurFields(live), p
+	if len(frozen) > 0 {
+		asInGit.desired = desired.DeepCopy()
+	}
 	for _, field := range frozen {
 		want, have := kube.ValueAt(desired.Object, field.path...), kube.ValueAt(live.Object, field.path...)
 		ours := owned.Under(field.path...)
@@ -115,6 +118,9 @@ func holdFrozen(p pair, frozen []frozenField) (held []string) {
 		unstructured.RemoveNestedField(desired.Object, field.path...)
 		for _, path := range ours {
 			p.keep(path)
+		}
+		if asInGit.isMoot(field.path) {
+			continue
 		}
 		held = append(held, fmt.Sprintf("%s: %s cannot change %s; %s", at, strings.Join(field.path, "."), field.why, revertOrReinstall))
 	}

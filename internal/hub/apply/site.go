@@ -22,6 +22,9 @@ type siteApplier struct{ *applier }
 // applySite applies the namespace and its plain objects first, since the site's secrets are
 // among them, and starts the install only when nothing that it needs is missing.
 func (s siteApplier) applySite(ctx context.Context) error {
+	if err := s.keepInfraEnvs(ctx); err != nil {
+		return err
+	}
 	var installing, plain []render.Object
 	for _, object := range s.Objects {
 		if slices.Contains(kube.InstallKinds, object.Ref().ObjectKind) {
