@@ -61,6 +61,7 @@ func (u *Units) apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	}
 	watched := applied.Watch
 	watched.Queued, watched.Needs, watched.Footprint = changes.Queued > 0, changes.Needs, changes.Footprint
+	watched.Shape = changes.Shape
 	applied = bounded(changes.Applied)
 	applied.Changes, applied.Watch = new(changes.Count()), watched
 	hasPolicies := slices.ContainsFunc(rendered.Objects, func(o render.Object) bool { return o.Ref().ObjectKind == kube.Policy })
@@ -97,6 +98,7 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: ingit.Defines(newest), LabelsInGit: ingit.Labels(newest),
 		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced, Renderer: rendered.Renderer,
+		Formerly: unit.Formerly(), SiteDefines: newest.SiteDefines, RunsTALM: u.RunsTALM,
 		DriftRule: apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
 }

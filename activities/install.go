@@ -70,7 +70,7 @@ func (u *Units) AwaitInstall(ctx context.Context, wait wire.InstallWait) (wire.L
 }
 
 func (u *Units) installProgress(ctx context.Context, watch wire.Watch) contract.Progress {
-	verdict, percent, err := install.Read(ctx, u.Hub.Cache, watch.Unit.Name)
+	verdict, percent, err := install.Read(ctx, u.Hub.Cache, watch.Unit.Name, watch.Shape)
 	if err != nil || percent == nil {
 		return contract.Progress{}
 	}

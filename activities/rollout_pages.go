@@ -101,7 +101,8 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	case status.Paused:
 		return []string{"it is paused"}, nil
 	}
-	if verdict, _, err := install.Read(ctx, r.Hub, site); err != nil || verdict.Message != "" {
+	// A site that is Ready without a ClusterDeployment is an imported one.
+	if verdict, _, err := install.Read(ctx, r.Hub, site, wire.ShapeImported); err != nil || verdict.Message != "" {
 		return []string{verdict.Message}, err
 	}
 	if request == nil {

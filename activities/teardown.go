@@ -22,7 +22,13 @@ func (u *Units) Detach(ctx context.Context, wait wire.TeardownWait) (wire.Teardo
 
 // Delete deletes the unit's objects in order, and waits for each step before the next.
 func (u *Units) Delete(ctx context.Context, wait wire.TeardownWait) (wire.TeardownStep, error) {
-	return u.tearDown(ctx, wait.Unit, wait.Known, teardown.New(u.Hub, wait.Owner).Advance)
+	going := teardown.New(u.Hub, wait.Owner)
+	return u.tearDown(ctx, wait.Unit, wait.Known, func(ctx context.Context) (_ wire.TeardownState, err error) {
+		if going.Spared, err = u.sparedBy(ctx, wait.Unit); err != nil {
+			return wire.TeardownState{}, err
+		}
+		return going.Advance(ctx)
+	})
 }
 
 // RemoveNode drains and deletes a worker. Its phase is Deleting, and then Deprovisioned.
@@ -75,7 +81,11 @@ func (u *Units) tearDown(
 func (u *Units) Preview(ctx context.Context, request contract.PreviewRequest) (contract.Preview, error) {
 	defer keepAlive(ctx)()
 	if request.Mode != contract.ModePrune {
-		return teardown.Preview(ctx, u.Hub, request.Unit, request.Mode)
+		spared, err := u.sparedBy(ctx, request.Unit)
+		if err != nil {
+			return contract.Preview{}, err
+		}
+		return teardown.Preview(ctx, u.Hub, request.Unit, request.Mode, spared)
 	}
 	status, err := query[contract.Status](ctx, u.Environment, request.Unit.String())
 	return contract.Preview{Delete: append([]contract.ObjectRef{}, status.Dropped...), Others: []contract.ObjectRef{}}, err

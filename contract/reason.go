@@ -45,6 +45,7 @@ const (
 	ReasonConfigurationPaused Reason = "ConfigurationPaused"
 	ReasonAvailable           Reason = "Available"
 	ReasonUnavailable         Reason = "Unavailable"
+	ReasonNotImported         Reason = "NotImported"
 	ReasonWorkerJoining       Reason = "WorkerJoining"
 	ReasonRemovingNode        Reason = "RemovingNode"
 )

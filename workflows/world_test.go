@@ -35,6 +35,8 @@ type world struct {
 	dropped     string
 	pruned      []string
 	nodes       []wire.Node
+	// withheld and inherited are what each apply says of a hand-written site.
+	withheld, inherited bool
 	// harmed are the harmful digests that were applied.
 	harmed []string
 	// drifting is a field that changes again as soon as it is put back.
@@ -203,6 +205,8 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		return new(w.ledger), nil
 	case "Forget":
 		return w.applied == "", nil
+	case "FindTALM":
+		return false, nil
 	case "Observe":
 		return w.look(decoded[wire.Watch](input)), nil
 	case "AwaitInstall":
@@ -267,7 +271,7 @@ func (w *world) look(watch wire.Watch) wire.Look {
 }
 
 func (w *world) apply(request wire.ApplyRequest) wire.Applied {
-	applied := wire.Applied{Watch: wire.Watch{Unit: w.unit}}
+	applied := wire.Applied{Watch: wire.Watch{Unit: w.unit}, Withheld: w.withheld, Inherited: w.inherited}
 	switch {
 	case request.Revision.Digest == badDigest:
 		applied.Problems = []contract.Problem{{File: "oslo.yaml", Line: 7, Cause: "no master node"}}

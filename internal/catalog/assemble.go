@@ -19,8 +19,9 @@ func (l *load) assemble() {
 		u := l.unit(def.ID, def.file)
 		u.definitions = append(u.definitions, def)
 	}
+	l.addHandWritten()
 	for _, object := range l.distinctObjects() {
-		u, ok := l.byID[contract.Site(object.home())]
+		u, ok := l.siteOf(object.identity)
 		if f := l.brokenSites[object.home()]; !ok && f != nil {
 			// It belongs to a site that cannot be read, and must not change hands meanwhile.
 			where := location{object: object.identity}
@@ -79,7 +80,7 @@ func (l *load) distinctObjects() []*placedObject {
 		case first.digest != object.digest:
 			conflicts[object.identity] = true
 			problems := definedTwice(yamldoc.Quote(object.String()), first.place(), object.place())
-			if site, ok := l.byID[contract.Site(object.home())]; ok {
+			if site, ok := l.siteOf(object.identity); ok {
 				site.Problems = append(site.Problems, problems...)
 			} else {
 				l.failObject(object.identity, problems)

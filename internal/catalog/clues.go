@@ -17,8 +17,11 @@ const maxSearched = 200
 // clues are what the words of something unreadable suggest that it holds. They only ever make ztpflow wait: nothing is parsed,
 // and nothing applied. An earlier commit cannot stand in for them, since it does not show what the broken edit added.
 type clues struct {
-	// sites are the values of clusterName. Their plain objects must not pass to a resources unit meanwhile.
+	// sites are the values of clusterName, and the names of ManagedClusters. Their plain objects must not pass to
+	// a resources unit meanwhile.
 	sites []string
+	// namespaces are the values of that key.
+	namespaces []string
 	// names are the values of all keys that end in "name". They are complete if ofFile is set.
 	names  []string
 	ofFile bool
@@ -37,11 +40,18 @@ func separatesWords(r rune) bool {
 // cluesIn looks through a file that has an error.
 func cluesIn(data []byte) *clues {
 	c, previous := &clues{ofFile: true}, ""
+	// inCluster is true between a ManagedCluster's kind and its name.
+	inCluster := false
 	// The error may be its encoding. Without its zero bytes, a wide one still shows its ASCII.
 	for field := range bytes.FieldsFuncSeq(bytes.ReplaceAll(data, []byte{0}, nil), separatesWords) {
 		word := string(field)
-		if previous == "clusterName" {
-			c.sites = append(c.sites, word)
+		switch {
+		case previous == "clusterName", previous == "name" && inCluster:
+			c.sites, inCluster = append(c.sites, word), false
+		case previous == "namespace":
+			c.namespaces = append(c.namespaces, word)
+		case previous == "kind":
+			inCluster = word == "ManagedCluster"
 		}
 		if strings.HasSuffix(previous, "name") || strings.HasSuffix(previous, "Name") {
 			c.names = append(c.names, word)
@@ -52,8 +62,9 @@ func cluesIn(data []byte) *clues {
 		previous = word
 	}
 	// A policy's hub templates may speak of a clusterName too.
-	if c.policies && !bytes.Contains(data, []byte("SiteConfig")) && !bytes.Contains(data, []byte("ClusterInstance")) {
-		c.sites = nil
+	holds := func(kind string) bool { return bytes.Contains(data, []byte(kind)) }
+	if c.policies && !holds("SiteConfig") && !holds("ClusterInstance") && !holds("ClusterDeployment") {
+		c.sites, c.namespaces = nil, nil
 	}
 	return c
 }

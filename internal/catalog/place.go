@@ -51,7 +51,7 @@ func (l *load) read(from origin, hash string, entry listing) {
 		case generating && object.kind != "Namespace":
 			l.warnings = append(l.warnings, misplaced(at, object.kind, resources))
 		}
-		s.found(false, isPolicyKind(object.identity))
+		s.found(object.isDeployment(), isPolicyKind(object.identity))
 		l.plain = append(l.plain, &placedObject{object, from, s.layer})
 	}
 	if _, again := l.listed[from.file]; again || len(l.warnings) > warnings || f.mayBeChangedIn(s) {

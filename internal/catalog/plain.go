@@ -51,6 +51,8 @@ type plain struct {
 	digest     string
 	// local marks an object that is only there for kustomize to read.
 	local bool
+	// hub marks the hub's own ManagedCluster.
+	hub bool
 	// content is JSON, which takes a fraction of the memory of a map. With a generator there is none.
 	content   []byte
 	generator *generated
@@ -69,7 +71,7 @@ func newPlain(o render.Object) *plain {
 	local := render.TextAt(o.Object, "metadata", "annotations", "config.kubernetes.io/local-config")
 	return &plain{
 		identity: identityOf(o.Ref()), apiVersion: o.GetAPIVersion(), file: o.File, line: o.Line,
-		digest: render.Digest(string(content)), local: local != "" && local != "false", content: content,
+		digest: render.Digest(string(content)), local: local != "" && local != "false", content: content, hub: isHub(o),
 	}
 }
 

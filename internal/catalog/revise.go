@@ -116,11 +116,11 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
-	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion
+	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion && is.hub == was.hub
 	if !isSame || len(is.refusals) > 0 || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false
 	}
-	u, isSites := r.byID[contract.Site(is.home())]
+	u, isSites := r.siteOf(is.identity)
 	if !isSites {
 		u = r.byID[contract.Resources(r.repo, old.origin.scope.top.folder)]
 	}

@@ -26,6 +26,8 @@ type Unit struct {
 	// definitions has several entries if the unit is reached, or defined, more than once, or is a set with several members.
 	definitions []*placedDefinition
 	objects     []*placedObject
+	// formerly is set for a hand-written site, which has no definition.
+	formerly contract.UnitID
 }
 
 // RenderOptions adapt a render to a hub.
@@ -47,8 +49,11 @@ func (u *Unit) IsClusterInstance() bool {
 	return len(u.definitions) > 0 && u.definitions[0].instance != nil
 }
 
-// Definition returns what the unit's own document says. Resources have none.
+// Definition returns what the unit's own document says. Resources have none, and that of a hand-written site cannot be rendered.
 func (u *Unit) Definition() (render.Definition, bool) {
+	if u.isHandWritten() {
+		return u.describe(), true
+	}
 	if len(u.definitions) == 0 {
 		return render.Definition{}, false
 	}

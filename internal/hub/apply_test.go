@@ -144,7 +144,7 @@ func TestATombstoneStopsAnApplyInMidCourse(t *testing.T) {
 	}
 	_, err := apply.Run(t.Context(), f.hub, f.request(siteYAML))
 	require.ErrorIs(t, err, store.ErrFenced)
-	require.Len(t, f.takeWrites(), 3)
+	require.Len(t, f.takeObjectWrites(), 3)
 }
 
 func TestAnUpdateCannotCreateWhatWasDeletedMeanwhile(t *testing.T) {

@@ -2,6 +2,8 @@ package hub_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -13,7 +15,6 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
-	"github.com/ztpflow/ztpflow/internal/render/rendertest"
 )
 
 const (
@@ -69,18 +70,21 @@ func (f *fixture) definedAs(definition string, nodes ...string) apply.Request {
     - {hostName: %s, role: %s, bootMACAddress: "MAC:0%d", bmcAddress: "redfish://NAME/%[3]d", bmcCredentialsName: {name: bmc},
        nodeNetwork: {interfaces: [{name: eno1, macAddress: "MAC:0%[3]d"}], config: {interfaces: [{name: eno1}]}}%s}`, name, role, i, templates)
 	}
-	tree := f.repository(rendertest.Files{
+	tree := f.repository(map[string]string{
 		"site.yaml": definition, "objects.yaml": namespaceYAML + "\n---\n" + secretsYAML, "bios.txt": "BootMode: Uefi", "manifests/.gitkeep": "",
 	})
 	return f.rendered(tree, f.owner.Unit)
 }
 
-func (f *fixture) repository(files rendertest.Files) *catalog.Catalog {
-	named := rendertest.Files{}
+func (f *fixture) repository(files map[string]string) *catalog.Catalog {
+	dir := f.TempDir()
 	for name, text := range files {
-		named[name] = f.named(text)
+		require.NoError(f, os.MkdirAll(filepath.Dir(filepath.Join(dir, name)), 0o755))
+		require.NoError(f, os.WriteFile(filepath.Join(dir, name), []byte(f.named(text)), 0o600))
 	}
-	return catalog.NewLoader(nil).Load("fleet", rendertest.NewTree(named), nil)
+	c, err := catalog.Checkout{Dir: dir}.Load("fleet")
+	require.NoError(f, err)
+	return c
 }
 
 func (f *fixture) rendered(c *catalog.Catalog, id contract.UnitID) apply.Request {
@@ -130,10 +134,11 @@ func TestAChangeOfFormatReplacesNothingAndHoldsNothing(t *testing.T) {
 			nodes := []string{"node", "second", "third"}
 			f := installedAs(t, formats[0], nodes...)
 			before, installSpec := f.installUIDs(), f.value(theInstall, "spec", "manifestsConfigMapRefs")
+			manifests := kube.Ref(kube.ConfigMap, "NAME", map[string]string{asSiteConfig: "NAME", asClusterInstance: "manifests"}[formats[0]])
 			for _, format := range []string{formats[1], formats[0], formats[1]} {
 				changes := f.run(f.definedAs(format, nodes...))
 				require.Empty(t, slices.Concat(changes.Held, changes.Waiting))
-				require.Zero(t, changes.Count().Deleted)
+				require.True(t, f.exists(manifests), "the install names it")
 				require.Subset(t, f.installUIDs(), before)
 				envs, err := f.outsider.List(t.Context(), kube.InfraEnv, f.name)
 				require.NoError(t, err)

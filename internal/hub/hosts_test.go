@@ -49,7 +49,7 @@ func TestNothingOfAClusterGoesUntilMetal3HasDetachedItsHosts(t *testing.T) {
 func TestAProtectedClusterDeploymentStopsATeardownBeforeItsFirstDelete(t *testing.T) {
 	f := installedSite(t)
 	f.control(theDeployment, `metadata: {annotations: {hive.openshift.io/protected-delete: "true"}}`)
-	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete)
+	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete, nil)
 	require.NoError(t, err)
 	require.Contains(t, preview.Notes[0], "protected-delete")
 	f.writeTombstone(contract.ModeDelete)
@@ -101,7 +101,7 @@ func TestAPreviewSaysWhatBecomesOfEachMachine(t *testing.T) {
 		"provisioning":           {contract.FateWiped, contract.FateWiped},
 	} {
 		f.control(theHost, `status: {provisioning: {state: `+state+`}}`)
-		preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete)
+		preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete, nil)
 		require.NoError(t, err)
 		require.Equal(t, []contract.MachinePreview{{Host: f.at(theHost), Fate: want[0], FateWithWipe: want[1]}}, preview.Machines, state)
 	}

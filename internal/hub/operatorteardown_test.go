@@ -50,7 +50,7 @@ func (o operated) hangOnHost() {
 
 func clusterIsDetachedBeforeHostsGo(o operated) {
 	o.installFrom(instanceYAML)
-	preview, err := teardown.Preview(o.Context(), o.hub, o.owner.Unit, contract.ModeDelete)
+	preview, err := teardown.Preview(o.Context(), o.hub, o.owner.Unit, contract.ModeDelete, nil)
 	require.NoError(o, err)
 	require.Subset(o, preview.Delete, []contract.ObjectRef{o.at(theCluster), o.at(theInstance), o.at(theHost), o.at(theDeployment)})
 	require.NotContains(o, preview.Others, o.at(theHost))

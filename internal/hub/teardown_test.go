@@ -32,7 +32,7 @@ func (f *fixture) advance() wire.TeardownState {
 func TestASiteIsDetachedAndThenDeletedInOrder(t *testing.T) {
 	f := installedSite(t)
 	require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}))
-	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete)
+	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete, nil)
 	require.NoError(t, err)
 	f.writeTombstone(contract.ModeDelete)
 	deleted := f.tearDown()
@@ -114,7 +114,7 @@ func TestAPreviewListsWhatElseWouldGoWithTheNamespace(t *testing.T) {
 	f := installedSite(t)
 	f.create(`{apiVersion: v1, kind: ConfigMap, metadata: {name: notes, namespace: NAME}}`)
 	f.takeWrites()
-	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete)
+	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete, nil)
 	require.NoError(t, err)
 	require.Equal(t, []contract.ObjectRef{kube.Ref(kube.ConfigMap, f.name, "notes")}, preview.Others)
 	require.Empty(t, f.takeWrites())

@@ -44,15 +44,25 @@ var sentences = map[contract.Reason][]string{
 
 	contract.ReasonQueued:              {"waiting for other installs to end; it joined the queue as number ${place}"},
 	contract.ReasonNoClusterDeployment: {"${detail}"},
-	contract.ReasonInstalling:          {"${detail}"},
-	contract.ReasonInstallFailed:       {"${detail}"},
-	contract.ReasonReadingPolicies:     {"rollout ${rollout}: ", "working out which policies the site should get"},
-	contract.ReasonAwaitingPolicy:      {"rollout ${rollout}: ", "${detail}"},
+	contract.ReasonInstalling: {
+		"waiting for TALM to make ${awaitsTALM} for accelerated ZTP, which it does once a policy is placed on the cluster; ",
+		"${detail}", unaccelerated,
+	},
+	contract.ReasonInstallFailed:   {"${detail}"},
+	contract.ReasonReadingPolicies: {"rollout ${rollout}: ", "working out which policies the site should get"},
+	contract.ReasonAwaitingPolicy:  {"rollout ${rollout}: ", "${detail}"},
 	contract.ReasonConfigurationPaused: {
 		"paused, and ztpflow enforces no policy",
 		"${?talm}; a pause does not stop TALM, which enforces them until it labels the cluster ztp-done or times out",
 	},
-	contract.ReasonAvailable:     {"installed, configured and available"},
+	contract.ReasonAvailable: {
+		"${!inherited}installed, configured and available",
+		"${?inherited}installed and available; it was running before it became a site, so only a rollout enforces its policies",
+		unaccelerated,
+	},
+	contract.ReasonNotImported: {
+		"installed, and not imported: Git defines no ManagedCluster, so it gets no policy", "; ${detail}", unaccelerated,
+	},
 	contract.ReasonUnavailable:   {"installed and configured", "; ${detail}"},
 	contract.ReasonWorkerJoining: {"installed and configured", "; ${detail}"},
 	contract.ReasonRemovingNode:  {"${!detail}removing node ${node}", "${detail}"},
@@ -85,6 +95,7 @@ var sentences = map[contract.Reason][]string{
 
 const (
 	stillInGit     = "${?inGit}; Git still defines it, and only `reprovision` applies it again"
+	unaccelerated  = "${?unaccelerated}; the install is not accelerated, since it has no manifests from TALM"
 	stillUpgrading = "; ${stalled} sites are in upgrades that cannot be undone, and go on"
 	// Restored ends the message of a rollout or an upgrade that learnt from the hub why it must stop.
 	Restored = " (known from the hub: Temporal's data has been restored from an older backup)"

@@ -174,18 +174,22 @@ func newTransport(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (h
 // rewrites it, and must never reach a log or a workflow's history.
 func Kubeconfig(ctx context.Context, hub *kube.Client, site string) ([]byte, error) {
 	at := kube.DeploymentRef(site)
-	deployment, err := hub.Fetch(ctx, at)
-	if deployment == nil {
-		return nil, cmp.Or(err, fmt.Errorf("%s does not exist", at))
+	deployment, err := hub.Lookup(ctx, at)
+	if err != nil {
+		return nil, err
 	}
-	name := kube.StringAt(deployment.Object, "spec", "clusterMetadata", "adminKubeconfigSecretRef", "name")
+	name := site + "-admin-kubeconfig"
+	advice := ", and " + at.String() + " does not exist; put an imported cluster's kubeconfig in that Secret, under the key kubeconfig"
+	if deployment != nil {
+		name, advice = kube.StringAt(deployment.Object, "spec", "clusterMetadata", "adminKubeconfigSecretRef", "name"), ""
+	}
 	if name == "" {
 		return nil, fmt.Errorf("%s names no admin kubeconfig yet", at)
 	}
 	at = kube.Ref(kube.Secret, site, name)
 	secret, err := hub.Fetch(ctx, at)
 	if secret == nil {
-		return nil, cmp.Or(err, fmt.Errorf("%s does not exist", at))
+		return nil, cmp.Or(err, fmt.Errorf("%s does not exist%s", at, advice))
 	}
 	kubeconfig, err := base64.StdEncoding.DecodeString(kube.StringAt(secret.Object, "data", "kubeconfig"))
 	if err != nil || len(kubeconfig) == 0 {

@@ -47,7 +47,7 @@ func Problems(c *catalog.Catalog) []contract.Problem {
 	for _, u := range f.units {
 		problems = append(problems, u.refused...)
 	}
-	return sorted(problems, SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames))
+	return sorted(problems, SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames), f.eachObject(notASite))
 }
 
 // Render returns the objects of all units, and the problems met on the way. With any error

@@ -81,6 +81,9 @@ func TestClashesAcrossTheFleetAreErrors(t *testing.T) {
 	for want, other := range map[string]string{
 		`b.yaml:12: spec.clusters[0].nodes[0].bmcAddress: the host "du.a.example.com" of the site "a" has the same BMC (a.yaml:12)`: site("b", "idrac-virtualmedia+https://me:hunter2@BMC.example.com:443/redfish/v1/Systems/1/", "bb"),
 		`a.yaml:14: spec.clusters[0].nodes[0].bootMACAddress: the host "du.b.example.com" of the site "b" has the same MAC`:         site("b", elsewhere, "AA"),
+		`b.yaml:1: spec.bootMACAddress: the host "du.a.example.com" of the site "a" has the same MAC`: `{apiVersion: metal3.io/v1alpha1, kind: BareMetalHost, metadata: {name: h, namespace: b}, spec: {bootMACAddress: "00:00:5e:00:53:aa"}}
+---
+{apiVersion: hive.openshift.io/v1, kind: ClusterDeployment, metadata: {name: b, namespace: b}}`,
 		`the site "a" is also defined at a.yaml:8`:            site("a", elsewhere, "bb"),
 		`"ManagedCluster a" comes from both site/a and resou`: "apiVersion: cluster.open-cluster-management.io/v1\nkind: ManagedCluster\nmetadata: {name: a}",
 	} {
@@ -99,6 +102,7 @@ func TestLikelyMistakesAreWarnings(t *testing.T) {
 		`the name "a.b" for a Namespace`:                                  "apiVersion: v1\nkind: Secret\nmetadata: {name: s.t, namespace: a.b}",
 		`the name "s_t" for a Secret`:                                     "apiVersion: v1\nkind: Secret\nmetadata: {name: s_t, namespace: a}",
 		`the name "Tromsø-config" for a Policy`:                           template("Tromsø", "site: a"),
+		`the ClusterDeployment "b" is no site`:                            "{apiVersion: hive.openshift.io/v1, kind: ClusterDeployment, metadata: {name: b, namespace: c}}",
 		"the file defines nothing":                                        "# off\n",
 	} {
 		errs, warnings := problemsBeside(t, other)

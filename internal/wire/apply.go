@@ -57,6 +57,12 @@ type Applied struct {
 	Drifted  int      `json:"drifted,omitempty"`
 	// ImageBased is true for a site that the image-based installer installs.
 	ImageBased bool `json:"imageBased,omitempty"`
+	// Unaccelerated is true for a site that asks for accelerated ZTP and does not get it. AwaitsTALM names the ConfigMap that it lacks.
+	Unaccelerated bool   `json:"unaccelerated,omitempty"`
+	AwaitsTALM    string `json:"awaitsTALM,omitempty"`
+	// Inherited is that of Reached. Withheld is true while a site may do nothing, however far its cluster has come.
+	Inherited bool `json:"inherited,omitempty"`
+	Withheld  bool `json:"withheld,omitempty"`
 	// Unsettled is true if an object has yet to be created.
 	Unsettled bool `json:"unsettled,omitempty"`
 	// Queued is a site's place in the queue for an install slot, if it has to wait.

@@ -27,6 +27,8 @@ type Ledger struct {
 	Wiped []string `json:"wiped,omitempty"`
 	// Paused keeps a pause through the loss of the workflow.
 	Paused bool `json:"paused,omitempty"`
+	// Succeeded is true once a hand-written site has taken the place of the resources of its folder.
+	Succeeded bool `json:"succeeded,omitempty"`
 	Reached
 	Claims
 	Rendering
@@ -49,6 +51,8 @@ func (l *Ledger) Admits(owner Owner) bool {
 type Reached struct {
 	Installed  bool `json:"installed,omitempty"`
 	Configured bool `json:"configured,omitempty"`
+	// Inherited is true for a cluster that was running as part of resources. It counts as configured without the label ztp-done.
+	Inherited bool `json:"inherited,omitempty"`
 	// Workers are those in Git that have had a host.
 	Workers []string `json:"workers,omitempty"`
 }

@@ -124,7 +124,7 @@ func (o *Observed) Take(applied Applied) {
 	watch := applied.Watch
 	if applied.Changes == nil {
 		// What the last good revision left is still on the hub, and the render may succeed on a later try.
-		watch.Policies, watch.Footprint = o.Watch.Policies, o.Watch.Footprint
+		watch.Policies, watch.Footprint, watch.Shape = o.Watch.Policies, o.Watch.Footprint, o.Watch.Shape
 		o.Applied.Refused = o.Applied.Refused || applied.Refused
 	} else {
 		applied.Watch, applied.Look, applied.Problems = Watch{}, Look{}, nil

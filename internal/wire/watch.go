@@ -20,11 +20,25 @@ type Watch struct {
 	Queued bool `json:"queued,omitempty"`
 	// Operator is true for a site that the SiteConfig operator renders.
 	Operator bool `json:"operator,omitempty"`
+	// Shape is a site's.
+	Shape Shape `json:"shape,omitempty"`
 	// Policies is true for a set that has some.
 	Policies bool `json:"policies,omitempty"`
 	// Remains is true for a deleted site, which looks only for objects that came too late.
 	Remains bool `json:"remains,omitempty"`
 }
+
+// Shape says which of a cluster's install and import Git defines.
+type Shape string
+
+// The shapes of a site.
+const (
+	ShapeWhole Shape = ""
+	// ShapeUnimported has no ManagedCluster.
+	ShapeUnimported Shape = "unimported"
+	// ShapeImported has no install.
+	ShapeImported Shape = "imported"
+)
 
 // Need is an object or an API, with the version of it that was not good enough.
 type Need struct {
@@ -128,6 +142,8 @@ const (
 	// StageImporting is installed, and not available to the hub.
 	StageImporting Stage = "importing"
 	StageAvailable Stage = "available"
+	// StageUnimported is installed, and has no ManagedCluster in Git or on the hub.
+	StageUnimported Stage = "unimported"
 )
 
 // Install is the verdict on a site's install.
@@ -143,7 +159,9 @@ type Install struct {
 }
 
 // Installed reports whether the cluster exists, whether or not the hub hears from it.
-func (i Install) Installed() bool { return i.Stage == StageImporting || i.Stage == StageAvailable }
+func (i Install) Installed() bool {
+	return i.Stage == StageImporting || i.Stage == StageAvailable || i.Stage == StageUnimported
+}
 
 // InstallWait asks to be told when a site no longer looks as it did.
 type InstallWait struct {

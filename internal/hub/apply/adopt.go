@@ -142,8 +142,8 @@ func (a adopter) awaitsPolicies(ctx context.Context) (bool, error) {
 	if a.Unit.Kind != contract.KindSite {
 		return false, nil
 	}
-	install, _, err := install.Read(ctx, a.hub, a.Unit.Name)
-	return install.Installed() && !install.Configured, err
+	install, _, err := install.Read(ctx, a.hub, a.Unit.Name, a.Shape)
+	return install.Installed() && install.Stage != wire.StageUnimported && !install.Configured, err
 }
 
 // adopt first takes a share in the object's fields, and then ends the other tool's.

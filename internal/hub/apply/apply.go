@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/util/retry"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
@@ -30,6 +31,8 @@ type Request struct {
 	Objects []render.Object
 	// Renderer is set for a site that a ClusterInstance defines.
 	Renderer wire.Renderer
+	// Formerly is set for a hand-written site: the resources of its folder.
+	Formerly contract.UnitID
 	// Partial is true if Objects may lack some, because a file cannot be read. Nothing is then deleted.
 	Partial bool
 	// WasInstalled and WasConfigured are true if the site has ever been seen so.
@@ -49,6 +52,10 @@ type Request struct {
 	EnforcingInGit func() []policy.Plan
 	// InGit reports whether Git defines another unit.
 	InGit func(other contract.UnitID) bool
+	// SiteDefines, if set, reports whether Git gives an object to a site.
+	SiteDefines func(contract.ObjectRef) bool
+	// RunsTALM is asked about a new site with accelerated ZTP, unless this is a dry run.
+	RunsTALM func(context.Context) (bool, error)
 	// DryRun has the hub check every write, and store none.
 	DryRun bool
 	// Pretended are the objects that the dry runs of other units would have created.
@@ -100,6 +107,7 @@ func Run(ctx context.Context, hub *kube.Client, request Request) (*ChangeSet, er
 		err = a.remember(ctx)
 	}
 	a.nameUnaccepted()
+	a.Inherited = a.reached.Inherited
 	a.Unsettled = a.Unsettled || len(a.Waiting) > 0 || a.Queued > 0
 	if err == nil && !a.DryRun && a.TrackedBy == "" {
 		err = a.takeFootprint(ctx)
@@ -123,7 +131,9 @@ func newApplier(hub *kube.Client, request Request) *applier {
 	a.machines, a.edits, a.policies, a.pruner = &machineGuard{applier: a}, editGuard{a}, policyGuard{a}, &pruner{applier: a}
 	a.limit = policy.Limit{Cache: hub.Cache, Unit: a.Unit, MaxEnforced: a.MaxEnforced}
 	a.limit.LabelsInGit, a.limit.EnforcingInGit = a.LabelsInGit, a.EnforcingInGit
-	a.dropReserved()
+	if a.dropReserved(); a.Unit.Kind == contract.KindSite {
+		a.Shape = install.ShapeOf(a.Objects)
+	}
 	return a
 }
 
@@ -228,6 +238,8 @@ func (a *applier) change(ctx context.Context, object render.Object, p pair) (Act
 		err = policy.NoteOutdatedVerdicts(ctx, a.hub, p.desired, p.live)
 	case p.at.ObjectKind == kube.ManagedCluster && p.live == nil && a.reached.Configured:
 		err = a.restoreConfigured(ctx, p.at)
+	case p.at.ObjectKind == kube.Host && p.live != nil:
+		err = a.machines.inherit(ctx, p.live)
 	}
 	if !allowed || err != nil {
 		return Skipped, err

@@ -34,6 +34,7 @@ type ChangeSet struct {
 	// Needs are the objects and APIs whose change makes another apply worthwhile.
 	Needs     []wire.Need
 	Footprint wire.Footprint
+	Shape     wire.Shape
 }
 
 // Count sums up the entries.

@@ -30,16 +30,28 @@ type pruner struct {
 	unlisted []contract.ObjectKind
 	// pruning are the held objects whose deletion is confirmed.
 	pruning []*kube.Record
+	// moving are the objects of resources that a site has yet to take over.
+	moving []*kube.Record
 }
 
-// dropped returns the unit's objects on the hub that it no longer defines.
+// dropped returns the unit's objects on the hub that it no longer defines, and that are not on their way to a site.
 func (p *pruner) dropped(ctx context.Context, kinds []contract.ObjectKind, namespace string) ([]*kube.Record, error) {
 	if !p.DryRun && !p.unplaces(ctx) && !p.mayHaveDropped(ctx, kinds) {
 		p.unlisted = kinds
 		return nil, nil
 	}
 	owned, err := inventory.List(ctx, p.hub, p.Unit, kinds, namespace)
-	return slices.DeleteFunc(owned, func(r *kube.Record) bool { return !p.hasDropped(r) }), err
+	var dropped []*kube.Record
+	for _, record := range owned {
+		switch {
+		case !p.hasDropped(record):
+		case p.Unit.Kind == contract.KindResources && p.SiteDefines != nil && p.SiteDefines(record.Ref()):
+			p.moving = append(p.moving, record)
+		default:
+			dropped = append(dropped, record)
+		}
+	}
+	return dropped, err
 }
 
 // mayHaveDropped asks the cache, since to list by label the hub reads every object of the kind.

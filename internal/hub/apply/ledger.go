@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
@@ -32,7 +33,7 @@ func (a *applier) remember(ctx context.Context) error {
 	return a.amendLedger(ctx, func(l *store.Ledger) {
 		l.Reached, l.Claims, l.Disputes = a.reached, a.machines.settledClaims(l.Claims), a.disputes
 		if a.Unit.Kind != contract.KindSite && !a.Partial {
-			l.Dropped = a.DroppedID
+			l.Dropped = a.DroppedID + inventory.IdentityOf(a.pruner.moving)
 		}
 		// A site that is installed and lacks no host has nothing to accept.
 		if a.machines.installHeld != "" || a.reached.Installed {

@@ -19,6 +19,9 @@ import (
 func ObstaclesToReinstall(ctx context.Context, hub *kube.Client, request Request) ([]string, error) {
 	request.DryRun, request.Pretended = true, map[contract.ObjectRef]bool{}
 	s := siteApplier{newApplier(hub, request)}
+	if s.Shape == wire.ShapeImported {
+		return []string{"it is an imported site, and Git defines no install for it"}, nil
+	}
 	var installing []render.Object
 	for _, object := range s.Objects {
 		if at := object.Ref(); slices.Contains(kube.InstallKinds, at.ObjectKind) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -22,31 +23,36 @@ type siteApplier struct{ *applier }
 // applySite applies the namespace and its plain objects first, since the site's secrets are
 // among them, and starts the install only when nothing that it needs is missing.
 func (s siteApplier) applySite(ctx context.Context) error {
-	if err := s.keepInfraEnvs(ctx); err != nil {
-		return err
-	}
-	var installing, plain []render.Object
-	for _, object := range s.Objects {
-		if slices.Contains(kube.InstallKinds, object.Ref().ObjectKind) {
-			installing = append(installing, object)
-		} else {
-			plain = append(plain, object)
-		}
-	}
-	if err := s.applyAll(ctx, plain); err != nil {
+	if err := cmp.Or(s.keepInfraEnvs(ctx), s.succeed(ctx)); err != nil || s.Withheld {
 		return err
 	}
 	deployed, err := s.recall(ctx)
 	if err != nil {
 		return err
 	}
-	if s.reached.Installed {
+	var installing, plain []render.Object
+	for _, object := range s.Objects {
+		if slices.Contains(kube.InstallKinds, object.Ref().ObjectKind) {
+			installing = append(installing, object)
+		} else if !s.isSpentImportSecret(object) {
+			plain = append(plain, object)
+		}
+	}
+	if err := s.applyAll(ctx, plain); err != nil {
+		return err
+	}
+	// An imported site has no install to start or to lose.
+	if deployed = deployed || s.Shape == wire.ShapeImported; s.reached.Installed {
 		err = s.updateInstalled(ctx, installing, deployed)
 	} else {
 		err = s.startInstall(ctx, installing, deployed)
 	}
 	if err == nil {
-		err = cmp.Or(s.tidyTicket(ctx), s.unmarkHosts(ctx), s.retryUntakenInstance(ctx))
+		err = cmp.Or(s.tidyTicket(ctx), s.unmarkHosts(ctx), s.retryUntakenInstance(ctx), s.settleAcceleration(ctx))
+	}
+	if err == nil && s.Shape == wire.ShapeUnimported && s.reached.Installed && !s.DryRun {
+		// Any other site does this when it is marked as configured.
+		err = inventory.EndRetentionForReinstall(ctx, s.hub, s.Unit.Name)
 	}
 	if err == nil && deployed {
 		err = s.settleDropped(ctx)
@@ -92,6 +98,9 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 	if err := cmp.Or(s.machines.checkMachines(ctx, installing), s.checkPrerequisites(ctx, installing)); err != nil {
 		return err
 	}
+	if !deployed {
+		s.guardExported(installing)
+	}
 	if !deployed && !s.blocked() && len(installing) > 0 && !s.DryRun {
 		if s.Queued, err = install.QueueUp(ctx, s.hub, s.Unit); err == nil && s.Queued == 0 {
 			_, err = s.machines.claim(ctx, installing...)
@@ -106,8 +115,10 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 		}
 	}
 	for _, object := range installing {
+		// An imported site may be waiting for the namespace that the hub makes for its ManagedCluster.
+		imports := s.Shape == wire.ShapeImported && object.Ref().ObjectKind == kube.ManagedCluster
 		// A dry run goes on, to show what would follow once the wait is over.
-		if s.blocked() && !s.DryRun || s.Queued > 0 {
+		if s.blocked() && !s.DryRun && !imports || s.Queued > 0 {
 			s.record(object.Ref(), Skipped)
 		} else if err := s.apply(ctx, object); err != nil {
 			return err
@@ -116,12 +127,16 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 	return nil
 }
 
-// tidyTicket keeps a site from holding a slot that it will not use.
-func (s siteApplier) tidyTicket(ctx context.Context) error {
-	started := s.seen[kube.DeploymentRef(s.Unit.Name)] != nil || slices.ContainsFunc(s.Objects, func(o render.Object) bool {
+// started reports whether the hub has been told to install the site.
+func (s siteApplier) started() bool {
+	return s.seen[kube.DeploymentRef(s.Unit.Name)] != nil || slices.ContainsFunc(s.Objects, func(o render.Object) bool {
 		return o.Ref().ObjectKind == kube.ClusterInstance && s.seen[o.Ref()] != nil
 	})
-	if s.DryRun || !s.reached.Installed && (started || s.Queued > 0) {
+}
+
+// tidyTicket keeps a site from holding a slot that it will not use.
+func (s siteApplier) tidyTicket(ctx context.Context) error {
+	if s.DryRun || !s.reached.Installed && (s.started() || s.Queued > 0) {
 		return nil
 	}
 	return install.DropTicket(ctx, s.hub, s.Unit)

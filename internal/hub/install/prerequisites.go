@@ -1,7 +1,7 @@
 package install
 
 import (
-	"strings"
+	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -16,6 +16,23 @@ type Prerequisite struct {
 	Keys []string
 }
 
+// AcceleratingManifests names the ConfigMap of accelerated ZTP, which TALM makes only once the ManagedCluster exists.
+func AcceleratingManifests(site string) contract.ObjectRef {
+	return kube.Ref(kube.ConfigMap, site, site+"-aztp")
+}
+
+// ManifestsOf returns the ConfigMaps of extra manifests that an object of an install names.
+func ManifestsOf(object render.Object) (configMaps []contract.ObjectRef) {
+	spec := render.MapAt(object.Object, "spec")
+	refs := []render.Map{render.MapAt(spec, "manifestsConfigMapRef")}
+	for _, ref := range slices.Concat(refs, kube.MapsAt(spec, "manifestsConfigMapRefs"), kube.MapsAt(spec, "extraManifestsRefs")) {
+		if name := kube.StringAt(ref, "name"); name != "" {
+			configMaps = append(configMaps, kube.Ref(kube.ConfigMap, object.GetNamespace(), name))
+		}
+	}
+	return configMaps
+}
+
 // PrerequisitesOf returns what an object of an install refers to. A reference that is not set has no name.
 func PrerequisitesOf(object render.Object) (needed []Prerequisite) {
 	spec, _ := object.Object["spec"].(map[string]any)
@@ -26,11 +43,9 @@ func PrerequisitesOf(object render.Object) (needed []Prerequisite) {
 	need(kube.Secret, namespace, kube.StringAt(spec, "pullSecretRef", "name"), ".dockerconfigjson")
 	need(kube.Secret, namespace, kube.StringAt(spec, "bmc", "credentialsName"), "username", "password")
 	need(kube.ImageSet, "", kube.StringAt(spec, "imageSetRef", "name"))
-	need(kube.ConfigMap, namespace, kube.StringAt(spec, "manifestsConfigMapRef", "name"))
-	for _, manifests := range append(kube.MapsAt(spec, "manifestsConfigMapRefs"), kube.MapsAt(spec, "extraManifestsRefs")...) {
-		// Accelerated ZTP makes its ConfigMap only once the ManagedCluster exists.
-		if name := kube.StringAt(manifests, "name"); !strings.HasSuffix(name, "-aztp") {
-			need(kube.ConfigMap, namespace, name)
+	for _, manifests := range ManifestsOf(object) {
+		if manifests != AcceleratingManifests(namespace) {
+			needed = append(needed, Prerequisite{Object: manifests})
 		}
 	}
 	if object.Ref().ObjectKind == kube.ClusterInstance {

@@ -78,7 +78,7 @@ func occupies(s wire.Stage) bool {
 // stageOf takes an install that cannot be read for one that is about to start.
 func stageOf(ctx context.Context, hub *kube.Client, ticket *kube.Record) wire.Stage {
 	site := ticket.Labels[kube.LabelTicket]
-	objects, err := readInstallObjects(ctx, hub.Cache, site)
+	objects, err := readInstallObjects(ctx, hub.Cache, site, wire.ShapeWhole)
 	if err != nil || objects.deployment == nil {
 		return wire.StageAbsent
 	}

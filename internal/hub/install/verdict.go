@@ -16,13 +16,14 @@ import (
 
 // installObjects is all that the verdict depends on. Any of them may be missing.
 type installObjects struct {
+	shape                        wire.Shape
 	deployment, install, cluster *kube.Record
 	hosts, infraEnvs             []*kube.Record
 }
 
 // Read judges a site's install. percent is nil until the installer reports one.
-func Read(ctx context.Context, hub kube.Reader, site string) (verdict wire.Install, percent *int, err error) {
-	objects, err := readInstallObjects(ctx, hub, site)
+func Read(ctx context.Context, hub kube.Reader, site string, shape wire.Shape) (verdict wire.Install, percent *int, err error) {
+	objects, err := readInstallObjects(ctx, hub, site, shape)
 	if missing, ok := errors.AsType[*kube.MissingAPIError](err); ok {
 		return wire.Install{Stage: wire.StageAbsent, Message: missing.Error()}, nil, nil
 	} else if err != nil {
@@ -42,12 +43,24 @@ func Read(ctx context.Context, hub kube.Reader, site string) (verdict wire.Insta
 	return verdict, percent, nil
 }
 
-func readInstallObjects(ctx context.Context, hub kube.Reader, site string) (o installObjects, err error) {
+func readInstallObjects(ctx context.Context, hub kube.Reader, site string, shape wire.Shape) (o installObjects, err error) {
+	o.shape = shape
 	if o.deployment, err = hub.Get(ctx, kube.DeploymentRef(site)); o.deployment == nil {
+		if shape == wire.ShapeImported && kube.IgnoreMissingAPI(err) == nil {
+			o.cluster, err = hub.Get(ctx, kube.ClusterRef(site))
+		}
 		return o, err
 	}
 	if o.deployment.Spec.Installed {
 		o.cluster, err = hub.Get(ctx, kube.ClusterRef(site))
+		if shape == wire.ShapeUnimported {
+			err = kube.IgnoreMissingAPI(err)
+		} else if o.cluster == nil && err == nil {
+			var without bool
+			if without, err = rendersNoCluster(ctx, hub, site); without {
+				o.shape = wire.ShapeUnimported
+			}
+		}
 		return o, err
 	}
 	installer := o.deployment.Spec.ClusterInstallRef
@@ -79,11 +92,15 @@ func (o installObjects) judge(site string) wire.Install {
 	}
 	completed, failed, stopped := o.install.Condition("Completed"), o.install.Condition("Failed"), o.install.Condition("Stopped")
 	switch {
+	case o.deployment == nil && o.shape == wire.ShapeImported:
+		return o.judgeJoin(site)
 	case o.deployment == nil:
 		return at(wire.StageAbsent, kube.DeploymentRef(site).String()+" does not exist")
 	case o.deployment.Spec.Installed:
 		// After a hub is restored no condition is left, and this field is the truth.
 		return o.judgeImport(site)
+	case o.install == nil && o.deployment.Spec.ClusterInstallRef.Name == "":
+		return o.judgeProvision()
 	case o.install == nil:
 		return at(wire.StagePreparing, "waiting for the object that the ClusterDeployment's clusterInstallRef names")
 	case completed.IsTrue():
@@ -102,6 +119,9 @@ func (o installObjects) judge(site string) wire.Install {
 }
 
 func (o installObjects) judgeImport(site string) wire.Install {
+	if o.cluster == nil && o.shape == wire.ShapeUnimported {
+		return wire.Install{Stage: wire.StageUnimported, Message: "not imported, since Git defines no ManagedCluster for it"}
+	}
 	if o.cluster == nil {
 		return wire.Install{Stage: wire.StageImporting, Message: kube.ClusterRef(site).String() + " does not exist"}
 	}

@@ -20,6 +20,18 @@ func record(t *testing.T, kind contract.ObjectKind, name, fields string) *kube.R
 	return kube.RecordOf(kind, object)
 }
 
+func TestAnInstallByHiveItselfIsFollowed(t *testing.T) {
+	judge := func(conditions string) wire.Install {
+		return installObjects{deployment: record(t, kube.ClusterDeployment, "oslo", "status: {conditions: ["+conditions+"]}")}.judge("oslo")
+	}
+	running := judge(`{type: Provisioned, status: "False", message: provision 0 runs}`)
+	require.Equal(t, wire.StageInstalling, running.Stage)
+	require.Contains(t, running.Message, "provision 0 runs")
+	failed := judge(`{type: ProvisionStopped, status: "True"}, {type: ProvisionFailed, status: "True", message: over quota}`)
+	require.Equal(t, wire.StageFailed, failed.Stage)
+	require.Contains(t, failed.Message, "over quota")
+}
+
 func TestInstallVerdicts(t *testing.T) {
 	const (
 		running   = `{type: Completed, status: "False", reason: InstallationInProgress, message: in progress}`

@@ -43,6 +43,11 @@ func (l *Ledger) AllKinds() []contract.ObjectKind {
 	return slices.Concat(kube.UsualKinds[l.Unit.Kind], l.Kinds)
 }
 
+// HadClusters reports whether resources have ever applied a cluster.
+func (l *Ledger) HadClusters() bool {
+	return slices.Contains(l.Kinds, kube.ClusterDeployment) || slices.Contains(l.Kinds, kube.ManagedCluster)
+}
+
 // AwaitCached waits until the cache shows the ledger as it was read or written, and so every earlier write to any ledger.
 func (l *Ledger) AwaitCached(ctx context.Context, hub *kube.Client) error {
 	if !l.Stored() {

@@ -57,7 +57,7 @@ func withinReach(ctx context.Context, hub *kube.Client, forcing wire.Forcing) ([
 	if err != nil {
 		return nil, err
 	}
-	records, err := toDelete(ctx, hub, ledger, ledger.Tombstone.Mode)
+	records, err := toDelete(ctx, hub, ledger, ledger.Tombstone.Mode, nil)
 	if err != nil {
 		return nil, err
 	}

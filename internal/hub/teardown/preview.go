@@ -16,13 +16,13 @@ import (
 const maxPreviewed = 400
 
 // Preview says what a deprovision in mode delete or release, or a reinstall, would do now. It writes nothing.
-func Preview(ctx context.Context, hub *kube.Client, id contract.UnitID, mode contract.Mode) (contract.Preview, error) {
+func Preview(ctx context.Context, hub *kube.Client, id contract.UnitID, mode contract.Mode, spared Spared) (contract.Preview, error) {
 	preview := contract.Preview{Delete: []contract.ObjectRef{}, Others: []contract.ObjectRef{}}
 	ledger, err := store.ReadLedger(ctx, hub, id)
 	if err != nil {
 		return preview, err
 	}
-	owned, err := toDelete(ctx, hub, ledger, mode)
+	owned, err := toDelete(ctx, hub, ledger, mode, spared)
 	if err != nil {
 		return preview, err
 	}

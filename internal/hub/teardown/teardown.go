@@ -22,6 +22,8 @@ import (
 // Teardown deletes a tombstoned unit's objects, step by step. It keeps nothing that the hub
 // does not show, so a new one carries on where another stopped.
 type Teardown struct {
+	Spared Spared
+
 	hub   *kube.Client
 	owner wire.Owner
 	// going are the objects of the current step.
@@ -31,6 +33,9 @@ type Teardown struct {
 	// noted is true once the ledger is known to have the site's machines.
 	noted bool
 }
+
+// Spared picks the objects that a teardown leaves, though they are still the unit's. Nil picks none.
+type Spared func(contract.ObjectRef) bool
 
 // New returns the teardown of one incarnation of a unit.
 func New(hub *kube.Client, owner wire.Owner) *Teardown {
@@ -79,7 +84,7 @@ func (t *Teardown) beginStep(ctx context.Context) (held wire.TeardownState, err 
 	if err != nil {
 		return held, err
 	}
-	owned, err := toDelete(ctx, t.hub, ledger, ledger.Tombstone.Mode)
+	owned, err := toDelete(ctx, t.hub, ledger, ledger.Tombstone.Mode, t.Spared)
 	if err != nil {
 		return held, err
 	}
@@ -153,7 +158,9 @@ func (t *Teardown) prepare(ctx context.Context, ledger *store.Ledger, deleting b
 
 // toDelete lists what a deprovision deletes, in order. A release only withdraws a site's enforcement,
 // and a reinstall leaves the namespace and its plain objects.
-func toDelete(ctx context.Context, hub *kube.Client, ledger *store.Ledger, mode contract.Mode) (owned []*kube.Record, err error) {
+func toDelete(
+	ctx context.Context, hub *kube.Client, ledger *store.Ledger, mode contract.Mode, spared Spared,
+) (owned []*kube.Record, err error) {
 	if mode != contract.ModeRelease {
 		if owned, err = inventory.List(ctx, hub, ledger.Unit, ledger.AllKinds(), ""); err == nil {
 			owned, err = withRendered(ctx, hub, ledger, owned)
@@ -166,6 +173,7 @@ func toDelete(ctx context.Context, hub *kube.Client, ledger *store.Ledger, mode 
 			return !slices.Contains(kube.InstallKinds, r.Kind) && r.Name != inventory.EnforcementName(ledger.Unit)
 		})
 	}
+	owned = slices.DeleteFunc(owned, func(r *kube.Record) bool { return spared != nil && spared(r.Ref()) })
 	slices.SortStableFunc(owned, inventory.InTeardownOrder)
 	return owned, err
 }

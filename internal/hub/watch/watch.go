@@ -58,7 +58,7 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 }
 
 func readInstall(ctx context.Context, hub *kube.Client, through kube.Reader, w wire.Watch) (_ wire.Install, unrendered string, _ error) {
-	verdict, _, err := install.Read(ctx, through, w.Unit.Name)
+	verdict, _, err := install.Read(ctx, through, w.Unit.Name, w.Shape)
 	if w.Operator && err == nil {
 		unrendered, err = install.ReadUnrendered(ctx, hub, through, w.Unit.Name)
 	}

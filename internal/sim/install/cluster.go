@@ -17,6 +17,8 @@ const (
 
 	unreachable = "cluster.open-cluster-management.io/unreachable"
 	holdImport  = "import"
+
+	autoImportSecret = "auto-import-secret"
 	// missedLeases is how many steps the hub goes on taking a silent cluster to be available.
 	missedLeases = 5
 )
@@ -47,8 +49,19 @@ func (h *hub) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.Ma
 	}
 	if status.Conditions.Holds(world.Joined) && !mc.Status.Conditions.Holds(world.Joined) {
 		h.Record.Note(mc.Name, "imported")
+		if secret := h.Secrets.Get(mc.Name, autoImportSecret); secret != nil {
+			return h.Secrets.Delete(ctx, secret)
+		}
 	}
 	return nil
+}
+
+// importable reports whether the hub has a way into a cluster: its ClusterDeployment, or else a Secret.
+func (h *hub) importable(mc *world.ManagedCluster, cd *world.ClusterDeployment) bool {
+	if cd == nil {
+		return h.Secrets.Get(mc.Name, autoImportSecret) != nil && h.Running(mc.Name)
+	}
+	return cd.Spec.Installed && !cd.Deleting()
 }
 
 // hubFields returns the finalizers, labels and taints that the hub has yet to write.
@@ -82,7 +95,7 @@ func (h *hub) importConditions(p *engine.Pass, mc *world.ManagedCluster) []metav
 		return conditions
 	case mc.Status.Conditions.Holds(imported) && h.Online(mc.Name):
 		return append(conditions, world.True(world.Joined, world.Joined, "Managed cluster joined"))
-	case cd == nil || !cd.Spec.Installed || cd.Deleting() || h.Fault(mc.Name, world.FaultHold) == holdImport:
+	case !h.importable(mc, cd) || h.Fault(mc.Name, world.FaultHold) == holdImport:
 		return append(conditions, world.False(imported, "ManagedClusterWaitForImporting", "Wait for importing"))
 	case !h.Online(mc.Name):
 		const message = "Try to import managed cluster, error: connection refused"

@@ -67,7 +67,7 @@ func (h *hub) publishEarlyCredentials(
 	ctx context.Context, table engine.AnyTable, install *engine.Meta, cd *world.ClusterDeployment,
 ) error {
 	metadata := metadataOf(cd)
-	if err := h.putSecret(ctx, cd, metadata.Kubeconfig, map[string][]byte{"kubeconfig": h.earlyKubeconfig}); err != nil {
+	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Kubeconfig, map[string][]byte{"kubeconfig": h.earlyKubeconfig}); err != nil {
 		return err
 	}
 	return table.Patch(ctx, install, engine.Fields{"spec.clusterMetadata": metadata})
@@ -80,26 +80,26 @@ func (h *hub) startSpoke(ctx context.Context, cd *world.ClusterDeployment, spec 
 		return err
 	}
 	kubeconfig, _ := h.Spokes.Kubeconfig(site)
-	if err := h.putSecret(ctx, cd, metadata.Kubeconfig, map[string][]byte{"kubeconfig": kubeconfig}); err != nil {
+	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Kubeconfig, map[string][]byte{"kubeconfig": kubeconfig}); err != nil {
 		return err
 	}
 	login := map[string][]byte{"username": []byte("kubeadmin"), "password": []byte(rand.Text())}
-	if err := h.putSecret(ctx, cd, metadata.Password, login); err != nil {
+	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Password, login); err != nil {
 		return err
 	}
 	h.SetRunning(site)
 	return nil
 }
 
-func (h *hub) putSecret(ctx context.Context, cd *world.ClusterDeployment, ref world.Ref, data map[string][]byte) error {
+func (h *hub) putSecret(ctx context.Context, site string, owner *engine.Meta, ref world.Ref, data map[string][]byte) error {
 	if ref.Name == "" {
 		return nil
 	}
-	if existing := h.Secrets.Get(cd.Namespace, ref.Name); existing != nil {
+	if existing := h.Secrets.Get(site, ref.Name); existing != nil {
 		return h.Secrets.Patch(ctx, existing, engine.Fields{"data": data})
 	}
-	secret := &world.Secret{Meta: engine.Named(cd.Namespace, ref.Name), Data: data}
-	secret.OwnerReferences = []metav1.OwnerReference{cd.AsOwner()}
+	secret := &world.Secret{Meta: engine.Named(site, ref.Name), Data: data}
+	secret.OwnerReferences = []metav1.OwnerReference{owner.AsOwner()}
 	return h.Secrets.Put(ctx, secret)
 }
 
@@ -121,7 +121,26 @@ func (h *hub) reconcileSpoke(ctx context.Context, p *engine.Pass) error {
 		}
 	case len(deployments) > 0 && deployments[0].Spec.Installed && !deployments[0].Deleting():
 		return h.startSpoke(ctx, deployments[0], h.specOfInstalled(deployments[0], cluster))
+	case len(deployments) == 0 && cluster != nil && !cluster.Deleting() &&
+		(h.Secrets.Get(site, autoImportSecret) != nil || cluster.Status.Conditions.Holds(imported)):
+		return h.startForeignSpoke(ctx, cluster)
 	}
+	return nil
+}
+
+// startForeignSpoke brings up a cluster that was installed elsewhere, and publishes its kubeconfig as its administrator would.
+func (h *hub) startForeignSpoke(ctx context.Context, cluster *world.ManagedCluster) error {
+	site := cluster.Name
+	spec := spokes.Spec{Version: releaseVersion(":"+cluster.Labels[versionLabel], fallbackVersion), ControlPlane: 1}
+	if err := h.Spokes.Add(site, spec); err != nil {
+		return err
+	}
+	kubeconfig, _ := h.Spokes.Kubeconfig(site)
+	ref := world.Ref{Name: site + "-admin-kubeconfig"}
+	if err := h.putSecret(ctx, site, &cluster.Meta, ref, map[string][]byte{"kubeconfig": kubeconfig}); err != nil {
+		return err
+	}
+	h.SetRunning(site)
 	return nil
 }
 

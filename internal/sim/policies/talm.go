@@ -22,6 +22,7 @@ const (
 	waveAnnotation   = "ran.openshift.io/ztp-deploy-wave"
 	doneLabel        = "ztp-done"
 	runningLabel     = "ztp-running"
+	acceleratedLabel = "accelerated-ztp"
 
 	// noticeSteps is how long TALM takes to see that a cluster has become available.
 	noticeSteps = 10
@@ -68,6 +69,9 @@ func (h *hub) registerTALM() {
 	})
 	h.policies.OnChange(func(c engine.Change[*policy]) {
 		engine.WakeAll(t.upgradePasses, t.upgradesByCluster.Get(c.Latest.Namespace))
+		if mc := h.ManagedClusters.Get("", c.Latest.Namespace); mc != nil && mc.Labels[acceleratedLabel] != "" {
+			clusters.Wake(mc.Key())
+		}
 	})
 }
 
@@ -80,10 +84,13 @@ func (t *talm) runs() bool {
 // reconcileCluster gives a new cluster its ClusterGroupUpgrade, with whichever policies are placed on it at that moment.
 func (t *talm) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.ManagedCluster) error {
 	_, done := mc.Labels[doneLabel]
-	if done || mc.Deleting() || !mc.Status.Conditions.Holds(world.Available) || t.upgrades.Get(installNamespace, mc.Name) != nil {
+	if done || mc.Deleting() || t.upgrades.Get(installNamespace, mc.Name) != nil || !t.runs() {
 		return nil
 	}
-	if !t.runs() || !p.Waited("notice", noticeSteps) {
+	if !mc.Status.Conditions.Holds(world.Available) {
+		return t.accelerate(ctx, mc)
+	}
+	if !p.Waited("notice", noticeSteps) {
 		return nil
 	}
 	if t.Namespaces.Get("", installNamespace) == nil {
@@ -98,6 +105,17 @@ func (t *talm) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.M
 	u.Spec.Actions.Before.Add = map[string]string{runningLabel: ""}
 	u.Spec.Actions.After = labelActions{Add: map[string]string{doneLabel: ""}, Remove: []string{runningLabel}}
 	return t.upgrades.Put(ctx, u)
+}
+
+// accelerate makes the ConfigMap that an accelerated install waits for, but not for a cluster with no policy.
+func (t *talm) accelerate(ctx context.Context, mc *world.ManagedCluster) error {
+	manifests := &world.ConfigMap{Meta: engine.Named(mc.Name, mc.Name+"-aztp")}
+	placed := slices.ContainsFunc(t.policies.In(mc.Name), (*policy).isReplica)
+	if mc.Labels[acceleratedLabel] == "" || !placed || t.ConfigMaps.Get(mc.Name, manifests.Name) != nil {
+		return nil
+	}
+	manifests.OwnerReferences = []metav1.OwnerReference{mc.AsOwner()}
+	return t.ConfigMaps.Put(ctx, manifests)
 }
 
 func (t *talm) inWaveOrder(cluster string) (names []string) {

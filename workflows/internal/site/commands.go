@@ -7,6 +7,7 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 )
@@ -42,6 +43,8 @@ func (s *site) checkReinstall(c contract.Command) error {
 		return s.CheckManaged()
 	case d.Removed:
 		return fmt.Errorf("%s is gone from Git, so nothing could be installed; put it back first", name)
+	case o.Watch.Shape == wire.ShapeImported:
+		return fmt.Errorf("%s is an imported site, and Git defines no install for it", name)
 	case len(o.Problems) > 0:
 		return fmt.Errorf("%s could not be installed again: %s", name, o.Problems[0])
 	case d.Revision.Digest != o.Good.Digest:

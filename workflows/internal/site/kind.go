@@ -37,10 +37,17 @@ func (s *site) Due() time.Time { return operationDue(s.Operation) }
 
 // Looked credits the site with nothing while another tool tracks it.
 func (s *site) Looked(look wire.Look) {
-	if s.Observed.Applied.TrackedBy == "" {
-		s.See(look.Install)
-		s.Shown.Version = cmp.Or(look.Install.Version, s.Shown.Version)
+	applied, install := &s.Observed.Applied, look.Install
+	if applied.TrackedBy != "" {
+		return
 	}
+	if install.Stage == wire.StageUnimported && !s.Milestones.Installed {
+		// It is never marked as configured, so an apply must tell its ledger of the install.
+		s.Desired.Applies++
+	}
+	install.Configured = install.Configured || applied.Inherited && install.Installed()
+	s.See(install)
+	s.Shown.Version = cmp.Or(install.Version, s.Shown.Version)
 }
 
 // Enrolled takes up an upgrade that a workflow of the site started before it was terminated or lost.

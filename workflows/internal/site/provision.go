@@ -11,11 +11,16 @@ import (
 	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 )
 
-// provisioned is false again for a configured site whose ClusterDeployment has gone.
+// provisioned is false again for a configured site whose ClusterDeployment has gone, and for one that is imported late.
 func provisioned(s *wire.SiteState) bool {
-	reached := s.Site.Milestones
-	blocked := !reached.Installed && len(s.Observed.Applied.Waiting) > 0
-	return reached.Configured && !blocked && s.Observed.Look.Install.Stage != wire.StageAbsent
+	reached, stage := s.Site.Milestones, s.Observed.Look.Install.Stage
+	return (reached.Configured || stage == wire.StageUnimported) && !blocked(s) && stage != wire.StageAbsent
+}
+
+// blocked is false for an installed site that lacks a prerequisite.
+func blocked(s *wire.SiteState) bool {
+	applied := &s.Observed.Applied
+	return len(applied.Waiting) > 0 && (!s.Site.Milestones.Installed || applied.Withheld)
 }
 
 func (s *site) renderAndApply(ctx workflow.Context) error {
@@ -25,9 +30,8 @@ func (s *site) renderAndApply(ctx workflow.Context) error {
 	return s.Apply(ctx, s.Milestones)
 }
 
-// awaitPrerequisites does not hold a site that is installed.
 func (s *site) awaitPrerequisites(ctx workflow.Context) error {
-	if s.Milestones.Installed {
+	if !blocked(s.state) {
 		return nil
 	}
 	return s.AwaitPrerequisites(ctx)
@@ -61,7 +65,8 @@ func (s *site) awaitInstall(ctx workflow.Context) error {
 			return s.Park(ctx)
 		default:
 			wait := unit.Waiting{Phase: contract.Installing, For: string(install.Stage), Timeout: look.Deadlines.Install}
-			s.EnterWait(wait, contract.ReasonInstalling, "stage", string(install.Stage), "detail", install.Message)
+			s.EnterWait(wait, contract.ReasonInstalling, "stage", string(install.Stage), "detail", install.Message,
+				"awaitsTALM", s.Observed.Applied.AwaitsTALM, "unaccelerated", flow.Flag(s.Observed.Applied.Unaccelerated))
 		}
 		look, err := unit.Wait(ctx, s.Unit, flow.Units.AwaitInstall, wire.InstallWait{Watch: s.Observed.Watch, Known: look.Sighting})
 		if err != nil {
@@ -79,6 +84,10 @@ func (s *site) awaitInstall(ctx workflow.Context) error {
 // enforces anything on a site that has been Ready.
 func (s *site) configure(ctx workflow.Context) error {
 	if !s.Desired.Paused {
+		// Only an apply finds out whether the cluster is another tool's, or was running before it became a site.
+		if err := s.AwaitDefinition(ctx); err != nil {
+			return err
+		}
 		return s.walkPolicies(ctx, contract.Configuring)
 	}
 	s.Enter(contract.Configuring, contract.ReasonConfigurationPaused)
@@ -107,14 +116,17 @@ func (s *site) markConfigured(ctx workflow.Context) error {
 
 // rest is where a site spends its years. It costs nothing until the hub or Git changes.
 func (s *site) rest(ctx workflow.Context) error {
-	switch look := s.Observed.Look; {
+	switch look, applied := s.Observed.Look, &s.Observed.Applied; {
+	case look.Install.Stage == wire.StageUnimported:
+		s.Enter(contract.Ready, contract.ReasonNotImported, "detail", look.Install.Joining, "unaccelerated", flow.Flag(applied.Unaccelerated))
 	case look.Install.Stage != wire.StageAvailable:
 		s.EnterWait(unit.Waiting{Phase: contract.Ready, For: "available"}, contract.ReasonUnavailable, "detail", look.Install.Message)
 	case look.Install.Joining != "":
 		wait := unit.Waiting{Phase: contract.Ready, For: "worker", Timeout: look.Deadlines.Install}
 		s.EnterWait(wait, contract.ReasonWorkerJoining, "detail", look.Install.Joining)
 	default:
-		s.Enter(contract.Ready, contract.ReasonAvailable)
+		s.Enter(contract.Ready, contract.ReasonAvailable,
+			"unaccelerated", flow.Flag(applied.Unaccelerated), "inherited", flow.Flag(applied.Inherited))
 	}
 	return s.Park(ctx)
 }
