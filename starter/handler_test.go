@@ -9,6 +9,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -153,4 +154,25 @@ func TestWithoutItsRepoWorkflowAServerIsAliveButNotReady(t *testing.T) {
 	require.Equal(t, http.StatusOK, status)
 	status, _ = exchange(t, handler, "GET /readyz", nil)
 	require.Equal(t, http.StatusServiceUnavailable, status)
+}
+
+// busyTemporal lets its first query time out.
+type busyTemporal struct{ *fakeTemporal }
+
+func (b busyTemporal) QueryWorkflow(ctx context.Context, id, run, query string, _ ...any) (converter.EncodedValue, error) {
+	first := len(b.recorded()) == 0
+	answer, err := b.fakeTemporal.QueryWorkflow(ctx, id, run, query)
+	if first {
+		return nil, serviceerror.NewDeadlineExceeded("no answer yet")
+	}
+	return answer, err
+}
+
+func TestAnOperationThatIsSlowToAnswerIsAskedAgain(t *testing.T) {
+	rollout, err := NewClient(busyTemporal{&fakeTemporal{}}).GetRollout(t.Context(), "spring")
+	require.NoError(t, err)
+	require.Equal(t, "from the workflow", rollout.Message)
+	upgrade, err := NewClient(busyTemporal{&fakeTemporal{}}).GetUpgrade(t.Context(), "oslo")
+	require.NoError(t, err)
+	require.Equal(t, "from the workflow", upgrade.Message)
 }

@@ -201,6 +201,8 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 			w.reincarnate()
 		}
 		return new(w.ledger), nil
+	case "FindTALM":
+		return false, nil
 	case "Forget":
 		return w.applied == "", nil
 	case "Observe":

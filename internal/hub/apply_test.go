@@ -144,7 +144,10 @@ func TestATombstoneStopsAnApplyInMidCourse(t *testing.T) {
 	}
 	_, err := apply.Run(t.Context(), f.hub, f.request(siteYAML))
 	require.ErrorIs(t, err, store.ErrFenced)
-	require.Len(t, f.takeWrites(), 3)
+	require.Equal(t, []string{"PATCH namespaces/NAME", "PATCH secrets/pull", "PATCH secrets/bmc"}, f.takeObjectWrites())
+	ledger, err := store.Tombstoned(t.Context(), f.hub, f.owner)
+	require.NoError(t, err)
+	require.Empty(t, ledger.Machines)
 }
 
 func TestAnUpdateCannotCreateWhatWasDeletedMeanwhile(t *testing.T) {

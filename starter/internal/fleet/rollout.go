@@ -71,7 +71,7 @@ func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutS
 }
 
 func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
-	status, err := queryStatus[contract.RolloutStatus](ctx, c, contract.KindRollout, name)
+	status, err := queryOperation[contract.RolloutStatus](ctx, c, contract.KindRollout, name)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		err = Errorf(ErrNotFound, "no rollout named %s is on record", name)
 	}

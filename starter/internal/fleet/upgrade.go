@@ -19,7 +19,7 @@ var UpgradeCommands = []string{contract.CommandPause, contract.CommandResume, co
 
 // GetUpgrade returns the status of a site's latest upgrade, running or ended.
 func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error) {
-	status, err := queryStatus[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
+	status, err := queryOperation[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		return status, Errorf(ErrNotFound, "no upgrade of %s is on record", site)
 	}
