@@ -96,7 +96,8 @@ func (l *load) distinctObjects() []*placedObject {
 // definedTwice words a clash for each of its two sides.
 func definedTwice(what string, a, b yamldoc.Place) []contract.Problem {
 	if a == b {
-		return []contract.Problem{a.Problem(what+" is reached through two kustomizations, with different results", "list it in only one")}
+		cause := what + " is reached through two kustomizations, or made twice by a chart, with different results"
+		return []contract.Problem{a.Problem(cause, "list it only once")}
 	}
 	problem := func(at, other yamldoc.Place) contract.Problem {
 		cause := fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/api/konfig"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -52,6 +53,8 @@ func (in input) origin() origin {
 	}
 	return in.definition.origin
 }
+
+func (in input) fromChart() bool { return in.generated == nil && in.origin().scope.release != nil }
 
 // built is the result of a batch.
 type built struct {
@@ -131,7 +134,7 @@ func (l *load) gatherBatches() {
 	})
 	l.definitions = slices.DeleteFunc(l.definitions, func(d *placedDefinition) bool {
 		in := input{identity: identity{group: formatGroups[d.kind], kind: d.kind, name: d.documentName}, layer: d.before, definition: d}
-		return d.before != nil && add(in, d.ID.Name, repeat{d.before, strconv.Itoa(d.document), d.file})
+		return d.before != nil && add(in, d.ID.Name, repeat{d.before, l.sourceHash(d) + strconv.Itoa(d.document), d.file})
 	})
 }
 
@@ -151,13 +154,24 @@ func (l *load) digestBatch(b *batch) {
 	for _, in := range b.inputs {
 		if in.object != nil {
 			content = append(content, positions[in.layer], in.object.digest)
+			if in.fromChart() {
+				content = append(content, konfig.HelmGeneratedAnnotation)
+			}
 			places = append(places, in.object.file, strconv.Itoa(in.object.line))
 		} else {
-			content = append(content, positions[in.layer], l.hashOf(in.definition.file, false), strconv.Itoa(in.definition.document))
+			content = append(content, positions[in.layer], l.sourceHash(in.definition), strconv.Itoa(in.definition.document))
 			places = append(places, in.definition.file)
 		}
 	}
 	b.digest, b.places = render.Digest(content...), render.Digest(places...)
+}
+
+// sourceHash identifies the text that holds a definition's document.
+func (l *load) sourceHash(def *placedDefinition) string {
+	if def.manifest != nil {
+		return def.manifest.Digest
+	}
+	return l.hashOf(def.file, false)
 }
 
 func (l *load) runBatch(b *batch) {
@@ -231,7 +245,7 @@ func (l *load) buildBatch(b *batch) (*built, []contract.Problem) {
 		case in >= 0:
 			// The build has read it already.
 			original, _ := l.document(b.inputs[in].definition)
-			doc.File, from, position = original.File, original.Root, b.inputs[in].definition.document
+			doc.File, doc.Label, from, position = original.File, original.Label, original.Root, b.inputs[in].definition.document
 		}
 		copyLines(doc.Root, from)
 		doc.Line = doc.Root.Line
@@ -262,6 +276,11 @@ func copyLines(n, from *yaml.Node) {
 
 // document reads a definition's document again, since documents are too large to keep.
 func (c *Catalog) document(def *placedDefinition) (yamldoc.Document, []contract.Problem) {
+	if def.manifest != nil {
+		// It has been read without a problem before.
+		docs, _ := def.manifest.Parse()
+		return unlist(docs)[def.document], nil
+	}
 	var report yamldoc.Report
 	in := c.inputs(".")
 	name, _ := in.InRepo(def.file)

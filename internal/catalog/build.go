@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"go.yaml.in/yaml/v3"
+	"sigs.k8s.io/kustomize/api/konfig"
+	kyaml "sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
@@ -84,6 +86,10 @@ func (c *Catalog) inputText(in input, position int) (string, []contract.Problem)
 		if len(problems) > 0 {
 			return "", problems
 		}
+		if in.fromChart() {
+			// Metadata that cannot take it is an error of the definition.
+			_ = kyaml.NewRNode(doc.Root).PipeE(kyaml.SetAnnotation(konfig.HelmGeneratedAnnotation, "true"))
+		}
 		root := *doc.Root
 		root.Content = append(slices.Clip(root.Content),
 			&yaml.Node{Kind: yaml.ScalarNode, Value: inputKey}, &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: tag})
@@ -95,6 +101,10 @@ func (c *Catalog) inputText(in input, position int) (string, []contract.Problem)
 		object = *in.generated
 	} else if object, problems = c.object(in.object.plain); len(problems) > 0 {
 		return "", problems
+	}
+	if in.fromChart() {
+		// The library leaves the namespace of such an object alone, and takes the mark off again.
+		render.Ensure(object.Object, "metadata", "annotations")[konfig.HelmGeneratedAnnotation] = "true"
 	}
 	object.Object[inputKey] = tag
 	return "---\n" + jsonOf(object.Object) + "\n", nil

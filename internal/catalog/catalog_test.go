@@ -109,7 +109,7 @@ func TestWhatCannotBeFollowedIsNamed(t *testing.T) {
 		"has no kustomization.yaml":           {"x/a.yaml": site("a")},
 		"the value is not a list":             {"x/" + kust: "resources: a.yaml"},
 		"remote bases and files":              {"x/" + kust: "resources: ['https://hunter2@example.com/r//base?ref=1']"},
-		"Helm is not supported":               {"x/" + kust: "helmCharts: [{name: c}]"},
+		"there is no chart in":                {"x/" + kust: "helmCharts: [{name: c}]"},
 		`plugin "ksops" is not supported`:     {"x/" + kust: "generators: [g.yaml]", "x/g.yaml": "apiVersion: viaduct.ai/v1\nkind: ksops\nmetadata: {name: g}"},
 		"encrypted with SOPS":                 {"x/" + kust: "resources: [s.yaml]", "x/s.yaml": secret("n", "s") + "sops: {mac: x}"},
 		"makes a cycle":                       {"x/" + kust: "resources: [../y]", "y/" + kust: "resources: [../x]"},

@@ -11,6 +11,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/clusterinstance"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
+	"github.com/ztpflow/ztpflow/internal/render/helm"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -37,18 +38,25 @@ type definition struct {
 	document, line int
 	// instance is a ClusterInstance as a hub takes it, in JSON.
 	instance []byte
+	// manifest holds its document in the place of a file, if a chart gave it.
+	manifest *helm.Manifest
 	// trace is from the last load that held it.
 	trace atomic.Pointer[trace]
 }
 
 func parseManifests(name string, data []byte) *file {
-	f := &file{bytes: len(data)}
 	docs, problems := yamldoc.Parse(name, data)
-	if f.problems = problems; len(problems) > 0 {
+	if len(problems) == 0 && len(docs) == 0 {
+		problems = append(problems, yamldoc.Place{File: name}.Warning("the file defines nothing", "remove it"))
+	}
+	return newFile(data, docs, problems)
+}
+
+func newFile(data []byte, docs []yamldoc.Document, problems []contract.Problem) *file {
+	f := &file{bytes: len(data), problems: problems}
+	if len(contract.Errors(problems)) > 0 {
 		// Even the documents before a syntax error may have been cut short by it.
 		docs = nil
-	} else if len(docs) == 0 {
-		f.problems = append(f.problems, yamldoc.Place{File: name}.Warning("the file defines nothing", "remove it"))
 	}
 	for i, doc := range unlist(docs) {
 		f.add(doc, i)

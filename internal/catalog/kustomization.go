@@ -40,6 +40,7 @@ type kustomization struct {
 	entries              []listing
 	// generated are the ConfigMaps and Secrets that it generates under a fixed name.
 	generated []generated
+	releases  []release
 	// changes is nil if it only lists and generates.
 	changes  *changes
 	problems []contract.Problem
@@ -127,8 +128,8 @@ func (k *kustomization) read(top yamldoc.Field, report *yamldoc.Report) {
 		case isEmpty(f):
 		case fields[knownFields[i]].Given():
 			report.Error(f.Place, "the field is given twice", "merge the two")
-		case slices.Contains(helmFields, knownFields[i]):
-			report.Error(f.Place, "Helm is not supported", "commit the chart's output")
+		case knownFields[i] == "helmChartInflationGenerator":
+			report.Error(f.Place, "this older form is not supported", "use helmCharts")
 		case knownFields[i] == "buildMetadata":
 			report.Warn(f.Place, "the field is ignored: ztpflow marks objects in its own way", "remove it")
 		default:
@@ -139,6 +140,7 @@ func (k *kustomization) read(top yamldoc.Field, report *yamldoc.Report) {
 		k.list(section, fields[section], report)
 	}
 	k.generates = fields[generators].Given()
+	k.readCharts(fields["helmCharts"], fields["helmGlobals"], report)
 	k.readChanges(fields, report)
 }
 

@@ -60,7 +60,12 @@ type customResourceDefinition struct {
 	} `json:"spec"`
 }
 
-func (s *scope) defaultNamespace() string { return s.top.namespace }
+func (s *scope) defaultNamespace() string {
+	if s.release != nil {
+		return s.release.Namespace
+	}
+	return s.top.namespace
+}
 
 // settleGenerated gives the default namespace to what a definition rendered, such as a PolicyGenTemplate's plain CRs.
 func settleGenerated(def *placedDefinition, objects []render.Object) {

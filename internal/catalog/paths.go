@@ -27,9 +27,15 @@ type pathOptions struct {
 	written string
 	// namespace is for the objects that need one and have none.
 	namespace string
+	// release and values are for a chart: the release's name, and the values files from its folder.
+	release string
+	values  []string
 }
 
-var optionsPattern = regexp.MustCompile(`(?::[A-Za-z]+=[^:]*)+$`)
+var (
+	optionKeys     = []string{"namespace", "release", "values"}
+	optionsPattern = regexp.MustCompile(`(?::[A-Za-z]+=[^:]*)+$`)
+)
 
 // cutOptions parts a path from its options, which keep their first colon.
 func cutOptions(written string) (pattern, options string) {
@@ -41,10 +47,15 @@ func parseOptions(written string) (o pathOptions, cause, fix string) {
 	o.written = written
 	for _, option := range strings.Split(written, ":")[1:] {
 		switch key, value, _ := strings.Cut(option, "="); {
-		case key != "namespace":
-			return o, "has the unknown option " + yamldoc.Quote(key), yamldoc.Suggest(key, []string{"namespace"}, "remove it")
+		case !slices.Contains(optionKeys, key):
+			fix := yamldoc.Suggest(key, optionKeys, "use one of "+strings.Join(optionKeys, ", "))
+			return o, "has the unknown option " + yamldoc.Quote(key), fix
+		case key == "values":
+			o.values = append(o.values, value)
 		case len(validation.IsDNS1123Label(value)) > 0:
 			return o, "has a " + key + " that is not a valid name", "use lower-case letters, digits and '-'"
+		case key == "release":
+			o.release = value
 		default:
 			o.namespace = value
 		}

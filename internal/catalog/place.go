@@ -19,7 +19,6 @@ type placedDefinition struct {
 
 // read adds what a file holds to the load.
 func (l *load) read(from origin, hash string, entry listing) {
-	s := from.scope
 	f, err := parseHashed(l, from.file, hash, parseManifests)
 	if err != nil {
 		l.failEntry(from, entry, contract.Problem{File: from.file, Cause: "the file cannot be read: " + render.Reason(err)})
@@ -33,6 +32,16 @@ func (l *load) read(from origin, hash string, entry listing) {
 	if _, again := l.listed[from.file]; !again {
 		l.addWeight(from.file, max(f.bytes, f.weight))
 	}
+	l.place(f, from, entry)
+	if _, again := l.listed[from.file]; again || len(l.warnings) > warnings || f.mayBeChangedIn(from.scope) {
+		f = nil
+	}
+	l.listed[from.file] = f
+}
+
+// place adds the definitions and objects of a file, or of a chart's manifest, to the load.
+func (l *load) place(f *file, from origin, entry listing) {
+	s := from.scope
 	l.steps += len(f.definitions) + len(f.objects)
 	for _, def := range f.definitions {
 		l.placeDefinition(def, from, entry)
@@ -54,10 +63,6 @@ func (l *load) read(from origin, hash string, entry listing) {
 		s.found(object.isDeployment(), isPolicyKind(object.identity))
 		l.plain = append(l.plain, &placedObject{object, from, s.layer})
 	}
-	if _, again := l.listed[from.file]; again || len(l.warnings) > warnings || f.mayBeChangedIn(s) {
-		f = nil
-	}
-	l.listed[from.file] = f
 }
 
 // mayBeChangedIn reports whether a kustomization may change the file's documents while they load.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/ztpflow/ztpflow/internal/render/helm"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -106,7 +107,7 @@ func (u *unreadSearch) visit(dir string) bool {
 }
 
 // ownIndexes are the files by which a folder says for itself what is read below it.
-var ownIndexes = append([]string{"Chart.yaml"}, kustomize.FileNames...)
+var ownIndexes = append([]string{helm.ChartFile}, kustomize.FileNames...)
 
 var shellWord = regexp.MustCompile(`^[\w./-]+$`)
 

@@ -59,6 +59,8 @@ type scope struct {
 	layer *layer
 	// generating is the scope that lists this folder, or one above it, under generators.
 	generating *scope
+	// release is set if the scope stands for a chart's output.
+	release *release
 	// hasSites and hasSets tell what was found in and below it.
 	hasSites, hasSets bool
 }
@@ -132,8 +134,15 @@ func (l *load) walk(s *scope, by listing) {
 	switch {
 	case len(problems) > 0:
 		l.failFolder(s, problems...)
+	case s.parent == nil && k == nil && l.isChart(s.dir):
+		l.readChartPath(s)
+	case s.parent == nil && (s.top.release != "" || len(s.top.values) > 0):
+		const cause = "the path has options for a Helm chart, and the folder has a kustomization or no Chart.yaml"
+		l.failFolder(s, contract.Problem{File: s.listed, Cause: cause, Fix: "remove release and values from it"})
 	case k != nil:
 		l.follow(s, k, by)
+	case s.parent != nil && l.isChart(s.dir):
+		l.failFolder(s, by.place().Problem("the folder "+yamldoc.Quote(by.path)+" is a Helm chart", "list it under helmCharts"))
 	case s.parent != nil:
 		cause := "the folder " + yamldoc.Quote(by.path) + " has no kustomization.yaml"
 		l.failFolder(s, by.place().Problem(cause, "add one, or list the folder's files"))
@@ -159,6 +168,7 @@ func (l *load) follow(s *scope, k *kustomization, by listing) {
 		}
 	}
 	l.addGenerated(s, k)
+	l.addReleases(s, k)
 	faults := len(l.faults)
 	for _, entry := range k.entries {
 		if l.steps++; l.exhausted() {

@@ -35,6 +35,8 @@ const (
 type Document struct {
 	File string
 	Line int
+	// Label, if set, starts the path of each field. It tells apart the documents that one template gives.
+	Label string
 	// These four are empty where the document lacks them.
 	APIVersion, Kind, Name, Namespace string
 	// Root is a mapping with no alias, merge key or repeated key left in it.
@@ -43,7 +45,7 @@ type Document struct {
 
 // Top returns the document's top level, from which every field is reached.
 func (d Document) Top() Field {
-	return Field{Place: Place{File: d.File, Line: d.Line}, node: d.Root}
+	return Field{Place: Place{File: d.File, Line: d.Line, Field: d.Label}, node: d.Root}
 }
 
 // Parse reads a user's YAML file, and drops its empty documents. Any problem is an error, and

@@ -135,11 +135,14 @@ func (b *Budget) close(file string, p contract.Problem) error {
 func tooSlow(limit Limits) contract.Problem {
 	return contract.Problem{
 		Cause: fmt.Sprintf("kustomize needs more than the limit of %s of processor time", limit.Time),
-		Fix:   "split the folder, or move each patch to the folder of the objects that it is for",
+		Fix:   slowFix,
 	}
 }
 
-const growthFix = "look for a patch or a replacement that copies an object into itself, or split the folder"
+const (
+	slowFix   = "split the folder, or move each patch to the folder of the objects that it is for"
+	growthFix = "look for a patch or a replacement that copies an object into itself, or split the folder"
+)
 
 func tooMuchMemory(limit Limits) contract.Problem {
 	cause := fmt.Sprintf("kustomize needs more than the limit of %d MiB of memory", limit.Memory>>20)

@@ -61,7 +61,7 @@ func serve(in, out *os.File) {
 		started, done := processorTime(), make(chan struct{})
 		debug.SetMemoryLimit(int64(j.Memory) / 4 * 3)
 		go watch(j, started, done)
-		result := parent.build(j.Dir)
+		result := parent.do(j)
 		close(done)
 		result.Took = processorTime() - started
 		if parent.out.Encode(request{Result: &result}) != nil {
@@ -106,6 +106,13 @@ type parentFiles struct {
 	out *gob.Encoder
 	// ownSchema is true once this build has met an OpenAPI schema.
 	ownSchema bool
+}
+
+func (p *parentFiles) do(j job) result {
+	if j.Release != nil {
+		return renderChart(j.Release)
+	}
+	return p.build(j.Dir)
 }
 
 func (p *parentFiles) build(dir string) (r result) {

@@ -1,5 +1,5 @@
 // Package kustomize runs the kustomize library on a read-only tree, in a child process that has limits on time and memory,
-// and that fetches no URL, runs no program and keeps no schema between builds.
+// and that fetches no URL, runs no program and keeps no schema between builds. Helm's library runs in the same children.
 package kustomize
 
 import (
@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/render/helm"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -36,16 +37,13 @@ func ProblemOf(err error) contract.Problem {
 // Documents returns what the kustomization in a directory builds, in build order. The lines
 // of the documents are in no file.
 func (b *Budget) Documents(build render.Build) ([]yamldoc.Document, error) {
-	if err := b.admit(build); err != nil {
-		return nil, err
-	}
-	texts, err := b.run(build)
+	built, err := b.run(build, nil)
 	if err != nil {
 		return nil, err
 	}
 	var docs []yamldoc.Document
 	size := 0
-	for _, text := range texts {
+	for _, text := range built.Texts {
 		parsed, problems := yamldoc.Parse(build.Dir, []byte(text))
 		if len(problems) > 0 {
 			return nil, &Error{contract.Problem{Cause: "in what kustomize builds: " + problems[0].Cause, Fix: problems[0].Fix}}
@@ -60,15 +58,18 @@ func (b *Budget) Documents(build render.Build) ([]yamldoc.Document, error) {
 	return docs, nil
 }
 
-func (b *Budget) run(build render.Build) ([]string, error) {
+func (b *Budget) run(build render.Build, release *helm.Release) (result, error) {
+	if err := b.admit(build); err != nil {
+		return result{}, err
+	}
 	children.slots <- struct{}{}
 	defer func() { <-children.slots }()
 	// A build that it has waited for may have passed a limit.
 	if err := b.admit(build); err != nil {
-		return nil, err
+		return result{}, err
 	}
 	limit := b.limit()
-	j := job{Dir: path.Join(root, build.Dir), Time: limit.Time, Memory: limit.Memory, Parent: os.Getpid()}
+	j := job{Dir: path.Join(root, build.Dir), Release: release, Time: limit.Time, Memory: limit.Memory, Parent: os.Getpid()}
 	for attempt := 1; ; attempt++ {
 		files := newGuard(build.Tree)
 		r, err := children.run(j, files)
@@ -76,20 +77,20 @@ func (b *Budget) run(build render.Build) ([]string, error) {
 		exit, exited := errors.AsType[exitError](err)
 		switch {
 		case exited && exit.ExitCode() == exitTime:
-			return nil, b.recordOverrun(build, tooSlow(limit))
+			return result{}, b.recordOverrun(build, tooSlow(limit))
 		case exited && exit.ExitCode() == exitMemory:
-			return nil, b.recordOverrun(build, tooMuchMemory(limit))
+			return result{}, b.recordOverrun(build, tooMuchMemory(limit))
 		case files.refusal != nil:
-			return nil, files.refusal
+			return result{}, files.refusal
 		case r.TooLarge:
-			return nil, b.recordOverrun(build, tooLarge())
+			return result{}, b.recordOverrun(build, tooLarge())
 		case r.Error != "":
-			return nil, files.explain(errors.New(r.Error))
+			return result{}, files.explain(errors.New(r.Error))
 		case err == nil:
-			return r.Texts, nil
+			return r, nil
 		case attempt > maxChildren:
 			// Each idle child may have been killed, so the last attempt had a new one.
-			return nil, b.close(build.File, contract.Problem{
+			return result{}, b.close(build.File, contract.Problem{
 				Cause: "kustomize could not finish: " + yamldoc.Explain(err),
 				Fix:   fmt.Sprintf("check that ztpflow may start a process, and that %d MiB of memory are free", limit.Memory>>20),
 			})

@@ -9,6 +9,9 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/render/helm"
 )
 
 const (
@@ -22,10 +25,12 @@ const (
 
 // job asks a child for one build.
 type job struct {
-	Dir    string
-	Time   time.Duration
-	Memory int
-	Parent int
+	Dir string
+	// Release, if set, is rendered in the place of the kustomization in Dir.
+	Release *helm.Release
+	Time    time.Duration
+	Memory  int
+	Parent  int
 }
 
 // request is what a child sends: a question about a path, or at last the result.
@@ -44,7 +49,10 @@ type answer struct {
 }
 
 type result struct {
-	Texts    []string
+	Texts []string
+	// Outputs and Problems are a chart's.
+	Outputs  []helm.Output
+	Problems []contract.Problem
 	Error    string
 	TooLarge bool
 	// Took is processor time.

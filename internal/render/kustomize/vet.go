@@ -53,7 +53,7 @@ func (v *vetter) section(key string, f yamldoc.Field) {
 	switch {
 	case !f.Given():
 	case is(key, "helmCharts", "helmGlobals", "helmChartInflationGenerator"):
-		v.report.Error(f.Place, "Helm is not supported", "commit the chart's output")
+		v.report.Error(f.Place, "Helm is not supported among a PolicyGenerator's manifests", "commit the chart's output")
 	case is(key, "generators", "transformers", "validators"):
 		for _, item := range f.Items() {
 			v.plugins(item)
