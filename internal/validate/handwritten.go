@@ -12,6 +12,6 @@ func notASite(object made) []contract.Problem {
 	if ref.ObjectKind != kube.ClusterDeployment || ref.Namespace == "" || ref.Namespace == ref.Name {
 		return nil
 	}
-	cause := "the ClusterDeployment " + yamldoc.Quote(ref.Name) + " is no site, since the hub imports it only from the namespace of its name"
+	cause := "the ClusterDeployment " + yamldoc.Quote(ref.Name) + " is no site: the hub imports it only from the namespace of its name"
 	return []contract.Problem{object.at.Warning(cause, "give it and its namespace one name, or its install is not followed")}
 }

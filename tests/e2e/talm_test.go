@@ -57,6 +57,13 @@ func TestBesideARunningTALM(t *testing.T) {
 
 		f.await(t, "beside", contract.RolloutCompleted, 1, 0)
 	})
+	t.Run("AnAcceleratedInstallNamesItsWait", func(t *testing.T) {
+		fast := h.Site{Name: "fast", Labels: map[string]string{"accelerated-ztp": "full"}}
+		f.Repo.Land(t, fast)
+		f.Await(t, fast.ID(), contract.Installing, h.Says("waiting for TALM to make ConfigMap fast/fast-aztp"))
+		f.Repo.Land(t, h.Set{Name: "fast", Site: fast.Name, Policies: []h.Policy{{Name: "a", Wave: 1}}})
+		require.NotContains(t, f.Await(t, fast.ID(), contract.Ready).Message, "not accelerated")
+	})
 	t.Run("ScaledToZeroItLeavesNewSitesToUs", func(t *testing.T) {
 		f.Hub.Apply(t, h.TALM(0))
 		next := h.Site{Name: "ours"}

@@ -67,7 +67,8 @@ func (h *hub) publishEarlyCredentials(
 	ctx context.Context, table engine.AnyTable, install *engine.Meta, cd *world.ClusterDeployment,
 ) error {
 	metadata := metadataOf(cd)
-	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Kubeconfig, map[string][]byte{"kubeconfig": h.earlyKubeconfig}); err != nil {
+	early := map[string][]byte{"kubeconfig": h.earlyKubeconfig}
+	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Kubeconfig, early); err != nil {
 		return err
 	}
 	return table.Patch(ctx, install, engine.Fields{"spec.clusterMetadata": metadata})

@@ -118,7 +118,8 @@ func (s *site) markConfigured(ctx workflow.Context) error {
 func (s *site) rest(ctx workflow.Context) error {
 	switch look, applied := s.Observed.Look, &s.Observed.Applied; {
 	case look.Install.Stage == wire.StageUnimported:
-		s.Enter(contract.Ready, contract.ReasonNotImported, "detail", look.Install.Joining, "unaccelerated", flow.Flag(applied.Unaccelerated))
+		s.Enter(contract.Ready, contract.ReasonNotImported,
+			"detail", look.Install.Joining, "unaccelerated", flow.Flag(applied.Unaccelerated))
 	case look.Install.Stage != wire.StageAvailable:
 		s.EnterWait(unit.Waiting{Phase: contract.Ready, For: "available"}, contract.ReasonUnavailable, "detail", look.Install.Message)
 	case look.Install.Joining != "":
