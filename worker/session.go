@@ -82,7 +82,7 @@ func (s *session) start(ctx, life context.Context, w *Worker) error {
 		install.Limit(life, env.Hub, config.MaxInstalls)
 	}
 	parked := newWatcher(env)
-	env.Watcher = parked
+	env.Watcher, parked.Alone = parked, config.EmbeddedTemporal
 
 	approvals, err := workflows.Approvals(config.ApprovalKeys, config.RequireApproval)
 	if err != nil {

@@ -87,6 +87,8 @@ func Run(ctx context.Context, hub *kube.Client, request Request) (*ChangeSet, er
 	if err := a.declareKinds(ctx); err != nil {
 		return nil, err
 	}
+	a.prepareCache()
+	a.readAhead(ctx)
 	var err error
 	switch tracked, site := a.awaitAdoption(ctx), request.Unit.Kind == contract.KindSite; {
 	case site && tracked:

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
@@ -18,23 +19,35 @@ import (
 // List lists a unit's own objects live, in one namespace or in all. A kind that is not
 // served has none.
 func List(ctx context.Context, hub *kube.Client, id contract.UnitID, kinds []contract.ObjectKind, in string) ([]*kube.Record, error) {
+	records, err := listEach(kinds, func(kind contract.ObjectKind) ([]*kube.Record, error) { return labelled(ctx, hub, id, kind, in) })
 	var owned []*kube.Record
 	seen := map[types.UID]bool{}
-	for _, kind := range kinds {
-		records, err := labelled(ctx, hub, id, kind, in)
-		if kube.IgnoreMissingAPI(err) != nil {
-			return nil, err
-		}
-		slices.SortFunc(records, kube.ByName)
-		for _, record := range records {
-			// Two versions of one API list the same objects.
-			if record.Owner == id && !seen[record.UID] && record.Namespace != contract.Namespace {
-				seen[record.UID] = true
-				owned = append(owned, record)
-			}
+	for _, record := range records {
+		// Two versions of one API list the same objects.
+		if record.Owner == id && !seen[record.UID] && record.Namespace != contract.Namespace {
+			seen[record.UID] = true
+			owned = append(owned, record)
 		}
 	}
-	return owned, nil
+	return owned, err
+}
+
+// listEach returns the objects of all kinds that are served, by kind and name, or else none.
+func listEach(kinds []contract.ObjectKind, list func(contract.ObjectKind) ([]*kube.Record, error)) ([]*kube.Record, error) {
+	var lists errgroup.Group
+	lists.SetLimit(kube.RequestsPerUnit)
+	byKind := make([][]*kube.Record, len(kinds))
+	for i, kind := range kinds {
+		lists.Go(func() (err error) {
+			byKind[i], err = list(kind)
+			slices.SortFunc(byKind[i], kube.ByName)
+			return kube.IgnoreMissingAPI(err)
+		})
+	}
+	if err := lists.Wait(); err != nil {
+		return nil, err
+	}
+	return slices.Concat(byKind...), nil
 }
 
 // labelled reads what may be a unit's objects of one kind. To list by label the hub reads every

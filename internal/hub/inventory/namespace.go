@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync/atomic"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -64,16 +65,16 @@ func Contents(ctx context.Context, hub *kube.Client, namespace string) (records 
 	slices.SortFunc(kinds, func(a, b contract.ObjectKind) int {
 		return slices.Compare([]string{a.Kind, a.APIVersion}, []string{b.Kind, b.APIVersion})
 	})
-	for _, kind := range kinds {
+	var forbidden atomic.Int32
+	records, err = listEach(kinds, func(kind contract.ObjectKind) ([]*kube.Record, error) {
 		found, err := hub.ListMetadata(ctx, kind, namespace, "")
 		if apierrors.IsForbidden(err) {
-			unlisted++
-		} else if kube.IgnoreMissingAPI(err) != nil {
-			return nil, 0, err
+			forbidden.Add(1)
+			return nil, nil
 		}
-		records = append(records, found...)
-	}
-	return records, unlisted, nil
+		return found, err
+	})
+	return records, int(forbidden.Load()), err
 }
 
 func RetainNamespace(ctx context.Context, hub *kube.Client, name string) error {

@@ -118,11 +118,21 @@ func (c *Cache) ByIndex(ctx context.Context, kind contract.ObjectKind, index, va
 
 // Ours returns a unit's objects of one kind.
 func (c *Cache) Ours(ctx context.Context, kind contract.ObjectKind, id contract.UnitID) ([]*Record, error) {
-	within := Scope{Kind: kind, Label: KeyUnit}
+	return c.Search(ctx, ourScope(kind), IndexUnit, id.String())
+}
+
+func ourScope(kind contract.ObjectKind) Scope {
 	if slices.Contains(detailedKinds, kind) {
-		within.Label = ""
+		return Scope{Kind: kind}
 	}
-	return c.Search(ctx, within, IndexUnit, id.String())
+	return Scope{Kind: kind, Label: KeyUnit}
+}
+
+// Prepare starts the watches that Ours needs, side by side. The hub puts off the first watch of a kind by a second.
+func (c *Cache) Prepare(kinds []contract.ObjectKind) {
+	for _, kind := range kinds {
+		c.watchOf(ourScope(kind))
+	}
 }
 
 // All returns what a watch shows, in no order.

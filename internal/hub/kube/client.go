@@ -163,6 +163,9 @@ func (c *Client) SelectMetadata(ctx context.Context, kind contract.ObjectKind, i
 	return records, c.APIs.listError(ctx, kind, err)
 }
 
+// RequestsPerUnit is how many reads one unit makes side by side. It leaves most of maxInFlight to the others.
+const RequestsPerUnit = 4
+
 const (
 	maxInFlight     = 32
 	attemptsPerCall = 5

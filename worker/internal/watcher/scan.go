@@ -33,10 +33,13 @@ func scanPause(cost time.Duration, active bool) time.Duration {
 func (w *Watcher) keepScanning(ctx context.Context) {
 	var (
 		began, rechecked time.Time
+		started          = time.Now()
 		cost             time.Duration
 	)
 	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
-		if time.Since(began) >= scanPause(cost, w.changedSince(began.Add(-activeTime))) {
+		// Units may have parked just before this worker's predecessor died.
+		lately := began.Add(-activeTime)
+		if time.Since(began) >= scanPause(cost, started.After(lately) || !w.Alone && w.changedSince(lately)) {
 			began = time.Now()
 			err := w.scan(ctx)
 			if cost = time.Since(began); err != nil && ctx.Err() == nil {

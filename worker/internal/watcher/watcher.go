@@ -37,6 +37,9 @@ type Fleet struct {
 // Watcher compares states and never counts events, so a restart loses no wake-up, and wakes
 // only the units for which something did change.
 type Watcher struct {
+	// Alone says that there is no other worker to take over from. Set it before Run.
+	Alone bool
+
 	fleet Fleet
 	log   *zap.Logger
 	queue workqueue.TypedRateLimitingInterface[contract.UnitID]
@@ -65,8 +68,6 @@ func New(fleet Fleet, log *zap.Logger) *Watcher {
 		queue:    workqueue.NewTypedRateLimitingQueue(backoff),
 		parked:   map[contract.UnitID]*expectation{},
 		neededBy: map[contract.ObjectRef]map[contract.UnitID]bool{},
-		// Units may have parked just before this worker's predecessor died.
-		changedAt: time.Now(),
 	}
 }
 
