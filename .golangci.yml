@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         no-temporal:
-          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,dispatch,rollout,rolloutfile,auth}/**", "!$test"]
+          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,rollout,rolloutfile,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
         stored:
@@ -65,6 +65,7 @@ linters:
           allow:
             - github.com/ztpflow/ztpflow/contract
             - github.com/ztpflow/ztpflow/internal/wire
+            - github.com/ztpflow/ztpflow/internal/memo
             - github.com/ztpflow/ztpflow/internal/render
         hub-readers:
           files: ["${config-path}/internal/hub/{store,inventory,policy,install,metal3}/**", "!$test"]
@@ -93,7 +94,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/install
             - github.com/ztpflow/ztpflow/internal/hub/metal3
         below-activities:
-          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,dispatch,rollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
+          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,review,convert,dispatch,rollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
           deny:
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -73,14 +74,14 @@ func encodeAsStored(secret *unstructured.Unstructured) {
 
 // yield removes from desired the shared fields that a controller has taken over.
 func yield(kind contract.ObjectKind, desired, live *unstructured.Unstructured) {
-	owned := kube.OurFields(live)
+	owned := sync.OnceValue(func() kube.Fields { return kube.OurFields(live) })
 	for _, field := range kube.SharedFields[kind] {
 		if field.Only != "" && kube.StringAt(desired.Object, field.Path...) != field.Only {
 			continue
 		}
 		have := kube.ValueAt(live.Object, field.Path...)
 		taken := have != nil && !kube.Covers(have, kube.ValueAt(desired.Object, field.Path...)) || have == nil && field.Removable
-		if taken && !owned.Has(field.Path...) {
+		if taken && !owned().Has(field.Path...) {
 			unstructured.RemoveNestedField(desired.Object, field.Path...)
 		}
 	}
@@ -104,11 +105,11 @@ func holdBack(p pair) []string {
 }
 
 func holdFrozen(p pair, frozen []frozenField) (held []string) {
-	at, desired, live := p.at, p.desired, p.live
-	owned, asInGit := kube.OurFields(live), p
-	if len(frozen) > 0 {
-		asInGit.desired = desired.DeepCopy()
+	if len(frozen) == 0 {
+		return nil
 	}
+	at, desired, live := p.at, p.desired, p.live
+	owned, asInGit := kube.OurFields(live), pair{at, desired.DeepCopy(), live}
 	for _, field := range frozen {
 		want, have := kube.ValueAt(desired.Object, field.path...), kube.ValueAt(live.Object, field.path...)
 		ours := owned.Under(field.path...)

@@ -17,5 +17,5 @@ func IsArgoManager(entry metav1.ManagedFieldsEntry) bool {
 
 // WrittenByArgo reports whether Argo CD manages any field of an object. That shows whichever label it tracks by.
 func WrittenByArgo(object metav1.Object) bool {
-	return slices.ContainsFunc(object.GetManagedFields(), IsArgoManager)
+	return slices.ContainsFunc(managersOf(object), IsArgoManager)
 }

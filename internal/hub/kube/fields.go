@@ -1,16 +1,17 @@
 package kube
 
 import (
-	"bytes"
 	"encoding/json"
 	"reflect"
 	"slices"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/structured-merge-diff/v6/fieldpath"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/memo"
 )
 
 // Fields are the paths of the values that a manager owns in an object. A path ends where a list begins.
@@ -19,25 +20,56 @@ type Fields [][]string
 // OurFields returns the fields that our applies own.
 func OurFields(live metav1.Object) Fields { return FieldsOf(OurEntry(live)) }
 
-// FieldsOf returns the fields of an entry of managedFields, which may be nil.
-func FieldsOf(entry *metav1.ManagedFieldsEntry) (owned Fields) {
-	for path := range fieldSetOf(entry).Leaves().All() {
+// FieldsOf returns the fields of an entry of managedFields, which may be nil. The paths are shared, and so read-only.
+func FieldsOf(entry *metav1.ManagedFieldsEntry) Fields {
+	return slices.Clone(readFields(contract.ObjectKind{}, entry).paths)
+}
+
+// fieldsHashOf hashes the set of fields that we own in an object, without those that controllers may take.
+func fieldsHashOf(kind contract.ObjectKind, object metav1.Object) string {
+	return readFields(kind, OurEntry(object)).hash
+}
+
+type fieldsKey struct {
+	kind contract.ObjectKind
+	text string
+}
+
+type fieldSet struct {
+	paths Fields
+	hash  string
+}
+
+// fieldSets spares each site the parse, since the objects of one kind mostly have the same fields throughout a fleet.
+var fieldSets = memo.New[fieldsKey, fieldSet](1 << 20)
+
+func readFields(kind contract.ObjectKind, entry *metav1.ManagedFieldsEntry) fieldSet {
+	key := fieldsKey{kind: kind}
+	if entry != nil && entry.FieldsV1 != nil {
+		key.text = string(entry.FieldsV1.GetRawBytes())
+	}
+	read, known := fieldSets.Get(key)
+	if !known {
+		set := fieldpath.NewSet()
+		if set.FromJSON(strings.NewReader(key.text)) != nil {
+			// An entry that cannot be read owns nothing, which makes us yield.
+			set = fieldpath.NewSet()
+		}
+		read = fieldSet{pathsOf(set), hashOfUnshared(kind, set)}
+		fieldSets.Put(key, read, 1+len(key.text))
+	}
+	return read
+}
+
+func pathsOf(set *fieldpath.Set) (owned Fields) {
+	for path := range set.Leaves().All() {
 		var names []string
 		for i := 0; i < len(path) && path[i].FieldName != nil; i++ {
 			names = append(names, *path[i].FieldName)
 		}
-		owned = append(owned, names)
+		owned = append(owned, slices.Clip(names))
 	}
 	return slices.CompactFunc(owned, slices.Equal)
-}
-
-func fieldSetOf(entry *metav1.ManagedFieldsEntry) *fieldpath.Set {
-	set := fieldpath.NewSet()
-	if entry == nil || entry.FieldsV1 == nil || set.FromJSON(bytes.NewReader(entry.FieldsV1.GetRawBytes())) != nil {
-		// An entry that cannot be read owns nothing, which makes us yield.
-		return fieldpath.NewSet()
-	}
-	return set
 }
 
 // Under returns the fields at or below a path.
@@ -63,8 +95,7 @@ func (f Fields) DroppedBy(desired *unstructured.Unstructured) bool {
 	return slices.ContainsFunc(f, func(field []string) bool { return ValueAt(desired.Object, field...) == nil })
 }
 
-// fieldsHashOf hashes the set of fields that we own in an object, without those that controllers may take.
-func fieldsHashOf(kind contract.ObjectKind, object metav1.Object) string {
+func hashOfUnshared(kind contract.ObjectKind, set *fieldpath.Set) string {
 	shared := fieldpath.NewSet()
 	for _, field := range SharedFields[kind] {
 		var path fieldpath.Path
@@ -73,7 +104,7 @@ func fieldsHashOf(kind contract.ObjectKind, object metav1.Object) string {
 		}
 		shared.Insert(path)
 	}
-	text, _ := fieldSetOf(OurEntry(object)).RecursiveDifference(shared).ToJSON() // It was read from JSON.
+	text, _ := set.RecursiveDifference(shared).ToJSON() // It was read from JSON.
 	return ShortHash(string(text))
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -35,7 +36,7 @@ var OurMarks = [][]string{
 // hub copies a policy's labels and annotations to its replicas.
 func OwnerOf(object metav1.Object) (contract.UnitID, bool) {
 	id, err := contract.ParseUnitID(object.GetAnnotations()[KeyUnit])
-	if err != nil || object.GetLabels()[KeyUnit] != UnitLabel(id) || OurEntry(object) == nil {
+	if err != nil || object.GetLabels()[KeyUnit] != UnitLabel(id) || !slices.ContainsFunc(managersOf(object), isOurs) {
 		return contract.UnitID{}, false
 	}
 	return id, true
@@ -44,11 +45,30 @@ func OwnerOf(object metav1.Object) (contract.UnitID, bool) {
 // OurEntry returns the entry of managedFields that our applies have left, or nil.
 func OurEntry(object metav1.Object) *metav1.ManagedFieldsEntry {
 	for _, entry := range object.GetManagedFields() {
-		if entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply {
+		if isOurs(entry) {
 			return &entry
 		}
 	}
 	return nil
+}
+
+func isOurs(entry metav1.ManagedFieldsEntry) bool {
+	return entry.Manager == FieldManager && entry.Operation == metav1.ManagedFieldsOperationApply
+}
+
+// managersOf is GetManagedFields for who wrote an object and how. That would encode the fields of a whole object anew at each call.
+func managersOf(object metav1.Object) (entries []metav1.ManagedFieldsEntry) {
+	whole, is := object.(*unstructured.Unstructured)
+	if !is {
+		return object.GetManagedFields()
+	}
+	for _, entry := range MapsAt(whole.Object, "metadata", "managedFields") {
+		entries = append(entries, metav1.ManagedFieldsEntry{
+			Manager: StringAt(entry, "manager"), Subresource: StringAt(entry, "subresource"),
+			Operation: metav1.ManagedFieldsOperationType(StringAt(entry, "operation")),
+		})
+	}
+	return entries
 }
 
 // UnitLabel spells a unit's id as a label value that is also an object's name: "site.oslo-12".
