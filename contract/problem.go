@@ -20,6 +20,8 @@ type Problem struct {
 	Warning bool `json:"warning,omitempty"`
 	// Provisional marks an error that the same files may not give on a later try. It stays in the process that found it.
 	Provisional bool `json:"-"`
+	// Mistake, if set, is the same in all problems that one mistake causes. It stays in that process too.
+	Mistake string `json:"-"`
 }
 
 // String returns "file:line: field: cause; fix", without the parts that are unknown.

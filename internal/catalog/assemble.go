@@ -101,7 +101,9 @@ func definedTwice(what string, a, b yamldoc.Place) []contract.Problem {
 	}
 	problem := func(at, other yamldoc.Place) contract.Problem {
 		cause := fmt.Sprintf("%s is also defined at %s:%d, and neither is applied", what, other.File, other.Line)
-		return at.Problem(cause, "remove or rename one of them")
+		p := at.Problem(cause, "remove or rename one of them")
+		p.Mistake = what
+		return p
 	}
 	return []contract.Problem{problem(a, b), problem(b, a)}
 }

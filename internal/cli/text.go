@@ -9,6 +9,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/validate"
 )
 
 // labelled collects the rows of a description.
@@ -73,8 +74,12 @@ func severityOf(p contract.Problem) string {
 }
 
 func printProblemLines(w io.Writer, problems []contract.Problem) {
-	for _, p := range problems {
-		term.Printf(w, "%s\n", describeProblem(p))
+	printMistakes(w, validate.Mistakes(problems))
+}
+
+func printMistakes(w io.Writer, mistakes []validate.Mistake) {
+	for _, m := range mistakes {
+		term.Printf(w, "%s: %s\n", severityOf(m.Problem), m.String())
 	}
 }
 

@@ -97,6 +97,11 @@ func validHost(u *url.URL) bool {
 func CheckClusterName(r *yamldoc.Report, f yamldoc.Field) {
 	if text := f.Text(); text != "" && len(validation.IsDNS1123Label(text)) > 0 {
 		cause := yamldoc.Quote(text) + " cannot be a namespace's name, so the hub will refuse it"
-		r.Warn(f.Place, cause, "use up to 63 lower-case letters, digits and '-'")
+		warning := f.Warning(cause, "use up to 63 lower-case letters, digits and '-'")
+		warning.Mistake = BadName(text)
+		r.Add(warning)
 	}
 }
+
+// BadName is the Mistake of all that follows from a name that the hub would refuse.
+func BadName(name string) string { return "the name " + name }

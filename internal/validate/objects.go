@@ -9,11 +9,9 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/catalog/placement"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/render"
-	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -41,7 +39,9 @@ func (f *fleet) sharedObjects() []contract.Problem {
 		}
 		name := yamldoc.Quote(object.ref.String())
 		cause := fmt.Sprintf("%s comes from both %s and %s (%s:%d)", name, object.by, first.by, first.at.File, first.at.Line)
-		return []contract.Problem{object.at.Problem(cause, "give each object a name of its own")}
+		problem := object.at.Problem(cause, "give each object a name of its own")
+		problem.Mistake = fmt.Sprint("shared ", first.at)
+		return []contract.Problem{problem}
 	})
 }
 
@@ -59,7 +59,13 @@ func badNames(object made) (problems []contract.Problem) {
 	check := func(kind, name string, faults func(string) []string) {
 		if name != "" && len(faults(name)) > 0 {
 			cause := "the hub would refuse the name " + yamldoc.Quote(name) + " for a " + kind
-			problems = append(problems, object.at.Warning(cause, "use a short name of lower-case letters, digits and hyphens"))
+			problem := object.at.Warning(cause, "use a short name of lower-case letters, digits and hyphens")
+			// A set's policies are named after it.
+			if set := path.Base(object.by.Name); strings.HasPrefix(name, set) && len(faults(set)) > 0 {
+				name = set
+			}
+			problem.Mistake = render.BadName(name)
+			problems = append(problems, problem)
 		}
 	}
 	switch ref := object.ref; {
@@ -81,65 +87,24 @@ var hubLabels = []string{
 }
 
 // unboundPolicies warns of a policy that is placed on no site. It says nothing unless the
-// sites are here and all readable.
+// sites are here, and none has an error.
 func (f *fleet) unboundPolicies() []contract.Problem {
 	var clusters []placement.Cluster
 	for _, u := range f.units {
-		if u.ID.Kind == contract.KindSite {
+		if u.ID.Kind == contract.KindSite && len(contract.Errors(u.problems)) > 0 {
+			return nil
+		} else if u.ID.Kind == contract.KindSite {
 			clusters = append(clusters, placement.Cluster{Name: u.ID.Name, Labels: u.labels})
 		}
 	}
 	if len(clusters) == 0 || len(f.catalog.Unreadable()) > 0 {
 		return nil
 	}
-	return f.catalog.Unplaced(clusters, func(label string) bool {
+	warnings := f.catalog.Unplaced(clusters, func(label string) bool {
 		return slices.ContainsFunc(hubLabels, func(prefix string) bool { return strings.HasPrefix(label, prefix) })
 	})
-}
-
-// claim is a host's use of one address.
-type claim struct {
-	site string
-	host int
-	name string
-	wire.Machine
-	at yamldoc.Place
-}
-
-// SharedMachines refuses a BMC or a MAC address that two sites give: installing one would wipe
-// the other's machine. Between the hosts of one site it warns.
-func SharedMachines(c *catalog.Catalog) []contract.Problem {
-	var problems []contract.Problem
-	claims := map[string]claim{}
-	use := func(c claim) {
-		for _, key := range c.Lookups() {
-			if first, taken := claims[key]; taken && (first.site != c.site || first.host != c.host) {
-				problems = append(problems, c.clash(first), first.clash(c))
-			}
-		}
-		for _, key := range c.Keys() {
-			if _, taken := claims[key]; !taken {
-				claims[key] = c
-			}
-		}
+	for i, w := range warnings {
+		warnings[i].Mistake = fmt.Sprint("unbound ", w.File, ":", w.Line)
 	}
-	for _, u := range c.Units() {
-		def, _ := u.Definition()
-		for i, host := range def.Hosts {
-			use(claim{u.ID.Name, i, host.Name, wire.NewMachine(host.BMC.Value, ""), host.BMC.Place})
-			for _, mac := range host.MACs {
-				use(claim{u.ID.Name, i, host.Name, wire.NewMachine("", mac.Value), mac.Place})
-			}
-		}
-	}
-	return problems
-}
-
-func (c claim) clash(other claim) contract.Problem {
-	return contract.Problem{
-		File: c.at.File, Line: c.at.Line, Field: c.at.Field, Warning: c.site == other.site,
-		Cause: fmt.Sprintf("the host %s of the site %s has the same %s (%s:%d)",
-			yamldoc.Quote(other.name), yamldoc.Quote(other.site), c.Shares(other.Machine), other.at.File, other.at.Line),
-		Fix: "give each host its own",
-	}
+	return warnings
 }

@@ -204,6 +204,10 @@ func (d *definition) parseLevel(node int, f yamldoc.Field, report *yamldoc.Repor
 func (d *definition) checkRoles(f yamldoc.Field, report *yamldoc.Report) {
 	at, masters, arbiters := f.Get("nodes").Place, d.agents[master], d.agents[arbiter]
 	const retype = "change the nodes' roles, or clusterType"
+	if !f.Get("nodes").IsList() || masters+arbiters+d.agents[worker] < len(d.spec.Nodes) {
+		// That has its own error, and the counts would only add another.
+		return
+	}
 	switch kind := d.spec.ClusterType; {
 	case kind == hosted && masters > 0:
 		report.Error(at, "a "+hosted+" cluster can have no master node", retype)

@@ -52,7 +52,11 @@ func (b *builder) locate(e *entry) (render.Path, bool) {
 		names = append(names, more...)
 	}
 	cause := yamldoc.Quote(e.fileName) + " is in neither " + yamldoc.Quote(path.Join(b.in.Base, sourceDirectory)) + " nor the reference"
-	b.report.Error(e.at, cause, yamldoc.Suggest(path.Base(e.fileName), names, "add it to "+sourceDirectory+" beside the kustomization"))
+	fix := "add it to " + sourceDirectory + " beside the kustomization"
+	if sources, _ := b.in.InReference(sourceDirectory); sources.Missing() {
+		fix = render.ReferenceFix
+	}
+	b.report.Error(e.at, cause, yamldoc.Suggest(path.Base(e.fileName), names, fix))
 	return local, false
 }
 

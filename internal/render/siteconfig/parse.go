@@ -116,7 +116,9 @@ func refuseDuplicates(defs []render.Definition) {
 	first := map[contract.UnitID]int{}
 	refuse := func(def *render.Definition, other render.Definition) {
 		cause := fmt.Sprintf("the cluster %s is also defined on line %d", yamldoc.Quote(def.ID.Name), other.Line)
-		def.Problems = append(slices.Clip(def.Problems), def.Problem(cause, "rename or remove one of the two"))
+		problem := def.Problem(cause, "rename or remove one of the two")
+		problem.Mistake = "the site " + yamldoc.Quote(def.ID.Name)
+		def.Problems = append(slices.Clip(def.Problems), problem)
 	}
 	for i := range defs {
 		if j, duplicate := first[defs[i].ID]; duplicate {
