@@ -84,6 +84,7 @@ test-race: ## Run the concurrent packages under the race detector; needs a C com
 bench: ## Measure fleets of up to SITES sites on stock kube-apiserver; BENCH=regexp picks some
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES)
 	$(GO) test -run '^$$' -bench '$(BENCH)' ./internal/validate
+	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./internal/review -sites $(SITES)
 
 bench-released: $(RELEASED) ## Measure the last release in the same way, to compare with
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES) -program $(RELEASED)

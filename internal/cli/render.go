@@ -1,19 +1,18 @@
 package cli
 
 import (
-	"bufio"
-	"errors"
+	"cmp"
 	"fmt"
 	"io"
 
 	"github.com/spf13/cobra"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
 
@@ -26,15 +25,22 @@ func newRenderCommand() *cobra.Command {
 The values of Secrets are hidden, also in policies and extra manifests, and a hub refuses an object
 from which any were taken. With --show-secrets the output is what the server would apply.
 
-With any error it prints no object, lists every problem, and exits with status 1.`,
+With any error it prints no object, lists every problem, and exits with status 1. With --site, the
+errors of other sites and of policies do not count.`,
 		Example: `  ztpflow render sites --reference ./reference
+  ztpflow render sites --reference ./reference --site oslo-12
   ztpflow render . --path 'sites/*' --path policies -o json`,
 	}
 	format := outputFlag(cmd, formatYAML, formatJSON)
 	showSecrets := cmd.Flags().Bool("show-secrets", false, "print the values of Secrets")
-	return onCheckout(cmd, new(offlineRepo), func(loaded *catalog.Catalog) error {
+	sites := cmd.Flags().StringArray("site", nil, "print only the objects of the site with this `NAME`; repeatable")
+	return onCheckout(cmd, new(offlineRepo), func(_ catalog.Checkout, loaded *catalog.Catalog) error {
+		chosen, err := sitesNamed(cmd, loaded, *sites)
+		if err != nil {
+			return err
+		}
 		stop := showWork(cmd, "Rendering")
-		objects, problems := validate.Render(loaded)
+		objects, problems := validate.RenderSome(loaded, chosen)
 		stop()
 		printProblemLines(cmd.ErrOrStderr(), problems)
 		if len(contract.Errors(problems)) > 0 {
@@ -45,6 +51,28 @@ With any error it prints no object, lists every problem, and exits with status 1
 		}
 		return printManifests(cmd.OutOrStdout(), objects, *format)
 	})
+}
+
+// sitesNamed returns the sites that --site names, each once.
+func sitesNamed(cmd *cobra.Command, loaded *catalog.Catalog, names []string) (sites []*catalog.Unit, err error) {
+	for _, name := range render.Distinct(names) {
+		site, defined := loaded.Unit(contract.Site(name))
+		if defined {
+			sites = append(sites, site)
+			continue
+		}
+		var known []string
+		for _, u := range loaded.Units() {
+			if u.ID.Kind == contract.KindSite {
+				known = append(known, u.ID.Name)
+			}
+		}
+		// It may be in one of these.
+		printProblemLines(cmd.ErrOrStderr(), loaded.Unreadable())
+		fix := cmp.Or(usage.DidYouMean(name, known), "; give its cluster's name, and check --path")
+		return nil, fmt.Errorf("no site is named %q%s", name, fix)
+	}
+	return sites, nil
 }
 
 func hideSecrets(notes io.Writer, objects []render.Object) {
@@ -64,7 +92,7 @@ func hideSecrets(notes io.Writer, objects []render.Object) {
 const offlineRepo = "default"
 
 // onCheckout completes a command that loads the folder DIR by --path and --reference, as the repository of the given name.
-func onCheckout(cmd *cobra.Command, repo *string, action func(*catalog.Catalog) error) *cobra.Command {
+func onCheckout(cmd *cobra.Command, repo *string, action func(catalog.Checkout, *catalog.Catalog) error) *cobra.Command {
 	var checkout catalog.Checkout
 	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; repeatable (default: DIR)")
 	cmd.Flags().StringVar(&checkout.Reference, "reference", "", "directory that holds extra-manifest and source-crs")
@@ -75,7 +103,7 @@ func onCheckout(cmd *cobra.Command, repo *string, action func(*catalog.Catalog) 
 		if err != nil {
 			return fmt.Errorf("%w; DIR and --reference must be folders that you may read", err)
 		}
-		return action(loaded)
+		return action(checkout, loaded)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		checkout.Dir = args[0]
@@ -97,14 +125,5 @@ func printManifests(w io.Writer, objects []render.Object, format string) error {
 	if format == formatJSON {
 		return term.JSON(w, manifests)
 	}
-	out := bufio.NewWriter(w)
-	for _, manifest := range manifests {
-		term.Printf(out, "---\n")
-		encoder := yaml.NewEncoder(out)
-		encoder.SetIndent(2)
-		if err := errors.Join(encoder.Encode(manifest), encoder.Close()); err != nil {
-			return err
-		}
-	}
-	return out.Flush()
+	return render.WriteYAML(w, manifests...)
 }

@@ -24,7 +24,7 @@ type validation struct {
 	PolicySets int                `json:"policySets"`
 	Errors     int                `json:"errors"`
 	Warnings   int                `json:"warnings"`
-	Problems   []contract.Problem `json:"problems"`
+	Problems   []validate.Mistake `json:"problems"`
 }
 
 func newValidateCommand() *cobra.Command {
@@ -39,11 +39,11 @@ It exits with status 1 if there is an error or, with --strict, a warning.`,
 	}
 	format := outputFlag(cmd, formatText, formatJSON, formatGitHub)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	return onCheckout(cmd, new(offlineRepo), func(loaded *catalog.Catalog) error {
+	return onCheckout(cmd, new(offlineRepo), func(_ catalog.Checkout, loaded *catalog.Catalog) error {
 		stop := showWork(cmd, "Checking")
-		v := validation{Problems: append([]contract.Problem{}, validate.Problems(loaded)...)}
+		v := validation{Problems: validate.Mistakes(validate.Problems(loaded))}
 		stop()
-		v.Errors = len(contract.Errors(v.Problems))
+		v.Errors = len(contract.Errors(mapped(v.Problems, func(m validate.Mistake) contract.Problem { return m.Problem })))
 		v.Warnings = len(v.Problems) - v.Errors
 		v.Valid = v.Errors == 0 && (!*strict || v.Warnings == 0)
 		kinds := map[contract.Kind]int{}
@@ -61,10 +61,10 @@ func (v validation) print(w io.Writer, format string) error {
 		return term.JSON(w, v)
 	case formatGitHub:
 		for _, p := range v.Problems {
-			term.Printf(w, "%s\n", githubAnnotation(p))
+			term.Printf(w, "%s\n", githubAnnotation(p.Summary()))
 		}
 	default:
-		printProblemLines(w, v.Problems)
+		printMistakes(w, v.Problems)
 	}
 	term.Printf(w, "%s, %s: %s, %s\n",
 		countOf(v.Sites, "site"), countOf(v.PolicySets, "policy set"), countOf(v.Errors, "error"), countOf(v.Warnings, "warning"))

@@ -65,7 +65,7 @@ func (m *Mirror) known(commit string) (plumbing.Hash, error) {
 	return plumbing.NewHash(commit), err
 }
 
-// between orders the commits that head has and base lacks, each after its parents.
+// between orders the commits that head has and base lacks, each after its parents. It gives them with ErrNotFastForward too.
 func (m *Mirror) between(base, head plumbing.Hash) ([]plumbing.Hash, error) {
 	done := map[plumbing.Hash]bool{}
 	if err := m.ancestors(base, func(id plumbing.Hash) bool { done[id] = true; return true }); err != nil {
@@ -87,7 +87,7 @@ func (m *Mirror) between(base, head plumbing.Hash) ([]plumbing.Hash, error) {
 		done[id], ordered, stack = true, append(ordered, id), stack[:len(stack)-1]
 	}
 	if !reached {
-		return nil, fmt.Errorf("%w: %s is not an ancestor of %s", ErrNotFastForward, base, head)
+		return ordered, fmt.Errorf("%w: %s is not an ancestor of %s", ErrNotFastForward, base, head)
 	}
 	return ordered, nil
 }

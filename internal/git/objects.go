@@ -154,9 +154,9 @@ func (o *objects) read(file node) ([]byte, error) {
 
 func (o *objects) blob(id plumbing.Hash) (data []byte, err error) {
 	err = o.use(func(s *filesystem.Storage) error {
-		// The size comes from a header, so a huge file is refused before it is unpacked.
+		// The size comes from a header, so a huge file is refused before it is unpacked. It is unknown for a borrowed object.
 		size, err := s.EncodedObjectSize(id)
-		if err != nil {
+		if err != nil && !errors.Is(err, plumbing.ErrObjectNotFound) {
 			return err
 		}
 		if size > MaxFileSize {

@@ -25,6 +25,9 @@ type Trailers struct {
 	Refused map[contract.UnitID]string
 }
 
+// Deprovisions returns the sites that a commit's trailers name.
+func Deprovisions(commit git.Commit) []string { return commit.WithoutFooter().Trailers(trailerKey) }
+
 // Trailers judges the trailers between the last synced commit and a plan's. None is read on a
 // first sync or after a force-push, when old commits would confirm all over again.
 func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers, error) {
@@ -40,7 +43,7 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 	}
 	named := map[string]bool{}
 	for _, commit := range commits {
-		for _, name := range commit.WithoutFooter().Trailers(trailerKey) {
+		for _, name := range Deprovisions(commit) {
 			named[name] = true
 		}
 	}
@@ -52,7 +55,7 @@ func (r *Repo) Trailers(ctx context.Context, base string, plan *Plan) (Trailers,
 				found.refuse(commit, name, "it must be in the message's last paragraph, with only trailers beside it")
 			}
 		}
-		for _, name := range slices.Compact(slices.Sorted(slices.Values(commit.WithoutFooter().Trailers(trailerKey)))) {
+		for _, name := range slices.Compact(slices.Sorted(slices.Values(Deprovisions(commit)))) {
 			site, why := contract.Site(name), tooMany
 			if len(named) <= maxTrailers {
 				if why, err = r.whyRefused(ctx, commit, site, plan); err != nil {

@@ -3,7 +3,6 @@ package apply
 import (
 	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -12,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/render"
 )
 
 // FieldChange is one difference between two versions of an object. A side that lacks the field is empty.
@@ -39,11 +39,18 @@ func Diff(before, after *unstructured.Unstructured) []FieldChange {
 		}
 		return fields
 	}
-	return diffValues("", trimmed(before), trimmed(after), false)
+	changes := DiffWhole(trimmed(before), trimmed(after))
+	for i, change := range changes {
+		changes[i].Before, changes[i].After = contract.Clip(change.Before), contract.Clip(change.After)
+	}
+	return changes
 }
 
+// DiffWhole is Diff for manifests that no hub has written: it leaves out no field, and cuts no value.
+func DiffWhole(before, after render.Map) []FieldChange { return diffValues("", before, after, false) }
+
 func diffValues(path string, before, after any, secret bool) (changes []FieldChange) {
-	if reflect.DeepEqual(before, after) {
+	if render.Equal(before, after) {
 		return nil
 	}
 	beforeMap, wasMap := before.(map[string]any)
@@ -104,5 +111,5 @@ func shown(value any, secret bool) string {
 	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // It came from JSON.
-	return contract.Clip(strings.TrimSpace(text.String()))
+	return strings.TrimSpace(text.String())
 }

@@ -45,6 +45,8 @@ type Cache struct {
 	apis     *APIs
 	objects  dynamic.Interface
 	metadata metadata.Interface
+	// imagined, if set, stands in for every watch.
+	imagined *imagined
 
 	mu      sync.Mutex
 	watches map[Scope]*kindWatch
@@ -165,6 +167,9 @@ func (c *Cache) Search(ctx context.Context, within Scope, index, value string) (
 
 // Store returns a kind's objects once its first list has arrived.
 func (c *Cache) Store(ctx context.Context, of Scope) (store cache.Indexer, err error) {
+	if c.imagined != nil {
+		return c.imagined.store(of)
+	}
 	ready := func(context.Context) (bool, error) {
 		watch := c.watchOf(of)
 		if watch.informer != nil && watch.informer.HasSynced() {
@@ -232,6 +237,22 @@ func (c *Cache) watchWhileServed(ctx context.Context, of Scope) {
 }
 
 func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
+	indexers := indexersOf(of)
+	labelled := func(options *metav1.ListOptions) { options.LabelSelector = of.Label }
+	switch {
+	case of == Ledgers:
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, contract.Namespace, 0, indexers, labelled).Informer()
+	case of.Name != "":
+		named := func(options *metav1.ListOptions) { options.FieldSelector = byName(of.Name) }
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, named).Informer()
+	case slices.Contains(detailedKinds, of.Kind):
+		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, nil).Informer()
+	default:
+		return metadatainformer.NewFilteredMetadataInformer(c.metadata, api.Resource, "", 0, indexers, labelled).Informer()
+	}
+}
+
+func indexersOf(of Scope) cache.Indexers {
 	indexers := cache.Indexers{
 		cache.NamespaceIndex: indexBy(func(r *Record) string { return r.Namespace }),
 		IndexRoot:            indexBy(func(r *Record) string { return r.Labels[LabelRootPolicy] }),
@@ -242,14 +263,9 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 			return r.Owner.String()
 		}),
 	}
-	labelled := func(options *metav1.ListOptions) { options.LabelSelector = of.Label }
 	switch {
 	case of == Ledgers:
 		indexers[indexMachine], indexers[IndexDispute] = indexByAll(machineKeys), indexByNames(disputedOwners)
-		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, contract.Namespace, 0, indexers, labelled).Informer()
-	case of.Name != "":
-		named := func(options *metav1.ListOptions) { options.FieldSelector = byName(of.Name) }
-		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, named).Informer()
 	case of.Kind == Host:
 		indexers[indexMachine] = indexByAll(machineKeys)
 	case of.Kind == ManagedCluster:
@@ -257,10 +273,7 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 	case slices.Contains(PolicyKinds, of.Kind):
 		indexers[IndexReference], indexers[IndexEnforcing] = indexByNames((*Record).Refers), indexBy(EnforcingKey)
 	}
-	if slices.Contains(detailedKinds, of.Kind) {
-		return dynamicinformer.NewFilteredDynamicInformer(c.objects, api.Resource, "", 0, indexers, nil).Informer()
-	}
-	return metadatainformer.NewFilteredMetadataInformer(c.metadata, api.Resource, "", 0, indexers, labelled).Informer()
+	return indexers
 }
 
 // indexBy files a record under its key, unless that is empty.

@@ -43,8 +43,11 @@ func (a API) Scope(namespace string) string {
 // APIs maps kinds to resources. It remembers only what is served, so a new API is seen at once.
 type APIs struct {
 	client *discovery.DiscoveryClient
-	mu     sync.RWMutex
-	known  map[contract.ObjectKind]API
+	// imagined, if set, serves every kind.
+	imagined *imagined
+
+	mu    sync.RWMutex
+	known map[contract.ObjectKind]API
 }
 
 // Resolve asks the hub only about a kind that it has not seen served. Refresh always asks.
@@ -62,6 +65,9 @@ func (a *APIs) Refresh(ctx context.Context, wanted contract.ObjectKind) (API, er
 	version, err := schema.ParseGroupVersion(wanted.APIVersion)
 	if err != nil || version.Version == "" {
 		return API{}, &MissingAPIError{wanted}
+	}
+	if a.imagined != nil {
+		return API{version.WithResource(wanted.Kind), a.imagined.Namespaced(wanted)}, nil
 	}
 	prefix := "/apis"
 	if version.Group == "" {

@@ -173,6 +173,8 @@ func (f *fleet) counts(cluster *kube.Record) bool {
 type impact struct {
 	policies []string
 	sites    map[string]bool
+	// pairs has each policy with each of its sites.
+	pairs []Effect
 }
 
 func (i *impact) add(policy contract.ObjectRef, site string) {
@@ -180,6 +182,7 @@ func (i *impact) add(policy contract.ObjectRef, site string) {
 		i.sites = map[string]bool{}
 	}
 	i.policies, i.sites[site] = kube.AppendNew(i.policies, policy.Namespace+"/"+policy.Name), true
+	i.pairs = append(i.pairs, Effect{Policy: policy, Site: site})
 }
 
 func (i *impact) pausedIn(f *fleet) []string {

@@ -50,6 +50,7 @@ func (l Limit) Harms(ctx context.Context, change Change) (harms []string, err er
 		return nil, err
 	}
 	var reached, pruned impact
+	defer func() { trace(ctx, reached.pairs, pruned.pairs, harms) }()
 	for _, edit := range edits {
 		if w := changed[edit.at]; w.Live != nil {
 			edit.edited, edit.shrinks = !sameContent(w.Live, w.Desired), dropsPrunedObjects(w.Live, w.Desired)
@@ -183,7 +184,14 @@ func (l Limit) FutureLabels(cluster *kube.Record) map[string]string {
 	if inGit == nil {
 		return cluster.Labels
 	}
-	return WithLabels(cluster.Labels, cluster.LabelsFromGit, inGit)
+	future := WithLabels(cluster.Labels, cluster.LabelsFromGit, inGit)
+	// What the hub has filled in stays, since an apply no longer sends the request for it.
+	for key, request := range render.DetectedLabels() {
+		if filled, has := cluster.Labels[key]; has && inGit[key] == request {
+			future[key] = filled
+		}
+	}
+	return future
 }
 
 // RelabellingHarms names the policies that would prune the cluster, and those that Git extends to
@@ -202,6 +210,8 @@ func (l Limit) RelabellingHarms(ctx context.Context, cluster *kube.Record, label
 		return nil, err
 	}
 	var reached impact
+	var gained, pruned []Effect
+	defer func() { trace(ctx, gained, pruned, harms) }()
 	for _, at := range policies {
 		p, err := view.placingOf(ctx, at)
 		if err != nil {
@@ -209,9 +219,11 @@ func (l Limit) RelabellingHarms(ctx context.Context, cluster *kube.Record, label
 		}
 		switch had, has := p.enforcesOn(cluster, cluster.Labels, f.exclusive), p.enforcesOn(cluster, labels, f.exclusive); {
 		case had && !has && p.policy.Prunes:
+			pruned = append(pruned, Effect{Policy: at, Site: cluster.Name})
 			harms = append(harms,
 				fmt.Sprintf("the change of its labels takes %s off the cluster, which would delete that policy's objects there", at))
 		case has && !had:
+			gained = append(gained, Effect{Policy: at, Site: cluster.Name})
 			reached.add(at, cluster.Name)
 			for i := 0; i < len(f.clusters) && len(reached.sites) <= l.MaxEnforced; i++ {
 				c := f.clusters[i]
