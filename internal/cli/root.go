@@ -50,7 +50,7 @@ func newRoot() *cobra.Command {
   ztpflow site list`)
 	root.SilenceErrors, root.SilenceUsage = true, true
 	root.SetFlagErrorFunc(suggestFlag)
-	addTopic(root, "Check files, with no server:", newValidateCommand(), newRenderCommand(), newDiffCommand())
+	addTopic(root, "Check files, with no server:", newValidateCommand(), newRenderCommand(), newDiffCommand(), newConvertCommand())
 	addTopic(root, "Run a server:", newServeCommand(), newWorkerCommand(), newAPICommand(), newDoctorCommand())
 	fleet := []*cobra.Command{newUpgradeCommand(), newRolloutCommand(), newSyncCommand()}
 	for _, k := range unitKinds {
