@@ -24,7 +24,8 @@ HISTORIES ?= tests/replay/testdata/$(shell date -u +%F)
 # Between them these end-to-end tests go through every workflow and every phase.
 RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilReprovisioned DryRunLists ReleaseLeaves \
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
-	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo
+	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo \
+	HandWrittenClusterIsInstalled BesideARunningTALM
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
 	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken \
