@@ -90,7 +90,11 @@ type fleet struct {
 }
 
 func newFleet(b *testing.B, count int, flags ...string) *fleet {
-	f := &fleet{rig: newRig(b, flags...), sites: sites(count)}
+	return fleetOn(newRig(b, flags...), count)
+}
+
+func fleetOn(r *rig, count int) *fleet {
+	f, b := &fleet{rig: r, sites: sites(count)}, r.b
 	f.watch(clusters, func(before, after *metav1.PartialObjectMetadata) {
 		if after == nil {
 			f.edits.Store(before.Name, "gone")
@@ -137,17 +141,25 @@ func (f *fleet) list(args ...string) time.Duration {
 	return timed(func() { f.Run(f.b, append([]string{"site", "list", "-o", "json"}, args...)...).OK(f.b) })
 }
 
+func (f *fleet) restart() time.Duration {
+	f.Stop(f.b)
+	return timed(func() {
+		f.Serve(f.b)
+		f.Repo.Sync(f.b).OK(f.b)
+	})
+}
+
+// alone pauses after a measure, since what that leaves to be done is not the next one's.
+func alone(took time.Duration) time.Duration {
+	time.Sleep(2 * took)
+	return took
+}
+
 // against prints the medians of a measure on two fleets. They take turns, since a machine's speed changes by the minute.
 func (f *fleet) against(small *fleet, work, target string, times int, measure func(on *fleet, i int) time.Duration) {
-	alone := func(on *fleet, i int) time.Duration {
-		took := measure(on, i)
-		// What one measure leaves to be done is not the next one's.
-		time.Sleep(2 * took)
-		return took
-	}
 	var ours, theirs []time.Duration
 	for i := range times {
-		ours, theirs = append(ours, alone(f, i)), append(theirs, alone(small, i))
+		ours, theirs = append(ours, alone(measure(f, i))), append(theirs, alone(measure(small, i)))
 	}
 	row(work, target, "%v among %d; %v among %d; ratio %.2f", median(ours), f.sites, median(theirs), small.sites, ratio(median(ours), median(theirs)))
 }
@@ -193,11 +205,7 @@ func BenchmarkFleet(b *testing.B) {
 	f.against(small, "`site list`, a page of 50", "ratio 3", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
 
 	f.cost(fmt.Sprintf("A restart with %d Ready sites", f.sites), "no write, no storm", func() string {
-		f.Stop(b)
-		took := timed(func() {
-			f.Serve(b)
-			f.Repo.Sync(b).OK(b)
-		})
+		took := f.restart()
 		time.Sleep(quiet / 4)
 		return fmt.Sprintf("; audited after %v; %.0f MiB", took.Round(time.Millisecond), memory(b, f.Servers[0].Program, "VmRSS"))
 	})

@@ -42,9 +42,11 @@ type rig struct {
 	end       func()
 }
 
-func newRig(b *testing.B, flags ...string) *rig {
+func newRig(b *testing.B, flags ...string) *rig { return newRigOf(b, *program, flags...) }
+
+func newRigOf(b *testing.B, program string, flags ...string) *rig {
 	r := &rig{b: b, reference: reference(b)}
-	r.Env = h.Start(b, h.Options{Bare: true, Program: *program, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
+	r.Env = h.Start(b, h.Options{Bare: true, Program: program, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
 	var cancel func()
 	r.watching, cancel = context.WithCancel(b.Context())
 	r.end = func() {
