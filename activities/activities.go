@@ -43,6 +43,7 @@ type Environment struct {
 	Log      *zap.Logger
 
 	heads cached.TTL[string]
+	pins  cached.TTL[contract.Pin]
 }
 
 // Repo is a repository that this worker follows.

@@ -31,6 +31,9 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	}
 	applied.Problems = contract.ListedProblems(applied.Problems)
 	applied.Watch.Needs = contract.Listed(applied.Watch.Needs)
+	if applied.Watch.Policies && !request.Settled {
+		u.tellRollouts(ctx)
+	}
 	through := kube.Reader(u.Hub)
 	if began {
 		through = watch.AfterApply(ctx, u.Hub, applied.Watch)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
@@ -59,6 +60,10 @@ func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) er
 	id := contract.UpgradeWorkflowID(c.Site)
 	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
+		if c.Operation != nil && !c.Deadline.IsZero() && !time.Now().Before(c.Deadline) {
+			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "the site's time in rollout " + c.Operation.Rollout + " is up"}
+			return errors.Join(errors.New(abort.Reason), e.signalIfRunning(ctx, id, contract.CommandAbort, abort))
+		}
 		var ended error
 		if ended, err = e.cancelIfEnded(ctx, c.Site, c.Operation); ended != nil {
 			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "rollout " + c.Operation.Rollout + " has ended"}

@@ -2,6 +2,7 @@ package activities
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"go.uber.org/zap"
@@ -62,7 +63,7 @@ func outdatedBy(w wire.PolicyWait, step wire.PolicyStep, waited time.Duration) b
 	if w.Known.Enforce && len(w.Only) == 0 && waited < messageDelay {
 		step.Waves.Message = w.Known.Message
 	}
-	return step.Configured || !step.Waves.Same(w.Known)
+	return step.Configured || step.Changed || !step.Waves.Same(w.Known)
 }
 
 // policyProgress is empty while the workflow's own message holds.
@@ -81,8 +82,18 @@ func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef
 	if err := u.checkOperation(ctx, e.Unit.Name, e.Operation); err != nil {
 		return e.Policy, err
 	}
+	var pin contract.Pin
+	if e.Pin != "" {
+		var err error
+		if pin, err = u.pinNow(ctx, e.Only, true); err != nil {
+			return e.Policy, err
+		}
+		if pin.Digest() != e.Pin {
+			return e.Policy, errors.New("the rollout's policies have changed")
+		}
+	}
 	u.logFor(e.Unit).Info("enforcing", zap.Stringer("policy", e.Policy))
-	return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy))
+	return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy, pin.Of(e.Policy.String()).Content))
 }
 
 // FindTALM reports whether TALM configures new sites, which a pause does not stop.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -53,12 +54,27 @@ func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool
 	if err := j.expect(ctx, cluster, through == kube.Reader(j.Hub)); err != nil {
 		return step, err
 	}
+	var awaited []policy.Expected
+	if j.Pin != "" {
+		// This is read after the commit that the verdict goes by, so no later content can pass for the pinned one.
+		pin, err := j.pinNow(ctx, j.Only, through == kube.Reader(j.Hub))
+		if err != nil || pin.Digest() != j.Pin {
+			step.Waves, step.Changed = j.Known.Interrupted(""), true
+			return step, err
+		}
+		if awaited, err = policy.Awaited(ctx, j.Hub.Cache, pin, j.Repo, cluster); err != nil {
+			return step, err
+		}
+	}
 	if len(j.unknown) > 0 {
 		step.Waves = j.Known.Interrupted("a policy file that may apply to this site has an error: " + j.unknown[0].String())
 		return step, nil
 	}
 	walk := policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked, Operators: j.operators}
-	step.Waves, err = policy.ReadWaves(ctx, through, j.expected, walk)
+	step.Waves, err = policy.ReadWaves(ctx, through, slices.Concat(awaited, j.expected), walk)
+	if step.Waves.Done == (len(j.Only) == 0) {
+		step.Commit, step.Contents = j.commit, policy.Contents(j.expected, step.Waves)
+	}
 	return step, err
 }
 

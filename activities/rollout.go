@@ -23,50 +23,116 @@ type Rollouts struct {
 
 	// rosters holds the last roster read for each rollout's name.
 	rosters sync.Map
+	// undos holds the last rollout.Undo of each name, so that the pages of a dry run read the sites' histories once.
+	undos sync.Map
 }
 
-// DrawUpRoster chooses a rollout's sites, and stores them on the hub.
-func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wire.RosterRef, error) {
+// DrawUpRoster chooses a rollout's sites, stores them on the hub, and pins its policies.
+func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wire.Drawn, error) {
 	defer keepAlive(ctx)()
 	name := order.Request.Name
 	// The roster of a later rollout of this name must stay.
 	if known, err := r.checkRollout(ctx, name, order.ID, 0); err != nil || known.Ending != "" {
-		return wire.RosterRef{}, err
+		return wire.Drawn{}, err
 	}
-	roster, err := r.choose(ctx, order.Request)
+	r.undos.Delete(order.Request.Undo)
+	chosen, err := r.choose(ctx, order.Request)
 	if err == nil {
 		_, err = store.WriteRolloutCheckpoint(ctx, r.Hub, wire.RolloutCheckpoint{Rollout: name, ID: order.ID})
 	}
 	if err != nil {
-		return wire.RosterRef{}, err
+		return wire.Drawn{}, err
 	}
+	roster := chosen.roster
 	roster.ID = order.ID
 	r.rosters.Delete(name)
-	ref := wire.RosterRef{Rollout: name, ID: order.ID, Sites: len(roster.Sites), Canaries: roster.Canaries, Unmanaged: roster.Unmanaged}
-	return ref, store.WriteRoster(ctx, r.Hub, name, roster)
+	drawn := wire.Drawn{Pin: chosen.policies.pin, Undoes: chosen.undoes, RosterRef: wire.RosterRef{
+		Rollout: name, ID: order.ID, Sites: len(roster.Sites), Canaries: roster.Canaries, Unmanaged: roster.Unmanaged,
+		Rules: wire.RolloutRules,
+	}}
+	if chosen.undoes != nil {
+		drawn.Request = &chosen.request
+		drawn.Request.Sites, drawn.Request.Canaries = nil, nil
+	}
+	return drawn, store.WriteRoster(ctx, r.Hub, name, roster)
 }
 
-func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (rollout.Roster, error) {
+// choice is what a request comes to now.
+type choice struct {
+	// request has all that an undo takes over.
+	request  contract.RolloutRequest
+	roster   rollout.Roster
+	policies namedPolicies
+	undoes   *contract.RolloutUndo
+}
+
+func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (c choice, err error) {
 	if problems := request.Problems(); len(problems) > 0 {
-		return rollout.Roster{}, refusal(problems[0].String())
+		return c, refusal(problems[0].String())
 	}
-	unknown, err := policy.Unknown(ctx, r.Hub, request.Policies)
-	if err != nil {
-		return rollout.Roster{}, err
+	var undo rollout.Undo
+	if c.request = request; request.Undo != "" {
+		if kept, ok := r.undos.Load(request.Undo); ok {
+			undo, _ = kept.(rollout.Undo)
+		} else if undo, err = r.planUndo(ctx, request.Undo); err != nil {
+			return c, err
+		}
+		r.undos.Store(request.Undo, undo)
+		c.request, c.undoes = undo.Complete(request), &undo.RolloutUndo
+		for _, canary := range request.Canaries {
+			if _, touched := undo.Sites[canary]; !touched {
+				return c, refusal("the rollout " + request.Undo + " enforced nothing on " + canary + "; choose another canary")
+			}
+		}
 	}
-	if len(unknown) > 0 {
-		const fix = "; check the name, or run `ztpflow sync --wait` first"
-		return rollout.Roster{}, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + fix)
+	if c.policies, err = r.findPolicies(ctx, c.request.Policies); err != nil {
+		return c, err
 	}
 	clusters, err := store.Clusters(ctx, r.Hub)
 	if err != nil {
-		return rollout.Roster{}, err
+		return c, err
 	}
-	roster, err := rollout.Choose(request, clusters)
+	if c.roster, err = rollout.Choose(c.request, clusters); err != nil {
+		return c, refusal(err.Error())
+	}
+	for i, site := range c.roster.Sites {
+		c.roster.Sites[i].Skip = undo.Sites[site.Name]
+	}
+	return c, r.refuseIfIdle(ctx, c)
+}
+
+func (r *Rollouts) findPolicies(ctx context.Context, names []string) (namedPolicies, error) {
+	now, err := r.readPolicies(ctx, names)
 	if err != nil {
-		return roster, refusal(err.Error())
+		return now, err
 	}
-	return roster, nil
+	unmatched := rollout.Unmatched(names, now.pin)
+	switch unknown, err := policy.Unknown(ctx, r.Hub, unmatched); {
+	case err != nil:
+		return now, err
+	case len(unknown) > 0:
+		const fix = "; check the name, or run `ztpflow sync --wait` first"
+		return now, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + fix)
+	case len(unmatched) > 0:
+		return now, fmt.Errorf("the watch of the hub does not show policy %s yet", unmatched[0])
+	case len(now.pin) > contract.MaxPinnedPolicies:
+		return now, refusal(fmt.Sprintf("the names match %d policies, and a rollout takes %d; split it",
+			len(now.pin), contract.MaxPinnedPolicies))
+	default:
+		return now, nil
+	}
+}
+
+func (r *Rollouts) refuseIfIdle(ctx context.Context, c choice) error {
+	var last rollout.Shortfall
+	for _, site := range c.roster.Sites {
+		var err error
+		if last, err = r.shortfall(ctx, site, c.request.Steps(), c.policies); err != nil || last.Skip == "" {
+			return err
+		}
+	}
+	return refusal(fmt.Sprintf("it would do nothing, since every site would be skipped; as for %s, %s; "+
+		"compare the policies' binding rules with the sites' labels in Git", c.roster.Sites[len(c.roster.Sites)-1].Name, last.Finding))
 }
 
 func (r *Rollouts) roster(ctx context.Context, ref wire.RosterRef) (rollout.Roster, error) {
@@ -81,6 +147,8 @@ func (r *Rollouts) roster(ctx context.Context, ref wire.RosterRef) (rollout.Rost
 	return roster, err
 }
 
+const skipsAtOnce = 250
+
 // PickSites only answers. The workflow writes the answer down before any site hears of it.
 func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.Answer, error) {
 	defer keepAlive(ctx)()
@@ -92,7 +160,26 @@ func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.An
 	if err != nil {
 		return wire.Answer{}, err
 	}
-	return rollout.Pick(roster, picking.Question)
+	answer, err := rollout.Pick(roster, picking.Question)
+	if err != nil || picking.Pin == "" || len(answer.Starts) == 0 {
+		return answer, err
+	}
+	now, err := r.readPolicies(ctx, picking.Steps.Policies)
+	if err != nil || now.pin.Digest() != picking.Pin {
+		return wire.Answer{Changed: true}, err
+	}
+	for i, start := range answer.Starts {
+		shortfall, err := r.shortfall(ctx, roster.Sites[start.Site], picking.Steps, now)
+		if err != nil {
+			return wire.Answer{}, err
+		}
+		// With a cause for each site, a whole answer could pass the bound on a payload.
+		if answer.Starts[i].Skip = contract.ClipTo(shortfall.Skip, 300); shortfall.Skip != "" && i >= skipsAtOnce {
+			answer.Starts = answer.Starts[:i+1]
+			break
+		}
+	}
+	return answer, nil
 }
 
 // TellSites sends each site its operation, and returns the ids of those that have no workflow.
@@ -131,7 +218,7 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 		run, err := visibility.Latest(ctx, r.Temporal, contract.RolloutWorkflowID(name))
 		status := contract.RolloutStatus{Phase: contract.RolloutPlanning}
 		visibility.Memo(run.GetMemo(), contract.MemoStatus, &status)
-		if run == nil && err == nil {
+		if err == nil && (run == nil || status.Phase == contract.RolloutRefused) {
 			status.Phase, err = r.endingOnHub(ctx, name)
 		}
 		switch {
@@ -170,10 +257,11 @@ func (u *Units) InspectUpgrade(ctx context.Context, inspection wire.Inspection) 
 		const message = "its workflow did not start, or was terminated"
 		return contract.OperationReport{Result: contract.SiteFailed, Cause: "lost their upgrade", Message: message}, nil
 	}
-	firstHop := status.Request.Via == "" || status.Target == status.Request.Via
-	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting && firstHop
+	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting
 	if inspection.Withdraw != "" && unstarted {
 		err = u.signalIfRunning(ctx, id, contract.CommandAbort, contract.UpgradeCommand{By: "ztpflow", Reason: inspection.Withdraw})
 	}
-	return rollout.ReportOn(status), err
+	report := rollout.ReportOn(status)
+	report.Finishing = inspection.Withdraw != "" && !unstarted && status.Phase != contract.UpgradeAborting && !status.Phase.Ended()
+	return report, err
 }

@@ -37,7 +37,8 @@ func page(offset, size, total int) (from, to, next int) {
 func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutReportRequest) (contract.RolloutReport, error) {
 	defer keepAlive(ctx)()
 	report := contract.RolloutReport{Sites: []contract.RolloutSite{}}
-	results, err := visibility.Query[wire.Results](ctx, r.Temporal, contract.RolloutWorkflowID(request.Name), wire.QueryResults)
+	id := contract.RolloutWorkflowID(request.Name)
+	results, err := visibility.QueryRun[wire.Results](ctx, r.Temporal, id, request.Execution, wire.QueryResults)
 	if err != nil || results.Roster.Sites == 0 {
 		return report, err
 	}
@@ -58,13 +59,18 @@ func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutRe
 // PlanRollout returns one page of what a request would do.
 func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlanRequest) (contract.RolloutPlan, error) {
 	defer keepAlive(ctx)()
-	roster, err := r.choose(ctx, request.Request)
+	if request.Offset == 0 {
+		r.undos.Delete(request.Request.Undo)
+	}
+	chosen, err := r.choose(ctx, request.Request)
 	if err != nil {
 		return contract.RolloutPlan{}, err
 	}
+	roster := chosen.roster
+	request.Request = chosen.request
 	from, to, next := page(request.Offset, planPage, len(roster.Sites))
 	sites := make([]contract.PlannedSite, to-from)
-	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Next: next}
+	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Undoes: chosen.undoes, Next: next}
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for i, site := range roster.Sites[from:to] {
@@ -78,7 +84,17 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 				}
 				planned.EarliestStart = opening.From
 			}
-			findings, err := r.findings(ctx, site.Name, request.Request.Upgrade)
+			shortfall, err := r.shortfall(ctx, site, request.Request.Steps(), chosen.policies)
+			if err != nil {
+				return err
+			}
+			var findings []string
+			if shortfall.Skip == "" {
+				findings, err = r.findings(ctx, site.Name, request.Request.Upgrade)
+			}
+			if planned.Skipped = shortfall.Finding != ""; planned.Skipped {
+				findings = append([]string{shortfall.Finding}, findings...)
+			}
 			if more := len(findings) - findingsPerSite; more > 0 {
 				findings = append(findings[:findingsPerSite], fmt.Sprintf("%d more; run `ztpflow upgrade check %s`", more, site.Name))
 			}

@@ -24,6 +24,10 @@ const (
 	EventPhase EventType = "phase"
 	// EventUpgrade is the start or the end of an upgrade.
 	EventUpgrade EventType = "upgrade"
+	// EventEnforcement is a policy that a rollout enforced, or the policies that a new site was configured with.
+	EventEnforcement EventType = "enforcement"
+	// EventRollout is how a rollout ended on the site.
+	EventRollout EventType = "rollout"
 	// EventCommand is a command that was accepted, such as a confirmation.
 	EventCommand EventType = "command"
 )
@@ -38,6 +42,11 @@ type Event struct {
 	Phase   Phase  `json:"phase,omitempty"`
 	Command string `json:"command,omitempty"`
 	Commit  string `json:"commit,omitempty"`
+	// Rollout and Run name the rollout that did it.
+	Rollout string `json:"rollout,omitempty"`
+	Run     string `json:"run,omitempty"`
+	// Policies has the PinnedPolicy.Content of each "<namespace>/<name>" from Git that an enforcement is about.
+	Policies map[string]string `json:"policies,omitempty"`
 	// By, SelfDeclared, Via and Reason are as in a Confirmation. For a commit they are its author and subject.
 	By           string `json:"by,omitempty"`
 	SelfDeclared bool   `json:"selfDeclared,omitempty"`

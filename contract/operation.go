@@ -19,6 +19,8 @@ type Operation struct {
 	ID      string `json:"id"`
 	Rollout string `json:"rollout"`
 	OperationSteps
+	// Pin, if set, is the Digest that the policies must have.
+	Pin string `json:"pin,omitempty"`
 	// StartBy, if set, is when the rest of the site's window becomes too short.
 	StartBy  time.Time `json:"startBy,omitzero"`
 	Deadline time.Time `json:"deadline"`
@@ -54,4 +56,8 @@ type OperationReport struct {
 	// Cause names no site, so that the sites that share it can be counted together.
 	Cause   string `json:"cause,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Changed comes with SitePending if the site withdrew because the policies no longer have the operation's Pin.
+	Changed bool `json:"changed,omitempty"`
+	// Finishing is true once the operation has halted, and only an upgrade that cannot be taken back is left of it.
+	Finishing bool `json:"finishing,omitempty"`
 }

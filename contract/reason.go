@@ -61,14 +61,17 @@ const (
 
 // The reasons of a rollout.
 const (
-	ReasonChoosingSites    Reason = "ChoosingSites"
-	ReasonAwaitingRollouts Reason = "AwaitingRollouts"
-	ReasonRunningSites     Reason = "RunningSites"
-	ReasonCanariesDone     Reason = "CanariesDone"
-	ReasonRolloutPaused    Reason = "RolloutPaused"
-	ReasonRolloutHalted    Reason = "RolloutHalted"
-	ReasonSitesFailed      Reason = "SitesFailed"
-	ReasonWithdrawing      Reason = "Withdrawing"
+	ReasonChoosingSites     Reason = "ChoosingSites"
+	ReasonAwaitingRollouts  Reason = "AwaitingRollouts"
+	ReasonRunningSites      Reason = "RunningSites"
+	ReasonCanariesDone      Reason = "CanariesDone"
+	ReasonRolloutPaused     Reason = "RolloutPaused"
+	ReasonRolloutHalted     Reason = "RolloutHalted"
+	ReasonSitesFailed       Reason = "SitesFailed"
+	ReasonWithdrawing       Reason = "Withdrawing"
+	ReasonPoliciesChanged   Reason = "PoliciesChanged"
+	ReasonAwaitingStalled   Reason = "AwaitingStalled"
+	ReasonFollowingUpgrades Reason = "FollowingUpgrades"
 )
 
 // The reasons of both. The phase says which outcome it is.

@@ -36,7 +36,7 @@ type RolloutInput struct {
 const (
 	// CommandApprove lets a rollout go on after its canaries.
 	CommandApprove = "approve"
-	// CommandRetryFailed queues the failed sites again.
+	// CommandRetryFailed queues the failed and the skipped sites again.
 	CommandRetryFailed = "retry-failed"
 	// CommandSetConcurrency needs RolloutCommand.Concurrency.
 	CommandSetConcurrency = "set-concurrency"
@@ -61,10 +61,11 @@ const (
 	RolloutCanaries         RolloutPhase = "Canaries"
 	RolloutAwaitingApproval RolloutPhase = "AwaitingApproval"
 	RolloutRolling          RolloutPhase = "Rolling"
-	// RolloutPaused starts no site: by command, or since a canary failed or the budget is spent.
+	// RolloutPaused starts no site: by command, or since a canary failed, the budget is spent or a policy has changed.
 	RolloutPaused RolloutPhase = "Paused"
-	// RolloutFailed has run every site, and some failed or stalled. It waits for retry-failed or abort.
-	RolloutFailed   RolloutPhase = "Failed"
+	// RolloutFailed has run every site, and some failed. It waits for retry-failed or abort.
+	RolloutFailed RolloutPhase = "Failed"
+	// RolloutAborting waits for its sites to withdraw, and for the upgrades that have started to end.
 	RolloutAborting RolloutPhase = "Aborting"
 
 	RolloutCompleted RolloutPhase = "Completed"
@@ -81,7 +82,9 @@ func (p RolloutPhase) Ended() bool {
 
 // RolloutStatus is all that a rollout says about itself.
 type RolloutStatus struct {
-	Name  string       `json:"name"`
+	Name string `json:"name"`
+	// Run tells this rollout from the others of its name.
+	Run   string       `json:"run,omitempty"`
 	Phase RolloutPhase `json:"phase"`
 	// Message says what the rollout waits for, or how it ended.
 	Message string `json:"message"`
@@ -91,27 +94,50 @@ type RolloutStatus struct {
 	Started time.Time `json:"started"`
 	// By is who started it, with SelfDeclaredMark if nothing vouches for that.
 	By string `json:"by,omitempty"`
+	// Purpose is the request's reason.
+	Purpose string `json:"purpose,omitempty"`
+	// Version is the target of its upgrade, and Policies the content that it delivers.
+	Version  string `json:"version,omitempty"`
+	Policies Pin    `json:"policies,omitempty"`
+	// Undoes is set if it undoes another rollout.
+	Undoes *RolloutUndo `json:"undoes,omitempty"`
+	// Approved is the sign-off of its canaries.
+	Approved *RolloutSignOff `json:"approved,omitempty"`
 	// Since is when the rollout entered its phase.
 	Since time.Time `json:"since"`
-	// Total is the sum of the five counts after it.
+	// Total is the sum of the six counts after it.
 	Total     int `json:"total"`
 	Pending   int `json:"pending"`
 	Running   int `json:"running"`
 	Stalled   int `json:"stalled"`
 	Succeeded int `json:"succeeded"`
 	Failed    int `json:"failed"`
+	Skipped   int `json:"skipped"`
 	// Unmanaged counts the clusters that a selector matches and that are not ztpflow's. They are left out.
 	Unmanaged   int `json:"unmanaged,omitempty"`
 	Concurrency int `json:"concurrency"`
 	Budget      int `json:"budget"`
 	// Active names, up to MaxListed, the sites that are under way.
 	Active []string `json:"active,omitempty"`
-	// Causes group the failed and stalled sites, largest first, up to MaxListed.
+	// Causes group the failed, stalled and skipped sites, largest first, up to MaxListed.
 	Causes []RolloutCause `json:"causes,omitempty"`
 	// EstimatedEnd is unset while no site can start without a person, and while nothing says how long one takes.
 	EstimatedEnd time.Time `json:"estimatedEnd,omitzero"`
-	// Refusal is the last command that was refused.
+	// Refusal is the last command that was refused, or a later start that was.
 	Refusal *Refusal `json:"refusal,omitempty"`
+}
+
+// RolloutUndo names the rollout that another undoes, and a commit with the content that its sites had.
+type RolloutUndo struct {
+	Rollout string `json:"rollout"`
+	Commit  string `json:"commit"`
+}
+
+// RolloutSignOff is the record of CommandApprove.
+type RolloutSignOff struct {
+	By     string    `json:"by,omitempty"`
+	Reason string    `json:"reason,omitempty"`
+	At     time.Time `json:"at"`
 }
 
 // RolloutCause reads as "<Sites> sites <Cause>: <Message>".
@@ -119,7 +145,7 @@ type RolloutCause struct {
 	// Cause is such as "stalled on storage".
 	Cause string `json:"cause"`
 	Sites int    `json:"sites"`
-	// Message is that of Example, the first site that had this cause.
+	// Message is that of Example, a site that has this cause now.
 	Message string `json:"message"`
 	Example string `json:"example"`
 }
@@ -127,7 +153,7 @@ type RolloutCause struct {
 // SiteResult is how one site stands in a rollout.
 type SiteResult string
 
-// The results. A site that is still pending when the rollout ends was never touched.
+// The results. A site that is still pending when the rollout ends has not been given its content.
 const (
 	SitePending SiteResult = "pending"
 	SiteRunning SiteResult = "running"
@@ -135,12 +161,16 @@ const (
 	SiteStalled   SiteResult = "stalled"
 	SiteSucceeded SiteResult = "succeeded"
 	SiteFailed    SiteResult = "failed"
+	// SiteSkipped did not get all that the rollout names, such as a policy that is not placed on it.
+	SiteSkipped SiteResult = "skipped"
 )
 
 // RolloutReportRequest asks for one page of a rollout's results.
 type RolloutReportRequest struct {
-	Name   string `json:"name"`
-	Offset int    `json:"offset,omitempty"`
+	Name string `json:"name"`
+	// Execution is the Temporal run id of an earlier rollout of that name.
+	Execution string `json:"execution,omitempty"`
+	Offset    int    `json:"offset,omitempty"`
 }
 
 // RolloutReport is one page of results.
@@ -169,6 +199,8 @@ type RolloutPlan struct {
 	Total     int           `json:"total"`
 	Unmanaged int           `json:"unmanaged,omitempty"`
 	Sites     []PlannedSite `json:"sites"`
+	// Undoes is as in RolloutStatus.
+	Undoes *RolloutUndo `json:"undoes,omitempty"`
 	// Next is the offset of the next page, and 0 on the last.
 	Next int `json:"next,omitempty"`
 }
@@ -180,6 +212,7 @@ type PlannedSite struct {
 	TimeZone string `json:"timeZone,omitempty"`
 	// EarliestStart is the next time at which its window has room, if there is a window.
 	EarliestStart time.Time `json:"earliestStart,omitzero"`
-	// Findings say why the site would fail if it started now, its upgrade's preflight among them.
+	// Findings say why the site would fail or be skipped if it started now, its upgrade's preflight among them.
 	Findings []string `json:"findings,omitempty"`
+	Skipped  bool     `json:"skipped,omitempty"`
 }

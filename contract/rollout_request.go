@@ -20,11 +20,18 @@ type RolloutRequest struct {
 	Canaries []string `json:"canaries,omitempty"`
 	// Approval holds the rollout after its canaries, until CommandApprove.
 	Approval bool `json:"approval,omitempty"`
+	// ApprovalByOther refuses that command from whoever started the rollout.
+	ApprovalByOther bool `json:"approvalByOther,omitempty"`
 
 	// Upgrade runs first on each site, and then Policies are enforced in this order. A policy is
-	// "<name>" or "<namespace>/<name>". One that is not placed on a site is passed over there.
+	// "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
 	Upgrade  *UpgradeRequest `json:"upgrade,omitempty"`
 	Policies []string        `json:"policies,omitempty"`
+	// Undo names a rollout whose sites go back to the policy content that they had, which Git must have again. It takes
+	// the place of Sites, Selectors and Policies. That rollout's window, spread and site timeout hold unless they are set.
+	Undo string `json:"undo,omitempty"`
+	// AnyTime keeps an undo from taking over a window.
+	AnyTime bool `json:"anyTime,omitempty"`
 
 	// MaxConcurrency is how many sites may be under way at once.
 	MaxConcurrency int `json:"maxConcurrency"`
@@ -127,17 +134,26 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 		check(len(parts) <= 2 && rolloutName.MatchString(parts[0]) && rolloutName.MatchString(parts[len(parts)-1]),
 			fmt.Sprintf("policies[%d]", i), "%q is not <name> or <namespace>/<name>", policy)
 	}
-	check(len(r.Sites)+len(r.Selectors)+len(r.Canaries) > 0, "sites", "no site is chosen; give sites or selectors")
+	undoes := r.Undo != ""
+	if undoes {
+		check(rolloutName.MatchString(r.Undo), "undo", nameRule, r.Undo)
+		check(r.Undo != r.Name, "undo", "a rollout cannot undo itself; give this one another name")
+		check(len(r.Sites)+len(r.Selectors)+len(r.Policies) == 0 && r.Upgrade == nil, "undo",
+			"takes its sites and policies from %s; leave out sites, selectors, policies and upgrade", r.Undo)
+	}
+	check(!r.AnyTime || undoes && r.Window == nil, "anyTime", "is only for an undo with no window")
+	check(undoes || len(r.Sites)+len(r.Selectors)+len(r.Canaries) > 0, "sites", "no site is chosen; give sites or selectors")
 	check(textSize(r.Sites, r.Canaries) <= MaxRolloutNameBytes, "sites",
 		"the names take over %d KiB; choose the sites with selectors", MaxRolloutNameBytes>>10)
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
-	check(r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
+	check(undoes || r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
 	if r.Upgrade != nil {
 		for _, p := range r.Upgrade.faults() {
 			problems = append(problems, Problem{Field: strings.TrimSuffix("upgrade."+p.Field, "."), Cause: Clip(p.Cause)})
 		}
 	}
 	check(!r.Approval || len(r.Canaries) > 0, "approval", "comes after the canaries, and there are none")
+	check(!r.ApprovalByOther || r.Approval, "approvalByOther", "needs approval: true")
 	check(!slices.Contains(r.After, r.Name), "after", "a rollout cannot wait for itself")
 	check(r.MaxConcurrency >= 1 && r.MaxConcurrency <= MaxRolloutConcurrency, "maxConcurrency",
 		"must be from 1 to %d", MaxRolloutConcurrency)
@@ -161,6 +177,11 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 			"does not fit in the window, which lasts %s", w.Length())
 	}
 	return problems
+}
+
+// Steps returns what the request does on each site.
+func (r RolloutRequest) Steps() OperationSteps {
+	return OperationSteps{Upgrade: r.Upgrade, Policies: r.Policies, OnStart: r.OnStart, OnSuccess: r.OnSuccess}
 }
 
 func (r RolloutRequest) restSize() int {

@@ -51,6 +51,8 @@ type UpgradeInput struct {
 	Request UpgradeRequest `json:"request"`
 	// Operation is set if the upgrade is a rollout's.
 	Operation *OperationRef `json:"operation,omitempty"`
+	// Deadline, if set, is when the cluster may no longer be asked for a version.
+	Deadline time.Time `json:"deadline,omitzero"`
 	// State is what one run hands to the next. Leave it empty.
 	State json.RawMessage `json:"state,omitempty"`
 }
@@ -141,7 +143,9 @@ type UpgradeStatus struct {
 	Abort   *UpgradeOrder  `json:"abort,omitempty"`
 	// PausedPools are the pools that the upgrade has paused and not unpaused.
 	PausedPools []string `json:"pausedPools,omitempty"`
-	// Refusal is the last command that was refused.
+	// Unchanged is true for one that completed without changing the cluster.
+	Unchanged bool `json:"unchanged,omitempty"`
+	// Refusal is the last command that was refused, or a later start that was.
 	Refusal *Refusal       `json:"refusal,omitempty"`
 	Request UpgradeRequest `json:"request"`
 }

@@ -92,6 +92,8 @@ type UpgradePool struct {
 type UpgradeFinding struct {
 	Check   string `json:"check"`
 	Message string `json:"message"`
+	// Operator is set if the finding is about one ClusterOperator.
+	Operator string `json:"operator,omitempty"`
 	// Warning marks a finding that stops nothing.
 	Warning bool `json:"warning,omitempty"`
 	// Overridden marks a finding whose check the request overrides.

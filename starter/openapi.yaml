@@ -526,9 +526,9 @@ paths:
   /api/v1/rollouts/{name}/report:
     get:
       operationId: getRolloutsByNameReport
-      summary: List the result of every site of a rollout.
+      summary: List the result of every site of the latest rollout, or of the one that `run` names.
       x-role: view
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: run, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -559,6 +559,18 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/RolloutStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/rollouts/{name}/runs:
+    get:
+      operationId: getRolloutsByNameRuns
+      summary: List the rollouts of a name, the newest first.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/RolloutStatus'}}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/rollouts/{name}/set-concurrency:
@@ -905,9 +917,9 @@ paths:
   /api/v1/upgrades/{site}:
     get:
       operationId: getUpgradesBySite
-      summary: Read the status of a site's latest upgrade.
+      summary: Read the status of a site's latest upgrade, or of the one whose id is `run`.
       x-role: view
-      parameters: [{name: site, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: site, in: path, required: true, schema: {type: string}}, {name: run, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -964,6 +976,18 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/upgrades/{site}/runs:
+    get:
+      operationId: getUpgradesBySiteRuns
+      summary: List a site's upgrades, the newest first.
+      x-role: view
+      parameters: [{name: site, in: path, required: true, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/UpgradeStatus'}}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/upgrades/{site}/skip-operator:
@@ -1215,7 +1239,16 @@ components:
         phase:
           $ref: '#/components/schemas/Phase'
           description: Phase is the phase that began, and Command the command that was accepted.
+        policies:
+          description: Policies has the PinnedPolicy.Content of each "<namespace>/<name>" from Git that an enforcement is about.
+          type: object
+          additionalProperties: {type: string}
         reason:
+          type: string
+        rollout:
+          description: Rollout and Run name the rollout that did it.
+          type: string
+        run:
           type: string
         selfDeclared:
           type: boolean
@@ -1227,7 +1260,7 @@ components:
         via:
           type: string
     EventType:
-      description: 'EventType is what an event is about. Its values: "commit", "phase", "upgrade", "command".'
+      description: 'EventType is what an event is about. Its values: "commit", "phase", "upgrade", "enforcement", "rollout", "command".'
       type: string
     Fate:
       description: 'Fate is what becomes of a machine when its host is deleted. Its values: "untouched", "powered off", "wiped and powered off".'
@@ -1371,6 +1404,22 @@ components:
     Phase:
       description: 'Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase. Its values: "Pending", "Blocked", "Installing", "Configuring", "Propagating", "Ready", "Failed", "PendingDeprovision", "Detaching", "Deleting", "Deprovisioned", "Observed".'
       type: string
+    PinnedPolicy:
+      description: PinnedPolicy is one version of a root policy.
+      type: object
+      required: [policy, content]
+      properties:
+        commit:
+          type: string
+        content:
+          description: Content is a digest of its templates.
+          type: string
+        policy:
+          description: Policy is "<namespace>/<name>".
+          type: string
+        repo:
+          description: Repo and Commit are where it was read. They are empty for a policy that was read from the hub.
+          type: string
     PlannedSite:
       description: PlannedSite is one site's line in a plan.
       type: object
@@ -1383,11 +1432,13 @@ components:
           type: string
           format: date-time
         findings:
-          description: Findings say why the site would fail if it started now, its upgrade's preflight among them.
+          description: Findings say why the site would fail or be skipped if it started now, its upgrade's preflight among them.
           type: array
           items: {type: string}
         name:
           type: string
+        skipped:
+          type: boolean
         timeZone:
           type: string
     PolicyState:
@@ -1454,7 +1505,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
@@ -1528,7 +1579,7 @@ components:
         example:
           type: string
         message:
-          description: Message is that of Example, the first site that had this cause.
+          description: Message is that of Example, a site that has this cause now.
           type: string
         sites:
           type: integer
@@ -1558,6 +1609,9 @@ components:
           anyOf: [{type: array, items: {$ref: '#/components/schemas/PlannedSite'}}, {type: "null"}]
         total:
           type: integer
+        undoes:
+          $ref: '#/components/schemas/RolloutUndo'
+          description: Undoes is as in RolloutStatus.
         unmanaged:
           type: integer
     RolloutRequest:
@@ -1569,8 +1623,14 @@ components:
         after:
           type: array
           items: {type: string}
+        anyTime:
+          description: AnyTime keeps an undo from taking over a window.
+          type: boolean
         approval:
           description: Approval holds the rollout after its canaries, until CommandApprove.
+          type: boolean
+        approvalByOther:
+          description: ApprovalByOther refuses that command from whoever started the rollout.
           type: boolean
         by:
           description: By is who asks, in their own words.
@@ -1619,12 +1679,27 @@ components:
         timeout:
           description: Timeout ends the whole rollout, counted from when its first site starts.
           type: string
+        undo:
+          description: Undo names a rollout whose sites go back to the policy content that they had, which Git must have again. It takes the place of Sites, Selectors and Policies. That rollout's window, spread and site timeout hold unless they are set.
+          type: string
         upgrade:
           $ref: '#/components/schemas/UpgradeRequest'
-          description: Upgrade runs first on each site, and then Policies are enforced in this order. A policy is "<name>" or "<namespace>/<name>". One that is not placed on a site is passed over there.
+          description: Upgrade runs first on each site, and then Policies are enforced in this order. A policy is "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
         window:
           $ref: '#/components/schemas/RolloutWindow'
           description: Window limits when a site may be under way, and ExpectedDuration is what must fit in it.
+    RolloutSignOff:
+      description: RolloutSignOff is the record of CommandApprove.
+      type: object
+      required: [at]
+      properties:
+        at:
+          type: string
+          format: date-time
+        by:
+          type: string
+        reason:
+          type: string
     RolloutSite:
       description: RolloutSite is one site's line in a report. RolloutStatus.Causes has a message for each cause.
       type: object
@@ -1649,19 +1724,22 @@ components:
     RolloutStatus:
       description: RolloutStatus is all that a rollout says about itself.
       type: object
-      required: [name, phase, message, started, since, total, pending, running, stalled, succeeded, failed, concurrency, budget]
+      required: [name, phase, message, started, since, total, pending, running, stalled, succeeded, failed, skipped, concurrency, budget]
       properties:
         active:
           description: Active names, up to MaxListed, the sites that are under way.
           type: array
           items: {type: string}
+        approved:
+          $ref: '#/components/schemas/RolloutSignOff'
+          description: Approved is the sign-off of its canaries.
         budget:
           type: integer
         by:
           description: By is who started it, with SelfDeclaredMark if nothing vouches for that.
           type: string
         causes:
-          description: Causes group the failed and stalled sites, largest first, up to MaxListed.
+          description: Causes group the failed, stalled and skipped sites, largest first, up to MaxListed.
           type: array
           items: {$ref: '#/components/schemas/RolloutCause'}
         concurrency:
@@ -1684,18 +1762,29 @@ components:
           type: integer
         phase:
           $ref: '#/components/schemas/RolloutPhase'
+        policies:
+          type: array
+          items: {$ref: '#/components/schemas/PinnedPolicy'}
+        purpose:
+          description: Purpose is the request's reason.
+          type: string
         reason:
           $ref: '#/components/schemas/Reason'
           description: Reason and Params are what Message is made from.
         refusal:
           $ref: '#/components/schemas/Refusal'
-          description: Refusal is the last command that was refused.
+          description: Refusal is the last command that was refused, or a later start that was.
+        run:
+          description: Run tells this rollout from the others of its name.
+          type: string
         running:
           type: integer
         since:
           description: Since is when the rollout entered its phase.
           type: string
           format: date-time
+        skipped:
+          type: integer
         stalled:
           type: integer
         started:
@@ -1704,11 +1793,26 @@ components:
         succeeded:
           type: integer
         total:
-          description: Total is the sum of the five counts after it.
+          description: Total is the sum of the six counts after it.
           type: integer
+        undoes:
+          $ref: '#/components/schemas/RolloutUndo'
+          description: Undoes is set if it undoes another rollout.
         unmanaged:
           description: Unmanaged counts the clusters that a selector matches and that are not ztpflow's. They are left out.
           type: integer
+        version:
+          description: Version is the target of its upgrade, and Policies the content that it delivers.
+          type: string
+    RolloutUndo:
+      description: RolloutUndo names the rollout that another undoes, and a commit with the content that its sites had.
+      type: object
+      required: [rollout, commit]
+      properties:
+        commit:
+          type: string
+        rollout:
+          type: string
     RolloutWindow:
       description: RolloutWindow is a maintenance window, on each site's own wall clock.
       type: object
@@ -1726,7 +1830,7 @@ components:
           description: TimeZone is for the sites that have no KeyTimeZone.
           type: string
     SiteResult:
-      description: 'SiteResult is how one site stands in a rollout. Its values: "pending", "running", "stalled", "succeeded", "failed".'
+      description: 'SiteResult is how one site stands in a rollout. Its values: "pending", "running", "stalled", "succeeded", "failed", "skipped".'
       type: string
     Status:
       description: Status is all that a unit says about itself. Its lists are cut to MaxListed entries.
@@ -2050,6 +2154,9 @@ components:
           type: string
         message:
           type: string
+        operator:
+          description: Operator is set if the finding is about one ClusterOperator.
+          type: string
         overridden:
           description: Overridden marks a finding whose check the request overrides.
           type: boolean
@@ -2311,7 +2418,7 @@ components:
           description: Reason and Params are what Message is made from.
         refusal:
           $ref: '#/components/schemas/Refusal'
-          description: Refusal is the last command that was refused.
+          description: Refusal is the last command that was refused, or a later start that was.
         request:
           $ref: '#/components/schemas/UpgradeRequest'
         since:
@@ -2339,6 +2446,9 @@ components:
           type: string
         unavailable:
           anyOf: [{type: array, items: {type: string}}, {type: "null"}]
+        unchanged:
+          description: Unchanged is true for one that completed without changing the cluster.
+          type: boolean
         unreachable:
           description: Unreachable says why the cluster cannot be read, while it cannot.
           type: string

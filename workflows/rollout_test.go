@@ -98,14 +98,19 @@ func TestAStalledSiteHoldsItsPlaceAndMayYetSucceed(t *testing.T) {
 	})
 }
 
-func TestAnAbortReachesAStalledSite(t *testing.T) {
+func TestAnAbortFollowsAStalledSiteToItsEndAndStaysAnAbort(t *testing.T) {
 	f := newFleet(t, 1, contract.RolloutRequest{MaxConcurrency: 1})
 	f.behave = func(string, int) (time.Duration, contract.SiteResult) { return 10 * time.Hour, contract.SiteStalled }
 	f.roll(func() {
 		f.pass(2 * time.Hour)
 		f.command(contract.CommandAbort, none)
-		f.is(contract.RolloutAborted, "cannot be undone")
+		f.pass(time.Minute)
+		f.is(contract.RolloutAborting, "cannot be undone")
 		require.True(t, f.underWay[siteName(0)].cancelled)
+		f.pass(9 * time.Hour)
+		status := f.is(contract.RolloutAborted)
+		require.Equal(t, []int{1, 0}, []int{status.Succeeded, status.Stalled})
+		require.Equal(t, 1, f.checkpoint.Board.Marks.Count().Succeeded)
 	})
 }
 

@@ -35,6 +35,9 @@ type fleet struct {
 	// checkpoint is the one on the hub.
 	checkpoint wire.RolloutCheckpoint
 	hubDown    bool
+	// content is that of the policy now, and unplaced the sites that it is not placed on.
+	content  string
+	unplaced []string
 
 	// limit is the most sites that may be under way, and retries the retry-failed commands so far.
 	limit, retries int
@@ -50,6 +53,7 @@ type fleet struct {
 
 type visit struct {
 	id, site    string
+	pin         string
 	began, ends time.Time
 	result      contract.SiteResult
 	cancelled   bool
@@ -66,7 +70,7 @@ const eventsOfActivity, eventsOfSignal = 10, 8
 func newFleet(t testing.TB, sites int, request contract.RolloutRequest) *fleet {
 	request.Name, request.Policies, request.Selectors = "spring", []string{"p"}, []string{"fleet"}
 	f := &fleet{
-		request: request, limit: request.MaxConcurrency,
+		request: request, limit: request.MaxConcurrency, content: "a",
 		operations: map[string]*visit{}, underWay: map[string]*visit{}, visits: map[string][]*visit{},
 		behave: func(string, int) (time.Duration, contract.SiteResult) {
 			return 10 * time.Minute, contract.SiteSucceeded
@@ -110,7 +114,13 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 		if f.roster, err = rollout.Choose(order.Request, f.clusters); err != nil {
 			return nil, flow.Refused(err)
 		}
-		result = wire.RosterRef{Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries}
+		result = wire.Drawn{Pin: f.pin(), RosterRef: wire.RosterRef{
+			Rollout: order.Request.Name, ID: order.ID, Sites: len(f.roster.Sites), Canaries: f.roster.Canaries, Rules: wire.RolloutRules,
+		}}
+	case "CheckPolicies":
+		if what := rollout.Changes(decoded[wire.PinCheck](input).Pin, f.pin()); what != "" {
+			result = wire.PinChange{What: what, Now: f.pin()}
+		}
 	case "CheckpointRollout":
 		if f.hubDown {
 			return nil, temporal.NewApplicationError("the hub does not answer", "")
@@ -122,7 +132,7 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 	case "FindBlocker":
 		result = f.blocker
 	case "PickSites":
-		result, err = rollout.Pick(f.roster, decoded[wire.Picking](input).Question)
+		result, err = f.pick(decoded[wire.Picking](input))
 	case "TellSites":
 		result = f.tell(workflow.Now(ctx), decoded[wire.Orders](input))
 	}
@@ -135,6 +145,23 @@ func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result an
 	return result, err
 }
 
+func (f *fleet) pin() contract.Pin {
+	return contract.Pin{{Policy: "ztp/p", Content: f.content, Commit: "commit-" + f.content}}
+}
+
+func (f *fleet) pick(picking wire.Picking) (wire.Answer, error) {
+	if picking.Pin != f.pin().Digest() {
+		return wire.Answer{Changed: true}, nil
+	}
+	answer, err := rollout.Pick(f.roster, picking.Question)
+	for i, start := range answer.Starts {
+		if slices.Contains(f.unplaced, start.Name) {
+			answer.Starts[i].Skip = "have no policy"
+		}
+	}
+	return answer, err
+}
+
 func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 	for _, order := range orders.Sites {
 		switch v := f.operations[order.ID]; {
@@ -144,6 +171,9 @@ func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 			f.begin(now, order)
 		case order.Cancel && v.result == contract.SiteStalled && v.ends.After(now):
 			v.cancelled = true
+			f.post(now, v, v.result)
+		case v.result == contract.SiteStalled && v.ends.After(now):
+			f.post(now, v, v.result)
 		case !v.ends.After(now):
 			f.post(now, v, v.result)
 		case order.Cancel:
@@ -156,7 +186,7 @@ func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 }
 
 func (f *fleet) begin(now time.Time, order wire.Order) {
-	v := &visit{id: order.ID, site: order.Site, began: now}
+	v := &visit{id: order.ID, site: order.Site, pin: order.Pin, began: now}
 	takes, result := f.behave(order.Site, len(f.visits[order.Site]))
 	f.operations[order.ID] = v
 	if order.Cancel || result == contract.SitePending || !order.StartBy.IsZero() && now.After(order.StartBy) {
@@ -182,7 +212,7 @@ func (f *fleet) begin(now time.Time, order wire.Order) {
 func (f *fleet) check(now time.Time, order wire.Order) {
 	assert.Less(f.t, len(f.underWay), f.limit, "concurrency")
 	assert.Nil(f.t, f.underWay[order.Site], "%s runs twice at once", order.Site)
-	earlier := f.visits[order.Site]
+	earlier := slices.DeleteFunc(slices.Clone(f.visits[order.Site]), func(v *visit) bool { return v.pin != order.Pin })
 	assert.LessOrEqual(f.t, len(earlier), f.retries, "%s runs again unasked", order.Site)
 	assert.False(f.t, len(earlier) > 0 && earlier[len(earlier)-1].result != contract.SiteFailed, "%s runs again after a success", order.Site)
 
@@ -209,6 +239,7 @@ func (f *fleet) check(now time.Time, order wire.Order) {
 
 func (f *fleet) post(at time.Time, v *visit, result contract.SiteResult) {
 	report := contract.OperationReport{ID: v.id, Result: result, Cause: string(result) + " on storage", Message: "no quorum at " + v.site}
+	report.Finishing = v.cancelled && result == contract.SiteStalled
 	i, _ := slices.BinarySearchFunc(f.queue, at, func(s sighting, at time.Time) int { return s.at.Compare(at.Add(1)) })
 	f.queue = slices.Insert(f.queue, i, sighting{at, report})
 }
@@ -266,7 +297,7 @@ func (f *fleet) is(phase contract.RolloutPhase, says ...string) contract.Rollout
 	f.t.Helper()
 	status := f.status()
 	require.Equal(f.t, phase, status.Phase, status.Message)
-	require.Equal(f.t, status.Total, status.Pending+status.Running+status.Stalled+status.Succeeded+status.Failed)
+	require.Equal(f.t, status.Total, status.Pending+status.Running+status.Stalled+status.Succeeded+status.Failed+status.Skipped)
 	for _, text := range says {
 		require.Contains(f.t, status.Message, text)
 	}

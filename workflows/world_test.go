@@ -207,8 +207,6 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 		return false, nil
 	case "Forget":
 		return w.applied == "", nil
-	case "FindTALM":
-		return false, nil
 	case "Observe":
 		return w.look(decoded[wire.Watch](input)), nil
 	case "AwaitInstall":

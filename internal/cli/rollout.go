@@ -20,11 +20,12 @@ func newRolloutCommand() *cobra.Command {
 	return explainMissing(group("rollout", "Roll an upgrade or policies across the fleet",
 		"  ztpflow rollout start -f rollout.yaml --dry-run\n  ztpflow rollout start -f rollout.yaml\n  ztpflow rollout watch spring-patch",
 		rolloutStartCommand(), rolloutListCommand(), rolloutGetCommand(), rolloutWatchCommand(), rolloutReportCommand(),
+		rolloutRunsCommand(), rolloutUndoCommand(),
 		rolloutOrderCommand(contract.CommandPause, "Start no further site; those under way go on"),
 		rolloutOrderCommand(contract.CommandResume, "Go on after a pause, and accept the failures so far"),
 		rolloutOrderCommand(contract.CommandAbort, "Withdraw what is under way, and end the rollout"),
 		rolloutOrderCommand(contract.CommandApprove, "Let a rollout go on after its canaries"),
-		rolloutOrderCommand(contract.CommandRetryFailed, "Queue the failed sites again, and go on"),
+		rolloutOrderCommand(contract.CommandRetryFailed, "Queue the failed and the skipped sites again, and go on"),
 		rolloutOrderCommand(contract.CommandSetConcurrency, "Change how many sites may be under way at once"),
 	), missingRollout)
 }
@@ -74,10 +75,12 @@ func rolloutOrderCommand(verb, short string) *cobra.Command {
 		if err != nil || verb != contract.CommandAbort {
 			return status, err
 		}
-		// Only at the end is it known that nothing is enforced any more.
+		// This waits until nothing is enforced any more, and not for the upgrades that go on.
 		w := newRolloutWatch(api, status, timeout, displayOf(cmd, formatText))
 		w.show = w.showAbort
-		return w.until(ctx, status, func(s contract.RolloutStatus) bool { return s.Phase.Ended() })
+		return w.until(ctx, status, func(s contract.RolloutStatus) bool {
+			return s.Phase.Ended() || s.Reason == contract.ReasonFollowingUpgrades
+		})
 	}, writeRolloutSentence)
 }
 
@@ -107,19 +110,27 @@ make it fail now. The status is then 1 if any site has such a finding.`,
   ztpflow rollout start -f - < cgu.yaml`,
 	}
 	file := cmd.Flags().StringP("file", "f", "", "read the rollout from this `FILE`, or from standard input if it is -")
+	return starting(cmd, func(*apiclient.Client, []string) (contract.RolloutRequest, error) {
+		if *file == "" {
+			return contract.RolloutRequest{}, usage.Errorf("-f FILE is missing")
+		}
+		return parseFile(cmd, *file, rolloutfile.Parse)
+	})
+}
+
+// starting makes a command start, or only plan, the rollout that describe returns.
+func starting(cmd *cobra.Command, describe func(*apiclient.Client, []string) (contract.RolloutRequest, error)) *cobra.Command {
 	dryRun := cmd.Flags().Bool("dry-run", false, "print the plan, and change nothing")
 	wait := cmd.Flags().Bool("wait", false, "follow the rollout until it ends or fails")
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		switch {
-		case *file == "":
-			return usage.Errorf("-f FILE is missing")
 		case *wait && *dryRun:
 			return usage.Errorf("give --dry-run or --wait, not both")
 		case *timeout != 0 && !*wait:
 			return usage.Errorf("--timeout only bounds --wait; the rollout's own timeout is in its file")
 		}
-		request, err := parseFile(cmd, *file, rolloutfile.Parse)
+		request, err := describe(api, args)
 		if err != nil {
 			return err
 		}

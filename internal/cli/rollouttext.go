@@ -22,7 +22,10 @@ func rolloutCounts(s contract.RolloutStatus) string {
 	for _, count := range []struct {
 		n      int
 		result contract.SiteResult
-	}{{s.Failed, contract.SiteFailed}, {s.Stalled, contract.SiteStalled}, {s.Running, contract.SiteRunning}} {
+	}{
+		{s.Failed, contract.SiteFailed}, {s.Skipped, contract.SiteSkipped},
+		{s.Stalled, contract.SiteStalled}, {s.Running, contract.SiteRunning},
+	} {
 		if count.n > 0 {
 			text += fmt.Sprintf(", %d %s", count.n, count.result)
 		}
@@ -53,6 +56,20 @@ func unmanagedNote(clusters int) string {
 	return countOf(clusters, "cluster") + " that a selector matches and ztpflow does not manage"
 }
 
+func undoNote(undo *contract.RolloutUndo) string {
+	if undo == nil {
+		return ""
+	}
+	return "the rollout " + undo.Rollout + ", back to the content of commit " + shortCommit(undo.Commit)
+}
+
+func pinnedLine(p contract.PinnedPolicy) string {
+	if p.Commit == "" {
+		return p.Policy + " as on the hub"
+	}
+	return p.Policy + " as in commit " + shortCommit(p.Commit)
+}
+
 func utcOrEmpty(t time.Time) string {
 	if t.IsZero() {
 		return ""
@@ -70,6 +87,9 @@ func writeRolloutStart(w io.Writer, s contract.RolloutStatus) error {
 	if s.Unmanaged > 0 {
 		term.Printf(w, "Left out: %s.\n", unmanagedNote(s.Unmanaged))
 	}
+	if s.Undoes != nil {
+		term.Printf(w, "It undoes %s.\n", undoNote(s.Undoes))
+	}
 	term.Printf(w, "Follow it with 'ztpflow rollout watch %s'.\n", s.Name)
 	return err
 }
@@ -81,13 +101,25 @@ func writeRolloutStatus(w io.Writer, s contract.RolloutStatus) error {
 	rows.add("Since", timeAndAge(s.Since))
 	rows.add("Message", s.Message)
 	rows.add("Started", timeAndAge(s.Started))
+	rows.add("Started by", s.By)
+	rows.add("Reason", s.Purpose)
+	if a := s.Approved; a != nil {
+		rows.add("Approved", strings.TrimSuffix(timeAndAge(a.At)+" by "+cmp.Or(a.By, "unknown")+": "+a.Reason, ": "))
+	}
+	rows.add("Undoes", undoNote(s.Undoes))
+	rows.add("Upgrade to", s.Version)
+	rows.add("Policies", mapped(s.Policies, pinnedLine)...)
 	rows.add("Estimated end", utcOrEmpty(s.EstimatedEnd))
 	rows.add("Sites", fmt.Sprintf("%s, %d pending", rolloutCounts(s), s.Pending))
 	rows.add("Left out", unmanagedNote(s.Unmanaged))
 	rows.add("Concurrency", fmt.Sprint(s.Concurrency))
 	rows.add("Failure budget", countOf(s.Budget, "site"))
 	rows.add("Under way", strings.Join(s.Active, ", "))
-	rows.add("Failures", rolloutCauses(s)...)
+	if s.Skipped > 0 {
+		rows.add("Causes", rolloutCauses(s)...)
+	} else {
+		rows.add("Failures", rolloutCauses(s)...)
+	}
 	rows.addRefusal(s.Refusal)
 	return term.Table(w, rows)
 }
@@ -108,6 +140,9 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 	}
 	err := term.Table(w, rows)
 	term.Printf(w, "\n%s, %d with findings. Nothing was changed.\n", countOf(plan.Total, "site"), troubled)
+	if plan.Undoes != nil {
+		term.Printf(w, "It would undo %s.\n", undoNote(plan.Undoes))
+	}
 	if plan.Unmanaged > 0 {
 		term.Printf(w, "Left out: %s.\n", unmanagedNote(plan.Unmanaged))
 	}
@@ -125,10 +160,11 @@ In CSV, an apostrophe goes before any cell that a spreadsheet would take for a f
 a number, a date or a truth value.`,
 		Example: "  ztpflow rollout report spring-patch\n  ztpflow rollout report spring-patch -o csv > spring-patch.csv",
 	}
+	run := cmd.Flags().String("run", "", "report on the earlier rollout with this `ID`, from 'ztpflow rollout runs'")
 	api, format := serverFlag(cmd), outputFlag(cmd, formatText, formatJSON, formatCSV)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		stop := showWork(cmd, "Listing the results")
-		sites, err := apiclient.Get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report")
+		sites, err := apiclient.Get[[]contract.RolloutSite](cmd.Context(), api, rolloutPath(args[0])+"/report"+runQuery(*run))
 		stop()
 		if err != nil {
 			return err

@@ -111,7 +111,7 @@ func rolloutBar(s contract.RolloutStatus, now time.Time, columns int) string {
 		return fitColumns(words, columns)
 	}
 	cells, sites := "", 0
-	for i, count := range []int{s.Succeeded, s.Failed + s.Stalled, s.Running, s.Pending} {
+	for i, count := range []int{s.Succeeded, s.Failed + s.Stalled + s.Skipped, s.Running, s.Pending} {
 		sites += count
 		cells += strings.Repeat("#!>-"[i:i+1], max(0, min(sites*width/s.Total, width)-len(cells)))
 	}

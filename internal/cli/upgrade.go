@@ -17,6 +17,7 @@ func newUpgradeCommand() *cobra.Command {
 	return explainMissing(group("upgrade", "Upgrade a site's OpenShift, and see which operator it waits on",
 		"  ztpflow upgrade check oslo-12 --to 4.19.3\n  ztpflow upgrade start oslo-12 --to 4.19.3\n  ztpflow upgrade watch oslo-12",
 		upgradeCheckCommand(), upgradeStartCommand(), upgradeListCommand(), upgradeGetCommand(), upgradeWatchCommand(),
+		upgradeRunsCommand(),
 		upgradeOrderCommand(contract.CommandPause, "Make no further change to the cluster; an update that has started goes on"),
 		upgradeOrderCommand(contract.CommandResume, "Go on after a pause"),
 		upgradeOrderCommand(contract.CommandAbort, "Withdraw a request that has not started, and end the upgrade"),
@@ -119,7 +120,10 @@ func upgradeGetCommand() *cobra.Command {
 		Use: "get SITE", Short: "Show a site's latest upgrade, operator by operator",
 		Example: "  ztpflow upgrade get oslo-12\n  ztpflow upgrade get oslo-12 -o json",
 	}
-	return asking(cmd, getting[contract.UpgradeStatus]("/upgrades/{}"), writeUpgradeStatus)
+	run := cmd.Flags().String("run", "", "show the upgrade with this `ID`, from 'ztpflow upgrade runs'")
+	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.UpgradeStatus, error) {
+		return apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(args[0])+runQuery(*run))
+	}, writeUpgradeStatus)
 }
 
 func upgradeOrderCommand(verb, short string) *cobra.Command {

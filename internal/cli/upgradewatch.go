@@ -40,6 +40,10 @@ func newUpgradeWatch(api *apiclient.Client, first contract.UpgradeStatus, timeou
 		display: d, timeout: timeout, show: d.showUpgrade,
 		read: func(ctx context.Context) (contract.UpgradeStatus, error) {
 			next, err := apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(first.Site))
+			// An upgrade that is refused, or has nothing to do, gives way to the one before it.
+			if err == nil && next.Started.Before(first.Started) {
+				next, err = apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(first.Site)+runQuery(first.ID))
+			}
 			if err == nil && next.ID != first.ID {
 				err = fmt.Errorf("the upgrade of %s has ended, and another has begun; see 'ztpflow upgrade get %[1]s'", first.Site)
 			}

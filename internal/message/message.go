@@ -79,9 +79,21 @@ var sentences = map[contract.Reason][]string{
 		"${sites} sites are under way", "; the next window opens at ${nextWindow}", "; ${capped} wait for a neighbour",
 		"; ${busy} are busy with another rollout or an upgrade",
 	},
-	contract.ReasonCanariesDone:  {"the canaries are done; `approve` starts the rest"},
+	contract.ReasonCanariesDone: {
+		"${!unproven}the canaries are done", "${unproven} of the canaries did not succeed, which was accepted",
+		"; `approve` starts the rest", "${?byOther}, and must come from someone other than the starter",
+	},
 	contract.ReasonRolloutPaused: {"no site starts until `resume`"},
-	contract.ReasonRolloutHalted: {"${detail}; `retry-failed` runs the failed sites again, and `resume` goes on without them"},
+	contract.ReasonRolloutHalted: {
+		"${detail}", "; `retry-failed` runs the ${retry} sites again, and `resume` goes on without them", "${!retry}; `resume` goes on",
+	},
+	contract.ReasonPoliciesChanged: {
+		"${detail}; nothing of that is enforced; revert it, or `resume` to deliver it to every site", "${?canaries}, canaries first",
+	},
+	contract.ReasonAwaitingStalled: {"every site has started; waiting for the ${stalled} stalled, which may yet succeed"},
+	contract.ReasonFollowingUpgrades: {
+		"${detail}; following the upgrades that cannot be undone (${sites} left); `ztpflow upgrade abort SITE` stops following one",
+	},
 	contract.ReasonSitesFailed: {
 		"${failed} sites have failed and ${stalled} are stalled; ",
 		"`retry-failed` runs the failed ones again, and `abort` closes the rollout",

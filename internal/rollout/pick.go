@@ -44,7 +44,7 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 			answer.Capped++
 		case len(answer.Starts) < q.Free:
 			site.countIn(down)
-			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Closes: opening.Closes})
+			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Closes: opening.Closes, Skip: site.Skip})
 		}
 	}
 	answer.End = estimate(q, pending)

@@ -17,8 +17,13 @@ func ReportOn(s contract.UpgradeStatus) contract.OperationReport {
 	case s.Phase == contract.UpgradeRefused && blocking >= 0:
 		finding := s.Findings[blocking]
 		report.Cause, report.Message = "failed the preflight check "+finding.Check, contract.Clip(finding.Message)
+		if finding.Operator != "" {
+			report.Cause += " on " + finding.Operator
+		}
 	case s.Unreachable != "" && (s.Stalled || s.Phase.Ended()):
 		report.Cause = "were out of reach"
+	case s.Phase == contract.UpgradeAborted && s.Request.Via != "" && s.Version == s.Request.Via:
+		report.Cause = "were stopped at " + s.Version + ", before their last hop"
 	case s.Phase.Ended():
 		report.Cause = "had their upgrade " + strings.ToLower(string(s.Phase))
 	case s.Stalled && len(s.Stuck) > 0:

@@ -52,7 +52,7 @@ func TestARosterHasEachSiteOnceWithTheCanariesFirst(t *testing.T) {
 		Window: &contract.RolloutWindow{TimeZone: "Asia/Tokyo"},
 	}, clusters)
 	require.NoError(t, err)
-	require.Equal(t, Roster{Canaries: 1, Unmanaged: 1, Sites: []Site{
+	require.Equal(t, Roster{Pace: Pace{Window: &contract.RolloutWindow{TimeZone: "Asia/Tokyo"}}, Canaries: 1, Unmanaged: 1, Sites: []Site{
 		{Name: "c", Zone: "America/Argentina/Salta"}, {Name: "a", Zone: "Asia/Tokyo"}, {Name: "b", Zone: "Europe/Oslo"}, {Name: "missing", Zone: "Asia/Tokyo"},
 	}}, roster)
 }

@@ -21,6 +21,8 @@ import (
 type Cluster struct {
 	Name   string
 	Labels map[string]string
+	// LabelsFromGit are the keys of those that Git sets.
+	LabelsFromGit []string
 	// TimeZone is the annotation contract.KeyTimeZone.
 	TimeZone string
 	// Managed is true if it is one of our sites.
@@ -35,6 +37,7 @@ type Roster struct {
 	Sites     []Site `json:"sites"`
 	Canaries  int    `json:"canaries,omitempty"`
 	Unmanaged int    `json:"unmanaged,omitempty"`
+	Pace      Pace   `json:"pace,omitzero"`
 }
 
 // Site is what scheduling needs to know of a site.
@@ -43,6 +46,8 @@ type Site struct {
 	Zone string `json:"zone,omitempty"`
 	// Groups has the value of each spread label, or nil where the site lacks the label.
 	Groups []*string `json:"groups,omitempty"`
+	// Skip, if set, is the cause for which the site is left alone.
+	Skip string `json:"skip,omitempty"`
 }
 
 // Choose draws up the roster. A site that is named and missing is in it, and will fail.
@@ -51,7 +56,7 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 	if err = cmp.Or(err, checkKeys(request)); err != nil {
 		return Roster{}, err
 	}
-	var roster Roster
+	roster := Roster{Pace: Pace{request.Window, request.ExpectedDuration, request.SiteTimeout, request.Spread}}
 	known, chosen := map[string]Cluster{}, sets.New(request.Sites...)
 	for _, cluster := range clusters {
 		known[cluster.Name] = cluster
@@ -76,7 +81,7 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 	}
 	for _, name := range names {
 		site, err := describe(request, name, known)
-		if err != nil {
+		if err = cmp.Or(err, checkMarks(request, known[name])); err != nil {
 			return Roster{}, err
 		}
 		roster.Sites = append(roster.Sites, site)
@@ -118,6 +123,21 @@ func checkKeys(request contract.RolloutRequest) error {
 	for _, value := range values {
 		if faults := content.IsLabelValue(value); len(faults) > 0 {
 			return fmt.Errorf("%q is not a label's value: %s", value, faults[0])
+		}
+	}
+	return nil
+}
+
+// checkMarks refuses a change to a label that the site's next apply would put back.
+func checkMarks(request contract.RolloutRequest, cluster Cluster) error {
+	for i, marks := range []contract.ClusterMarks{request.OnStart, request.OnSuccess} {
+		for _, key := range slices.Concat(slices.Sorted(maps.Keys(marks.AddLabels)), marks.RemoveLabels) {
+			if slices.Contains(cluster.LabelsFromGit, key) {
+				return fmt.Errorf("%s changes the label %s, which Git sets for the site %s and would put back; "+
+					"change it in the site's definition, merge that, and start the rollout without it, "+
+					"or use a label that Git does not set",
+					[]string{"onStart", "onSuccess"}[i], key, cluster.Name)
+			}
 		}
 	}
 	return nil

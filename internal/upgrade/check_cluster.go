@@ -13,7 +13,7 @@ func checkUpgradeable(a attempt) (found []finding) {
 	explained := cluster.Reason == adminAckRequired
 	for _, o := range a.Operators {
 		if o.notUpgradeable() {
-			found = append(found, stop("%s has %s", o.Metadata.Name, o.Status.Conditions.Get("Upgradeable").describe()))
+			found = append(found, stopFor(o.Metadata.Name, "has "+o.Status.Conditions.Get("Upgradeable").describe()))
 			explained = explained || cluster.Reason != "MultipleReasons" && strings.Contains(cluster.Message, o.Metadata.Name)
 		}
 	}
@@ -26,6 +26,10 @@ func checkUpgradeable(a attempt) (found []finding) {
 		}
 	}
 	return found
+}
+
+func stopFor(operator, what string) finding {
+	return finding{Operator: operator, Message: operator + " " + what}
 }
 
 const adminAckRequired = "AdminAckRequired"
@@ -90,7 +94,7 @@ func checkOperators(a attempt) (found []finding) {
 	for _, o := range a.Operators {
 		if o.unavailable() || o.degraded() {
 			trouble, _ := o.trouble()
-			found = append(found, stop("%s is not healthy: %s", o.Metadata.Name, trouble.describe()))
+			found = append(found, stopFor(o.Metadata.Name, "is not healthy: "+trouble.describe()))
 		}
 	}
 	if failing := a.ClusterVersion.Status.Conditions.Get("Failing"); failing.Status == isTrue && len(found) == 0 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"go.temporal.io/api/common/v1"
@@ -32,10 +33,15 @@ func IsNotFound(err error) bool {
 
 // Query asks a workflow. One that has ended answers with its last state, unless its last run
 // never had a workflow task: that is an *EndedError.
-func Query[T any](ctx context.Context, temporal client.Client, workflowID, query string) (result T, err error) {
-	answer, err := temporal.QueryWorkflow(ctx, workflowID, "", query)
+func Query[T any](ctx context.Context, temporal client.Client, workflowID, query string) (T, error) {
+	return QueryRun[T](ctx, temporal, workflowID, "", query)
+}
+
+// QueryRun is Query for one run, or for the latest if runID is empty.
+func QueryRun[T any](ctx context.Context, temporal client.Client, workflowID, runID, query string) (result T, err error) {
+	answer, err := temporal.QueryWorkflow(ctx, workflowID, runID, query)
 	// Temporal refuses a query to such a run. One that was already waiting reaches a worker, and fails there.
-	if errors.As(err, new(*serviceerror.WorkflowNotReady)) || errors.As(err, new(*serviceerror.QueryFailed)) {
+	if runID == "" && (errors.As(err, new(*serviceerror.WorkflowNotReady)) || errors.As(err, new(*serviceerror.QueryFailed))) {
 		run, _ := Latest(ctx, temporal, workflowID) // Without it, the query's own error stands.
 		switch run.GetStatus() {
 		case enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
@@ -73,6 +79,17 @@ func List(ctx context.Context, temporal client.Client, query string, visit func(
 		request.NextPageToken = page.GetNextPageToken()
 	}
 	return nil
+}
+
+// Runs returns the last run of each workflow that has had an id, the newest first. Like List, it can be a moment behind.
+func Runs(ctx context.Context, temporal client.Client, workflowID string) (runs []Run, err error) {
+	quoted := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(workflowID)
+	err = List(ctx, temporal, "WorkflowId = '"+quoted+"' AND ExecutionStatus != 'ContinuedAsNew'", func(run Run) error {
+		runs = append(runs, run)
+		return nil
+	})
+	slices.SortStableFunc(runs, func(a, b Run) int { return b.GetStartTime().AsTime().Compare(a.GetStartTime().AsTime()) })
+	return runs, err
 }
 
 // RunningOfType is the query for the running workflows of the given types.

@@ -29,6 +29,9 @@ func (v rolloutView) Commands() []string {
 	case contract.RolloutAwaitingApproval:
 		return []string{contract.CommandApprove, contract.CommandAbort}
 	case contract.RolloutPaused:
+		if v.Params["retry"] != "" {
+			return []string{contract.CommandRetryFailed, contract.CommandResume, contract.CommandAbort}
+		}
 		return []string{contract.CommandResume, contract.CommandAbort}
 	case contract.RolloutFailed:
 		return []string{contract.CommandRetryFailed, contract.CommandAbort}

@@ -141,9 +141,14 @@ func stack(whole int, segments ...segment) []segment {
 }
 
 func rolloutBar(s contract.RolloutStatus) []segment {
-	return stack(s.Total,
-		segment{State: stateReady, Label: "succeeded", Count: s.Succeeded}, segment{State: stateFailed, Label: "failed", Count: s.Failed},
-		segment{State: stateStalled, Label: "stalled", Count: s.Stalled}, segment{State: stateWorking, Label: "running", Count: s.Running})
+	segments := []segment{
+		{State: stateReady, Label: "succeeded", Count: s.Succeeded}, {State: stateFailed, Label: "failed", Count: s.Failed},
+		{State: stateStalled, Label: "stalled", Count: s.Stalled}, {State: stateWorking, Label: "running", Count: s.Running},
+	}
+	if s.Skipped > 0 {
+		segments = append(segments, segment{State: statePaused, Label: "skipped", Count: s.Skipped})
+	}
+	return stack(s.Total, segments...)
 }
 
 // complianceBar has no segment for those that do not comply: a status counts only the first few of them.

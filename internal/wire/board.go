@@ -10,7 +10,7 @@ import (
 // Marks has a byte for each site of a roster, so that 20,000 results fit in one payload.
 type Marks []byte
 
-// A failed or stalled site's mark is that of its result plus the index of its cause.
+// A failed, stalled or skipped site's mark is that of its result plus the index of its cause.
 const (
 	markPending = iota
 	// markDeferred is a pending site that was busy when it was last asked.
@@ -19,6 +19,7 @@ const (
 	markSucceeded
 	markFailed
 	markStalled = markFailed + maxCauses
+	markSkipped = markStalled + maxCauses
 
 	maxCauses = 60
 	maxText   = 300
@@ -27,6 +28,8 @@ const (
 // Result returns how a site stands.
 func (m Marks) Result(site int) contract.SiteResult {
 	switch mark := m[site]; {
+	case mark >= markSkipped:
+		return contract.SiteSkipped
 	case mark >= markStalled:
 		return contract.SiteStalled
 	case mark >= markFailed:
@@ -59,10 +62,38 @@ func (b *Board) Record(site int, name string, report contract.OperationReport) {
 	case contract.SiteSucceeded:
 		b.set(site, markSucceeded)
 	case contract.SiteStalled:
-		b.set(site, markStalled+b.cause(name, report))
+		b.setWithCause(site, markStalled, name, report)
+	case contract.SiteSkipped:
+		b.setWithCause(site, markSkipped, name, report)
 	default:
-		b.set(site, markFailed+b.cause(name, report))
+		b.setWithCause(site, markFailed, name, report)
 	}
+}
+
+// setWithCause makes the first site that ends with a cause its example, since a stalled one may recover.
+func (b *Board) setWithCause(site int, result byte, name string, report contract.OperationReport) {
+	i := b.cause(name, report)
+	if cause := &b.Causes[i]; cause.Example == name || result != markStalled && !slices.Contains(b.Marks, result+i) {
+		cause.Example, cause.Message = name, short(report.Message)
+	}
+	b.set(site, result+i)
+}
+
+// RenewExamples replaces each example that no longer has its cause with a stalled site that does. It returns
+// the positions of those in active. The cause has no message until that site reports again.
+func (b *Board) RenewExamples(active []ActiveSite) (renewed []int) {
+	for i := range b.Causes {
+		cause, stalled, holds := &b.Causes[i], []int{}, false
+		for j, site := range active {
+			if int(b.Marks[site.Site]) == markStalled+i {
+				stalled, holds = append(stalled, j), holds || site.Name == cause.Example
+			}
+		}
+		if !holds && cause.Sites > 0 && len(stalled) == cause.Sites {
+			cause.Example, cause.Message, renewed = active[stalled[0]].Name, "", append(renewed, stalled[0])
+		}
+	}
+	return renewed
 }
 
 func (b *Board) set(site int, mark byte) {
@@ -82,7 +113,7 @@ func (b *Board) causeOf(site int) *contract.RolloutCause {
 	return &b.Causes[(b.Marks[site]-markFailed)%maxCauses]
 }
 
-// Cause returns why a site failed or stalled, or "".
+// Cause returns why a site failed, stalled or was skipped, or "".
 func (b *Board) Cause(site int) string {
 	if cause := b.causeOf(site); cause != nil {
 		return cause.Cause
@@ -111,10 +142,17 @@ func (b *Board) cause(name string, report contract.OperationReport) byte {
 
 func short(text string) string { return contract.ClipTo(text, maxText) }
 
-// RetryFailed makes the failed sites pending again.
-func (b *Board) RetryFailed() {
+// RetryFailed makes the failed and the skipped sites pending again.
+func (b *Board) RetryFailed() { b.requeue(contract.SiteFailed, contract.SiteSkipped) }
+
+// StartOver makes every site pending that is not under way.
+func (b *Board) StartOver() {
+	b.requeue(contract.SitePending, contract.SiteSucceeded, contract.SiteFailed, contract.SiteSkipped)
+}
+
+func (b *Board) requeue(results ...contract.SiteResult) {
 	for site := range b.Marks {
-		if b.Marks.Result(site) == contract.SiteFailed {
+		if slices.Contains(results, b.Marks.Result(site)) {
 			b.set(site, markPending)
 		}
 	}
@@ -130,7 +168,7 @@ func (b *Board) AskDeferredAgain() {
 }
 
 // Tally counts sites by result. Deferred ones are among the pending.
-type Tally struct{ Pending, Deferred, Running, Stalled, Succeeded, Failed int }
+type Tally struct{ Pending, Deferred, Running, Stalled, Succeeded, Failed, Skipped int }
 
 // Bad counts the sites that a failure budget is spent on.
 func (t Tally) Bad() int { return t.Failed + t.Stalled }
@@ -146,6 +184,7 @@ func (m Marks) Count() (t Tally) {
 	for cause := range maxCauses {
 		t.Failed += counts[markFailed+cause]
 		t.Stalled += counts[markStalled+cause]
+		t.Skipped += counts[markSkipped+cause]
 	}
 	return t
 }
@@ -159,7 +198,8 @@ func (b *Board) Largest() []contract.RolloutCause {
 
 // Finished reports whether a site has a result that only retry-failed changes.
 func (m Marks) Finished(site int) bool {
-	return m.Result(site) == contract.SiteSucceeded || m.Result(site) == contract.SiteFailed
+	result := m.Result(site)
+	return result == contract.SiteSucceeded || result == contract.SiteFailed || result == contract.SiteSkipped
 }
 
 // CatchUp takes the finished sites of a later board of the same rollout, except those to skip.
@@ -168,13 +208,13 @@ func (b *Board) CatchUp(later Board, skip map[int]bool) {
 		return
 	}
 	for site, mark := range later.Marks {
-		switch cause := int(mark) - markFailed; {
+		switch cause := (int(mark) - markFailed) % maxCauses; {
 		case skip[site]:
 		case mark == markSucceeded:
 			b.set(site, markSucceeded)
 		case later.Marks.Finished(site) && cause < len(later.Causes):
 			c := later.Causes[cause]
-			b.Record(site, c.Example, contract.OperationReport{Result: contract.SiteFailed, Cause: c.Cause, Message: c.Message})
+			b.Record(site, c.Example, contract.OperationReport{Result: later.Marks.Result(site), Cause: c.Cause, Message: c.Message})
 		}
 	}
 }

@@ -35,7 +35,7 @@ var stored = []any{
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
 	RepoState{},
 	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
-	Results{},
+	Results{}, Drawn{}, PinCheck{}, PinChange{},
 	RolloutState{}, RolloutCheckpoints{}, ActiveSite{},
 	SiteState{}, Site{}, Milestones{}, Operation{}, PendingReport{}, Inheritance{}, Signal{}, Predecessor{},
 	Fetched{}, Dispatch{}, Dispatched{},

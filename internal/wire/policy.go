@@ -35,6 +35,8 @@ type Waves struct {
 
 	// Done is true when every policy has passed.
 	Done bool `json:"done,omitempty"`
+	// Unplaced then lists those of a rollout's policies that are not placed on the site.
+	Unplaced string `json:"unplaced,omitempty"`
 	// Current is the first policy that has not passed.
 	Current PolicyRef `json:"current,omitzero"`
 	// Enforce is true if Current should be enforced. No other policy should.
@@ -64,8 +66,9 @@ type PolicyWait struct {
 	// Only names the policies of a rollout. With none, the site is new and takes all its waves.
 	Only  []string `json:"only,omitempty"`
 	Known Waves    `json:"known"`
-	// Operation is set with Only.
+	// Operation is set with Only, and Pin is the operation's.
 	Operation *contract.OperationRef `json:"operation,omitempty"`
+	Pin       string                 `json:"pin,omitempty"`
 }
 
 // PolicyStep is how a site's policies stand.
@@ -76,14 +79,21 @@ type PolicyStep struct {
 	Deadline   time.Duration `json:"deadline"`
 	// TALMTimedOut is true if TALM configures the site, and has given up.
 	TALMTimedOut bool `json:"talmTimedOut,omitempty"`
+	// Changed is true if a rollout's policies no longer have its pin.
+	Changed bool `json:"changed,omitempty"`
+	// Commit and Contents are for the site's history: of a rollout's current policy, or of all once a new site is done.
+	Commit   string            `json:"commit,omitempty"`
+	Contents map[string]string `json:"contents,omitempty"`
 }
 
 // Enforcement names the one policy to enforce on a site. With none, all is withdrawn.
 type Enforcement struct {
 	Owner
 	Policy PolicyRef `json:"policy,omitzero"`
-	// Operation is set if the policy is a rollout's.
+	// Operation is set if the policy is a rollout's. Only and Pin are then as in PolicyWait.
 	Operation *contract.OperationRef `json:"operation,omitempty"`
+	Only      []string               `json:"only,omitempty"`
+	Pin       string                 `json:"pin,omitempty"`
 }
 
 // ConfiguredSite is a site whose policies have all passed.

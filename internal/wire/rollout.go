@@ -13,6 +13,32 @@ type RosterRef struct {
 	Sites     int    `json:"sites"`
 	Canaries  int    `json:"canaries,omitempty"`
 	Unmanaged int    `json:"unmanaged,omitempty"`
+	// Rules is 0 for a rollout that began before policies were pinned. It goes on as it began, so that its history replays.
+	Rules int `json:"rules,omitempty"`
+}
+
+// RolloutRules is the RosterRef.Rules of a new rollout.
+const RolloutRules = 1
+
+// Drawn is what a rollout fixes at its start.
+type Drawn struct {
+	RosterRef
+	Pin contract.Pin `json:"pin,omitempty"`
+	// Undoes is set for an undo, and Request is then its request with all that it takes over.
+	Undoes  *contract.RolloutUndo    `json:"undoes,omitempty"`
+	Request *contract.RolloutRequest `json:"request,omitempty"`
+}
+
+// PinCheck asks whether the named policies are as they were pinned.
+type PinCheck struct {
+	Names []string     `json:"names"`
+	Pin   contract.Pin `json:"pin"`
+}
+
+// PinChange is how they have changed. It is zero if they have not.
+type PinChange struct {
+	What string       `json:"what,omitempty"`
+	Now  contract.Pin `json:"now,omitempty"`
 }
 
 // RosterOrder asks for the roster of a new rollout.
@@ -26,6 +52,9 @@ type Picking struct {
 	Roster RosterRef `json:"roster"`
 	// Serial is that of the rollout's last checkpoint.
 	Serial int `json:"serial,omitempty"`
+	// Pin is the digest that the policies of Steps must have. Both are set only if the rollout has pinned any.
+	Pin   string                  `json:"pin,omitempty"`
+	Steps contract.OperationSteps `json:"steps,omitzero"`
 	Question
 }
 
@@ -54,6 +83,8 @@ type Answer struct {
 	Capped int `json:"capped,omitempty"`
 	// End estimates when the last site will be done.
 	End time.Time `json:"end,omitzero"`
+	// Changed is true if none may start, since the policies are not as they were pinned.
+	Changed bool `json:"changed,omitempty"`
 }
 
 // Start is a site that may start.
@@ -62,6 +93,8 @@ type Start struct {
 	Name string `json:"name"`
 	// Closes is the end of its window, if there is one.
 	Closes time.Time `json:"closes,omitzero"`
+	// Skip, if set, is the cause for which the site is to be left alone.
+	Skip string `json:"skip,omitempty"`
 }
 
 // Orders are operations for some sites, with the steps that they share.
@@ -123,6 +156,13 @@ type RolloutState struct {
 	Paused   bool   `json:"paused,omitempty"`
 	Halted   string `json:"halted,omitempty"`
 	Accepted int    `json:"accepted,omitempty"`
+	// Waived counts the skipped canaries that it went on from.
+	Waived int `json:"waived,omitempty"`
+	// CheckDue is true if the policies may have changed, and Change says how they have.
+	CheckDue bool      `json:"checkDue,omitempty"`
+	Change   PinChange `json:"change,omitzero"`
+	// Repinned is the Number of the last operation that was launched with an earlier pin.
+	Repinned int `json:"repinned,omitempty"`
 	// Ending is the outcome, once it is decided, and Why its reason.
 	Ending contract.RolloutPhase `json:"ending,omitempty"`
 	Why    string                `json:"why,omitempty"`
@@ -163,4 +203,6 @@ type ActiveSite struct {
 	StartBy  int64 `json:"s,omitempty"`
 	// Tell is when to send the site its operation next. It is 0 for a cancellation that has yet to be sent.
 	Tell int64 `json:"t"`
+	// Finishing is that of its last report.
+	Finishing bool `json:"f,omitempty"`
 }

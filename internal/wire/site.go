@@ -57,7 +57,9 @@ type Operation struct {
 	Began     time.Time                `json:"began,omitzero"`
 	// InspectAt is when to look next at a rollout's upgrade.
 	InspectAt time.Time `json:"inspectAt,omitzero"`
-	// Failure is reported once nothing is enforced any more.
+	// Noted is the last policy whose enforcement is in the site's history.
+	Noted string `json:"noted,omitempty"`
+	// Failure is any end but success. It is reported once nothing is enforced any more.
 	Failure *contract.OperationReport `json:"failure,omitempty"`
 }
 

@@ -17,8 +17,9 @@ type UpgradeChange struct {
 	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
 	// Pauses counts the pauses that the upgrade knows of.
 	Pauses int `json:"pauses,omitempty"`
-	// Operation is set for a rollout's upgrade, until the cluster has started on it.
+	// Operation and Deadline are set for a rollout's upgrade, until the cluster has started on its last hop.
 	Operation *contract.OperationRef `json:"operation,omitempty"`
+	Deadline  time.Time              `json:"deadline,omitzero"`
 }
 
 // UpgradeSuspects names the stalled operators of a site.

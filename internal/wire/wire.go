@@ -13,6 +13,9 @@ const ErrorFenced = "Fenced"
 // is behind it has been restored from a backup, and catches up. Sending one again is harmless.
 const SignalCheckpoint = "checkpoint"
 
+// SignalPolicies tells a rollout that some policies may have changed. It has no payload.
+const SignalPolicies = "policies"
+
 // QueryResults returns a rollout's Results.
 const QueryResults = "results"
 

@@ -65,9 +65,10 @@ func TestEveryCommandOnTheSignalsPageDoesWhatItSays(t *testing.T) {
 	for _, name := range contract.KindSite.Commands() {
 		require.Contains(t, strings.Join(p.left, "\n"), "site/oslo-12 --name "+name)
 	}
-	oslo := h.Site{Name: "oslo-12", Nodes: 3, Workers: 1}
+	patched := map[string]string{"group": "patch"}
+	oslo := h.Site{Name: "oslo-12", Nodes: 3, Workers: 1, Labels: patched}
 	p.Repo.Add(t, oslo)
-	faultySite(t, p.Env, h.Site{Name: "bergen-3"}, "hold", "storage,monitoring")
+	faultySite(t, p.Env, h.Site{Name: "bergen-3", Labels: patched}, "hold", "storage,monitoring")
 	p.Await(t, oslo.ID(), contract.Ready)
 	h.Await(t, "the list to have both sites", func() error {
 		list := p.Get(t, "/api/v1/sites?phase=Ready").Body
@@ -126,7 +127,7 @@ func (p *signalsPage) site(t *testing.T, oslo h.Site) {
 // repository relies on a server that never polls.
 func (p *signalsPage) repository(t *testing.T, oslo h.Site) {
 	for _, name := range []string{contract.SignalSync, contract.SignalAudit} {
-		oslo.Workers, oslo.Labels = 0, map[string]string{"after": name}
+		oslo.Workers, oslo.Labels = 0, map[string]string{"group": "patch", "after": name}
 		p.Repo.Add(t, oslo)
 		commit := p.Repo.Push(t, "Label a site")
 		p.run(t, "--name "+name)
@@ -148,7 +149,7 @@ func (p *signalsPage) rollout(t *testing.T) {
 		then(func(s contract.RolloutStatus) bool { return s.Phase == phase && s.Succeeded == succeeded })
 	}
 	p.Run(t, "site", "pause", "bergen-3").OK(t)
-	p.Repo.Land(t, h.Set{Name: "patch", Site: "oslo-12", Policies: []h.Policy{{Name: "clock", Wave: 1, Value: "ptp"}}})
+	p.Repo.Land(t, h.Set{Name: "patch", Group: "patch", Policies: []h.Policy{{Name: "clock", Wave: 1, Value: "ptp"}}})
 	p.Run(t, "rollout", "start", "-f", ownRollout(t, "spring-patch",
 		"sites: [bergen-3, nowhere], canaries: [oslo-12], approval: true, policies: [patch-clock], maxConcurrency: 1, failureBudget: 100%")).OK(t)
 	in(contract.RolloutAwaitingApproval, 1)

@@ -237,7 +237,9 @@ func (a *applier) change(ctx context.Context, object render.Object, p pair) (Act
 	switch {
 	case !allowed || a.DryRun:
 	case p.at.ObjectKind == kube.Policy && p.live != nil:
-		err = policy.NoteOutdatedVerdicts(ctx, a.hub, p.desired, p.live)
+		if err = policy.AwaitWithdrawal(ctx, a.hub, p.desired); err == nil {
+			err = policy.NoteOutdatedVerdicts(ctx, a.hub, p.desired, p.live)
+		}
 	case p.at.ObjectKind == kube.ManagedCluster && p.live == nil && a.reached.Configured:
 		err = a.restoreConfigured(ctx, p.at)
 	case p.at.ObjectKind == kube.Host && p.live != nil:

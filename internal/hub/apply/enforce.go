@@ -18,9 +18,10 @@ import (
 )
 
 // Enforce makes one policy, and no other, enforce on a site. The root policy stays as it is:
-// a restricted binding overrides the action on this site's replica alone.
-func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.PolicyRef) error {
-	objects := enforcement(owner.Unit, root)
+// a restricted binding overrides the action on this site's replica alone. pinned, if set, is the only content
+// that it may enforce: see policy.AwaitWithdrawal.
+func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.PolicyRef, pinned string) error {
+	objects := enforcement(owner.Unit, root, pinned)
 	if err := withdrawExcept(ctx, hub, owner.Unit, objects); err != nil {
 		return err
 	}
@@ -113,7 +114,7 @@ func labelCluster(ctx context.Context, hub *kube.Client, owner wire.Owner, key s
 }
 
 // enforcement returns a placement of the one site, and the binding that enforces through it.
-func enforcement(site contract.UnitID, policy wire.PolicyRef) []render.Object {
+func enforcement(site contract.UnitID, policy wire.PolicyRef, pinned string) []render.Object {
 	name, kind := inventory.EnforcementName(site), kube.PlacementKind(policy.PlacementKind)
 	selector := map[string]any{"matchExpressions": []any{
 		map[string]any{"key": "name", "operator": "In", "values": []any{site.Name}},
@@ -136,6 +137,9 @@ func enforcement(site contract.UnitID, policy wire.PolicyRef) []render.Object {
 	binding.Object["placementRef"] = map[string]any{"apiGroup": kube.GroupOf(kind), "kind": kind.Kind, "name": name}
 	subject := map[string]any{"apiGroup": kube.GroupOf(kube.Policy), "kind": kube.Policy.Kind, "name": policy.Name}
 	binding.Object["subjects"] = []any{subject}
+	if pinned != "" {
+		kube.SetAnnotation(binding, kube.AnnotationContent, pinned)
+	}
 
 	return []render.Object{{Unstructured: placement}, {Unstructured: binding}}
 }

@@ -153,7 +153,7 @@ func (w Walk) judge(policies []wavePolicy) wire.Waves {
 	}
 	ordered = slices.DeleteFunc(ordered, func(p wavePolicy) bool { return p.Doubt != Doubt{} && p.replica == nil })
 	for i, policy := range ordered {
-		pass := kube.ShortHash(policy.String(), policy.definition().Content())
+		pass := digestOf(policy.String(), policy.definition().Content())
 		if slices.Contains(w.Last.Passed, pass) {
 			next.Passed = append(next.Passed, pass)
 		} else if next.Message != "" {
@@ -172,7 +172,11 @@ func (w Walk) judge(policies []wavePolicy) wire.Waves {
 	if next.Message == "" && next.Offline {
 		next.Message = offline(w.Cluster)
 	}
-	next.Done = next.Message == ""
+	if next.Done = next.Message == ""; next.Done {
+		next.Unplaced = contract.Clip(strings.Join(slices.DeleteFunc(slices.Clone(w.Only), func(name string) bool {
+			return slices.ContainsFunc(ordered, func(p wavePolicy) bool { return p.IsNamed(name) })
+		}), ", "))
+	}
 	return next
 }
 

@@ -99,6 +99,10 @@ const (
 
 func rosterRef(name string) contract.ObjectRef { return ownRef(kube.SafeName("rollout."+name, name)) }
 
+func earlierRosterRef(name, id string) contract.ObjectRef {
+	return ownRef(kube.SafeName("rollout-run."+name+"."+id, name+"/"+id))
+}
+
 // Clusters lists every ManagedCluster live.
 func Clusters(ctx context.Context, hub *kube.Client) ([]rollout.Cluster, error) {
 	// The ledger tells, and not the object: the SiteConfig operator may have rendered that.
@@ -114,19 +118,32 @@ func Clusters(ctx context.Context, hub *kube.Client) ([]rollout.Cluster, error) 
 	clusters := make([]rollout.Cluster, len(records))
 	for i, r := range records {
 		zone := r.Annotations[contract.KeyTimeZone]
-		clusters[i] = rollout.Cluster{Name: r.Name, Labels: r.Labels, TimeZone: zone, Managed: managed[contract.Site(r.Name)]}
+		clusters[i] = rollout.Cluster{
+			Name: r.Name, Labels: r.Labels, LabelsFromGit: r.LabelsFromGit, TimeZone: zone, Managed: managed[contract.Site(r.Name)],
+		}
 	}
 	return clusters, err
 }
 
-// WriteRoster keeps a rollout's roster beside the ledgers, in place of the last of that name.
+// WriteRoster keeps a rollout's roster beside the ledgers. The last of that name moves aside, for its report.
 func WriteRoster(ctx context.Context, hub *kube.Client, name string, roster rollout.Roster) error {
+	last, err := LatestRoster(ctx, hub, name)
+	if err == nil && last.ID != "" && last.ID != roster.ID {
+		err = writeRoster(ctx, hub, earlierRosterRef(name, last.ID), last)
+	}
+	if err != nil {
+		return err
+	}
+	return writeRoster(ctx, hub, rosterRef(name), roster)
+}
+
+func writeRoster(ctx context.Context, hub *kube.Client, at contract.ObjectRef, roster rollout.Roster) error {
 	var packed bytes.Buffer
 	zipper := gzip.NewWriter(&packed)
 	if err := errors.Join(json.NewEncoder(zipper).Encode(roster), zipper.Close()); err != nil {
 		return err
 	}
-	object := kube.NewObject(rosterRef(name))
+	object := kube.NewObject(at)
 	object.SetLabels(map[string]string{labelRoster: ""})
 	object.Object["binaryData"] = map[string]any{rosterKey: base64.StdEncoding.EncodeToString(packed.Bytes())}
 	return inOwnNamespace(ctx, hub, func() error {
@@ -136,17 +153,29 @@ func WriteRoster(ctx context.Context, hub *kube.Client, name string, roster roll
 }
 
 // Roster reads the roster of the rollout with that name and id.
-func Roster(ctx context.Context, hub *kube.Client, name, id string) (roster rollout.Roster, err error) {
-	at := rosterRef(name)
-	stored, err := hub.Fetch(ctx, at)
-	if err != nil {
-		return roster, err
-	}
-	if stored != nil {
-		packed := base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.StringAt(stored.Object, "binaryData", rosterKey)))
-		if text, err := gzip.NewReader(packed); err == nil && json.NewDecoder(text).Decode(&roster) == nil && roster.ID == id {
-			return roster, nil
+func Roster(ctx context.Context, hub *kube.Client, name, id string) (rollout.Roster, error) {
+	for _, at := range []contract.ObjectRef{rosterRef(name), earlierRosterRef(name, id)} {
+		if roster, err := readRoster(ctx, hub, at); err != nil || roster.ID == id {
+			return roster, err
 		}
 	}
-	return roster, fmt.Errorf("%s no longer holds the sites of this rollout; restore it, or start the rollout anew", at)
+	return rollout.Roster{}, fmt.Errorf("%s no longer holds the sites of this rollout; restore it, or start the rollout anew",
+		rosterRef(name))
+}
+
+// LatestRoster reads the roster of the latest rollout of a name. It is zero if there is none that can be read.
+func LatestRoster(ctx context.Context, hub *kube.Client, name string) (rollout.Roster, error) {
+	return readRoster(ctx, hub, rosterRef(name))
+}
+
+func readRoster(ctx context.Context, hub *kube.Client, at contract.ObjectRef) (roster rollout.Roster, err error) {
+	stored, err := hub.Fetch(ctx, at)
+	if stored == nil {
+		return roster, err
+	}
+	packed := base64.NewDecoder(base64.StdEncoding, strings.NewReader(kube.StringAt(stored.Object, "binaryData", rosterKey)))
+	if text, err := gzip.NewReader(packed); err == nil && json.NewDecoder(text).Decode(&roster) == nil {
+		return roster, nil
+	}
+	return rollout.Roster{}, nil
 }

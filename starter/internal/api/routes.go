@@ -75,13 +75,21 @@ func (s Server) workflowRoutes() []Route {
 			byBody(c.Rebind)),
 
 		get("/upgrades", "List the upgrades that are running.", plain(c.ListUpgrades)),
-		get("/upgrades/{site}", "Read the status of a site's latest upgrade.", byName(c.GetUpgrade)),
+		get("/upgrades/{site}", "Read the status of a site's latest upgrade, or of the one whose id is `run`.",
+			func(r *http.Request) (contract.UpgradeStatus, error) {
+				return c.GetUpgradeRun(r.Context(), nameIn(r), r.URL.Query().Get("run"))
+			}, "run"),
+		get("/upgrades/{site}/runs", "List a site's upgrades, the newest first.", byName(c.UpgradeRuns)),
 		post("/upgrades/{site}/check", view, "Run the preflight checks. It changes nothing.", c.CheckUpgrade),
 		post("/upgrades/{site}/start", operate, "Start an upgrade.", c.StartUpgrade),
 
 		get("/rollouts", "List the latest rollout of each name.", plain(c.ListRollouts)),
 		get("/rollouts/{name}", "Read a rollout's status.", byName(c.GetRollout)),
-		get("/rollouts/{name}/report", "List the result of every site of a rollout.", byName(c.ReportRollout)).withoutTimeout(),
+		get("/rollouts/{name}/runs", "List the rollouts of a name, the newest first.", byName(c.RolloutRuns)),
+		get("/rollouts/{name}/report", "List the result of every site of the latest rollout, or of the one that `run` names.",
+			func(r *http.Request) ([]contract.RolloutSite, error) {
+				return c.ReportRolloutRun(r.Context(), nameIn(r), r.URL.Query().Get("run"))
+			}, "run").withoutTimeout(),
 		post("/rollouts/plan", view, "Say what a rollout would do. It changes nothing.", byBody(c.PlanRollout)).
 			withBodyUpTo(maxRolloutBody).withoutTimeout(),
 		post("/rollouts/start", operate, "Start a rollout.", byBody(c.StartRollout)).withBodyUpTo(maxRolloutBody),

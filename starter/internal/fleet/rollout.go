@@ -25,8 +25,8 @@ var RolloutCommands = []string{
 	contract.CommandApprove, contract.CommandRetryFailed, contract.CommandSetConcurrency,
 }
 
-// StartRollout starts a rollout, and returns its status once it has chosen its sites. It replaces
-// an ended rollout of the same name. An empty By becomes the user of this process.
+// StartRollout starts a rollout, and returns its status once it has chosen its sites. It may take
+// the name of one that has ended. An empty By becomes the user of this process.
 func (c *Client) StartRollout(ctx context.Context, request contract.RolloutRequest) (contract.RolloutStatus, error) {
 	request.By = auth.Sender(ctx, request.By)
 	if err := checkRollout(request); err != nil {
@@ -48,7 +48,7 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 		return contract.RolloutStatus{}, err
 	}
 	return awaitStart(ctx, func() (contract.RolloutStatus, bool, error) {
-		status, err := c.GetRollout(ctx, request.Name)
+		status, err := c.latestRollout(ctx, request.Name)
 		if err == nil && status.Phase == contract.RolloutRefused {
 			err = Errorf(ErrRefused, "the rollout %s was refused: %s", request.Name, status.Message)
 		}
@@ -56,8 +56,18 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 	})
 }
 
-// GetRollout returns the status of the latest rollout of that name, running or ended.
+// GetRollout returns the status of the latest rollout of that name, running or ended. A start that
+// was refused does not take the place of an earlier rollout, whose Refusal then tells of it.
 func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
+	latest, err := c.latestRollout(ctx, name)
+	if err != nil {
+		return latest, err
+	}
+	run, err := c.unlessRefused(ctx, latest)
+	return run.RolloutStatus, err
+}
+
+func (c *Client) latestRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
 	status, err := c.askRollout(ctx, name)
 	// A run inherits the memo of the one before it, and a list shows that.
 	if run := endedRun(err); visibility.Memo(run.GetMemo(), contract.MemoStatus, &status) {
@@ -101,7 +111,7 @@ func (c *Client) ListRollouts(ctx context.Context) ([]contract.RolloutStatus, er
 	err := visibility.List(ctx, c.temporal, query, func(run visibility.Run) error {
 		var status contract.RolloutStatus
 		published, err := statusInMemo(run, &status)
-		if other, seen := latest[status.Name]; published && (!seen || status.Started.After(other.Started)) {
+		if other, seen := latest[status.Name]; published && (!seen || replaces(status, other)) {
 			latest[status.Name] = endedIfCutShort(status, run)
 		}
 		return err
@@ -111,6 +121,14 @@ func (c *Client) ListRollouts(ctx context.Context) ([]contract.RolloutStatus, er
 		list = append(list, latest[name])
 	}
 	return list, err
+}
+
+// replaces reports whether a list shows a rollout in place of another of its name.
+func replaces(status, other contract.RolloutStatus) bool {
+	if refused := status.Phase == contract.RolloutRefused; refused != (other.Phase == contract.RolloutRefused) {
+		return !refused
+	}
+	return status.Started.After(other.Started)
 }
 
 // PlanRollout returns the whole of what a request would do. It changes nothing.
@@ -134,11 +152,17 @@ func (c *Client) PlanRollout(ctx context.Context, request contract.RolloutReques
 
 // ReportRollout returns the result of every site of a rollout, running or ended.
 func (c *Client) ReportRollout(ctx context.Context, name string) ([]contract.RolloutSite, error) {
-	if _, err := c.askRollout(ctx, name); err != nil {
+	return c.ReportRolloutRun(ctx, name, "")
+}
+
+// ReportRolloutRun is ReportRollout for the rollout of that name whose Run is given.
+func (c *Client) ReportRolloutRun(ctx context.Context, name, run string) ([]contract.RolloutSite, error) {
+	found, err := c.findRollout(ctx, name, run)
+	if err != nil {
 		return nil, err
 	}
 	sites := []contract.RolloutSite{}
-	for ask := (contract.RolloutReportRequest{Name: name}); ; {
+	for ask := (contract.RolloutReportRequest{Name: name, Execution: found.execution}); ; {
 		page, err := execute[contract.RolloutReport](ctx, c, "rollout-report/", contract.WorkflowRolloutReport, ask)
 		if err != nil {
 			return nil, err

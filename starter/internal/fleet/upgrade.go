@@ -17,8 +17,7 @@ import (
 // UpgradeCommands are those that a running upgrade takes.
 var UpgradeCommands = []string{contract.CommandPause, contract.CommandResume, contract.CommandAbort, contract.CommandSkipOperator}
 
-// GetUpgrade returns the status of a site's latest upgrade, running or ended.
-func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error) {
+func (c *Client) latestUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error) {
 	status, err := queryOperation[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		return status, Errorf(ErrNotFound, "no upgrade of %s is on record", site)
@@ -29,12 +28,19 @@ func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeS
 	// A workflow that was terminated had no chance to say so.
 	run, err := visibility.Latest(ctx, c.temporal, contract.UpgradeWorkflowID(site))
 	if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED {
+		status = asTerminated(status)
+	}
+	return status, err
+}
+
+func asTerminated(status contract.UpgradeStatus) contract.UpgradeStatus {
+	if !status.Phase.Ended() {
 		status.Phase, status.Stalled, status.Stuck, status.Waits = contract.UpgradeAborted, false, []string{}, nil
 		status.Message = "terminated in Temporal: no request was withdrawn, and no pool was unpaused; " +
 			"once an audit has freed the site, start the upgrade again to take it up"
 		status.Reason, status.Params = contract.ReasonTerminated, contract.Params{"detail": status.Message}
 	}
-	return status, err
+	return status
 }
 
 // ListUpgrades returns the upgrades that are running, sorted by site. Like List, it asks no
@@ -82,7 +88,7 @@ func (c *Client) StartUpgrade(ctx context.Context, site string, request contract
 	}
 	// Until the site has started the workflow, its id still leads to the last upgrade, or to none.
 	return awaitStart(ctx, func() (contract.UpgradeStatus, bool, error) {
-		status, err := c.GetUpgrade(ctx, site)
+		status, err := c.latestUpgrade(ctx, site)
 		if run := endedRun(err); errors.Is(err, ErrNotFound) && (run == nil || run.GetExecution().GetRunId() == lastRun) {
 			return status, false, nil
 		}

@@ -24,6 +24,8 @@ type Command[T any] struct {
 	Example string
 	// Check, if set, says why the command is refused. It changes nothing.
 	Check func(T) error
+	// CheckSender, if set, says why the command is refused from that sender.
+	CheckSender func(Sender) error
 	// Record notes the command, for the main loop to act on.
 	Record func(T, Sender)
 	// Timely is set for commands that undo each other. It reports whether this one would change anything now.
@@ -138,7 +140,15 @@ func (h handler[T, Status]) judge(ctx workflow.Context, data []byte, token strin
 	if contract.Destructive(h.Name) {
 		return h.rules.judge(ctx, token, h.all.Terms(h.Name, payload))
 	}
-	return h.rules.judge(ctx, token, termsOf(ctx, h.Name, payload))
+	grant, err := h.rules.judge(ctx, token, termsOf(ctx, h.Name, payload))
+	if err != nil || h.CheckSender == nil {
+		return grant, err
+	}
+	var declared struct{ By string }
+	if err := json.Unmarshal(data, &declared); err != nil {
+		return grant, err
+	}
+	return grant, h.CheckSender(senderOf(declared.By, grant, ""))
 }
 
 // read decodes a payload strictly, and checks it.

@@ -20,7 +20,8 @@ func (r *roller) stop() wire.Stop {
 	if r.Ending == "" {
 		stop.Paused, stop.Halted = r.Paused, r.Halted
 	}
-	stop.Idle = r.Status.Running == 0 && (stop != wire.Stop{} || r.Status.Pending == 0)
+	following := r.Ending != "" && !r.legacy() && len(r.Active) > 0
+	stop.Idle = r.Status.Running == 0 && !following && (stop != wire.Stop{} || r.Status.Pending == 0)
 	return stop
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -16,7 +17,13 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 	r.inbox.Versioned = true
 	r.inbox.Refuse = func(name string, err error) { r.Status.Refusal = flow.RefusalOf(ctx, name, err) }
 	flow.Listen(ctx, &r.inbox, contract.SignalOperationReport, "Sent by ztpflow: how one site stands.", r.takeReport)
-	flow.Listen(ctx, &r.inbox, wire.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this rollout.", r.catchUp)
+	flow.Listen(ctx, &r.inbox, wire.SignalCheckpoint, "Sent by ztpflow: what the hub knows of this rollout.",
+		func(known wire.RolloutCheckpoint) {
+			r.catchUp(known)
+			// Each audit sends this, which is how a change to a policy that is not in Git is found.
+			r.checkSoon()
+		})
+	flow.Listen(ctx, &r.inbox, wire.SignalPolicies, "Sent by ztpflow: some policies have been applied.", func(struct{}) { r.checkSoon() })
 	r.inbox.ListenForRefusals(ctx)
 	commands := flow.Commands[contract.RolloutCommand, contract.RolloutStatus]{
 		Inbox: &r.inbox, Status: r.status, Check: r.checkCommand,
@@ -46,7 +53,7 @@ func (r *roller) checkCommand(name string, c contract.RolloutCommand) error {
 		return fmt.Errorf("concurrency must be from 1 to %d", contract.MaxRolloutConcurrency)
 	case name == contract.CommandApprove && r.Status.Phase != contract.RolloutAwaitingApproval:
 		return fmt.Errorf("the rollout is %s, and waits for no approval", r.Status.Phase)
-	case name == contract.CommandRetryFailed && r.Status.Failed == 0:
+	case name == contract.CommandRetryFailed && r.Status.Failed+r.Status.Skipped == 0:
 		return fmt.Errorf("the rollout is %s, and no site has failed", r.Status.Phase)
 	default:
 		return flow.CheckTexts(c.Reason, c.By)
@@ -64,14 +71,36 @@ func (r *roller) commands() []flow.Command[contract.RolloutCommand] {
 		Record: func(contract.RolloutCommand, flow.Sender) { r.Paused = true },
 		Timely: func() bool { return !r.Paused },
 	}, {
-		Name: contract.CommandApprove, Description: "Go on after the canaries.",
-		Record: func(contract.RolloutCommand, flow.Sender) { r.Approved = true },
+		Name: contract.CommandApprove, Description: "Go on after the canaries.", CheckSender: r.checkApprover, Record: r.approve,
 	}, {
-		Name: contract.CommandRetryFailed, Description: "Queue the failed sites again.", Record: r.retryFailed,
+		Name: contract.CommandRetryFailed, Description: "Queue the failed and the skipped sites again.", Record: r.retryFailed,
 	}, {
 		Name: contract.CommandSetConcurrency, Description: "Sites under way go on.", Example: `{"concurrency":50}`,
 		Record: func(c contract.RolloutCommand, _ flow.Sender) { r.Status.Concurrency = c.Concurrency },
 	}}
+}
+
+// checkApprover takes a name on trust only if the starter's was: otherwise the starter could make one up.
+func (r *roller) checkApprover(from flow.Sender) error {
+	bare := func(name string) string { return strings.TrimSpace(strings.ReplaceAll(name, contract.SelfDeclaredMark, "")) }
+	starter, approver, selfDeclared := bare(r.Status.By), bare(from.Marked()), strings.HasSuffix(r.Status.By, contract.SelfDeclaredMark)
+	switch {
+	case !r.request.ApprovalByOther:
+		return nil
+	case approver == "":
+		return errors.New("the approval must come from someone other than the starter; say who you are in `by`")
+	case strings.EqualFold(approver, starter):
+		return fmt.Errorf("%s started the rollout, so someone else must approve it", starter)
+	case from.SelfDeclared && !selfDeclared && starter != "":
+		return errors.New("the approval must come from someone other than the starter, and nothing vouches for this name; " +
+			"use `ztpflow rollout approve` with your own token")
+	default:
+		return nil
+	}
+}
+
+func (r *roller) approve(c contract.RolloutCommand, from flow.Sender) {
+	r.Approved, r.Status.Approved = true, &contract.RolloutSignOff{By: from.Marked(), Reason: c.Reason, At: r.clock()}
 }
 
 func (r *roller) abort(c contract.RolloutCommand, from flow.Sender) {
@@ -84,13 +113,18 @@ func (r *roller) abort(c contract.RolloutCommand, from flow.Sender) {
 
 func (r *roller) retryFailed(contract.RolloutCommand, flow.Sender) {
 	r.Board.RetryFailed()
+	r.renewExamples()
+	r.Waived = 0
 	r.Halted, r.Checkpoints.Restored = "", r.Checkpoints.Restored && r.Paused
 }
 
 // resume accepts the failures that the status has shown, and none that came along with the command.
 func (r *roller) resume(contract.RolloutCommand, flow.Sender) {
 	if r.Halted != "" {
-		r.Accepted = r.Status.Failed + r.Status.Stalled
+		r.Accepted, r.Waived = r.Status.Failed+r.Status.Stalled, r.canaries().Skipped
+	}
+	if r.Change.What != "" {
+		r.repin()
 	}
 	r.Paused, r.Halted, r.Checkpoints.Restored = false, "", false
 }

@@ -66,6 +66,8 @@ func (r *roller) next() func(workflow.Context) error {
 		return r.checkpoint
 	case r.Roster.Sites == 0:
 		return r.drawUpRoster
+	case r.CheckDue && r.Ending == "":
+		return r.checkPolicies
 	case !r.Unblocked && r.Ending == "":
 		return r.awaitBlockers
 	}
@@ -127,9 +129,11 @@ func (r *roller) settle(ctx workflow.Context) error {
 
 func (r *roller) drawUpRoster(ctx workflow.Context) error {
 	order := wire.RosterOrder{ID: r.id(), Request: r.request}
-	return call(ctx, r, "Choose the sites", flow.Rollouts.DrawUpRoster, order, func(roster wire.RosterRef) {
-		r.Roster, r.request.Sites, r.request.Canaries = roster, nil, nil
-		r.Board.Marks, r.PastCanaries = make(wire.Marks, roster.Sites), roster.Canaries == 0
+	return call(ctx, r, "Choose the sites", flow.Rollouts.DrawUpRoster, order, func(drawn wire.Drawn) {
+		r.request = *cmp.Or(drawn.Request, &r.request)
+		r.Roster, r.request.Sites, r.request.Canaries = drawn.RosterRef, nil, nil
+		r.Board.Marks, r.PastCanaries = make(wire.Marks, drawn.Sites), drawn.Canaries == 0
+		r.Status.Policies, r.Status.Undoes = drawn.Pin, drawn.Undoes
 	})
 }
 

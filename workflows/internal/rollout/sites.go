@@ -51,12 +51,27 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 	}
 	r.NextPick, r.PickedAt = time.Time{}, now
 	picking, again := wire.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}, now
+	if picking.Pin = r.pin(); picking.Pin != "" {
+		picking.Steps = r.request.Steps()
+	}
 	err := call(ctx, r, "Pick the sites that may start", flow.Rollouts.PickSites, picking, func(answer wire.Answer) {
+		if picking.Pin != r.pin() {
+			return
+		}
 		// A command or a failure may have come while the question was out.
 		for _, start := range answer.Starts[:min(len(answer.Starts), r.free())] {
-			if r.Board.Marks.Result(start.Site) == contract.SitePending {
+			switch {
+			case r.Board.Marks.Result(start.Site) != contract.SitePending:
+			case start.Skip != "":
+				r.Board.Record(start.Site, start.Name, contract.OperationReport{Result: contract.SiteSkipped, Cause: start.Skip})
+				r.NextPick = now
+			default:
 				r.launch(start)
 			}
+		}
+		if answer.Changed {
+			r.checkSoon()
+			r.NextPick = flow.Earliest(r.NextPick, r.clock().Add(r.askAgainIn()))
 		}
 		answer.Starts = nil
 		r.Picked, again = answer, flow.Earliest(r.NextPick, answer.NextOpening)
@@ -104,17 +119,18 @@ func (r *roller) siteTimeout() time.Duration {
 // tellSites sends the operations that are new or cancelled, and repeats those of silent sites.
 func (r *roller) tellSites(ctx workflow.Context) error {
 	now, cancel := r.offset(r.clock()), r.Ending != ""
-	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: contract.OperationSteps{
-		Upgrade: r.request.Upgrade, Policies: r.request.Policies, OnStart: r.request.OnStart, OnSuccess: r.request.OnSuccess,
-	}}
-	told := map[int]bool{}
+	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: r.request.Steps()}
+	told, pin := map[int]bool{}, r.pin()
 	for _, f := range r.Active {
 		if f.Tell > now || len(told) == ordersAtOnce {
 			continue
 		}
 		order := wire.Order{Site: f.Name, Operation: contract.Operation{
-			ID: r.operationID(f), Rollout: r.request.Name, Deadline: r.at(f.Deadline), Cancel: cancel,
+			ID: r.operationID(f), Rollout: r.request.Name, Deadline: r.at(f.Deadline), Cancel: cancel, Pin: pin,
 		}}
+		if f.Number <= r.Repinned {
+			order.Pin = outdatedPin
+		}
 		if r.request.Window != nil {
 			order.StartBy = r.at(f.StartBy)
 		}
@@ -149,6 +165,8 @@ func (r *roller) takeReport(report contract.OperationReport) {
 		return
 	}
 	f := r.Active[i]
+	report, r.Active[i].Finishing = r.underPin(f, report), report.Finishing
+	defer r.renewExamples()
 	// A result that is known from the hub outlasts the cancellation of a restored operation.
 	if !r.Board.Marks.Finished(f.Site) {
 		r.Board.Record(f.Site, f.Name, report)
@@ -163,6 +181,16 @@ func (r *roller) takeReport(report contract.OperationReport) {
 	}
 	r.Active = slices.Delete(r.Active, i, i+1)
 	r.pickSoon()
+}
+
+// renewExamples asks each site that becomes the example of a cause for its message.
+func (r *roller) renewExamples() {
+	if r.legacy() {
+		return
+	}
+	for _, i := range r.Board.RenewExamples(r.Active) {
+		r.Active[i].Tell = min(r.Active[i].Tell, r.offset(r.clock()))
+	}
 }
 
 // awaitSites sleeps until a site reports, a command comes, or something falls due.

@@ -35,11 +35,13 @@ func (r *roller) review() {
 	tally := r.Board.Marks.Count()
 	r.Status.Total, r.Status.Unmanaged, r.Status.Budget = r.Roster.Sites, r.Roster.Unmanaged, max(0, r.request.Budget(r.Roster.Sites))
 	r.Status.Pending, r.Status.Running, r.Status.Stalled = tally.Pending, tally.Running, tally.Stalled
-	r.Status.Succeeded, r.Status.Failed = tally.Succeeded, tally.Failed
+	r.Status.Succeeded, r.Status.Failed, r.Status.Skipped = tally.Succeeded, tally.Failed, tally.Skipped
 	switch {
-	case r.Roster.Sites > 0 && tally.Succeeded == r.Roster.Sites:
+	case r.Ending == contract.RolloutAborted && !r.legacy():
+		// It stays so even if its last upgrades succeed, or the rollouts that come after it would start.
+	case r.Roster.Sites > 0 && tally.Succeeded+tally.Skipped == r.Roster.Sites:
 		if r.Ending != contract.RolloutCompleted {
-			r.Ending, r.Why = contract.RolloutCompleted, "every site has succeeded"
+			r.Ending, r.Why = contract.RolloutCompleted, completion(tally)
 		}
 	case r.root.Err() != nil:
 		r.end(contract.RolloutAborted, "its workflow was cancelled")
@@ -65,16 +67,33 @@ func (r *roller) review() {
 	r.Status.Params = flow.Params(append(params, "restored", flow.Flag(r.Checkpoints.Restored))...)
 }
 
+func completion(tally wire.Tally) string {
+	if tally.Skipped == 0 {
+		return "every site has succeeded"
+	}
+	return fmt.Sprintf("every site has had its turn: %d succeeded, and %d skipped", tally.Succeeded, tally.Skipped)
+}
+
+// The values of Halted, beside that for the budget.
+const (
+	canaryFailed  = "a canary has failed or stalled"
+	canarySkipped = "a canary was skipped, and so has not tested the rollout"
+)
+
+func (r *roller) canaries() wire.Tally { return r.Board.Marks[:r.Roster.Canaries].Count() }
+
 func (r *roller) reviewFailures(tally wire.Tally) {
 	r.Accepted = min(r.Accepted, tally.Bad())
 	switch unaccepted := tally.Bad() - r.Accepted; {
 	case r.Halted != "":
 	case unaccepted > 0 && !r.PastCanaries:
-		r.Halted = "a canary has failed or stalled"
+		r.Halted = canaryFailed
+	case !r.PastCanaries && r.canaries().Skipped > r.Waived:
+		r.Halted = canarySkipped
 	case unaccepted > r.Status.Budget:
-		r.Halted = fmt.Sprintf("%d sites have failed or stalled, and the budget is %d", tally.Bad(), r.Status.Budget)
+		r.Halted = fmt.Sprintf("more sites failed or stalled than the budget of %d allows", r.Status.Budget)
 	case !r.PastCanaries && r.Roster.Sites > 0:
-		canaries := r.Board.Marks[:r.Roster.Canaries].Count()
+		canaries := r.canaries()
 		r.PastCanaries = canaries.Pending+canaries.Running == 0
 	}
 	if r.Halted != "" && r.request.AbortOverBudget {
@@ -84,20 +103,21 @@ func (r *roller) reviewFailures(tally wire.Tally) {
 
 // phase also returns the reason, and its parameters as names and values in turn.
 func (r *roller) phase(tally wire.Tally) (contract.RolloutPhase, contract.Reason, []string) {
-	// A stalled site must hear of the end too, or it would enforce once its upgrade recovers.
-	withdrawing := tally.Running > 0 || slices.ContainsFunc(r.Active, func(f wire.ActiveSite) bool { return f.Tell == 0 })
-	switch why := contract.Clip(r.Why); {
-	case r.Ending != "" && withdrawing:
-		return contract.RolloutAborting, contract.ReasonWithdrawing, []string{"detail", why, "sites", strconv.Itoa(len(r.Active))}
+	switch {
 	case r.Ending != "":
-		return r.Ending, contract.ReasonEnded, []string{"detail", why, "stalled", unlessZero(tally.Stalled)}
+		return r.endingPhase(tally)
 	case r.Roster.Sites == 0:
 		return contract.RolloutPlanning, contract.ReasonChoosingSites, nil
+	case r.Change.What != "":
+		params := []string{"detail", r.Change.What, "canaries", flow.Flag(r.Roster.Canaries > 0)}
+		return contract.RolloutPaused, contract.ReasonPoliciesChanged, params
+	case tally.Pending+tally.Running+tally.Failed == 0 && !r.legacy():
+		return contract.RolloutRolling, contract.ReasonAwaitingStalled, []string{"stalled", strconv.Itoa(tally.Stalled)}
 	case tally.Pending+tally.Running == 0:
 		counts := []string{"failed", strconv.Itoa(tally.Failed), "stalled", strconv.Itoa(tally.Stalled)}
 		return contract.RolloutFailed, contract.ReasonSitesFailed, counts
 	case r.Halted != "":
-		return contract.RolloutPaused, contract.ReasonRolloutHalted, []string{"detail", r.Halted}
+		return contract.RolloutPaused, contract.ReasonRolloutHalted, []string{"detail", r.whyHalted(tally), "retry", toRetry(tally)}
 	case r.Paused:
 		return contract.RolloutPaused, contract.ReasonRolloutPaused, nil
 	case !r.Unblocked:
@@ -105,9 +125,55 @@ func (r *roller) phase(tally wire.Tally) (contract.RolloutPhase, contract.Reason
 	case !r.PastCanaries:
 		return contract.RolloutCanaries, contract.ReasonRunningSites, r.progress(tally)
 	case r.request.Approval && !r.Approved:
-		return contract.RolloutAwaitingApproval, contract.ReasonCanariesDone, nil
+		unproven := r.Roster.Canaries - r.canaries().Succeeded
+		params := []string{"unproven", unlessZero(unproven), "byOther", flow.Flag(r.request.ApprovalByOther)}
+		return contract.RolloutAwaitingApproval, contract.ReasonCanariesDone, params
 	default:
 		return contract.RolloutRolling, contract.ReasonRunningSites, r.progress(tally)
+	}
+}
+
+// endingPhase follows every site to its end, so that the last counts are true.
+func (r *roller) endingPhase(tally wire.Tally) (contract.RolloutPhase, contract.Reason, []string) {
+	// A stalled site must hear of the end too, or it would enforce once its upgrade recovers.
+	withdrawing := slices.ContainsFunc(r.Active, func(f wire.ActiveSite) bool { return f.Tell == 0 || !r.legacy() && !f.Finishing })
+	switch why, sites := contract.Clip(r.Why), strconv.Itoa(len(r.Active)); {
+	case withdrawing || r.legacy() && tally.Running > 0:
+		return contract.RolloutAborting, contract.ReasonWithdrawing, []string{"detail", why, "sites", sites}
+	case len(r.Active) > 0 && !r.legacy():
+		return contract.RolloutAborting, contract.ReasonFollowingUpgrades, []string{"detail", why, "sites", sites}
+	default:
+		return r.Ending, contract.ReasonEnded, []string{"detail", why, "stalled", unlessZero(tally.Stalled)}
+	}
+}
+
+// whyHalted goes by the counts of now: sites go on failing, and stalled ones recover, while the rollout is paused.
+func (r *roller) whyHalted(tally wire.Tally) string {
+	switch bad := tally.Bad(); {
+	case r.Halted == canarySkipped || r.Halted == canaryFailed && bad > r.Accepted:
+		return r.Halted
+	case r.Halted == canaryFailed:
+		return "a canary had stalled, and has recovered"
+	case bad-r.Accepted <= r.Status.Budget:
+		return "it went over its failure budget, and stalled sites have recovered since"
+	case bad == 1:
+		return fmt.Sprintf("1 site has failed or stalled, and the budget is %d", r.Status.Budget)
+	default:
+		return fmt.Sprintf("%d sites have failed or stalled, and the budget is %d", bad, r.Status.Budget)
+	}
+}
+
+// toRetry names the sites that retry-failed would queue, if there are any.
+func toRetry(tally wire.Tally) string {
+	switch {
+	case tally.Failed > 0 && tally.Skipped > 0:
+		return "failed and the skipped"
+	case tally.Failed > 0:
+		return "failed"
+	case tally.Skipped > 0:
+		return "skipped"
+	default:
+		return ""
 	}
 }
 
@@ -131,7 +197,10 @@ func unlessZero(count int) string {
 
 func (r *roller) status() contract.RolloutStatus {
 	s := r.Status
-	s.Causes = r.Board.Largest()
+	s.Run, s.Purpose, s.Causes = r.id(), contract.Clip(r.request.Reason), r.Board.Largest()
+	if r.request.Upgrade != nil {
+		s.Version = r.request.Upgrade.To
+	}
 	for _, f := range contract.Listed(r.Active) {
 		s.Active = append(s.Active, f.Name)
 	}
@@ -161,8 +230,8 @@ func (r *roller) publish(ctx workflow.Context) error {
 	r.shown = string(text)
 	var page flow.Details
 	page.Add(true, "**%s** since %s: %s.", s.Phase, s.Since, s.Message)
-	page.Add(true, "Of %s sites, %s have succeeded, %s have failed, %s are stalled, %s are running and %s are pending.",
-		s.Total, s.Succeeded, s.Failed, s.Stalled, s.Running, s.Pending)
+	page.Add(true, "Of %s sites, %s have succeeded, %s have failed, %s were skipped, %s are stalled, %s are running and %s are pending.",
+		s.Total, s.Succeeded, s.Failed, s.Skipped, s.Stalled, s.Running, s.Pending)
 	for _, cause := range s.Causes {
 		page.Add(true, "%s sites %s: %s", cause.Sites, cause.Cause, cause.Message)
 	}

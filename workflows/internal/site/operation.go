@@ -85,6 +85,8 @@ func (s *site) takeOperation(op contract.Operation) {
 	case current != nil && current.ID == op.ID:
 		if op.Cancel && !current.Cancel {
 			current.Cancel, s.Operation.InspectAt = true, now
+		} else if last := s.LastReport(op.ID); last != nil && last.Result == contract.SiteStalled {
+			s.report(op, *last)
 		}
 	case s.LastReport(op.ID) != nil:
 		s.report(op, *s.LastReport(op.ID))
@@ -137,11 +139,20 @@ func (s *site) requestUpgrade(workflow.Context) error {
 }
 
 func (s *site) enforceRollout(ctx workflow.Context) error {
-	err := s.walkPolicies(ctx, contract.Ready)
-	if err == nil {
-		s.Operation.Advance()
+	if err := s.walkPolicies(ctx, contract.Ready); err != nil {
+		return err
 	}
-	return err
+	switch op, step := s.Operation, s.Policies; {
+	case step.Changed:
+		op.Failure = &contract.OperationReport{Result: contract.SitePending, Changed: true, Message: "its policies have changed"}
+	case step.Waves.Unplaced != "":
+		op.Failure = &contract.OperationReport{
+			Result: contract.SiteSkipped, Cause: "did not get what is not placed on them: " + step.Waves.Unplaced,
+		}
+	default:
+		op.Advance()
+	}
+	return nil
 }
 
 // withdrawRollout comes before the report, whatever the outcome. A teardown withdraws as its first step.
@@ -172,9 +183,30 @@ func (s *site) reportOutcome(workflow.Context) error {
 	if report.Result == contract.SiteFailed {
 		report.Message = cmp.Or(report.Message, s.Status().Message)
 	}
+	s.noteForRollout(contract.Event{Type: contract.EventRollout, Text: outcomeText(report)})
 	s.report(*s.rollout(), report)
 	s.Operation, s.Policies = nil, nil
 	return nil
+}
+
+func outcomeText(report contract.OperationReport) string {
+	text := string(report.Result)
+	if report.Changed {
+		text = "withdrawn"
+	}
+	if report.Cause != "" {
+		text += ", among the sites that " + report.Cause
+	}
+	if report.Message != "" {
+		text += ": " + report.Message
+	}
+	return text
+}
+
+func (s *site) noteForRollout(e contract.Event) {
+	op := s.rollout()
+	e.Rollout, e.Run, e.By = op.Rollout, contract.OperationRef{ID: op.ID}.RosterID(), "rollout "+op.Rollout
+	s.Note(e)
 }
 
 func (s *site) markCluster(ctx workflow.Context, marks contract.ClusterMarks) error {

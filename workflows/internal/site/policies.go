@@ -19,10 +19,10 @@ func (s *site) walkPolicies(ctx workflow.Context, phase contract.Phase) error {
 	s.Policies = cmp.Or(s.Policies, &wire.PolicyStep{})
 	step := s.Policies
 	// A verdict of done that was not acted on at once may no longer hold.
-	step.Waves.Done, step.Configured = false, false
+	step.Waves.Done, step.Configured, step.Changed = false, false, false
 	// This is nil until the walk has told the hub what to enforce.
 	var enforced *wire.PolicyRef
-	for !step.Waves.Done && !step.Configured {
+	for !step.Waves.Done && !step.Configured && !step.Changed {
 		known, reason := step.Waves, contract.ReasonReadingPolicies
 		if known.Message != "" {
 			reason = contract.ReasonAwaitingPolicy
@@ -38,8 +38,9 @@ func (s *site) walkPolicies(ctx workflow.Context, phase contract.Phase) error {
 				return err
 			}
 			enforced = &wanted
+			s.noteEnforcement(wanted)
 		}
-		request := wire.PolicyWait{Claim: s.Claim(), Only: rollout.Policies, Known: known, Operation: s.operationRef()}
+		request := wire.PolicyWait{Claim: s.Claim(), Only: rollout.Policies, Known: known, Operation: s.operationRef(), Pin: rollout.Pin}
 		next, err := unit.Wait(ctx, s.Unit, flow.Units.AwaitPolicies, request)
 		if err != nil {
 			return err
@@ -47,6 +48,26 @@ func (s *site) walkPolicies(ctx workflow.Context, phase contract.Phase) error {
 		*step = next
 	}
 	return nil
+}
+
+// noteEnforcement puts a rollout's policy in the history once, however often the walk is taken up again.
+func (s *site) noteEnforcement(policy wire.PolicyRef) {
+	if s.rollout() == nil || policy == noPolicy || s.Operation.Noted == policy.String() {
+		return
+	}
+	s.Operation.Noted = policy.String()
+	s.noteForRollout(contract.Event{
+		Type: contract.EventEnforcement, Text: "enforced policy " + policy.String(),
+		Commit: s.Policies.Commit, Policies: s.Policies.Contents,
+	})
+}
+
+// noteConfiguration records a new site's policies in one event, which reaches the hub along with its next phase.
+func (s *site) noteConfiguration() {
+	if step := s.Policies; step != nil && len(step.Contents) > 0 {
+		const text = "configured with its policies"
+		s.Note(contract.Event{Type: contract.EventEnforcement, Text: text, Commit: step.Commit, Policies: step.Contents})
+	}
 }
 
 func toEnforce(waves wire.Waves) wire.PolicyRef {
@@ -63,6 +84,9 @@ func (s *site) enforce(ctx workflow.Context, policy wire.PolicyRef) error {
 		summary = "Enforce policy " + policy.String()
 	}
 	request := wire.Enforcement{Owner: s.Owner(), Policy: policy, Operation: s.operationRef()}
+	if rollout := s.rollout(); rollout != nil {
+		request.Only, request.Pin = rollout.Policies, rollout.Pin
+	}
 	_, err := unit.Local(ctx, s.Unit, summary, flow.Units.Enforce, request)
 	return err
 }

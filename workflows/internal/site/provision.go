@@ -108,6 +108,7 @@ func (s *site) markConfigured(ctx workflow.Context) error {
 	looks, request := s.Desired.Looks, wire.ConfiguredSite{Owner: s.Owner(), Watch: s.Observed.Watch}
 	look, err := unit.Work(ctx, s.Unit, "Withdraw enforcement, and label the cluster ztp-done", flow.Units.MarkConfigured, request)
 	if err == nil {
+		s.noteConfiguration()
 		s.Milestones.Configured, s.Policies = true, nil
 		s.Saw(look, looks)
 	}

@@ -3,6 +3,7 @@ package site
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	enumspb "go.temporal.io/api/enums/v1"
@@ -28,8 +29,22 @@ func (s *site) acceptUpgrade(request contract.UpgradeRequest, from flow.Sender) 
 	s.AcceptUpgrade(request, s.Now())
 	s.Note(contract.Event{
 		Type: contract.EventUpgrade, By: from.Name, SelfDeclared: from.SelfDeclared && from.Name != "", Reason: request.Reason,
-		Text: fmt.Sprintf("upgrade %s accepted: from %s to %s", s.Operation.UpgradeID, s.Shown.Version, request.To),
+		Text: fmt.Sprintf("upgrade %s accepted: from %s to %s", s.Operation.UpgradeID, s.Shown.Version, request.To) + overrides(request),
 	})
+}
+
+// overrides lists the safeguards that a request sets aside.
+func overrides(request contract.UpgradeRequest) (text string) {
+	if request.Force {
+		text += ", with --force"
+	}
+	if len(request.Override) > 0 {
+		text += ", with --override " + strings.Join(request.Override, ",")
+	}
+	if len(request.Acknowledge) > 0 {
+		text += ", with --acknowledge " + strings.Join(request.Acknowledge, ",")
+	}
+	return text
 }
 
 func (s *site) takeUpgradeEnd(ended contract.UpgradeEnded) {
@@ -45,6 +60,9 @@ func (s *site) takeUpgradeEnd(ended contract.UpgradeEnded) {
 func (s *site) startUpgrade(ctx workflow.Context) error {
 	op := s.Operation
 	input := contract.UpgradeInput{ID: op.UpgradeID, Site: s.ID.Name, Request: *op.Upgrade, Operation: s.operationRef()}
+	if op.Rollout != nil {
+		input.Deadline = op.Rollout.Deadline
+	}
 	detached, _ := workflow.NewDisconnectedContext(ctx)
 	detached = workflow.WithChildOptions(detached, workflow.ChildWorkflowOptions{
 		WorkflowID:            contract.UpgradeWorkflowID(s.ID.Name),
@@ -74,7 +92,7 @@ func (s *site) startUpgrade(ctx workflow.Context) error {
 }
 
 // inspectUpgrade looks at a rollout's upgrade. One that has started cannot be taken back, so past a
-// halt it is reported as stalled, and the operation goes on holding the site.
+// halt the operation goes on holding the site.
 func (s *site) inspectUpgrade(ctx workflow.Context) error {
 	op := s.Operation
 	due, ended, halted := op.InspectAt, op.Step == wire.StepJudgeUpgrade, halt(s.state, s.Now()) != nil
@@ -97,11 +115,11 @@ func (s *site) inspectUpgrade(ctx workflow.Context) error {
 	case final:
 		op.Failure = &report
 		return nil
-	case halted && report.Result == contract.SiteRunning:
+	case report.Result == contract.SiteRunning && !op.Rollout.Cancel && !s.Now().Before(op.Rollout.Deadline):
 		report.Result, report.Cause = contract.SiteStalled, "were still upgrading when their time was up"
 	}
 	last := cmp.Or(s.LastReport(op.Rollout.ID), &contract.OperationReport{Result: contract.SiteRunning})
-	if report.Result != last.Result || report.Cause != last.Cause {
+	if report.Result != last.Result || report.Cause != last.Cause || report.Finishing != last.Finishing {
 		s.report(*op.Rollout, report)
 	}
 	return nil

@@ -80,8 +80,8 @@ func (u *upgrader) attempt(ctx workflow.Context, what string, activity, result a
 		ID: u.Status.ID, Site: u.Status.Site, Request: u.request,
 		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription, Pauses: u.Pauses,
 	}
-	if u.Begun == "" {
-		input.Operation = u.operation
+	if u.Begun != u.request.To {
+		input.Operation, input.Deadline = u.operation, u.until
 	}
 	err := workflow.ExecuteActivity(flow.AsAttempt(ctx, u.lateFinishes()+what), activity, input).Get(ctx, result)
 	if err != nil {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -21,6 +22,8 @@ type upgrader struct {
 	wire.UpgradeState
 	request   contract.UpgradeRequest
 	operation *contract.OperationRef
+	// until is the deadline of that operation.
+	until     time.Time
 	deadlines verdicts.Deadlines
 	// root is cancelled with the workflow. Steps run apart from it, so that they can clean up.
 	root  workflow.Context
@@ -51,7 +54,7 @@ var errLongHistory = errors.New("the history is long")
 func Life(root workflow.Context, input contract.UpgradeInput) (contract.UpgradeStatus, error) {
 	ctx, cancel := workflow.NewDisconnectedContext(root)
 	defer cancel()
-	u := &upgrader{root: root, request: input.Request, operation: input.Operation}
+	u := &upgrader{root: root, request: input.Request, operation: input.Operation, until: input.Deadline}
 	u.deadlines = verdicts.Deadlines(input.Request.Deadlines)
 	if err := u.setup(ctx, input); err != nil {
 		return contract.UpgradeStatus{}, err
@@ -65,6 +68,7 @@ func Life(root workflow.Context, input contract.UpgradeInput) (contract.UpgradeS
 	end, known := errors.AsType[outcome](err)
 	if err == nil {
 		end = outcome{contract.UpgradeCompleted, u.completion(ctx)}
+		u.Status.Unchanged = u.Requested == "" && len(u.Kept) == 0
 	} else if !known {
 		end = outcome{contract.UpgradeAborted, "the upgrade failed: " + flow.CauseOf(err)}
 	}
