@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         no-temporal:
-          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,rollout,rolloutfile,auth}/**", "!$test"]
+          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
         stored:
@@ -58,6 +58,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/git
             - github.com/ztpflow/ztpflow/internal/render
             - github.com/ztpflow/ztpflow/internal/catalog
+            - github.com/ztpflow/ztpflow/internal/rolloutfile
         hub-client:
           files: ["${config-path}/internal/hub/kube/**", "!$test"]
           list-mode: lax
@@ -94,7 +95,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/install
             - github.com/ztpflow/ztpflow/internal/hub/metal3
         below-activities:
-          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,review,convert,dispatch,rollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
+          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
           deny:
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}
@@ -116,7 +117,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/auth
             - github.com/ztpflow/ztpflow/activities
         lives:
-          files: ["${config-path}/workflows/internal/{unit,repo,upgrade,rollout,query}/**", "!$test"]
+          files: ["${config-path}/workflows/internal/{unit,repo,upgrade,rollout,rolloutfile,query}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:

@@ -63,13 +63,18 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	}
 	result = wire.Dispatched{Witnesses: plan.Witnesses, Units: plan.Units}
 	result.Unreadable, result.Warnings = contract.ListedProblems(plan.Unreadable), contract.ListedProblems(plan.Warnings)
+	if err := r.tellRolloutFiles(ctx, repo, d, &result); err != nil {
+		return result, err
+	}
 	if len(due) > bulkSize {
 		result.Backlog, due = len(due), dispatch.Due{}
 	} else if d.Audit || plan.Lost {
 		audited := maps.Clone(due)
-		if result.AuditAgain, err = r.audit(ctx, d.Repo, plan, audited); err != nil {
+		again, err := r.audit(ctx, d.Repo, plan, audited)
+		if err != nil {
 			return result, err
 		}
+		result.AuditAgain = result.AuditAgain || again
 		if len(audited) > bulkSize {
 			result.Backlog = len(audited) - len(due)
 		} else {

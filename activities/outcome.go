@@ -72,6 +72,9 @@ func (r *Repos) awaitUnits(ctx context.Context, repo Repo, result *contract.Sync
 		// What one unit lacked, another may since have applied from the same commit.
 		reasons, err = r.askAll(ctx, dispatch.InOrder(reasons), result.Repo, true)
 	}
+	if err == nil {
+		err = r.awaitRolloutFiles(ctx, repo, result.Commit, reasons)
+	}
 	result.NotTaken, result.NotTakenCount = dispatch.InvalidFirst(reasons), len(reasons)
 	return err
 }

@@ -104,11 +104,13 @@ func (s *session) start(ctx, life context.Context, w *Worker) error {
 	workflows.Register(work)
 	upgrades := activities.NewUpgrades(env)
 	rollouts := &activities.Rollouts{Environment: env, Upgrades: upgrades}
+	files := &activities.RolloutFiles{Environment: env, Post: announce.Poster(w.announcements)}
 	for _, poller := range []worker.Worker{work, waits} {
 		poller.RegisterActivity(&activities.Units{Environment: env})
 		poller.RegisterActivity(&activities.Repos{Environment: env})
 		poller.RegisterActivity(upgrades)
 		poller.RegisterActivity(rollouts)
+		poller.RegisterActivity(files)
 		if err := poller.Start(); err != nil {
 			return fmt.Errorf("start polling Temporal: %w", err)
 		}

@@ -10,10 +10,12 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 	"github.com/ztpflow/ztpflow/workflows/internal/query"
 	"github.com/ztpflow/ztpflow/workflows/internal/repo"
 	"github.com/ztpflow/ztpflow/workflows/internal/rollout"
+	"github.com/ztpflow/ztpflow/workflows/internal/rolloutfile"
 	"github.com/ztpflow/ztpflow/workflows/internal/site"
 	"github.com/ztpflow/ztpflow/workflows/internal/unit"
 	"github.com/ztpflow/ztpflow/workflows/internal/upgrade"
@@ -28,6 +30,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(unit.Set, as(contract.WorkflowResources))
 	r.RegisterWorkflowWithOptions(upgrade.Life, as(contract.WorkflowUpgrade))
 	r.RegisterWorkflowWithOptions(rollout.Life, as(contract.WorkflowRollout))
+	r.RegisterWorkflowWithOptions(rolloutfile.Life, as(wire.WorkflowRolloutFile))
 	r.RegisterWorkflowWithOptions(query.UpgradeCheck, as(contract.WorkflowUpgradeCheck))
 	r.RegisterWorkflowWithOptions(query.RolloutPlan, as(contract.WorkflowRolloutPlan))
 	r.RegisterWorkflowWithOptions(query.RolloutReport, as(contract.WorkflowRolloutReport))

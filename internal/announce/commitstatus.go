@@ -119,12 +119,30 @@ func (a *announcer) head(ctx context.Context, repo string) (commit string, err e
 	return commit, err
 }
 
+// Poster returns the function that sets a commit's status. It does nothing for a repository with no host.
+func Poster(config Config) func(context.Context, wire.CommitStatus) error {
+	if len(config.Hosts) == 0 {
+		return func(context.Context, wire.CommitStatus) error { return nil }
+	}
+	a := newAnnouncer(config)
+	return func(ctx context.Context, s wire.CommitStatus) error {
+		if a.Hosts[s.Repo] == nil {
+			return nil
+		}
+		return a.post(ctx, s)
+	}
+}
+
 func (a *announcer) post(ctx context.Context, s wire.CommitStatus) error {
 	host := a.Hosts[s.Repo]
 	if host == nil {
 		return fmt.Errorf("this worker has no --commit-status for repository %s; give every worker the same settings", s.Repo)
 	}
-	err := host.send(ctx, a.Source+"/"+s.Repo, s)
+	name := a.Source + "/" + s.Repo
+	if s.Rollout != "" {
+		name += "/" + contract.RolloutWorkflowID(s.Rollout)
+	}
+	err := host.send(ctx, name, s)
 	// After a force-push the host may no longer know the commit, and the next must not wait for it.
 	if refusal, ok := errors.AsType[*statusError](err); ok && s.Superseded && refusal.status != http.StatusTooManyRequests {
 		return nil

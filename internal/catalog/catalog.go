@@ -25,7 +25,8 @@ type Catalog struct {
 	units []*Unit
 	byID  map[contract.UnitID]*Unit
 	// objects holds each plain object that belongs to a unit.
-	objects map[identity]*placedObject
+	objects  map[identity]*placedObject
+	rollouts []*Rollout
 
 	faults   []*fault
 	faultsAt map[location][]*fault

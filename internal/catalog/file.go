@@ -12,6 +12,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/render/clusterinstance"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
 	"github.com/ztpflow/ztpflow/internal/render/helm"
+	"github.com/ztpflow/ztpflow/internal/rolloutfile"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -132,8 +133,13 @@ func (f *file) addObject(doc yamldoc.Document) {
 	default:
 		object, problems := render.ObjectOf(doc)
 		if f.problems = append(f.problems, problems...); len(contract.Errors(problems)) == 0 {
+			var rollout *rolloutfile.Rollout
+			if rolloutfile.Describes(doc) {
+				// Kustomize gets it as JSON, and its output is read anew.
+				rollout, object.Object["spec"] = new(rolloutfile.Read(doc)), rolloutfile.Spec(doc)
+			}
 			p := newPlain(object)
-			p.refusals = render.DataProblems(doc)
+			p.refusals, p.rollout = render.DataProblems(doc), rollout
 			f.objects, f.weight = append(f.objects, p), f.weight+len(p.content)
 		}
 	}

@@ -116,6 +116,7 @@ func (l *load) readAll() *Catalog {
 		l.walkTop(top)
 	}
 	l.transform()
+	l.gatherRollouts()
 	l.settleNamespaces()
 	l.vetMembers()
 	l.assemble()

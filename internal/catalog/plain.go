@@ -5,6 +5,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/render"
+	"github.com/ztpflow/ztpflow/internal/rolloutfile"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
@@ -58,6 +59,8 @@ type plain struct {
 	generator *generated
 	// refusals are why the hub would not take it. They count only if no patch has changed it.
 	refusals []contract.Problem
+	// rollout is set if it describes one. It is then plain only until kustomize is done.
+	rollout *rolloutfile.Rollout
 }
 
 type placedObject struct {

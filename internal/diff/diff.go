@@ -134,7 +134,7 @@ func (c *comparison) unit(ctx context.Context, defined *catalog.Unit) (Unit, err
 	keeps := ingit.Keeps(c.checkout)
 	changes, err := apply.Run(ctx, c.hub, apply.Request{
 		Owner: ledger.Owner, Repo: c.repo, Objects: rendered.Objects, Synced: time.Now(), MaxEnforced: c.maxEnforced,
-		Renderer: rendered.Renderer, Formerly: defined.Formerly(), SiteDefines: c.checkout.SiteDefines,
+		Renderer: rendered.Renderer, Formerly: defined.Formerly(), SiteDefines: c.checkout.SiteDefines, IsRollout: c.checkout.IsRollout,
 		InGit: ingit.Defines(c.checkout), LabelsInGit: ingit.Labels(c.checkout), EnforcingInGit: ingit.Enforcing(c.checkout),
 		Keeps: func(repo string, owner contract.UnitID, object contract.ObjectRef) bool {
 			return repo != c.repo || keeps(owner, object)

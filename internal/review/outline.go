@@ -36,6 +36,7 @@ const maxVariants = 10
 func (w wording) sections(r Report) []section {
 	return slices.DeleteFunc([]section{
 		{"Held, or needs a confirmation", w.holds(r.Held)},
+		{"Rollouts", w.rollouts(r.Rollouts)},
 		{"Sites", w.sites(r.Sites)},
 		{"Policies", w.policies(r.Policies)},
 		{"Placements and other objects", w.others(r.Others)},

@@ -13,7 +13,9 @@ type Report struct {
 	// AtOnce is what reaches live sites with no rollout. That which is held comes last.
 	AtOnce []Action `json:"atOnce"`
 	Held   []Hold   `json:"held"`
-	Sites  []Unit   `json:"sites"`
+	// Rollouts are those in Git that the merge starts, steers or pauses.
+	Rollouts []Rollout `json:"rollouts"`
+	Sites    []Unit    `json:"sites"`
 	// Policies are those that change, or that gain or lose a site.
 	Policies []Policy `json:"policies"`
 	// Others are policy sets and resources, without their Policies.
@@ -27,7 +29,7 @@ type Report struct {
 
 // Differs reports whether anything changes.
 func (r Report) Differs() bool {
-	return len(r.AtOnce)+len(r.Held)+len(r.Sites)+len(r.Policies)+len(r.Others) > 0
+	return len(r.AtOnce)+len(r.Held)+len(r.Rollouts)+len(r.Sites)+len(r.Policies)+len(r.Others) > 0
 }
 
 // Change is what happens to a unit, a policy or an object.

@@ -83,7 +83,7 @@ func (c *comparison) report(ctx context.Context) (r Report, err error) {
 		return r, err
 	}
 	gained, lost := bySite(r.Policies)
-	problems := slices.Concat(c.head.Unreadable(), validate.SharedMachines(c.head))
+	problems := slices.Concat(c.head.Unreadable(), validate.SharedMachines(c.head), c.rollouts(&r))
 	actions := c.trailers()
 	for _, u := range c.units {
 		problems, actions = append(problems, u.problems...), append(actions, u.actions...)

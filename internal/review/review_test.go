@@ -172,7 +172,8 @@ func TestWhatActsAtOnce(t *testing.T) {
 	}
 	reader := written("site: s0", "enforce", "None", wrapped("ConfigMap", "a", `data: {k: '{{hub fromConfigMap "" "values" "k" hub}}'}`))
 	values := object("ConfigMap", "ztp", "values")
-	const upgrade = "{apiVersion: ran.openshift.io/v1alpha1, kind: ClusterGroupUpgrade, metadata: {name: up, namespace: ztp}, spec: {enable: true}}"
+	const upgrade = "{apiVersion: ran.openshift.io/v1alpha1, kind: ClusterGroupUpgrade, " +
+		"metadata: {name: up, namespace: ztp, annotations: {ztpflow.io/run-by: talm}}, spec: {enable: true}}"
 	for name, c := range map[string]struct {
 		before, after files
 		want          string

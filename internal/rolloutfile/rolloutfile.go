@@ -41,6 +41,8 @@ func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Proble
 type reader struct {
 	yamldoc.Report
 	request contract.RolloutRequest
+	// inGit is true for a document under a path, which TALM could be given instead.
+	inGit bool
 }
 
 func (r *reader) read(top yamldoc.Field) {
@@ -72,7 +74,9 @@ type ownFile struct {
 	APIVersion string `json:"apiVersion"`
 	Kind       string `json:"kind"`
 	Metadata   struct {
-		Name        string          `json:"name"`
+		Name string `json:"name"`
+		// A kustomization may give every object a namespace.
+		Namespace   yamldoc.Ignored `json:"namespace"`
 		Labels      yamldoc.Ignored `json:"labels"`
 		Annotations yamldoc.Ignored `json:"annotations"`
 	} `json:"metadata"`

@@ -108,9 +108,13 @@ func (r *reader) readTALM(top yamldoc.Field) {
 }
 
 func (r *reader) refuseUnsupported(spec talmSpec, at yamldoc.Field) {
+	fix := "remove it"
+	if r.inGit {
+		fix += " or, " + leaveToTALM
+	}
 	refuse := func(set bool, path, why string) {
 		if field := follow(at, path); set {
-			r.Error(field.Place, path[strings.LastIndex(path, ".")+1:]+" is not supported: "+why, "remove it")
+			r.Error(field.Place, path[strings.LastIndex(path, ".")+1:]+" is not supported: "+why, fix)
 		}
 	}
 	deleteObjects := spec.Actions.AfterCompletion.DeleteObjects

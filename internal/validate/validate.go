@@ -43,7 +43,7 @@ type made struct {
 // Problems returns all errors and warnings of a catalog, by file and line.
 func Problems(c *catalog.Catalog) []contract.Problem {
 	f := renderFleet(c, false)
-	problems := f.renderProblems()
+	problems := append(f.renderProblems(), f.rollouts()...)
 	for _, u := range f.units {
 		problems = append(problems, u.refused...)
 	}

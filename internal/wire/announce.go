@@ -108,4 +108,6 @@ type CommitStatus struct {
 	Description string      `json:"description"`
 	// Superseded is true if the branch has moved on from the commit.
 	Superseded bool `json:"superseded,omitempty"`
+	// Rollout is set if it is the result of a rollout, which has a status of its own.
+	Rollout string `json:"rollout,omitempty"`
 }

@@ -34,6 +34,7 @@ var stored = []any{
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
 	RepoState{},
+	Origin{}, Steering{}, Steer{}, FileNews{}, FileRecord{}, FileStatus{}, FileState{},
 	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
 	Results{}, Drawn{}, PinCheck{}, PinChange{},
 	RolloutState{}, RolloutCheckpoints{}, ActiveSite{},

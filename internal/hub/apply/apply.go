@@ -54,6 +54,8 @@ type Request struct {
 	InGit func(other contract.UnitID) bool
 	// SiteDefines, if set, reports whether Git gives an object to a site.
 	SiteDefines func(contract.ObjectRef) bool
+	// IsRollout, if set, reports whether Git has an object as a rollout. One that was applied before is left as it is.
+	IsRollout func(contract.ObjectRef) bool
 	// RunsTALM is asked about a new site with accelerated ZTP, unless this is a dry run.
 	RunsTALM func(context.Context) (bool, error)
 	// DryRun has the hub check every write, and store none.

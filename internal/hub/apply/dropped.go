@@ -65,6 +65,9 @@ func (p *pruner) mayHaveDropped(ctx context.Context, kinds []contract.ObjectKind
 func (p *pruner) hasDropped(r *kube.Record) bool {
 	// A host takes long to go, and may need help with it.
 	going := r.DeletionTimestamp != nil && r.Kind != kube.Host
+	if p.IsRollout != nil && p.IsRollout(r.Ref()) {
+		return false
+	}
 	return !going && r.Name != inventory.EnforcementName(p.Unit) && !Reserved(r.Ref()) && !p.defines(r.Ref())
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/visibility"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // RolloutCommands are those that a running rollout takes.
@@ -40,9 +41,12 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: id, TaskQueue: contract.TaskQueue,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
+		Memo:                                     map[string]any{wire.MemoOrigin: wire.OriginOf(request)},
 	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Approval: token})
 	if errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted)) {
-		err = Errorf(ErrRefused, "the rollout %s has not ended; abort it, or choose another name", request.Name)
+		if err = nil; !c.runsAlready(ctx, request) {
+			err = Errorf(ErrRefused, "the rollout %s has not ended, and has another file; abort it, or choose another name", request.Name)
+		}
 	}
 	if err != nil {
 		return contract.RolloutStatus{}, err
@@ -61,10 +65,10 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 func (c *Client) GetRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
 	latest, err := c.latestRollout(ctx, name)
 	if err != nil {
-		return latest, err
+		return c.orAwaited(ctx, name, latest, err)
 	}
 	run, err := c.unlessRefused(ctx, latest)
-	return run.RolloutStatus, err
+	return c.orAwaited(ctx, name, run.RolloutStatus, err)
 }
 
 func (c *Client) latestRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
@@ -116,6 +120,9 @@ func (c *Client) ListRollouts(ctx context.Context) ([]contract.RolloutStatus, er
 		}
 		return err
 	})
+	if err == nil {
+		err = c.addAwaited(ctx, latest)
+	}
 	list := make([]contract.RolloutStatus, 0, len(latest))
 	for _, name := range slices.Sorted(maps.Keys(latest)) {
 		list = append(list, latest[name])

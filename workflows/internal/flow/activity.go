@@ -20,6 +20,8 @@ var (
 	Repos    *activities.Repos
 	Rollouts *activities.Rollouts
 	Upgrades *activities.Upgrades
+
+	RolloutFiles *activities.RolloutFiles
 )
 
 // Activity is one of their methods.

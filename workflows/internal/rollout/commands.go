@@ -24,6 +24,7 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 			r.checkSoon()
 		})
 	flow.Listen(ctx, &r.inbox, wire.SignalPolicies, "Sent by ztpflow: some policies have been applied.", func(struct{}) { r.checkSoon() })
+	r.listenToGit(ctx)
 	r.inbox.ListenForRefusals(ctx)
 	commands := flow.Commands[contract.RolloutCommand, contract.RolloutStatus]{
 		Inbox: &r.inbox, Status: r.status, Check: r.checkCommand,
@@ -82,7 +83,9 @@ func (r *roller) commands() []flow.Command[contract.RolloutCommand] {
 
 // checkApprover takes a name on trust only if the starter's was: otherwise the starter could make one up.
 func (r *roller) checkApprover(from flow.Sender) error {
-	bare := func(name string) string { return strings.TrimSpace(strings.ReplaceAll(name, contract.SelfDeclaredMark, "")) }
+	bare := func(name string) string {
+		return strings.TrimSpace(strings.ReplaceAll(name, contract.SelfDeclaredMark, ""))
+	}
 	starter, approver, selfDeclared := bare(r.Status.By), bare(from.Marked()), strings.HasSuffix(r.Status.By, contract.SelfDeclaredMark)
 	switch {
 	case !r.request.ApprovalByOther:
