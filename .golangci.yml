@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         no-temporal:
-          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
+          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,freeze,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
         stored:
@@ -47,7 +47,7 @@ linters:
           allow:
             - github.com/ztpflow/ztpflow/contract
         files:
-          files: ["${config-path}/internal/{git,catalog,render,rolloutfile}/**", "!$test"]
+          files: ["${config-path}/internal/{git,catalog,render,freeze,rolloutfile}/**", "!$test"]
           list-mode: lax
           deny: *ours
           allow:
@@ -58,6 +58,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/git
             - github.com/ztpflow/ztpflow/internal/render
             - github.com/ztpflow/ztpflow/internal/catalog
+            - github.com/ztpflow/ztpflow/internal/freeze
             - github.com/ztpflow/ztpflow/internal/rolloutfile
         hub-client:
           files: ["${config-path}/internal/hub/kube/**", "!$test"]
@@ -77,6 +78,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/wire
             - github.com/ztpflow/ztpflow/internal/render
             - github.com/ztpflow/ztpflow/internal/rollout
+            - github.com/ztpflow/ztpflow/internal/freeze
             - github.com/ztpflow/ztpflow/internal/hub/kube
             - github.com/ztpflow/ztpflow/internal/hub/store
         hub-writers:
@@ -94,6 +96,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/policy
             - github.com/ztpflow/ztpflow/internal/hub/install
             - github.com/ztpflow/ztpflow/internal/hub/metal3
+            - github.com/ztpflow/ztpflow/internal/freeze
         below-activities:
           files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
           deny:
@@ -144,6 +147,7 @@ linters:
             - github.com/ztpflow/ztpflow/contract
             - github.com/ztpflow/ztpflow/internal/wire
             - github.com/ztpflow/ztpflow/internal/auth
+            - github.com/ztpflow/ztpflow/internal/freeze
             - github.com/ztpflow/ztpflow/internal/health
             - github.com/ztpflow/ztpflow/internal/visibility
             - github.com/ztpflow/ztpflow/starter

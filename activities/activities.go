@@ -17,6 +17,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/cached"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
@@ -42,8 +43,9 @@ type Environment struct {
 	RunsTALM func(context.Context) (bool, error)
 	Log      *zap.Logger
 
-	heads cached.TTL[string]
-	pins  cached.TTL[contract.Pin]
+	calendars cached.TTL[freeze.Calendar]
+	heads     cached.TTL[string]
+	pins      cached.TTL[contract.Pin]
 }
 
 // Repo is a repository that this worker follows.

@@ -32,7 +32,7 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	applied.Problems = contract.ListedProblems(applied.Problems)
 	applied.Watch.Needs = contract.Listed(applied.Watch.Needs)
 	if applied.Watch.Policies && !request.Settled {
-		u.tellRollouts(ctx)
+		u.tellRollouts(ctx, wire.SignalPolicies)
 	}
 	through := kube.Reader(u.Hub)
 	if began {

@@ -63,7 +63,7 @@ func outdatedBy(w wire.PolicyWait, step wire.PolicyStep, waited time.Duration) b
 	if w.Known.Enforce && len(w.Only) == 0 && waited < messageDelay {
 		step.Waves.Message = w.Known.Message
 	}
-	return step.Configured || step.Changed || !step.Waves.Same(w.Known)
+	return step.Configured || step.Changed || step.Frozen || !step.Waves.Same(w.Known)
 }
 
 // policyProgress is empty while the workflow's own message holds.
@@ -80,6 +80,9 @@ func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef
 		return e.Policy, apply.Withdraw(ctx, u.Hub, e.Unit)
 	}
 	if err := u.checkOperation(ctx, e.Unit.Name, e.Operation); err != nil {
+		return e.Policy, err
+	}
+	if err := u.checkNotFrozen(ctx, e.Unit.Name); err != nil {
 		return e.Policy, err
 	}
 	var pin contract.Pin

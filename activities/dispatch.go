@@ -63,6 +63,9 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	}
 	result = wire.Dispatched{Witnesses: plan.Witnesses, Units: plan.Units}
 	result.Unreadable, result.Warnings = contract.ListedProblems(plan.Unreadable), contract.ListedProblems(plan.Warnings)
+	if err := r.followFreezes(ctx, repo, d, &result); err != nil {
+		return result, err
+	}
 	if err := r.tellRolloutFiles(ctx, repo, d, &result); err != nil {
 		return result, err
 	}

@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -8,6 +9,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/handover"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/hub/teardown"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -50,6 +52,10 @@ func (u *Units) runningUpgrade(ctx context.Context, site string) (id string, err
 // Entomb writes the tombstone, after which nothing of the unit is applied.
 func (u *Units) Entomb(ctx context.Context, request wire.TombstoneRequest) (*wire.Ledger, error) {
 	defer keepAlive(ctx)()
+	// A teardown goes on without it, and the workflow's word is then the last.
+	if cluster, _ := u.Hub.Cache.Get(ctx, kube.ClusterRef(request.Unit.Name)); cluster != nil && request.Unit.Kind == contract.KindSite {
+		request.Version = cmp.Or(cluster.Labels[kube.LabelVersion], request.Version)
+	}
 	if err := u.checkReinstall(ctx, request); err != nil {
 		return nil, err
 	}

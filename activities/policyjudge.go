@@ -75,6 +75,14 @@ func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool
 	if step.Waves.Done == (len(j.Only) == 0) {
 		step.Commit, step.Contents = j.commit, policy.Contents(j.expected, step.Waves)
 	}
+	if err != nil || step.Waves.Done {
+		return step, err
+	}
+	why, err := j.frozen(ctx, j.Unit.Name, false)
+	if why != "" {
+		// With no deadline, a new site waits out the freeze without stalling.
+		step = wire.PolicyStep{Waves: step.Waves.Interrupted("nothing is enforced, since " + why), Frozen: len(j.Only) > 0}
+	}
 	return step, err
 }
 
@@ -125,6 +133,9 @@ func (j *policyJudge) tendOperators(ctx context.Context) error {
 	replica, err := j.Hub.Cache.Get(ctx, at)
 	if j.operators = (policy.Operators{}); replica == nil || !replica.Enforces() || len(replica.Subscriptions) == 0 {
 		return kube.IgnoreMissingAPI(err)
+	}
+	if why, err := j.frozen(ctx, j.Unit.Name, false); why != "" || err != nil {
+		return err
 	}
 	j.operators.Of = replica
 	// A cluster that is out of reach is no reason to stop waiting.

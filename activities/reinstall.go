@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -21,6 +22,7 @@ func (u *Units) checkReinstall(ctx context.Context, request wire.TombstoneReques
 	if err != nil || ledger.Tombstone != nil || ledger.Stored() && ledger.Incarnation != request.Confirmation.Incarnation {
 		return err
 	}
+	request.Version = cmp.Or(request.Version, ledger.LastVersion)
 	obstacles, err := u.obstaclesToReinstall(ctx, request)
 	if err == nil && len(obstacles) > 0 {
 		return refusal("nothing was deleted, since the site could not be installed again: " + strings.Join(obstacles, "; "))
@@ -44,5 +46,8 @@ func (u *Units) obstaclesToReinstall(ctx context.Context, request wire.Tombstone
 		return []string{rendered.Problems[0].String()}, nil
 	}
 	objects := slices.Concat(rendered.Objects, byOperator)
-	return apply.ObstaclesToReinstall(ctx, u.Hub, apply.Request{Owner: request.Owner, Objects: objects, Renderer: rendered.Renderer})
+	return apply.ObstaclesToReinstall(ctx, u.Hub, apply.Request{
+		Owner: request.Owner, Objects: objects, Renderer: rendered.Renderer,
+		LastVersion: request.Version, DowngradeTo: request.Confirmation.DowngradeTo,
+	})
 }

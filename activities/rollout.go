@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"strings"
@@ -98,6 +99,9 @@ func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) 
 	for i, site := range c.roster.Sites {
 		c.roster.Sites[i].Skip = undo.Sites[site.Name]
 	}
+	if err := r.pinVersions(ctx, c.request, c.roster.Sites); err != nil {
+		return c, err
+	}
 	return c, r.refuseIfIdle(ctx, c)
 }
 
@@ -160,7 +164,13 @@ func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.An
 	if err != nil {
 		return wire.Answer{}, err
 	}
+	if roster, err = r.withFreezes(ctx, roster); err != nil {
+		return wire.Answer{}, err
+	}
 	answer, err := rollout.Pick(roster, picking.Question)
+	if err == nil {
+		err = r.skipOutdated(ctx, roster, &answer)
+	}
 	if err != nil || picking.Pin == "" || len(answer.Starts) == 0 {
 		return answer, err
 	}
@@ -174,7 +184,7 @@ func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.An
 			return wire.Answer{}, err
 		}
 		// With a cause for each site, a whole answer could pass the bound on a payload.
-		if answer.Starts[i].Skip = contract.ClipTo(shortfall.Skip, 300); shortfall.Skip != "" && i >= skipsAtOnce {
+		if answer.Starts[i].Skip = contract.ClipTo(cmp.Or(start.Skip, shortfall.Skip), 300); shortfall.Skip != "" && i >= skipsAtOnce {
 			answer.Starts = answer.Starts[:i+1]
 			break
 		}
@@ -193,11 +203,15 @@ func (r *Rollouts) TellSites(ctx context.Context, orders wire.Orders) (missing [
 			return nil, err
 		}
 	}
+	sites, err := r.sitesByName(ctx, orders)
+	if err != nil {
+		return nil, err
+	}
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for _, order := range orders.Sites {
-		order.OperationSteps, order.Cancel = orders.Steps, order.Cancel || known.Ending != ""
+		order.OperationSteps, order.Cancel = sites[order.Site].Steps(orders.Steps), order.Cancel || known.Ending != ""
 		group.Go(func() error {
 			err := r.Temporal.SignalWorkflow(ctx, contract.Site(order.Site).String(), "", contract.SignalOperation, order.Operation)
 			if visibility.IsNotFound(err) {
@@ -257,9 +271,20 @@ func (u *Units) InspectUpgrade(ctx context.Context, inspection wire.Inspection) 
 		const message = "its workflow did not start, or was terminated"
 		return contract.OperationReport{Result: contract.SiteFailed, Cause: "lost their upgrade", Message: message}, nil
 	}
+	if endedByFreeze(status, inspection) {
+		return contract.OperationReport{Result: contract.SitePending, Message: "its upgrade waits for a turn after the freeze"}, nil
+	}
+	frozen := u.freezeAhead(ctx, inspection, status.Phase)
+	if frozen != "" && isMidway(status) {
+		return contract.OperationReport{Result: contract.SiteRunning, Frozen: true}, nil
+	}
+	inspection.Withdraw = cmp.Or(frozen, inspection.Withdraw)
 	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting
 	if inspection.Withdraw != "" && unstarted {
 		err = u.signalIfRunning(ctx, id, contract.CommandAbort, contract.UpgradeCommand{By: "ztpflow", Reason: inspection.Withdraw})
+	}
+	if frozen != "" {
+		return contract.OperationReport{Result: contract.SiteRunning, Frozen: true}, err
 	}
 	report := rollout.ReportOn(status)
 	report.Finishing = inspection.Withdraw != "" && !unstarted && status.Phase != contract.UpgradeAborting && !status.Phase.Ended()

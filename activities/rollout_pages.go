@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -11,7 +12,6 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
-	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -66,8 +66,12 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 	if err != nil {
 		return contract.RolloutPlan{}, err
 	}
-	roster := chosen.roster
+	roster, err := r.withFreezes(ctx, chosen.roster)
+	if err != nil {
+		return contract.RolloutPlan{}, err
+	}
 	request.Request = chosen.request
+	question := wire.Question{Window: chosen.request.Window, Expected: contract.Duration(chosen.request.ExpectedDuration)}
 	from, to, next := page(request.Offset, planPage, len(roster.Sites))
 	sites := make([]contract.PlannedSite, to-from)
 	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Undoes: chosen.undoes, Next: next}
@@ -76,13 +80,13 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 	for i, site := range roster.Sites[from:to] {
 		group.Go(func() (err error) {
 			planned := &plan.Sites[i]
-			*planned = contract.PlannedSite{Name: site.Name, Canary: from+i < roster.Canaries, TimeZone: site.Zone}
-			if window := request.Request.Window; window != nil {
-				opening, err := rollout.NextOpening(*window, site.Zone, time.Now(), contract.Duration(request.Request.ExpectedDuration))
-				if err != nil {
-					return err
-				}
-				planned.EarliestStart = opening.From
+			*planned = contract.PlannedSite{Name: site.Name, Canary: from+i < roster.Canaries, TimeZone: site.Zone, Version: site.Version}
+			turn, err := site.NextTurn(question, time.Now())
+			if err != nil {
+				return err
+			}
+			if question.Window != nil || turn.Freeze != nil {
+				planned.EarliestStart = turn.From
 			}
 			shortfall, err := r.shortfall(ctx, site, request.Request.Steps(), chosen.policies)
 			if err != nil {
@@ -90,7 +94,10 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 			}
 			var findings []string
 			if shortfall.Skip == "" {
-				findings, err = r.findings(ctx, site.Name, request.Request.Upgrade)
+				findings, err = r.findings(ctx, site.Name, site.Steps(request.Request.Steps()).Upgrade)
+			}
+			if turn.From.IsZero() {
+				findings = append(findings, "it would wait for "+turn.Freeze.String())
 			}
 			if planned.Skipped = shortfall.Finding != ""; planned.Skipped {
 				findings = append([]string{shortfall.Finding}, findings...)
@@ -128,5 +135,5 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	if unreachable, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return []string{unreachable.Message()}, nil
 	}
-	return upgrade.Obstacles(report.Findings), err
+	return upgrade.Obstacles(slices.DeleteFunc(report.Findings, isFreeze)), err
 }

@@ -79,12 +79,12 @@ func (r *Rollouts) CheckPolicies(ctx context.Context, check wire.PinCheck) (wire
 }
 
 // tellRollouts only makes a waiting rollout's status true sooner. Each checks its pin before it starts a site, and at each audit.
-func (e *Environment) tellRollouts(ctx context.Context) {
+func (e *Environment) tellRollouts(ctx context.Context, signal string) {
 	err := visibility.List(ctx, e.Temporal, visibility.RunningOfType(contract.WorkflowRollout), func(run visibility.Run) error {
-		return e.signalIfRunning(ctx, run.GetExecution().GetWorkflowId(), wire.SignalPolicies, nil)
+		return e.signalIfRunning(ctx, run.GetExecution().GetWorkflowId(), signal, nil)
 	})
 	if err != nil {
-		e.Log.Warn("cannot tell the rollouts that policies were applied", zap.Error(err))
+		e.Log.Warn("cannot tell the rollouts of a change", zap.String("signal", signal), zap.Error(err))
 	}
 }
 
@@ -103,7 +103,7 @@ func (e *Environment) shortfall(
 		return rollout.Shortfall{}, err
 	}
 	cluster, placed := placement.Cluster{Name: site.Name}, contract.Pin{}
-	cluster.Labels, cluster.Claims = rollout.Foresee(steps, record.Labels, now.labelsInGit(site.Name), record.Claims())
+	cluster.Labels, cluster.Claims = rollout.Foresee(site.Steps(steps), record.Labels, now.labelsInGit(site.Name), record.Claims())
 	for _, head := range now.heads {
 		if head.UsesClusterSets() {
 			relabelled := *record

@@ -41,7 +41,7 @@ func (r *Repos) tellRolloutFiles(ctx context.Context, repo Repo, d wire.Dispatch
 		// A hub that is out of reach must not keep commits from their workflows.
 		records, hubErr := store.FileRecords(ctx, r.Hub)
 		audited, again := gitrollout.Audit(d.Repo, head, records)
-		if result.AuditAgain = again || hubErr != nil; hubErr == nil {
+		if result.AuditAgain = result.AuditAgain || again || hubErr != nil; hubErr == nil {
 			maps.Copy(audited, news)
 			news = audited
 		}

@@ -31,13 +31,15 @@ type Upgrades struct {
 	Kubeconfig func(ctx context.Context, site string) ([]byte, error)
 	// Check, if set, can forbid a change that takes an upgrade forward.
 	Check func(context.Context, wire.UpgradeChange) error
-	Log   *zap.Logger
+	// Frozen, if set, says which freeze holds a site now, or "".
+	Frozen func(ctx context.Context, site string, live bool) (string, error)
+	Log    *zap.Logger
 }
 
 // NewUpgrades returns the activities that reach a site through its kubeconfig on the hub.
 func NewUpgrades(e *Environment) *Upgrades {
 	kubeconfig := func(ctx context.Context, site string) ([]byte, error) { return spoke.Kubeconfig(ctx, e.Hub, site) }
-	return &Upgrades{Kubeconfig: kubeconfig, Check: e.checkUpgrade, Log: e.Log}
+	return &Upgrades{Kubeconfig: kubeconfig, Check: e.checkUpgrade, Frozen: e.frozen, Log: e.Log}
 }
 
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {
@@ -90,7 +92,9 @@ func (r *upgradeReader) read(ctx context.Context, q wire.Query) (reading wire.Re
 	}
 	if reading, err = r.client.Read(ctx, q); err != nil {
 		r.close()
+		return reading, err
 	}
+	err = r.findFreeze(ctx, q, &reading)
 	return reading, err
 }
 

@@ -63,6 +63,8 @@ type Command struct {
 	Wipe *bool `json:"wipe,omitempty"`
 	// Reimaged says that the disk of an image-based site has been prepared anew. Its CommandReinstall needs that.
 	Reimaged bool `json:"reimaged,omitempty"`
+	// DowngradeTo repeats the version of the site's image set in Git. CommandReinstall needs it if the site last ran a higher one.
+	DowngradeTo string `json:"downgradeTo,omitempty"`
 	// By is who asks, in their own words.
 	By string `json:"by,omitempty"`
 	// Finalizers are the ones that CommandForce may remove.
@@ -101,6 +103,8 @@ type Confirmation struct {
 	At          time.Time `json:"at"`
 	Commit      string    `json:"commit,omitempty"`
 	Incarnation string    `json:"incarnation"`
+	// DowngradeTo is that of a reinstall's Command.
+	DowngradeTo string `json:"downgradeTo,omitempty"`
 }
 
 // Overrides reports whether a confirmation may take the place of an earlier one, which may be nil:

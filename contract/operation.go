@@ -58,6 +58,8 @@ type OperationReport struct {
 	Message string `json:"message,omitempty"`
 	// Changed comes with SitePending if the site withdrew because the policies no longer have the operation's Pin.
 	Changed bool `json:"changed,omitempty"`
+	// Frozen is true while a freeze stands before the next change of the site's upgrade.
+	Frozen bool `json:"frozen,omitempty"`
 	// Finishing is true once the operation has halted, and only an upgrade that cannot be taken back is left of it.
 	Finishing bool `json:"finishing,omitempty"`
 }

@@ -59,6 +59,9 @@ const (
 	ReasonUpgradePaused      Reason = "UpgradePaused"
 )
 
+// ReasonFrozen is that of a unit or an upgrade that waits for a freeze to end.
+const ReasonFrozen Reason = "Frozen"
+
 // The reasons of a rollout.
 const (
 	ReasonChoosingSites     Reason = "ChoosingSites"

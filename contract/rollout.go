@@ -210,7 +210,9 @@ type PlannedSite struct {
 	Name     string `json:"name"`
 	Canary   bool   `json:"canary,omitempty"`
 	TimeZone string `json:"timeZone,omitempty"`
-	// EarliestStart is the next time at which its window has room, if there is a window.
+	// Version is the one that it has in Git, for an upgrade to VersionInGit.
+	Version string `json:"version,omitempty"`
+	// EarliestStart is the next time at which its window has room and no freeze holds it, if it has either.
 	EarliestStart time.Time `json:"earliestStart,omitzero"`
 	// Findings say why the site would fail or be skipped if it started now, its upgrade's preflight among them.
 	Findings []string `json:"findings,omitempty"`

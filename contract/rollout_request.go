@@ -23,7 +23,7 @@ type RolloutRequest struct {
 	// ApprovalByOther refuses that command from whoever started the rollout.
 	ApprovalByOther bool `json:"approvalByOther,omitempty"`
 
-	// Upgrade runs first on each site, and then Policies are enforced in this order. A policy is
+	// Upgrade, whose To may be VersionInGit, runs first on each site, and then Policies are enforced in this order. A policy is
 	// "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
 	Upgrade  *UpgradeRequest `json:"upgrade,omitempty"`
 	Policies []string        `json:"policies,omitempty"`
@@ -148,7 +148,7 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
 	check(undoes || r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
 	if r.Upgrade != nil {
-		for _, p := range r.Upgrade.faults() {
+		for _, p := range r.Upgrade.faultsInRollout() {
 			problems = append(problems, Problem{Field: strings.TrimSuffix("upgrade."+p.Field, "."), Cause: Clip(p.Cause)})
 		}
 	}

@@ -81,8 +81,10 @@ type Summary struct {
 	// Observation is set by a server that only observes.
 	Observation Observation `json:"observation,omitempty"`
 	// Version is a site's OpenShift version, as the hub reports it.
-	Version    string      `json:"version,omitempty"`
-	Compliance *Compliance `json:"compliance,omitempty"`
+	Version string `json:"version,omitempty"`
+	// VersionInGit is that of the site's image set in Git. If it is not Version, only a rollout or an upgrade changes that.
+	VersionInGit string      `json:"versionInGit,omitempty"`
+	Compliance   *Compliance `json:"compliance,omitempty"`
 	// Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
 	Outages []Outage `json:"outages,omitempty"`
 }
@@ -102,6 +104,7 @@ func (s Summary) Conditions() (words []string) {
 	add(s.Queued > 0, "queued")
 	add(s.HeldBack > 0, strconv.Itoa(s.HeldBack)+" held")
 	add(s.Drifted > 0 && s.Phase != Observed, "drifted")
+	add(s.VersionDiffers(), s.VersionInGit+" in Git")
 	add(s.TrackedBy != "", "tracked by "+s.TrackedBy)
 	return words
 }

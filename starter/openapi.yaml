@@ -7,6 +7,42 @@ info:
 security:
   - token: []
 paths:
+  /api/v1/freezes:
+    get:
+      operationId: getFreezes
+      summary: List the freezes in force and to come, their overrides, and the latest changes.
+      x-role: view
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Freezes'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/freezes/{name}/end:
+    post:
+      operationId: postFreezesByNameEnd
+      summary: End a freeze that is not in Git.
+      x-role: operate
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/FreezeRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Freezes'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/freezes/start:
+    post:
+      operationId: postFreezesStart
+      summary: Freeze sites at once.
+      x-role: operate
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/FreezeRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Freezes'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/hub:
     get:
       operationId: getHub
@@ -776,6 +812,19 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/override-freeze:
+    post:
+      operationId: postSitesByNameOverrideFreeze
+      summary: Let a site out of the freezes that hold it now, for a time.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/FreezeRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Freezes'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/pause:
     post:
       operationId: postSitesByNamePause
@@ -1152,6 +1201,9 @@ components:
         confirm:
           description: Confirm repeats the unit's name or, for CommandRemoveNode, the node's.
           type: string
+        downgradeTo:
+          description: DowngradeTo repeats the version of the site's image set in Git. CommandReinstall needs it if the site last ran a higher one.
+          type: string
         finalizers:
           description: Finalizers are the ones that CommandForce may remove.
           type: array
@@ -1200,6 +1252,9 @@ components:
         by:
           type: string
         commit:
+          type: string
+        downgradeTo:
+          description: DowngradeTo is that of a reinstall's Command.
           type: string
         incarnation:
           type: string
@@ -1265,6 +1320,91 @@ components:
     Fate:
       description: 'Fate is what becomes of a machine when its host is deleted. Its values: "untouched", "powered off", "wiped and powered off".'
       type: string
+    Freeze:
+      description: Freeze is a time in which ztpflow installs, enforces and upgrades nothing on some sites.
+      type: object
+      required: [name, from, since]
+      properties:
+        by:
+          description: By and Since say who made the freeze as it is now, and when.
+          type: string
+        file:
+          type: string
+        from:
+          type: string
+          format: date-time
+        name:
+          type: string
+        reason:
+          type: string
+        repo:
+          description: Repo and File are set for a freeze from Git.
+          type: string
+        selectors:
+          description: Selectors are written as for kubectl. A site that matches any is frozen, and with none every site is.
+          type: array
+          items: {type: string}
+        since:
+          type: string
+          format: date-time
+        stale:
+          description: Stale is true while Git has an error that may hide the freeze's file. It stays as it last was.
+          type: boolean
+        to:
+          description: To is zero for a freeze that lasts until CommandEndFreeze.
+          type: string
+          format: date-time
+    FreezeOverride:
+      description: FreezeOverride lets a site out of the freezes that were in force at Since.
+      type: object
+      required: [site, since, to, by, reason]
+      properties:
+        by:
+          type: string
+        reason:
+          type: string
+        since:
+          type: string
+          format: date-time
+        site:
+          type: string
+        to:
+          type: string
+          format: date-time
+    FreezeRequest:
+      description: FreezeRequest is the payload of the three commands.
+      type: object
+      properties:
+        by:
+          description: By is who asks, in their own words.
+          type: string
+        for:
+          description: For is a duration such as "4h", and To the same as a time. An override needs one of them.
+          type: string
+        name:
+          description: Name and Selectors are only for CommandFreeze. The name is made from the time unless it is set.
+          type: string
+        reason:
+          description: Reason is required, except by CommandEndFreeze.
+          type: string
+        selectors:
+          type: array
+          items: {type: string}
+        to:
+          type: string
+          format: date-time
+    Freezes:
+      description: Freezes are those that are in force or to come, with their overrides. They are kept on the hub.
+      type: object
+      required: [freezes, overrides, events]
+      properties:
+        events:
+          description: Events are the latest changes to both, the oldest first.
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/Event'}}, {type: "null"}]
+        freezes:
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/Freeze'}}, {type: "null"}]
+        overrides:
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/FreezeOverride'}}, {type: "null"}]
     History:
       description: History is what has happened to a site, as the hub records it. It outlives the site's workflow.
       type: object
@@ -1428,7 +1568,7 @@ components:
         canary:
           type: boolean
         earliestStart:
-          description: EarliestStart is the next time at which its window has room, if there is a window.
+          description: EarliestStart is the next time at which its window has room and no freeze holds it, if it has either.
           type: string
           format: date-time
         findings:
@@ -1440,6 +1580,9 @@ components:
         skipped:
           type: boolean
         timeZone:
+          type: string
+        version:
+          description: Version is the one that it has in Git, for an upgrade to VersionInGit.
           type: string
     PolicyState:
       description: PolicyState is a policy that the hub has placed on a site.
@@ -1505,7 +1648,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
@@ -1684,7 +1827,7 @@ components:
           type: string
         upgrade:
           $ref: '#/components/schemas/UpgradeRequest'
-          description: Upgrade runs first on each site, and then Policies are enforced in this order. A policy is "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
+          description: Upgrade, whose To may be VersionInGit, runs first on each site, and then Policies are enforced in this order. A policy is "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
         window:
           $ref: '#/components/schemas/RolloutWindow'
           description: Window limits when a site may be under way, and ExpectedDuration is what must fit in it.
@@ -1966,6 +2109,9 @@ components:
         version:
           description: Version is a site's OpenShift version, as the hub reports it.
           type: string
+        versionInGit:
+          description: VersionInGit is that of the site's image set in Git. If it is not Version, only a rollout or an upgrade changes that.
+          type: string
         waitingSince:
           description: WaitingSince is when the wait that Message names began.
           type: string
@@ -2048,6 +2194,9 @@ components:
           type: boolean
         version:
           description: Version is a site's OpenShift version, as the hub reports it.
+          type: string
+        versionInGit:
+          description: VersionInGit is that of the site's image set in Git. If it is not Version, only a rollout or an upgrade changes that.
           type: string
     SyncRequest:
       description: SyncRequest asks for a sync, and for its result.

@@ -34,6 +34,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(query.UpgradeCheck, as(contract.WorkflowUpgradeCheck))
 	r.RegisterWorkflowWithOptions(query.RolloutPlan, as(contract.WorkflowRolloutPlan))
 	r.RegisterWorkflowWithOptions(query.RolloutReport, as(contract.WorkflowRolloutReport))
+	r.RegisterWorkflowWithOptions(query.Freeze, as(contract.WorkflowFreeze))
 	r.RegisterWorkflowWithOptions(query.Sync, as(contract.WorkflowSync))
 	r.RegisterWorkflowWithOptions(query.Preview, as(contract.WorkflowPreview))
 	r.RegisterWorkflowWithOptions(query.Policies, as(contract.WorkflowPolicies))

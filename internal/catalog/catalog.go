@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/kustomize"
@@ -27,6 +28,7 @@ type Catalog struct {
 	// objects holds each plain object that belongs to a unit.
 	objects  map[identity]*placedObject
 	rollouts []*Rollout
+	freezes  []freeze.File
 
 	faults   []*fault
 	faultsAt map[location][]*fault

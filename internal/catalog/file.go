@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/render/clusterinstance"
 	"github.com/ztpflow/ztpflow/internal/render/formats"
@@ -140,6 +141,9 @@ func (f *file) addObject(doc yamldoc.Document) {
 			}
 			p := newPlain(object)
 			p.refusals, p.rollout = render.DataProblems(doc), rollout
+			if rollout == nil && freeze.Describes(doc) {
+				p.freeze = new(freeze.Read(doc))
+			}
 			f.objects, f.weight = append(f.objects, p), f.weight+len(p.content)
 		}
 	}

@@ -117,6 +117,7 @@ func (l *load) readAll() *Catalog {
 	}
 	l.transform()
 	l.gatherRollouts()
+	l.gatherFreezes()
 	l.settleNamespaces()
 	l.vetMembers()
 	l.assemble()

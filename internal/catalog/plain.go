@@ -4,6 +4,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/rolloutfile"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -61,6 +62,8 @@ type plain struct {
 	refusals []contract.Problem
 	// rollout is set if it describes one. It is then plain only until kustomize is done.
 	rollout *rolloutfile.Rollout
+	// freeze is the same for a Freeze.
+	freeze *freeze.File
 }
 
 type placedObject struct {

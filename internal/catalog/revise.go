@@ -71,7 +71,7 @@ func (c *Catalog) revise(tree git.Tree) *Catalog {
 func (c *Catalog) copyFor(tree git.Tree) *Catalog {
 	next := newCatalog(c.loader, c.repo, tree, c.paths)
 	next.objects, next.warnings, next.reached, next.layers, next.batches = c.objects, c.warnings, c.reached, c.layers, c.batches
-	next.rollouts = c.rollouts
+	next.rollouts, next.freezes = c.rollouts, c.freezes
 	next.units, next.byID = make([]*Unit, len(c.units)), make(map[contract.UnitID]*Unit, len(c.units))
 	copies := make([]Unit, len(c.units))
 	for i, u := range c.units {
@@ -118,6 +118,7 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
 	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion && is.hub == was.hub && is.rollout == nil && was.rollout == nil
+	isSame = isSame && is.freeze == nil && was.freeze == nil
 	if !isSame || len(is.refusals) > 0 || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false
 	}

@@ -13,7 +13,7 @@ func TestEveryCommandThatTakesANameSuggestsTheNearest(t *testing.T) {
 	names := []any{[]map[string]string{{"name": "oslo-12"}}}
 	fakeServer(t, fakeScript{"GET /sites": names, "GET /policysets": names, "GET /resources": names, "GET /rollouts": names})
 	values := strings.NewReplacer("(SITE | --from-file FILE)", "oslo12", "(NAME... | --selector LABELS | --all)", "oslo12", "NAME", "oslo12", "SITE", "oslo12",
-		"UNIT", "oslo12", "COMMAND", contract.CommandDeprovision, "VERSION", "4.19.3", " N", " 5")
+		"UNIT", "oslo12", "COMMAND", contract.CommandDeprovision, "VERSION", "4.19.3", "DURATION", "1h", " N", " 5")
 	tried := 0
 	for _, cmd := range everyCommand(newRoot())[1:] {
 		if line := cmd.Parent().CommandPath() + " " + values.Replace(strings.ReplaceAll(strings.ReplaceAll(cmd.Use, " NAME", "\tNAME"), " NODE", " node")); strings.Contains(line, "oslo12") {

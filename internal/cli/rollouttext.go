@@ -133,6 +133,9 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 			troubled++
 		}
 		zone, start := cmp.Or(site.TimeZone, "-"), cmp.Or(utcOrEmpty(site.EarliestStart), "-")
+		if site.Version != "" {
+			site.Name += " (to " + site.Version + ")"
+		}
 		rows = append(rows, []string{site.Name, yesOrNo(site.Canary), zone, start, findings[0]})
 		for _, finding := range findings[1:] {
 			rows = append(rows, []string{"", "", "", "", finding})

@@ -52,7 +52,7 @@ func newRoot() *cobra.Command {
 	root.SetFlagErrorFunc(suggestFlag)
 	addTopic(root, "Check files, with no server:", newValidateCommand(), newRenderCommand(), newDiffCommand(), newConvertCommand())
 	addTopic(root, "Run a server:", newServeCommand(), newWorkerCommand(), newAPICommand(), newDoctorCommand())
-	fleet := []*cobra.Command{newUpgradeCommand(), newRolloutCommand(), newSyncCommand()}
+	fleet := []*cobra.Command{newUpgradeCommand(), newRolloutCommand(), newFreezeCommand(), newSyncCommand()}
 	for _, k := range unitKinds {
 		fleet = append(fleet, k.command())
 	}

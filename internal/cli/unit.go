@@ -113,6 +113,9 @@ func statusRows(s contract.Status) [][]string {
 		rows.add("Progress", fmt.Sprintf("%d%%", *s.Percent))
 	}
 	rows.add("Version", s.Version)
+	if s.VersionDiffers() {
+		rows.add("Version in Git", s.VersionInGit+" (only a rollout or an upgrade changes the cluster's)")
+	}
 	rows.add("Upgrade", s.Upgrade)
 	rows.add("Rollout", s.Rollout)
 	if c := s.Compliance; c != nil {

@@ -94,6 +94,7 @@ change that is held back because the hub would refuse it.`,
 	}
 	r := k.newConfirmed(cmd, "the site's `NAME` once more")
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "show the progress, and return when the site is Ready again")
+	cmd.Flags().StringVar(&r.command.DowngradeTo, "downgrade-to", "", "the `VERSION` in Git, if the site last ran a higher one")
 	cmd.Flags().BoolVar(&r.command.Reimaged, "reimaged", false, "for an image-based site, say that its disk has been prepared anew")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		status, err := r.run(cmd, saying("Reinstalling site %s: its machines will be wiped.", args[0]), settled)

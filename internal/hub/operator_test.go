@@ -199,7 +199,7 @@ func frozenFieldsHoldNothingElse(o operated) {
 	edit := edited(instanceYAML, "Ref: NAME", "Ref: NAME-new", "example.com", "example.org", "//NAME", "//new.NAME", "rack: a", "rack: b")
 	for range 2 {
 		held := o.push(edit)
-		for _, field := range []string{"spec.clusterImageSetNameRef", "spec.baseDomain", "bmcAddress of node node"} {
+		for _, field := range []string{"spec.baseDomain", "bmcAddress of node node"} {
 			require.Contains(o, held, field+" cannot change")
 		}
 		require.Equal(o, "b", o.rack())
@@ -214,7 +214,8 @@ func refusedSpecShowsAndHeals(o operated) {
 	o.awaitStatus("ImageSetRef which is immutable")
 	require.Equal(o, "a", o.rack())
 
-	require.Contains(o, o.push(edited(instanceYAML, "Ref: NAME", "Ref: NAME-new", "rack: a", "rack: b")), "does not upgrade a cluster")
+	require.NotContains(o, o.push(edited(instanceYAML, "Ref: NAME", "Ref: NAME-new", "rack: a", "rack: b")), "cannot change")
+	require.Equal(o, o.name, o.value(theInstance, "spec", "clusterImageSetNameRef"))
 	require.Equal(o, "b", o.rack())
 	o.awaitStatus("")
 	o.control(theInstance, `metadata: {annotations: {`+kube.AnnotationInstancePaused+`: ""}}`)

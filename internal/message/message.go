@@ -19,6 +19,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonNotApplied:           {"not applied yet"},
 	contract.ReasonInvalidDefinition:    {"cannot be rendered: ${detail}"},
 	contract.ReasonMissingPrerequisites: {"${detail}"},
+	contract.ReasonFrozen:               {"${detail}", "; after that it will ${change}"},
 	contract.ReasonAwaitingAdoption:     {"${detail}"},
 	contract.ReasonRemovedFromGit: {
 		"gone from Git, and nothing has been deleted; put it back, ",
@@ -77,7 +78,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonAwaitingRollouts: {"${!detail}looking at the rollouts that come first", "${detail}"},
 	contract.ReasonRunningSites: {
 		"${sites} sites are under way", "; the next window opens at ${nextWindow}", "; ${capped} wait for a neighbour",
-		"; ${busy} are busy with another rollout or an upgrade",
+		"; ${frozen} wait for ${freeze}", "; ${busy} are busy with another rollout or an upgrade",
 	},
 	contract.ReasonCanariesDone: {
 		"${!unproven}the canaries are done", "${unproven} of the canaries did not succeed, which was accepted",

@@ -52,9 +52,9 @@ func (c *comparison) rehearse(ctx context.Context, target *kube.Client, u *unit)
 	}
 	// Git need not hold a site's Secrets or its image set.
 	request.Pretended = map[contract.ObjectRef]bool{}
-	for i := 0; u.change == Added && i < len(request.Objects); i++ {
-		for _, needed := range install.PrerequisitesOf(request.Objects[i]) {
-			request.Pretended[needed.Object] = true
+	for _, object := range request.Objects {
+		for _, needed := range install.PrerequisitesOf(object) {
+			request.Pretended[needed.Object] = u.change == Added || needed.Object.ObjectKind == kube.ImageSet
 		}
 	}
 	changes, err := apply.Run(policy.WithTracer(ctx, u.enforced), target, request)

@@ -44,7 +44,6 @@ func TestTheServersGuardsSayWhatIsHeld(t *testing.T) {
 	whole := site("s0") + node("w.s0", "worker") + extras
 	reboot := "role: master\n      crAnnotations: {add: {BareMetalHost: {reboot.metal3.io: now}}}"
 	for want, edited := range map[string]string{
-		"spec.imageSetRef cannot change":                             with(whole, "release-1", "release-2"),
 		"spec.networking cannot change once the install has started": with(whole, "172.30", "172.31"),
 		"spec.baseDomain cannot change":                              with(whole, "example.com", "example.org"),
 		"spec.bootMACAddress cannot change":                          with(whole, macOf("du.s0"), macOf("other")),
@@ -54,7 +53,7 @@ func TestTheServersGuardsSayWhatIsHeld(t *testing.T) {
 		"ztpflow site remove-node s0 --confirm w.s0":                 site("s0") + extras,
 		"Secret s0/bmc is no longer in Git":                          with(whole, object("Secret", "s0", "bmc"), ""),
 		"would wipe the machine of BareMetalHost s0/du.s0":           with(whole, "clusterName: s0", "clusterName: renamed"),
-		"": with(whole, "group: du", "group: cu", object("ConfigMap", "s0", "spare"), ""),
+		"": with(whole, "release-1", "release-2", "group: du", "group: cu", object("ConfigMap", "s0", "spare"), ""),
 	} {
 		r := newRepo(t, 1, files{"sites/s0.yaml": whole}).after(files{"sites/s0.yaml": edited})
 		assert.Empty(t, r.Problems)

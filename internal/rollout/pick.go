@@ -1,6 +1,8 @@
 package rollout
 
 import (
+	"maps"
+	"slices"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -12,7 +14,7 @@ type group struct {
 	value string
 }
 
-// Pick fills the free places, passing over the sites whose window is shut or whose neighbours are down.
+// Pick fills the free places, passing over the sites that are frozen, whose window is shut or whose neighbours are down.
 func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 	var answer wire.Answer
 	down := map[group]int{}
@@ -22,24 +24,30 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 			site.countIn(down)
 		}
 	}
-	openings, pending := map[string]Opening{}, map[string]int{}
+	cohorts := map[string]*cohort{}
 	for i, site := range roster.Sites {
 		if q.Marks.Result(i) != contract.SitePending {
 			continue
 		}
-		if pending[site.Zone]++; q.Window != nil && pending[site.Zone] == 1 {
-			opening, err := NextOpening(*q.Window, site.Zone, q.Now, q.Expected)
+		key := site.cohortKey()
+		if cohorts[key] == nil {
+			turn, err := site.NextTurn(q, q.Now)
 			if err != nil {
 				return answer, err
 			}
-			openings[site.Zone] = opening
+			cohorts[key] = &cohort{site: site, turn: turn}
 		}
-		switch opening := openings[site.Zone]; {
-		case i >= q.Among || q.Marks.Deferred(i):
-		case opening.From.After(q.Now):
-			if answer.NextOpening.IsZero() || opening.From.Before(answer.NextOpening) {
-				answer.NextOpening = opening.From
+		cohorts[key].pending++
+		switch opening := cohorts[key].turn; {
+		case i >= q.Among:
+		case opening.Freeze != nil:
+			if answer.Frozen++; answer.Frozen == 1 {
+				answer.Freeze = opening.Freeze.String()
 			}
+			answer.Thaws = earlier(answer.Thaws, opening.From)
+		case q.Marks.Deferred(i):
+		case opening.From.After(q.Now):
+			answer.NextOpening = earlier(answer.NextOpening, opening.From)
 		case site.capped(q.Spread, down):
 			answer.Capped++
 		case len(answer.Starts) < q.Free:
@@ -47,7 +55,7 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Closes: opening.Closes, Skip: site.Skip})
 		}
 	}
-	answer.End = estimate(q, pending)
+	answer.End = estimate(q, slices.Collect(maps.Values(cohorts)))
 	return answer, nil
 }
 
@@ -71,32 +79,37 @@ func (s Site) capped(rules []contract.RolloutSpread, down map[group]int) bool {
 // estimateRounds bounds the work of an estimate, and so how far it looks.
 const estimateRounds = 2000
 
-// estimate plays the pending sites in full rounds of the typical duration, each zone in its own
-// windows. It leaves out the caps, so it errs on the early side.
-func estimate(q wire.Question, pending map[string]int) time.Time {
+// estimate plays the pending sites in full rounds of the typical duration, each cohort in its own
+// windows and around its freezes. It leaves out the caps, so it errs on the early side.
+func estimate(q wire.Question, cohorts []*cohort) time.Time {
 	if q.Typical == 0 {
 		return time.Time{}
 	}
-	if q.Window == nil {
-		rounds := (pending[""] + q.Concurrency - q.Free + q.Concurrency - 1) / q.Concurrency
+	if q.Window == nil && !slices.ContainsFunc(cohorts, func(c *cohort) bool { return len(c.site.Frozen) > 0 }) {
+		pending := 0
+		for _, c := range cohorts {
+			pending += c.pending
+		}
+		rounds := (pending + q.Concurrency - q.Free + q.Concurrency - 1) / q.Concurrency
 		return q.Now.Add(time.Duration(rounds) * q.Typical)
 	}
 	now := q.Now
 	for range estimateRounds {
 		free, next := q.Concurrency, time.Time{}
-		for zone, left := range pending {
-			opening, _ := NextOpening(*q.Window, zone, now, q.Expected)
-			if !opening.From.After(now) {
-				pending[zone], free = left-min(left, free), free-min(left, free)
-				opening.From = now.Add(q.Typical)
+		for _, c := range cohorts {
+			turn, _ := c.site.NextTurn(q, now)
+			if turn.From.IsZero() {
+				return time.Time{}
 			}
-			if pending[zone] == 0 {
-				delete(pending, zone)
-			} else if next.IsZero() || opening.From.Before(next) {
-				next = opening.From
+			if !turn.From.After(now) {
+				c.pending, free = c.pending-min(c.pending, free), free-min(c.pending, free)
+				turn.From = now.Add(q.Typical)
+			}
+			if c.pending > 0 {
+				next = earlier(next, turn.From)
 			}
 		}
-		if len(pending) == 0 {
+		if cohorts = slices.DeleteFunc(cohorts, func(c *cohort) bool { return c.pending == 0 }); len(cohorts) == 0 {
 			return now.Add(q.Typical)
 		}
 		now = next

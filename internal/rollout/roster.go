@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 )
 
 // Cluster is a ManagedCluster.
@@ -48,6 +49,11 @@ type Site struct {
 	Groups []*string `json:"groups,omitempty"`
 	// Skip, if set, is the cause for which the site is left alone.
 	Skip string `json:"skip,omitempty"`
+	// Version and Image are those that the site had in Git at the start, for an upgrade to the version in Git.
+	Version string `json:"version,omitempty"`
+	Image   string `json:"image,omitempty"`
+	// Frozen is filled in for each question, and never stored.
+	Frozen freeze.Spans `json:"-"`
 }
 
 // Choose draws up the roster. A site that is named and missing is in it, and will fail.

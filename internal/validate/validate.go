@@ -44,6 +44,7 @@ type made struct {
 func Problems(c *catalog.Catalog) []contract.Problem {
 	f := renderFleet(c, false)
 	problems := append(f.renderProblems(), f.rollouts()...)
+	problems = append(problems, c.FreezeProblems()...)
 	for _, u := range f.units {
 		problems = append(problems, u.refused...)
 	}

@@ -55,6 +55,11 @@ type Applied struct {
 	Reverted []string `json:"mended,omitempty"`
 	Drift    []string `json:"drift,omitempty"`
 	Drifted  int      `json:"drifted,omitempty"`
+	// Frozen is true if a freeze is among Waiting. Thaws is when the first freeze ends that holds anything, if one has an end.
+	Frozen bool      `json:"frozen,omitempty"`
+	Thaws  time.Time `json:"thaws,omitzero"`
+	// VersionInGit is that of a site's image set.
+	VersionInGit string `json:"versionInGit,omitempty"`
 	// ImageBased is true for a site that the image-based installer installs.
 	ImageBased bool `json:"imageBased,omitempty"`
 	// Unaccelerated is true for a site that asks for accelerated ZTP and does not get it. AwaitsTALM names the ConfigMap that it lacks.

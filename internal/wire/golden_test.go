@@ -31,6 +31,7 @@ var stored = []any{
 	Install{}, InstallWait{},
 	Owner{}, Ledger{}, Reached{}, Claims{}, Rendering{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},
 	Machine{},
+	FreezeOrder{},
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
 	RepoState{},

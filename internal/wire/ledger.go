@@ -29,6 +29,8 @@ type Ledger struct {
 	Paused bool `json:"paused,omitempty"`
 	// Succeeded is true once a hand-written site has taken the place of the resources of its folder.
 	Succeeded bool `json:"succeeded,omitempty"`
+	// LastVersion is what a site ran before its last teardown, or the lower one that was confirmed. No install goes below it.
+	LastVersion string `json:"lastVersion,omitempty"`
 	Reached
 	Claims
 	Rendering
@@ -96,6 +98,8 @@ type Enrolment struct {
 type TombstoneRequest struct {
 	Claim
 	Confirmation contract.Confirmation `json:"confirmation"`
+	// Version is what a site was last seen to run.
+	Version string `json:"version,omitempty"`
 	// Revision is what a reinstall would install.
 	Revision contract.Revision `json:"revision,omitzero"`
 }

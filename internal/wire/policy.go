@@ -81,6 +81,8 @@ type PolicyStep struct {
 	TALMTimedOut bool `json:"talmTimedOut,omitempty"`
 	// Changed is true if a rollout's policies no longer have its pin.
 	Changed bool `json:"changed,omitempty"`
+	// Frozen is true if a freeze keeps a rollout's policies from the site.
+	Frozen bool `json:"frozen,omitempty"`
 	// Commit and Contents are for the site's history: of a rollout's current policy, or of all once a new site is done.
 	Commit   string            `json:"commit,omitempty"`
 	Contents map[string]string `json:"contents,omitempty"`

@@ -81,6 +81,10 @@ type Answer struct {
 	NextOpening time.Time `json:"nextOpening,omitzero"`
 	// Capped counts the sites that wait for a neighbour.
 	Capped int `json:"capped,omitempty"`
+	// Frozen counts the sites that wait for a freeze, which Freeze describes for the first. Thaws is when the first of them may start.
+	Frozen int       `json:"frozen,omitempty"`
+	Freeze string    `json:"freeze,omitempty"`
+	Thaws  time.Time `json:"thaws,omitzero"`
 	// End estimates when the last site will be done.
 	End time.Time `json:"end,omitzero"`
 	// Changed is true if none may start, since the policies are not as they were pinned.
@@ -127,6 +131,9 @@ type Inspection struct {
 	Ended bool `json:"ended,omitempty"`
 	// Withdraw is the reason to abort it, if its cluster has not started.
 	Withdraw string `json:"withdraw,omitempty"`
+	// Cancelled is true if the rollout has ended, and Frozen is that of the Operation.
+	Cancelled bool `json:"cancelled,omitempty"`
+	Frozen    bool `json:"frozen,omitempty"`
 }
 
 // Results are a rollout's results by index, and the roster that gives those their names.
@@ -168,6 +175,8 @@ type RolloutState struct {
 	Why    string                `json:"why,omitempty"`
 	// Expires is the end of the request's Timeout.
 	Expires time.Time `json:"expires,omitzero"`
+	// TimeLeft takes its place while a freeze holds any site.
+	TimeLeft time.Duration `json:"timeLeft,omitempty"`
 
 	Checkpoints RolloutCheckpoints `json:"checkpoints,omitzero"`
 

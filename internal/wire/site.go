@@ -59,6 +59,8 @@ type Operation struct {
 	InspectAt time.Time `json:"inspectAt,omitzero"`
 	// Noted is the last policy whose enforcement is in the site's history.
 	Noted string `json:"noted,omitempty"`
+	// Frozen is true once a freeze has held up a rollout's upgrade. The site then gets another turn if its time runs out.
+	Frozen bool `json:"frozen,omitempty"`
 	// Failure is any end but success. It is reported once nothing is enforced any more.
 	Failure *contract.OperationReport `json:"failure,omitempty"`
 }

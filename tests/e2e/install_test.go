@@ -127,7 +127,6 @@ func TestChangeThatTheHubWouldRefuseIsHeldBackAndTheRestApplied(t *testing.T) {
 	e := h.Shared(t)
 	site := h.Site{Name: "immutable"}
 	e.Ready(t, site)
-	e.Hub.Apply(t, h.ImageSet("immutable-4.19.1", "4.19.1"))
 
 	site.ImageSet, site.Labels = "immutable-4.19.1", map[string]string{"tier": "gold"}
 	e.Repo.Add(t, site)
@@ -138,9 +137,8 @@ func TestChangeThatTheHubWouldRefuseIsHeldBackAndTheRestApplied(t *testing.T) {
 	require.Equal(t, "gold", e.Hub.Get(t, "ManagedCluster", "", site.Name).GetLabels()["tier"])
 	require.Equal(t, h.DefaultImageSet, e.Hub.Get(t, "AgentClusterInstall", site.Name, site.Name).Field("spec", "imageSetRef", "name"))
 
-	site.ImageSet = ""
-	e.Repo.Land(t, site)
-	require.Empty(t, e.Status(t, site.ID()).Held)
+	e.Hub.Apply(t, h.ImageSet(site.ImageSet, "4.19.1"))
+	require.Empty(t, e.Await(t, site.ID(), contract.Ready, contract.Status.VersionDiffers).Held)
 }
 
 func TestFailedInstallShowsTheHubsOwnMessageAndRecovers(t *testing.T) {

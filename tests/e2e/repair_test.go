@@ -93,10 +93,10 @@ func TestReinstallKeepsTheNamespaceAndItsSecrets(t *testing.T) {
 	e.Hub.ClearFault(t, site.Name, "install")
 	e.Await(t, site.ID(), contract.Ready)
 
-	// For a field that cannot change, on a site that nothing reaches.
+	// For another version, on a site that nothing reaches.
 	site.ImageSet = "e2e-afresh"
 	e.Repo.Land(t, site)
-	e.Await(t, site.ID(), contract.Ready, names("ztpflow site reinstall"))
+	e.Await(t, site.ID(), contract.Ready, contract.Status.VersionDiffers)
 	cutOff(t, e, site)
 	e.Run(t, "site", "reinstall", site.Name, "--confirm", site.Name, "--reason", "new release").OK(t)
 	e.Await(t, site.ID(), contract.Installing, h.Says("no route to host"))

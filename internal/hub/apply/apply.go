@@ -40,6 +40,8 @@ type Request struct {
 	DriftRule
 	// Prune confirms the deletion of the held objects whose ChangeSet.DroppedID it repeats.
 	Prune string
+	// LastVersion and DowngradeTo are only for ObstaclesToReinstall: what the site last ran, and what was confirmed.
+	LastVersion, DowngradeTo string
 	// Accepted, if set, lets through what could harm a live cluster.
 	Accepted *wire.Acceptance
 	// Synced is when the objects came from Git.
@@ -81,12 +83,15 @@ type applier struct {
 	// lastPolicy is the last Policy written, as the hub returned it.
 	lastPolicy *kube.Record
 	disputes   []wire.Dispute
+	// noVersion is set if the version of a site's image set cannot be told.
+	noVersion *unknownVersion
 
 	limit    policy.Limit
 	machines *machineGuard
 	edits    editGuard
 	policies policyGuard
 	pruner   *pruner
+	freezes  *freezeGuard
 }
 
 // Run makes the hub match a unit's objects, as far as that is safe, and writes nothing that
@@ -133,7 +138,8 @@ func newApplier(hub *kube.Client, request Request) *applier {
 	request.Objects = inWaves(request.Objects)
 	a := &applier{Request: request, hub: hub, seen: map[contract.ObjectRef]*unstructured.Unstructured{}}
 	a.machines, a.edits, a.policies, a.pruner = &machineGuard{applier: a}, editGuard{a}, policyGuard{a}, &pruner{applier: a}
-	a.limit = policy.Limit{Cache: hub.Cache, Unit: a.Unit, MaxEnforced: a.MaxEnforced}
+	a.freezes = &freezeGuard{applier: a}
+	a.limit = policy.Limit{Cache: hub.Cache, Unit: a.Unit, MaxEnforced: a.MaxEnforced, ActsOn: a.freezes.noteActedOn}
 	a.limit.LabelsInGit, a.limit.EnforcingInGit = a.LabelsInGit, a.EnforcingInGit
 	if a.dropReserved(); a.Unit.Kind == contract.KindSite {
 		a.Shape = install.ShapeOf(a.Objects)
@@ -265,6 +271,7 @@ func (a *applier) mark(object *unstructured.Unstructured) {
 // reconcile turns desired into what may be sent, and reports whether live has all that already.
 func (a *applier) reconcile(p pair) (unchanged bool) {
 	if p.live != nil {
+		a.keepImageSetRef(p)
 		for _, held := range holdBack(p) {
 			a.hold("%s", held)
 		}

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -87,7 +88,7 @@ func (g editGuard) guardInstance(ctx context.Context, p pair) (bool, error) {
 	if err := e.keepNodes(ctx); err != nil || !e.running() {
 		return err == nil, err
 	}
-	if err := e.guardLabels(ctx); err != nil || !e.changesSpec() {
+	if err := cmp.Or(e.keepOutNewNodes(ctx), e.guardLabels(ctx)); err != nil || !e.changesSpec() {
 		return err == nil, err
 	}
 	return e.spareLiveObjects(ctx)
@@ -145,7 +146,7 @@ func (e instanceEdit) keepImageSet(ctx context.Context) error {
 	}
 	if has := kube.StringAt(live.Object, "spec", "imageSetRef", "name"); has != "" && has != wanted {
 		e.cluster.wants[field] = has
-		e.hold("%s: spec.%s cannot change %s; %s", e.at, field, noUpgrade, revertOrReinstall)
+		e.imageSetChanged(e.at.String() + ": spec." + field)
 	}
 	return nil
 }
@@ -207,10 +208,11 @@ func (e instanceEdit) guardLabels(ctx context.Context) error {
 		return nil
 	}
 	harms, err := e.limit.RelabellingHarms(ctx, cluster, policy.WithLabels(cluster.Labels, slices.Collect(maps.Keys(had)), wanted))
-	if !e.acceptedAll(e.at.String()+": ", harms) {
+	frozen, freezeErr := e.freezes.holdsLabels(ctx)
+	if frozen || !e.acceptedAll(e.at.String()+": ", harms) {
 		e.cluster.restore("extraLabels")
 	}
-	return err
+	return cmp.Or(err, freezeErr)
 }
 
 // keepNodes keeps a node that has left Git for as long as its host exists, since the operator may delete what is no longer listed.

@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -137,9 +138,10 @@ func (p pair) keep(path []string) {
 func (g editGuard) guardLabels(ctx context.Context, p pair) error {
 	cluster := kube.RecordOf(kube.ManagedCluster, p.live)
 	harms, err := g.limit.RelabellingHarms(ctx, cluster, policy.WithLabels(cluster.Labels, cluster.LabelsFromGit, p.wanted().GetLabels()))
-	if !g.acceptedAll(p.at.String()+": ", harms) {
+	frozen, freezeErr := g.freezes.holdsLabels(ctx)
+	if frozen || !g.acceptedAll(p.at.String()+": ", harms) {
 		unstructured.RemoveNestedField(p.desired.Object, pathLabels...)
 		p.desired.SetLabels(kube.Pick(cluster.Labels, cluster.LabelsFromGit...))
 	}
-	return err
+	return cmp.Or(err, freezeErr)
 }

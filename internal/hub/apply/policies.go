@@ -1,6 +1,7 @@
 package apply
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"regexp"
@@ -37,7 +38,9 @@ func (g policyGuard) mayChangePolicies(ctx context.Context, objects []render.Obj
 		}
 	}
 	harms, err := g.limit.Harms(ctx, change)
-	return g.acceptedAll("", harms) && err == nil, err
+	frozen, freezeErr := g.freezes.holdsPolicies(ctx)
+	// An acceptance lasts for one apply, so it is asked for once the freeze is over.
+	return !frozen && g.acceptedAll("", harms) && err == nil, cmp.Or(err, freezeErr)
 }
 
 var hubTemplate = regexp.MustCompile(`\{\{-?\s*hub\b.*?hub\s*-?\}\}`)

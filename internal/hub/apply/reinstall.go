@@ -42,6 +42,15 @@ func ObstaclesToReinstall(ctx context.Context, hub *kube.Client, request Request
 	if err := s.checkPrerequisites(ctx, installing); err != nil || s.blocked() {
 		return s.Waiting, err
 	}
+	if err := s.readVersion(ctx); err != nil {
+		return nil, err
+	}
+	if why := s.obstacleInVersion(); why != "" {
+		return []string{why}, nil
+	}
+	if why, err := s.freezes.holds(ctx, s.Unit.Name); why != "" || err != nil {
+		return []string{why + "; `ztpflow freeze override " + s.Unit.Name + "` lets it out"}, err
+	}
 	for _, object := range installing {
 		if err := s.tryCreating(ctx, object); isRefusal(err) {
 			s.refused(object, nil, err)

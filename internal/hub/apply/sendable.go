@@ -87,10 +87,7 @@ func yield(kind contract.ObjectKind, desired, live *unstructured.Unstructured) {
 	}
 }
 
-const (
-	revertOrReinstall = "revert it in Git, or install the site anew with `ztpflow site reinstall`"
-	noUpgrade         = "(a new image set does not upgrade a cluster: `ztpflow upgrade start` does)"
-)
+const revertOrReinstall = "revert it in Git, or install the site anew with `ztpflow site reinstall`"
 
 // frozenField is one that the hub's webhooks let nobody change.
 type frozenField struct {
@@ -152,7 +149,7 @@ func frozenFields(kind contract.ObjectKind, desired, live *unstructured.Unstruct
 
 func frozenInstallFields(desired, live *unstructured.Unstructured) []frozenField {
 	const why = "once the install has started"
-	imageSet := frozenField{[]string{"spec", "imageSetRef"}, noUpgrade}
+	imageSet := frozenField{pathImageSet, "once the object exists"}
 	free := []string{"imageSetRef", "clusterMetadata", "ignitionEndpoint"}
 	switch kube.RecordOf(kube.AgentClusterInstall, live).Condition("Completed").Reason {
 	case "InstallationInProgress":

@@ -41,6 +41,9 @@ func (s siteApplier) applySite(ctx context.Context) error {
 	if err := s.applyAll(ctx, plain); err != nil {
 		return err
 	}
+	if err := s.readVersion(ctx); err != nil {
+		return err
+	}
 	// An imported site has no install to start or to lose.
 	if deployed = deployed || s.Shape == wire.ShapeImported; s.reached.Installed {
 		err = s.updateInstalled(ctx, installing, deployed)
@@ -98,8 +101,13 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 	if err := cmp.Or(s.machines.checkMachines(ctx, installing), s.checkPrerequisites(ctx, installing)); err != nil {
 		return err
 	}
-	if !deployed {
+	frozen, err := s.freezes.holdsInstall(ctx, installing)
+	if err == nil && !deployed {
 		s.guardExported(installing)
+		err = s.guardDowngrade(ctx)
+	}
+	if err != nil {
+		return err
 	}
 	if !deployed && !s.blocked() && len(installing) > 0 && !s.DryRun {
 		if s.Queued, err = install.QueueUp(ctx, s.hub, s.Unit); err == nil && s.Queued == 0 {
@@ -116,7 +124,7 @@ func (s siteApplier) startInstall(ctx context.Context, installing []render.Objec
 	}
 	for _, object := range installing {
 		// An imported site may be waiting for the namespace that the hub makes for its ManagedCluster.
-		imports := s.Shape == wire.ShapeImported && object.Ref().ObjectKind == kube.ManagedCluster
+		imports := s.Shape == wire.ShapeImported && object.Ref().ObjectKind == kube.ManagedCluster && !frozen
 		// A dry run goes on, to show what would follow once the wait is over.
 		if s.blocked() && !s.DryRun && !imports || s.Queued > 0 {
 			s.record(object.Ref(), Skipped)
@@ -167,7 +175,11 @@ func (s siteApplier) updateInstalled(ctx context.Context, installing []render.Ob
 				continue
 			}
 		}
-		if err := s.apply(ctx, object); err != nil {
+		if held, err := s.freezes.holdsHost(ctx, at); err != nil {
+			return err
+		} else if held {
+			s.record(at, Skipped)
+		} else if err := s.apply(ctx, object); err != nil {
 			return err
 		}
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 )
@@ -21,7 +22,12 @@ func WithTracer(ctx context.Context, tell func(Effect)) context.Context {
 	return context.WithValue(ctx, tracerKey{}, tell)
 }
 
-func trace(ctx context.Context, reached, pruned []Effect, harms []string) {
+func (l Limit) trace(ctx context.Context, reached, pruned []Effect, harms []string) {
+	if l.ActsOn != nil {
+		for _, e := range slices.Concat(reached, pruned) {
+			l.ActsOn(e.Site)
+		}
+	}
 	tell, traced := ctx.Value(tracerKey{}).(func(Effect))
 	if !traced {
 		return

@@ -24,6 +24,8 @@ type Limit struct {
 	LabelsInGit func(site string) map[string]string
 	// EnforcingInGit returns the plans of the units in Git that have an always-enforcing policy.
 	EnforcingInGit func() []Plan
+	// ActsOn, if set, is told of each installed site that a judged change would act on, whether or not that needs an acceptance.
+	ActsOn func(site string)
 }
 
 // Write is a policy, or a part of its placement, as the hub has it and as it would be written. Live is nil for a new one.
@@ -50,7 +52,7 @@ func (l Limit) Harms(ctx context.Context, change Change) (harms []string, err er
 		return nil, err
 	}
 	var reached, pruned impact
-	defer func() { trace(ctx, reached.pairs, pruned.pairs, harms) }()
+	defer func() { l.trace(ctx, reached.pairs, pruned.pairs, harms) }()
 	for _, edit := range edits {
 		if w := changed[edit.at]; w.Live != nil {
 			edit.edited, edit.shrinks = !sameContent(w.Live, w.Desired), dropsPrunedObjects(w.Live, w.Desired)
@@ -211,7 +213,7 @@ func (l Limit) RelabellingHarms(ctx context.Context, cluster *kube.Record, label
 	}
 	var reached impact
 	var gained, pruned []Effect
-	defer func() { trace(ctx, gained, pruned, harms) }()
+	defer func() { l.trace(ctx, gained, pruned, harms) }()
 	for _, at := range policies {
 		p, err := view.placingOf(ctx, at)
 		if err != nil {

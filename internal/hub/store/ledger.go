@@ -77,6 +77,7 @@ func WriteTombstone(ctx context.Context, hub *kube.Client, request wire.Tombston
 	return Amend(ctx, hub, wire.Owner{Unit: request.Unit, Incarnation: confirmed.Incarnation}, nil, func(l *Ledger) {
 		if l.Incarnation == confirmed.Incarnation && confirmed.Overrides(l.Tombstone) && len(l.Wiped) == 0 {
 			l.Repo, l.Tombstone, l.Finished, l.Paused = request.Repo, &confirmed, false, false
+			l.LastVersion = cmp.Or(confirmed.DowngradeTo, request.Version, l.LastVersion)
 		}
 	})
 }

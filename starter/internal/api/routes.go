@@ -74,6 +74,12 @@ func (s Server) workflowRoutes() []Route {
 		post("/hub/rebind", deprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.",
 			byBody(c.Rebind)),
 
+		get("/freezes", "List the freezes in force and to come, their overrides, and the latest changes.", plain(c.Freezes)),
+		post("/freezes/start", operate, "Freeze sites at once.", byBody(c.Freeze)),
+		post("/freezes/{name}/end", operate, "End a freeze that is not in Git.", c.EndFreeze),
+		post("/sites/{name}/"+contract.CommandOverrideFreeze, deprovision, "Let a site out of the freezes that hold it now, for a time.",
+			c.OverrideFreeze),
+
 		get("/upgrades", "List the upgrades that are running.", plain(c.ListUpgrades)),
 		get("/upgrades/{site}", "Read the status of a site's latest upgrade, or of the one whose id is `run`.",
 			func(r *http.Request) (contract.UpgradeStatus, error) {

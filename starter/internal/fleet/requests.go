@@ -58,9 +58,13 @@ func (c *Client) Preview(ctx context.Context, unit contract.UnitID, mode contrac
 
 // execute runs a workflow that exists only to answer its caller, and cancels it if the caller goes.
 func execute[Result, Request any](ctx context.Context, c *Client, idPrefix, workflowType string, request Request) (Result, error) {
+	return executeAs[Result](ctx, c, idPrefix+uuid.NewString(), workflowType, request)
+}
+
+func executeAs[Result, Request any](ctx context.Context, c *Client, id, workflowType string, request Request) (Result, error) {
 	var result Result
 	options := client.StartWorkflowOptions{
-		ID: idPrefix + uuid.NewString(), TaskQueue: contract.TaskQueue,
+		ID: id, TaskQueue: contract.TaskQueue,
 		// A caller that is killed cancels nothing.
 		WorkflowExecutionTimeout: 24 * time.Hour,
 	}

@@ -25,6 +25,7 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 		})
 	flow.Listen(ctx, &r.inbox, wire.SignalPolicies, "Sent by ztpflow: some policies have been applied.", func(struct{}) { r.checkSoon() })
 	r.listenToGit(ctx)
+	flow.Listen(ctx, &r.inbox, wire.SignalFreezes, "Sent by ztpflow: the freezes have changed.", func(struct{}) { r.pickSoon() })
 	r.inbox.ListenForRefusals(ctx)
 	commands := flow.Commands[contract.RolloutCommand, contract.RolloutStatus]{
 		Inbox: &r.inbox, Status: r.status, Check: r.checkCommand,

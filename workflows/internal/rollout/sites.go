@@ -58,6 +58,7 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 		if picking.Pin != r.pin() {
 			return
 		}
+		r.resumeClock()
 		// A command or a failure may have come while the question was out.
 		for _, start := range answer.Starts[:min(len(answer.Starts), r.free())] {
 			switch {
@@ -72,6 +73,11 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 		if answer.Changed {
 			r.checkSoon()
 			r.NextPick = flow.Earliest(r.NextPick, r.clock().Add(r.askAgainIn()))
+		}
+		if answer.Frozen > 0 {
+			r.stopClock()
+			// The signal that a freeze has ended early may be lost.
+			r.NextPick = flow.Earliest(r.NextPick, answer.Thaws, r.clock().Add(r.askAgainIn()))
 		}
 		answer.Starts = nil
 		r.Picked, again = answer, flow.Earliest(r.NextPick, answer.NextOpening)

@@ -185,6 +185,7 @@ func (r *roller) progress(tally wire.Tally) []string {
 	if opens := r.Picked.NextOpening; !opens.IsZero() {
 		params = append(params, "nextWindow", flow.TimeText(opens))
 	}
+	params = append(params, "frozen", unlessZero(r.Picked.Frozen), "freeze", r.Picked.Freeze)
 	return append(params, "capped", unlessZero(r.Picked.Capped), "busy", unlessZero(tally.Deferred))
 }
 

@@ -66,6 +66,8 @@ func halt(s *wire.SiteState, now time.Time) *contract.OperationReport {
 		return failed("were stopped with the rollout", cmp.Or(waves.Message, "before it was done"))
 	case now.Before(op.Rollout.Deadline):
 		return nil
+	case op.Frozen:
+		return &contract.OperationReport{Result: contract.SitePending, Message: "a freeze has used up its time"}
 	case waves.Offline:
 		return failed("were offline", waves.Message)
 	case waves.Current.Name != "":
@@ -145,6 +147,8 @@ func (s *site) enforceRollout(ctx workflow.Context) error {
 	switch op, step := s.Operation, s.Policies; {
 	case step.Changed:
 		op.Failure = &contract.OperationReport{Result: contract.SitePending, Changed: true, Message: "its policies have changed"}
+	case step.Frozen:
+		op.Failure = &contract.OperationReport{Result: contract.SitePending, Message: step.Waves.Message}
 	case step.Waves.Unplaced != "":
 		op.Failure = &contract.OperationReport{
 			Result: contract.SiteSkipped, Cause: "did not get what is not placed on them: " + step.Waves.Unplaced,
@@ -191,7 +195,7 @@ func (s *site) reportOutcome(workflow.Context) error {
 
 func outcomeText(report contract.OperationReport) string {
 	text := string(report.Result)
-	if report.Changed {
+	if report.Result == contract.SitePending {
 		text = "withdrawn"
 	}
 	if report.Cause != "" {

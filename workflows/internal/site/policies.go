@@ -19,10 +19,10 @@ func (s *site) walkPolicies(ctx workflow.Context, phase contract.Phase) error {
 	s.Policies = cmp.Or(s.Policies, &wire.PolicyStep{})
 	step := s.Policies
 	// A verdict of done that was not acted on at once may no longer hold.
-	step.Waves.Done, step.Configured, step.Changed = false, false, false
+	step.Waves.Done, step.Configured, step.Changed, step.Frozen = false, false, false, false
 	// This is nil until the walk has told the hub what to enforce.
 	var enforced *wire.PolicyRef
-	for !step.Waves.Done && !step.Configured && !step.Changed {
+	for !step.Waves.Done && !step.Configured && !step.Changed && !step.Frozen {
 		known, reason := step.Waves, contract.ReasonReadingPolicies
 		if known.Message != "" {
 			reason = contract.ReasonAwaitingPolicy

@@ -96,7 +96,7 @@ func (s *site) startUpgrade(ctx workflow.Context) error {
 func (s *site) inspectUpgrade(ctx workflow.Context) error {
 	op := s.Operation
 	due, ended, halted := op.InspectAt, op.Step == wire.StepJudgeUpgrade, halt(s.state, s.Now()) != nil
-	inspection := wire.Inspection{Site: s.ID.Name, ID: op.UpgradeID, Ended: ended}
+	inspection := wire.Inspection{Site: s.ID.Name, ID: op.UpgradeID, Ended: ended, Cancelled: op.Rollout.Cancel, Frozen: op.Frozen}
 	if halted {
 		inspection.Withdraw = "rollout " + op.Rollout.Rollout + " has halted on this site"
 	}
@@ -105,8 +105,8 @@ func (s *site) inspectUpgrade(ctx workflow.Context) error {
 	if err != nil || !op.InspectAt.Equal(due) {
 		return err
 	}
-	op.InspectAt = nextInspection(op, s.Now())
-	switch final := report.Result == contract.SiteSucceeded || report.Result == contract.SiteFailed; {
+	op.InspectAt, op.Frozen = nextInspection(op, s.Now()), op.Frozen || report.Frozen
+	switch final := report.Result != contract.SiteRunning && report.Result != contract.SiteStalled; {
 	case final && !ended:
 		return nil // Its last signal is on its way.
 	case report.Result == contract.SiteSucceeded:
@@ -115,7 +115,7 @@ func (s *site) inspectUpgrade(ctx workflow.Context) error {
 	case final:
 		op.Failure = &report
 		return nil
-	case report.Result == contract.SiteRunning && !op.Rollout.Cancel && !s.Now().Before(op.Rollout.Deadline):
+	case report.Result == contract.SiteRunning && !op.Rollout.Cancel && !op.Frozen && !s.Now().Before(op.Rollout.Deadline):
 		report.Result, report.Cause = contract.SiteStalled, "were still upgrading when their time was up"
 	}
 	last := cmp.Or(s.LastReport(op.Rollout.ID), &contract.OperationReport{Result: contract.SiteRunning})

@@ -14,6 +14,8 @@ import (
 // maxFinalizer is the longest name that Kubernetes takes for one.
 const maxFinalizer = 317
 
+const maxVersion = 100
+
 // checkFields refuses a field that the command would ignore, since its sender expects something of it.
 func checkFields(name string, c contract.Command) error {
 	switch {
@@ -23,6 +25,8 @@ func checkFields(name string, c contract.Command) error {
 		return errors.New("only a deprovision in mode delete takes wipe")
 	case c.Reimaged && name != contract.CommandReinstall:
 		return fmt.Errorf("%s takes no reimaged; only reinstall does", name)
+	case c.DowngradeTo != "" && (name != contract.CommandReinstall || len(c.DowngradeTo) > maxVersion):
+		return errors.New("only reinstall takes downgradeTo, which is a version such as 4.19.3")
 	case c.Finalizers != nil && name != contract.CommandForce:
 		return fmt.Errorf("%s takes no finalizers; only force does", name)
 	case c.Replaces != nil && name != contract.CommandAccept:

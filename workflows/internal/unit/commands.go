@@ -113,7 +113,7 @@ func (u *Unit) deprovision(c contract.Command, from flow.Sender) {
 func (u *Unit) StartTeardown(mode contract.Mode, c contract.Command, from flow.Sender) bool {
 	if !u.Confirm(contract.Confirmation{
 		Mode: mode, Wipe: wipes(c), By: cmp.Or(from.Name, "unknown"), SelfDeclared: from.SelfDeclared, Reason: c.Reason, Via: from.Via,
-		At: u.Now(), Commit: u.Desired.Revision.Commit, Incarnation: u.Observed.Incarnation,
+		At: u.Now(), Commit: u.Desired.Revision.Commit, Incarnation: u.Observed.Incarnation, DowngradeTo: c.DowngradeTo,
 	}) {
 		return false
 	}

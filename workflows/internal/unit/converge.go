@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -22,6 +23,7 @@ func (u *Unit) Apply(ctx workflow.Context, reached wire.Milestones) error {
 	}
 	// Whatever arrives from here on calls for another apply.
 	serving := u.Desired.Applies
+	o.Applied.Thaws = time.Time{}
 	forDrift := serving == o.Applies && !o.Look.NeedsChanged
 	request := wire.ApplyRequest{Owner: u.Owner(), Revision: newest, WasInstalled: reached.Installed, WasConfigured: reached.Configured}
 	usable, err := u.applyNewest(ctx, request)
@@ -154,7 +156,11 @@ func (u *Unit) AwaitPrerequisites(ctx workflow.Context) error {
 		return nil
 	}
 	wait := Waiting{Phase: contract.Blocked, For: "prerequisites", Timeout: u.Observed.Look.Deadlines.Blocked}
-	u.EnterWait(wait, contract.ReasonMissingPrerequisites, "detail", strings.Join(missing, "; "))
+	reason := contract.ReasonMissingPrerequisites
+	if u.Observed.Applied.Frozen {
+		wait.For, wait.Timeout, reason = "freeze", 0, contract.ReasonFrozen
+	}
+	u.EnterWait(wait, reason, "detail", strings.Join(missing, "; "))
 	return u.Park(ctx)
 }
 

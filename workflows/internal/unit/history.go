@@ -63,6 +63,9 @@ func (u *Unit) noteCommand(name string, c contract.Command, from flow.Sender, co
 	if c.Reimaged {
 		words = append(words, "on a re-imaged disk")
 	}
+	if c.DowngradeTo != "" {
+		words = append(words, "with a downgrade to "+c.DowngradeTo)
+	}
 	if name == contract.CommandAccept {
 		words = append(words, "of: "+strings.Join(u.Observed.Applied.Unaccepted, "; "))
 	}

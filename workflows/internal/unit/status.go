@@ -81,7 +81,7 @@ func describeApply(s *contract.Status, o *wire.Observed) {
 	s.Stale = len(s.Problems) > 0
 	s.Held, s.HeldBack, s.Dropped = last.Held, last.HeldBack, last.Dropped
 	s.Unaccepted, s.Replaces = last.Unaccepted, last.Replaces
-	s.Drift, s.Drifted = last.Drift, last.Drifted
+	s.Drift, s.Drifted, s.VersionInGit = last.Drift, last.Drifted, last.VersionInGit
 	s.TrackedBy, s.Labels = last.TrackedBy, last.Labels
 	if s.Phase == contract.Pending {
 		s.Queued = last.Queued

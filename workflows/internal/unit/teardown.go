@@ -56,7 +56,7 @@ func (u *Unit) WriteTombstone(ctx workflow.Context) error {
 	if u.Observed.Ledger == wire.LedgerTombstone {
 		return nil
 	}
-	request := wire.TombstoneRequest{Claim: u.Claim(), Confirmation: *u.Desired.Confirmation}
+	request := wire.TombstoneRequest{Claim: u.Claim(), Confirmation: *u.Desired.Confirmation, Version: u.Shown.Version}
 	if request.Confirmation.Mode == contract.ModeReinstall {
 		request.Revision = u.Observed.Good
 	}

@@ -98,6 +98,10 @@ func (u *Unit) Park(ctx workflow.Context) error {
 	if due := driftDue(o.Drift); o.Look.Drifted && !u.Desired.Paused && due.After(u.Now()) {
 		reapply = flow.Earliest(reapply, due)
 	}
+	if thaws := o.Applied.Thaws; !thaws.IsZero() && !u.Desired.Paused {
+		// The worker's clock, which says whether a freeze holds, may be behind Temporal's.
+		reapply = flow.Earliest(reapply, u.Now().Add(max(thaws.Sub(u.Now()), time.Second)))
+	}
 	if err := u.Sleep(ctx, reapply); err != nil {
 		return err
 	}

@@ -58,8 +58,14 @@ func (u *upgrader) change(ctx workflow.Context, c change) error {
 			if c.before != nil {
 				c.before()
 			}
-			if u.attempt(ctx, c.what, c.activity, nil) == nil {
+			err := u.attempt(ctx, c.what, c.activity, nil)
+			if err == nil {
 				return nil
+			}
+			if flow.IsOfType(err, wire.ErrorFrozen) {
+				u.Clocks = nil
+				u.show(ctx, nil)
+				u.say(contract.ReasonFrozen, "detail", flow.CauseOf(err), "change", c.what)
 			}
 			retry = workflow.Now(ctx).Add(backoff.Next(c.what, longestBackoff))
 		}
