@@ -25,7 +25,7 @@ HISTORIES ?= tests/replay/testdata/$(shell date -u +%F)
 RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilReprovisioned DryRunLists ReleaseLeaves \
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo \
-	HandWrittenClusterIsInstalled BesideARunningTALM
+	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
 	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken \
