@@ -14,6 +14,7 @@ import (
 func TestAWholeLifeNeedsOnlyTheShippedRights(t *testing.T) {
 	t.Parallel()
 	e := h.Start(t, h.Options{})
+	var mark h.Mark
 	// TALM is on or off for the whole hub, so the two lives take turns.
 	for replicas, name := range []string{"without-talm", "with-talm"} {
 		if replicas > 0 {
@@ -36,9 +37,14 @@ func TestAWholeLifeNeedsOnlyTheShippedRights(t *testing.T) {
 
 		f.Run(t, "upgrade", "start", name, "--to", "4.18.21", "--wait").OK(t)
 		awaitSiteFree(t, e, name, "4.18.21")
+		e.Proxy.RequireNone(t, mark, forbidden)
 
 		f.Deprovision(t, site.ID())
 		awaitTeardown(t, e, site)
+		// A teardown asks what else is in the namespace, and does without the kinds that it may not list.
+		e.Proxy.RequireNone(t, mark, forbidden, func(r h.Request) bool { return r.Verb != "list" || r.Namespace != name })
+		mark = e.Proxy.Mark()
 	}
-	e.Proxy.RequireNone(t, 0, func(r h.Request) bool { return r.Status == http.StatusForbidden })
 }
+
+func forbidden(r h.Request) bool { return r.Status == http.StatusForbidden }
