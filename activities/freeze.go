@@ -46,7 +46,8 @@ func (r *Repos) obey(ctx context.Context, order wire.FreezeOrder) (record contra
 		}
 	}
 	event := contract.Event{
-		At: order.At, Type: contract.EventCommand, Command: order.Command, By: order.By, SelfDeclared: order.SelfDeclared, Reason: order.Reason,
+		At: order.At, Type: contract.EventCommand, Command: order.Command,
+		By: order.By, SelfDeclared: order.SelfDeclared, Reason: order.Reason,
 	}
 	record, err = store.AmendFreezes(ctx, r.Hub, func(record *contract.Freezes) (err error) {
 		isThis := func(e contract.Event) bool {

@@ -113,7 +113,8 @@ func (j *policyJudge) expect(ctx context.Context, record *kube.Record, live bool
 	j.commit, j.expected, j.unknown = commit, nil, contract.Errors(unknown)
 	for _, c := range candidates {
 		expected := policy.Expect(c.Object.Unstructured, c.PlacementKind)
-		expected.Awaits, expected.HubDecides, expected.NoLonger = c.Awaits, c.Chance == placement.HubDecides, c.Chance == placement.NoLonger
+		expected.Awaits = c.Awaits
+		expected.HubDecides, expected.NoLonger = c.Chance == placement.HubDecides, c.Chance == placement.NoLonger
 		j.expected = append(j.expected, expected)
 	}
 	return nil

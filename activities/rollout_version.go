@@ -49,7 +49,8 @@ func (r *Rollouts) pinVersions(ctx context.Context, request contract.RolloutRequ
 		}
 	}
 	if !slices.ContainsFunc(sites, func(s rollout.Site) bool { return s.Version != "" }) {
-		return refusal("it would do nothing, since every site would be skipped; " + sites[0].Name + " is among those that " + sites[0].Skip)
+		return refusal("it would do nothing, since every site would be skipped; " +
+			sites[0].Name + " is among those that " + sites[0].Skip)
 	}
 	return nil
 }

@@ -55,7 +55,8 @@ func (r *Repos) tellRolloutFiles(ctx context.Context, repo Repo, d wire.Dispatch
 	}
 	for name, n := range news {
 		// A name that is no name cannot be an id, and is among the problems.
-		if slices.ContainsFunc(contract.RolloutRequest{Name: name}.Problems(), func(p contract.Problem) bool { return p.Field == "name" }) {
+		problems := contract.RolloutRequest{Name: name}.Problems()
+		if slices.ContainsFunc(problems, func(p contract.Problem) bool { return p.Field == "name" }) {
 			continue
 		}
 		n.Repo, n.Name, n.Commit, n.At = d.Repo, name, d.Head, d.At

@@ -117,7 +117,8 @@ func (r *revision) replaceDefinition(was, is *definition) bool {
 
 func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
-	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion && is.hub == was.hub && is.rollout == nil && was.rollout == nil
+	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion && is.hub == was.hub &&
+		is.rollout == nil && was.rollout == nil
 	isSame = isSame && is.freeze == nil && was.freeze == nil
 	if !isSame || len(is.refusals) > 0 || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false

@@ -65,7 +65,8 @@ func sitesToConvert(cmd *cobra.Command, loaded *catalog.Catalog, names []string)
 	}
 	if unreadable := loaded.Unreadable(); len(unreadable) > 0 {
 		printProblemLines(cmd.ErrOrStderr(), unreadable)
-		return nil, errors.New("nothing was written, since a site may be in what cannot be read; correct that, or choose sites with --site")
+		return nil, errors.New("nothing was written, since a site may be in what cannot be read; " +
+			"correct that, or choose sites with --site")
 	}
 	sites := slices.DeleteFunc(loaded.Units(), other)
 	if len(sites) == 0 {

@@ -109,7 +109,8 @@ func freezeRow(f contract.Freeze) []string {
 }
 
 func printFreezeEvents(cmd *cobra.Command) func(io.Writer, contract.Freezes) error {
-	events := listing(cmd, "There has been no freeze.", []string{"TIME", "COMMIT", "BY", "WHAT", "REASON"}, func(e contract.Event) []string {
+	columns := []string{"TIME", "COMMIT", "BY", "WHAT", "REASON"}
+	events := listing(cmd, "There has been no freeze.", columns, func(e contract.Event) []string {
 		if e.SelfDeclared {
 			e.By += contract.SelfDeclaredMark
 		}

@@ -165,7 +165,8 @@ func readInstallConfig(text string, spec level) {
 	}
 	var fields map[string]json.RawMessage
 	const partitioning = "cpuPartitioningMode"
-	if json.Unmarshal([]byte(text), &fields) == nil && string(fields[partitioning]) == `"AllNodes"` && string(render.JSON(fields)) == text {
+	if json.Unmarshal([]byte(text), &fields) == nil && string(fields[partitioning]) == `"AllNodes"` &&
+		string(render.JSON(fields)) == text {
 		delete(fields, partitioning)
 		spec[partitioning], text = "AllNodes", string(render.JSON(fields))
 	}

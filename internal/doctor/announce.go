@@ -20,7 +20,8 @@ func examineAnnouncing(ctx context.Context, s Settings) (findings []Finding) {
 			continue
 		}
 		if _, err := repo.Host.DefaultBranch(ctx); err != nil {
-			findings = append(findings, failure(checkStatuses, fmt.Errorf("%s: %w", repo.Name, err), "check --commit-status-api and the token"))
+			const fix = "check --commit-status-api and the token"
+			findings = append(findings, failure(checkStatuses, fmt.Errorf("%s: %w", repo.Name, err), fix))
 		} else {
 			findings = append(findings, passed(checkStatuses, "%s: the Git host's API shows the repository to the token", repo.Name))
 		}

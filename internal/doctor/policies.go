@@ -50,7 +50,8 @@ func judgeTALM(setting string, runs bool, upgrades []*kube.Record) Finding {
 		return Finding{checkTALM, Failed, "--talm is on and TALM does not run, so nothing enforces the policies of new sites",
 			"use --talm auto, or start TALM"}
 	case unfinished >= 0:
-		const format = "TALM does not run, so ztpflow enforces the policies of new sites, but the bindings of the unfinished %s still enforce"
+		const format = "TALM does not run, so ztpflow enforces the policies of new sites, " +
+			"but the bindings of the unfinished %s still enforce"
 		return Finding{checkTALM, Warning, fmt.Sprintf(format, upgrades[unfinished].Ref()),
 			"start TALM until its ClusterGroupUpgrades have ended, or delete their PlacementBindings"}
 	default:

@@ -130,7 +130,8 @@ func parseTime(text string, intoDay time.Duration) (time.Time, error) {
 			return at.UTC(), nil
 		}
 	}
-	return time.Time{}, fmt.Errorf("%s is not a time with its zone; write it like 2030-12-20T18:00:00+01:00, or 2030-12-20 for a day in UTC",
+	return time.Time{}, fmt.Errorf("%s is not a time with its zone; "+
+		"write it like 2030-12-20T18:00:00+01:00, or 2030-12-20 for a day in UTC",
 		yamldoc.Quote(text))
 }
 

@@ -48,7 +48,8 @@ type Commit struct {
 // Follow makes the repository's freezes those of a commit, and returns what changed. An error in Git lifts none.
 func Follow(record *contract.Freezes, c Commit, now time.Time) (events []contract.Event) {
 	note := func(text, reason string) {
-		events = append(events, contract.Event{At: now, Type: contract.EventCommit, Text: text, Commit: c.ID, By: c.Author, Reason: reason})
+		event := contract.Event{At: now, Type: contract.EventCommit, Text: text, Commit: c.ID, By: c.Author, Reason: reason}
+		events = append(events, event)
 	}
 	// A broken Freeze may be any of them under a new name.
 	broken := slices.ContainsFunc(c.Files, func(f File) bool { return !f.Valid() })
@@ -135,7 +136,9 @@ func Obey(record *contract.Freezes, in contract.FreezeInput, by string, now time
 	}
 	switch in.Command {
 	case contract.CommandFreeze:
-		return start(record, contract.Freeze{Name: in.Name, From: now, To: to, Selectors: in.Selectors, Reason: in.Reason, By: by, Since: now})
+		return start(record, contract.Freeze{
+			Name: in.Name, From: now, To: to, Selectors: in.Selectors, Reason: in.Reason, By: by, Since: now,
+		})
 	case contract.CommandEndFreeze:
 		return end(record, in.Target)
 	default:

@@ -138,7 +138,8 @@ func (h *hub) ledger(at contract.ObjectRef) *unstructured.Unstructured {
 		return nil
 	}
 	site := t.ID.Kind == contract.KindSite
-	ledger := wire.Ledger{Format: wire.Format, Owner: ownerOf(t.ID), Repo: h.repo, Reached: wire.Reached{Installed: site, Configured: site}}
+	ledger := wire.Ledger{Format: wire.Format, Owner: ownerOf(t.ID), Repo: h.repo}
+	ledger.Reached = wire.Reached{Installed: site, Configured: site}
 	for _, dropped := range t.dropped {
 		ledger.Kinds = kube.AppendNew(ledger.Kinds, dropped.ObjectKind)
 	}

@@ -44,7 +44,8 @@ const (
 	maxName, maxLine, maxNote, maxBytes = 120, 160, 400, 6000
 )
 
-// WriteMarkdown writes a report for a pull request. Whatever comes from Git is shown as code, so it can link to nothing and mention nobody.
+// WriteMarkdown writes a report for a pull request. Whatever comes from Git is shown as code,
+// so it can link to nothing and mention nobody.
 func WriteMarkdown(out io.Writer, r Report) error {
 	var b strings.Builder
 	w := wording{quote: func(name string) string { return code(name, maxName) }, maxNames: 5}

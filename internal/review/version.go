@@ -21,7 +21,8 @@ type version struct {
 }
 
 // fleetKinds are those that the guards of one unit look at in all others.
-var fleetKinds = append([]contract.ObjectKind{kube.ManagedCluster, kube.Host, kube.ClusterSet, kube.ClusterSetBinding}, kube.PolicyKinds...)
+var fleetKinds = append([]contract.ObjectKind{kube.ManagedCluster, kube.Host, kube.ClusterSet, kube.ClusterSetBinding},
+	kube.PolicyKinds...)
 
 // render returns all that the hub has of the unit, or its errors.
 func (v *version) render() ([]render.Object, []contract.Problem) {

@@ -28,7 +28,8 @@ func (p wavePolicy) leftToHub() bool { return p.HubDecides || p.NoLonger && p.re
 // awaitPlacement holds all of a site's policies until it is known which they are, so that none goes out of turn.
 func (w Walk) awaitPlacement(policies []wavePolicy) (waiting wire.Waves, waits bool) {
 	if i := slices.IndexFunc(policies, func(p wavePolicy) bool { return p.Awaits != "" }); i >= 0 {
-		const why = "waiting for the cluster to get %s from the hub's add-on work-manager, since the placement of policy %s depends on that"
+		const why = "waiting for the cluster to get %s from the hub's add-on work-manager, " +
+			"since the placement of policy %s depends on that"
 		return w.Last.Interrupted(fmt.Sprintf(why, policies[i].Awaits, policies[i])), true
 	}
 	const streak = "placement"

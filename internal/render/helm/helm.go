@@ -144,7 +144,8 @@ func checkChart(c *chart.Chart, capabilities *chartutil.Capabilities) error {
 	}
 	for _, needed := range c.Metadata.Dependencies {
 		if !slices.ContainsFunc(c.Dependencies(), func(sub *chart.Chart) bool { return sub.Name() == needed.Name }) {
-			return fmt.Errorf("the dependency %q is not fetched, and must be committed or linked in the chart's folder charts", needed.Name)
+			return fmt.Errorf("the dependency %q is not fetched, and must be committed or linked in the chart's folder charts",
+				needed.Name)
 		}
 	}
 	return nil

@@ -125,7 +125,8 @@ func (g *guard) read(name string) ([]byte, error) {
 	}
 	data, err := fs.ReadFile(g.tree, name)
 	if failed, ok := errors.AsType[*fs.PathError](err); ok && errors.Is(err, errors.ErrUnsupported) {
-		return nil, g.refuse(contract.Problem{File: name, Cause: "this file " + failed.Err.Error(), Fix: "commit its content to Git itself"})
+		const fix = "commit its content to Git itself"
+		return nil, g.refuse(contract.Problem{File: name, Cause: "this file " + failed.Err.Error(), Fix: fix})
 	} else if err != nil {
 		return nil, err
 	}

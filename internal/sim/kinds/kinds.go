@@ -78,6 +78,7 @@ var (
 // Custom lists the kinds that need a CustomResourceDefinition.
 var Custom = []Kind{
 	Agent, AgentClusterInstall, BareMetalHost, ClusterDeployment, ClusterGroupUpgrade, ClusterImageSet, ClusterInstance,
-	HostFirmwareSettings, ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster, ManagedClusterSet, ManagedClusterSetBinding,
+	HostFirmwareSettings, ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster,
+	ManagedClusterSet, ManagedClusterSetBinding,
 	NMStateConfig, Placement, PlacementBinding, PlacementDecision, PlacementRule, Policy, PolicySet, PreprovisioningImage,
 }

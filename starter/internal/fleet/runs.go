@@ -104,7 +104,8 @@ func (c *Client) eachUpgrade(ctx context.Context, site string, visit func(contra
 	id, seen := contract.UpgradeWorkflowID(site), []string{latest.ID}
 	runs, err := visibility.Runs(ctx, c.temporal, id)
 	for _, run := range runs {
-		status, err := visibility.QueryRun[contract.UpgradeStatus](ctx, c.temporal, id, run.GetExecution().GetRunId(), contract.QueryStatus)
+		runID := run.GetExecution().GetRunId()
+		status, err := visibility.QueryRun[contract.UpgradeStatus](ctx, c.temporal, id, runID, contract.QueryStatus)
 		// A run that was terminated before its first task has nothing to say.
 		mute := errors.As(err, new(*serviceerror.WorkflowNotReady)) || errors.As(err, new(*serviceerror.QueryFailed))
 		if mute || visibility.IsNotFound(err) || slices.Contains(seen, status.ID) {

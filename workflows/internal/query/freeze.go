@@ -17,7 +17,8 @@ func Freeze(ctx workflow.Context, input contract.FreezeInput) (contract.Freezes,
 	sender, err := flow.Starter(ctx, input, input.By, token)
 	if err == nil && sender.SelfDeclared && input.Command == contract.CommandOverrideFreeze {
 		var required bool
-		if required, err = flow.Once(ctx, "Check whether an approval is needed", func() bool { return flow.ApprovalsRequired(ctx) }); required {
+		required, err = flow.Once(ctx, "Check whether an approval is needed", func() bool { return flow.ApprovalsRequired(ctx) })
+		if required {
 			err = errors.New("an override needs an approval from the API; use `ztpflow freeze override`")
 		}
 	}

@@ -1,4 +1,5 @@
-// Package query holds the short workflows that answer one question or take one command for a client, which has no access to Git or the hub.
+// Package query holds the short workflows that answer one question or take one command for a client,
+// which has no access to Git or the hub.
 package query
 
 import (
