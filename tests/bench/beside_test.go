@@ -32,7 +32,7 @@ func BenchmarkBeside(b *testing.B) {
 	}
 	programs := [2]string{*beside, *program}
 	bulk := func(work string, part h.Part, last schema.GroupVersionResource, count int) {
-		inTurns(work, 5, func(side, _ int) time.Duration {
+		inTurns(work, 3, func(side, _ int) time.Duration {
 			r := newRigOf(b, programs[side], "--max-concurrent-installs", "0")
 			defer r.end()
 			r.Repo.Add(b, part)

@@ -90,8 +90,11 @@ type Options struct {
 func Start(t testing.TB, options Options) Env {
 	t.Helper()
 	needBackend(t)
-	ownStacks <- struct{}{}
-	t.Cleanup(func() { <-ownStacks })
+	// A benchmark runs alone, and closes its stacks long before its cleanup.
+	if _, isBenchmark := t.(*testing.B); !isBenchmark {
+		ownStacks <- struct{}{}
+		t.Cleanup(func() { <-ownStacks })
+	}
 	s := &Stack{}
 	t.Cleanup(s.stop)
 	s.start(t, options)
