@@ -16,13 +16,19 @@ const (
 	CommandAbort = "abort"
 	// CommandSkipOperator stops waiting for UpgradeCommand.Operator.
 	CommandSkipOperator = "skip-operator"
+	// CommandRollback and CommandFinalize do for a running image-based upgrade what the actions of
+	// those names do when none is running. Both need UpgradeCommand.Confirm.
+	CommandRollback = string(UpgradeActionRollback)
+	CommandFinalize = string(UpgradeActionFinalize)
 )
 
-// UpgradeCommand is the payload of an upgrade's commands. All but skip-operator also work without one.
+// UpgradeCommand is the payload of an upgrade's commands. Pause, resume and abort also work without one.
 type UpgradeCommand struct {
 	// Operator is a ClusterOperator, or "<namespace>/<name>" of one of the request's subscriptions.
 	Operator string `json:"operator,omitempty"`
-	Reason   string `json:"reason,omitempty"`
+	// Confirm must be the site's name for a rollback or a finalize.
+	Confirm string `json:"confirm,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 	// By is who asks, in their own words.
 	By string `json:"by,omitempty"`
 }
@@ -37,6 +43,8 @@ func (c UpgradeCommand) Validate(command string) error {
 		f.add("operator", "is only for %s", CommandSkipOperator)
 	case len(c.Operator) > upgradeMaxText:
 		f.add("operator", "is longer than %d bytes", upgradeMaxText)
+	case len(c.Confirm) > upgradeMaxName:
+		f.add("confirm", "is longer than %d bytes", upgradeMaxName)
 	}
 	f.text(c.By, c.Reason)
 	return f.err()
@@ -67,6 +75,10 @@ type UpgradeEnded struct {
 	Version string `json:"version,omitempty"`
 	// Outcome is the upgrade's last UpgradePhase.
 	Outcome string `json:"outcome"`
+	// Message is how an image-based upgrade ended.
+	Message string `json:"message,omitempty"`
+	// FinalizeAt, if set, is when the soak ends.
+	FinalizeAt time.Time `json:"finalizeAt,omitzero"`
 }
 
 // WorkflowUpgradeCheck takes an UpgradeCheckRequest and returns an UpgradeReport. It changes nothing.
@@ -81,7 +93,7 @@ type UpgradeCheckRequest struct {
 // UpgradePhase is where an upgrade is. It is the value of the search attribute ZtpPhase.
 type UpgradePhase string
 
-// The phases of an upgrade. The last four are its outcomes.
+// The phases of an upgrade. Those from Completed on are its outcomes.
 const (
 	UpgradePreflight     UpgradePhase = "Preflight"
 	UpgradeRequesting    UpgradePhase = "Requesting"
@@ -90,6 +102,12 @@ const (
 	UpgradeGates         UpgradePhase = "Gates"
 	UpgradeSubscriptions UpgradePhase = "Subscriptions"
 	UpgradeAborting      UpgradePhase = "Aborting"
+	UpgradePreparing     UpgradePhase = "Preparing"
+	UpgradePivoting      UpgradePhase = "Pivoting"
+	UpgradePolicies      UpgradePhase = "Policies"
+	UpgradeRollingBack   UpgradePhase = "RollingBack"
+	UpgradeFinalizing    UpgradePhase = "Finalizing"
+	UpgradeDiscarding    UpgradePhase = "Discarding"
 
 	UpgradeCompleted UpgradePhase = "Completed"
 	// UpgradeRefused means that the request or its preflight failed, and nothing was changed.
@@ -97,11 +115,18 @@ const (
 	UpgradeAborted UpgradePhase = "Aborted"
 	// UpgradeSuperseded means that someone else sent the cluster to another version.
 	UpgradeSuperseded UpgradePhase = "Superseded"
+	// UpgradePrepared means that all which can precede the window is done.
+	UpgradePrepared UpgradePhase = "Prepared"
+	// UpgradeFailed means that the cluster gave up a stage. The message has its cause.
+	UpgradeFailed UpgradePhase = "Failed"
+	// UpgradeRolledBack means that the cluster is back at its old version, whether or not that was asked for.
+	UpgradeRolledBack UpgradePhase = "RolledBack"
 )
 
 // Ended reports whether p is an outcome.
 func (p UpgradePhase) Ended() bool {
-	return p == UpgradeCompleted || p == UpgradeRefused || p == UpgradeAborted || p == UpgradeSuperseded
+	return p == UpgradeCompleted || p == UpgradeRefused || p == UpgradeAborted || p == UpgradeSuperseded ||
+		p == UpgradePrepared || p == UpgradeFailed || p == UpgradeRolledBack
 }
 
 // UpgradeSummary is a running upgrade's line in a list.
@@ -141,6 +166,11 @@ type UpgradeStatus struct {
 	// Skipped are the operators that the upgrade no longer waits for.
 	Skipped []UpgradeOrder `json:"skipped,omitempty"`
 	Abort   *UpgradeOrder  `json:"abort,omitempty"`
+	// Rollback and Finalize are set once a running upgrade has taken that command.
+	Rollback *UpgradeOrder `json:"rollback,omitempty"`
+	Finalize *UpgradeOrder `json:"finalize,omitempty"`
+	// FinalizeAt is when the soak of a completed upgrade ends.
+	FinalizeAt time.Time `json:"finalizeAt,omitzero"`
 	// PausedPools are the pools that the upgrade has paused and not unpaused.
 	PausedPools []string `json:"pausedPools,omitempty"`
 	// Unchanged is true for one that completed without changing the cluster.
@@ -166,6 +196,7 @@ const (
 	UpgradeOfPool         UpgradeSubject = "pool"
 	UpgradeOfGate         UpgradeSubject = "gate"
 	UpgradeOfSubscription UpgradeSubject = "subscription"
+	UpgradeOfStage        UpgradeSubject = "stage"
 )
 
 // UpgradeWait is one thing that an upgrade waits for.

@@ -47,6 +47,12 @@ type UpgradeReport struct {
 	// Findings are those of preflight. There are none once the update has started.
 	Findings  []UpgradeFinding   `json:"findings,omitempty"`
 	Diagnoses []UpgradeDiagnosis `json:"diagnoses,omitempty"`
+	// Stages are those of an image-based upgrade, in order.
+	Stages []UpgradeStage `json:"stages,omitempty"`
+	// RollbackUntil is when the old system's certificates expire. A later rollback may need them recovered by hand.
+	RollbackUntil time.Time `json:"rollbackUntil,omitzero"`
+	// NonCompliant are the policies that the cluster does not comply with after an image-based upgrade.
+	NonCompliant []string `json:"nonCompliant,omitempty"`
 }
 
 // UpgradeRole is the part that a ClusterOperator plays in an update.

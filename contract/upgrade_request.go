@@ -15,6 +15,12 @@ import (
 type UpgradeRequest struct {
 	// To is the OpenShift version to reach.
 	To string `json:"to"`
+	// Action, if set, asks for one part of the upgrade.
+	Action UpgradeAction `json:"action,omitempty"`
+	// Confirm must be the site's name for a rollback or a finalize. A rollout needs none.
+	Confirm string `json:"confirm,omitempty"`
+	// Seed, if set, makes the upgrade image-based.
+	Seed *UpgradeSeed `json:"seed,omitempty"`
 	// Image is the release image of To, by digest. With it the cluster needs no update graph.
 	Image string `json:"image,omitempty"`
 	// Via makes the upgrade EUS to EUS: the control plane passes through this version while the
@@ -53,6 +59,9 @@ type UpgradeDeadlines struct {
 	Pool         string `json:"pool,omitempty"`
 	Gate         string `json:"gate,omitempty"`
 	Subscription string `json:"subscription,omitempty"`
+	// Prepare is for the preparation. Pivot is for the pivot, and also for a rollback, a finalize and a discard.
+	Prepare string `json:"prepare,omitempty"`
+	Pivot   string `json:"pivot,omitempty"`
 }
 
 // UpgradeGate is either a condition of a ClusterOperator, or an API that must be served.
@@ -97,11 +106,24 @@ const (
 	UpgradeCheckJump        = "jump"
 	UpgradeCheckDowngrade   = "downgrade"
 	UpgradeCheckUnderWay    = "under-way"
+
+	UpgradeCheckSingleNode = "single-node"
+	UpgradeCheckStorage    = "container-storage"
+	UpgradeCheckContent    = "content"
+	UpgradeCheckKlusterlet = "klusterlet"
+	UpgradeCheckEnforced   = "enforced-manifests"
+)
+
+// The checks of an image-based upgrade that nothing overrides.
+const (
+	UpgradeCheckAgent = "lifecycle-agent"
+	UpgradeCheckStage = "stage"
 )
 
 var upgradeChecks = []string{
 	UpgradeCheckUpgradeable, UpgradeCheckAdminAcks, UpgradeCheckOperators, UpgradeCheckPools, UpgradeCheckOffered,
 	UpgradeCheckRecommended, UpgradeCheckJump, UpgradeCheckDowngrade, UpgradeCheckUnderWay,
+	UpgradeCheckSingleNode, UpgradeCheckStorage, UpgradeCheckContent, UpgradeCheckKlusterlet, UpgradeCheckEnforced,
 }
 
 // These limits keep a request, which every status repeats, small.
@@ -132,10 +154,13 @@ func (r UpgradeRequest) faults() (f upgradeFaults) {
 	if max(len(r.Override), len(r.Acknowledge), len(r.Gates), len(r.Subscriptions), len(r.Deadlines.Operators)) > upgradeMaxEntries {
 		return upgradeFaults{{Cause: fmt.Sprintf("no list of an upgrade request may have more than %d entries", upgradeMaxEntries)}}
 	}
-	if len(fmt.Sprint(r)) > upgradeMaxSize {
+	if len(fmt.Sprint(r, r.Seed)) > upgradeMaxSize {
 		return upgradeFaults{{Cause: fmt.Sprintf("an upgrade request may not be larger than %d KiB", upgradeMaxSize>>10)}}
 	}
 	f.releases(r)
+	if f.action(r); r.Seed != nil {
+		f.seed(*r.Seed)
+	}
 	if r.Channel != "" {
 		f.match("channel", r.Channel, upgradeName, "a channel such as stable-4.19")
 	}
@@ -196,7 +221,9 @@ func (f *upgradeFaults) text(by, reason string) {
 
 func (f *upgradeFaults) releases(r UpgradeRequest) {
 	const version = "a full version such as 4.19.3"
-	f.match("to", r.To, upgradeVersion, version)
+	if r.To != "" || !r.Action.Follows() {
+		f.match("to", r.To, upgradeVersion, version)
+	}
 	f.image("image", r.Image, r.Force)
 	if r.Via == "" && r.ViaImage == "" {
 		return
@@ -226,7 +253,7 @@ func (f *upgradeFaults) deadlines(d UpgradeDeadlines) {
 	}
 	for _, named := range [][2]string{
 		{"acceptance", d.Acceptance}, {"operator", d.Operator}, {"controlPlane", d.ControlPlane},
-		{"pool", d.Pool}, {"gate", d.Gate}, {"subscription", d.Subscription},
+		{"pool", d.Pool}, {"gate", d.Gate}, {"subscription", d.Subscription}, {"prepare", d.Prepare}, {"pivot", d.Pivot},
 	} {
 		if named[1] != "" {
 			duration(named[0], named[1])

@@ -2246,12 +2246,18 @@ components:
           $ref: '#/components/schemas/Kind'
         name:
           type: string
+    UpgradeAction:
+      description: 'UpgradeAction is the part of an upgrade that a request asks for. The empty one is the whole upgrade, which skips a preparation that the cluster already has. Its values: "prepare", "rollback", "finalize", "discard".'
+      type: string
     UpgradeCommand:
-      description: UpgradeCommand is the payload of an upgrade's commands. All but skip-operator also work without one.
+      description: UpgradeCommand is the payload of an upgrade's commands. Pause, resume and abort also work without one.
       type: object
       properties:
         by:
           description: By is who asks, in their own words.
+          type: string
+        confirm:
+          description: Confirm must be the site's name for a rollback or a finalize.
           type: string
         operator:
           description: Operator is a ClusterOperator, or "<namespace>/<name>" of one of the request's subscriptions.
@@ -2277,7 +2283,12 @@ components:
           description: Operators replace Operator for the ClusterOperators that they name.
           type: object
           additionalProperties: {type: string}
+        pivot:
+          type: string
         pool:
+          type: string
+        prepare:
+          description: Prepare is for the preparation. Pivot is for the pivot, and also for a rollback, a finalize and a discard.
           type: string
         subscription:
           type: string
@@ -2380,13 +2391,16 @@ components:
         by:
           description: By is who asks, in their own words.
           type: string
+        confirm:
+          description: Confirm must be the site's name for a rollback or a finalize.
+          type: string
         operator:
           description: Operator is a ClusterOperator, or "<namespace>/<name>" of one of the request's subscriptions.
           type: string
         reason:
           type: string
     UpgradePhase:
-      description: 'UpgradePhase is where an upgrade is. It is the value of the search attribute ZtpPhase. Its values: "Preflight", "Requesting", "Operators", "Pools", "Gates", "Subscriptions", "Aborting", "Completed", "Refused", "Aborted", "Superseded".'
+      description: 'UpgradePhase is where an upgrade is. It is the value of the search attribute ZtpPhase. Its values: "Preflight", "Requesting", "Operators", "Pools", "Gates", "Subscriptions", "Aborting", "Preparing", "Pivoting", "Policies", "RollingBack", "Finalizing", "Discarding", "Completed", "Refused", "Aborted", "Superseded", "Prepared", "Failed", "RolledBack".'
       type: string
     UpgradePool:
       description: UpgradePool is a MachineConfigPool.
@@ -2426,6 +2440,10 @@ components:
           description: Findings are those of preflight. There are none once the update has started.
           type: array
           items: {$ref: '#/components/schemas/UpgradeFinding'}
+        nonCompliant:
+          description: NonCompliant are the policies that the cluster does not comply with after an image-based upgrade.
+          type: array
+          items: {type: string}
         notUpgradeable:
           anyOf: [{type: array, items: {type: string}}, {type: "null"}]
         operators:
@@ -2442,6 +2460,14 @@ components:
           items: {$ref: '#/components/schemas/UpgradePool'}
         poolsPending:
           anyOf: [{type: array, items: {type: string}}, {type: "null"}]
+        rollbackUntil:
+          description: RollbackUntil is when the old system's certificates expire. A later rollback may need them recovered by hand.
+          type: string
+          format: date-time
+        stages:
+          description: Stages are those of an image-based upgrade, in order.
+          type: array
+          items: {$ref: '#/components/schemas/UpgradeStage'}
         state:
           $ref: '#/components/schemas/UpgradeState'
         target:
@@ -2459,11 +2485,17 @@ components:
           description: Acknowledge names the admin gates to acknowledge on the cluster.
           type: array
           items: {type: string}
+        action:
+          $ref: '#/components/schemas/UpgradeAction'
+          description: Action, if set, asks for one part of the upgrade.
         by:
           description: By is who asks, in their own words.
           type: string
         channel:
           description: Channel, if set, becomes the cluster's update channel first.
+          type: string
+        confirm:
+          description: Confirm must be the site's name for a rollback or a finalize. A rollout needs none.
           type: string
         deadlines:
           $ref: '#/components/schemas/UpgradeDeadlines'
@@ -2483,6 +2515,9 @@ components:
           items: {type: string}
         reason:
           type: string
+        seed:
+          $ref: '#/components/schemas/UpgradeSeed'
+          description: Seed, if set, makes the upgrade image-based.
         subscriptions:
           description: Subscriptions are the OLM operators to update last, in this order.
           type: array
@@ -2497,6 +2532,52 @@ components:
           type: string
     UpgradeRole:
       description: 'UpgradeRole is the part that a ClusterOperator plays in an update. Its values: "cause", "unhealthy", "waiting", "done".'
+      type: string
+    UpgradeSeed:
+      description: 'UpgradeSeed makes an upgrade image-based: the site''s Lifecycle Agent unpacks the seed, and reboots into it. An object is named as "<namespace>/<name>". If the hub has it, it is sent to the site. Otherwise the site must have it.'
+      type: object
+      properties:
+        agentTimeout:
+          description: AgentTimeout is how long after the reboot the Lifecycle Agent rolls back by itself. Its own default is 30m.
+          type: string
+        annotations:
+          description: Annotations go on the ImageBasedUpgrade. Each key must contain lca.openshift.io.
+          type: object
+          additionalProperties: {type: string}
+        backups:
+          description: Backups are ConfigMaps with Velero Backups and Restores. One of those must be the klusterlet's.
+          type: array
+          items: {type: string}
+        extraManifests:
+          description: ExtraManifests are ConfigMaps with objects to apply after the pivot.
+          type: array
+          items: {type: string}
+        finalizeAfter:
+          description: 'FinalizeAfter, if set, is the soak: a healthy cluster is finalized that long after the upgrade has completed.'
+          type: string
+        image:
+          description: Image is the seed image, whose version is the request's To.
+          type: string
+        pullSecret:
+          description: PullSecret is the Secret for Image. On the site it is in openshift-lifecycle-agent, and a bare name is looked for only there.
+          type: string
+        rollbackAfter:
+          description: RollbackAfter, if set, asks for a rollback unless the operators are healthy that long after the cluster is back.
+          type: string
+    UpgradeStage:
+      description: 'UpgradeStage is a stage of the Lifecycle Agent that has begun: Prep, Upgrade, Rollback or Idle.'
+      type: object
+      required: [name, state]
+      properties:
+        message:
+          description: Message is the agent's own.
+          type: string
+        name:
+          type: string
+        state:
+          $ref: '#/components/schemas/UpgradeStageState'
+    UpgradeStageState:
+      description: 'UpgradeStageState is how a stage stands. Its values: "running", "completed", "failed".'
       type: string
     UpgradeState:
       description: 'UpgradeState is how one reading of a cluster stands towards a version. Its values: "idle", "blocked", "not-started", "progressing", "failing", "complete", "unknown".'
@@ -2518,6 +2599,12 @@ components:
         explanation:
           description: Explanation says why the state is what it is.
           type: string
+        finalize:
+          $ref: '#/components/schemas/UpgradeOrder'
+        finalizeAt:
+          description: FinalizeAt is when the soak of a completed upgrade ends.
+          type: string
+          format: date-time
         findings:
           description: Findings are those of preflight. There are none once the update has started.
           type: array
@@ -2531,6 +2618,10 @@ components:
         message:
           description: Message says what the upgrade waits for, or how it ended.
           type: string
+        nonCompliant:
+          description: NonCompliant are the policies that the cluster does not comply with after an image-based upgrade.
+          type: array
+          items: {type: string}
         notUpgradeable:
           anyOf: [{type: array, items: {type: string}}, {type: "null"}]
         operators:
@@ -2570,6 +2661,13 @@ components:
           description: Refusal is the last command that was refused, or a later start that was.
         request:
           $ref: '#/components/schemas/UpgradeRequest'
+        rollback:
+          $ref: '#/components/schemas/UpgradeOrder'
+          description: Rollback and Finalize are set once a running upgrade has taken that command.
+        rollbackUntil:
+          description: RollbackUntil is when the old system's certificates expire. A later rollback may need them recovered by hand.
+          type: string
+          format: date-time
         since:
           description: Since is when the upgrade entered its phase.
           type: string
@@ -2580,6 +2678,10 @@ components:
           description: Skipped are the operators that the upgrade no longer waits for.
           type: array
           items: {$ref: '#/components/schemas/UpgradeOrder'}
+        stages:
+          description: Stages are those of an image-based upgrade, in order.
+          type: array
+          items: {$ref: '#/components/schemas/UpgradeStage'}
         stalled:
           description: Stalled is true when a wait has passed its deadline. The wait goes on.
           type: boolean
@@ -2608,7 +2710,7 @@ components:
           type: array
           items: {$ref: '#/components/schemas/UpgradeWait'}
     UpgradeSubject:
-      description: 'UpgradeSubject is the kind of thing that an upgrade waits for. Its values: "cluster", "operator", "pool", "gate", "subscription".'
+      description: 'UpgradeSubject is the kind of thing that an upgrade waits for. Its values: "cluster", "operator", "pool", "gate", "subscription", "stage".'
       type: string
     UpgradeSubscription:
       description: UpgradeSubscription is an OLM operator to update.
