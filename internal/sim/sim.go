@@ -74,7 +74,7 @@ func assemble(config *rest.Config, opts Options) (*world.World, error) {
 	}
 	listen := net.JoinHostPort(cmp.Or(opts.SpokesListen, "127.0.0.1"), "0")
 	w.Spokes, err = spokes.Start(spokes.Options{
-		Step: opts.Step, OnChange: w.Touch, Listen: listen, Host: opts.SpokesAdvertise,
+		Step: opts.Step, OnChange: w.Touch, Listen: listen, Host: opts.SpokesAdvertise, PolicyManifests: w.PolicyManifests,
 	})
 	return w, err
 }

@@ -111,7 +111,7 @@ func (h *hub) withLease(p *engine.Pass, mc *world.ManagedCluster, conditions wor
 	switch {
 	case !conditions.Holds(world.Joined):
 		return conditions
-	case h.Online(mc.Name) && mc.Spec.Accepted && !h.Rebooting(mc.Name):
+	case h.Heard(mc.Name) && mc.Spec.Accepted && !h.Rebooting(mc.Name):
 		return conditions.With(world.True(world.Available, "ManagedClusterAvailable", "Managed cluster is available"))
 	case conditions.Holds(world.Available) && (h.Rebooting(mc.Name) || p.Waited("lease", missedLeases)):
 		const message = "Registration agent stopped updating its lease."
@@ -134,7 +134,7 @@ func (h *hub) detachCluster(ctx context.Context, p *engine.Pass, mc *world.Manag
 		event, condition = "force-detached", world.False(imported, "ManagedClusterForceDetaching", message)
 	}
 	status.Conditions = status.Conditions.With(condition)
-	if !forced && !h.Online(mc.Name) || h.Stuck(mc) || !p.Waited(event, 2) {
+	if !forced && !h.Heard(mc.Name) || h.Stuck(mc) || !p.Waited(event, 2) {
 		return engine.SetStatus(ctx, h.ManagedClusters, mc, mc.Status, status)
 	}
 	if err := h.ManagedClusters.RemoveFinalizers(ctx, mc, clusterFinalizers...); err != nil {

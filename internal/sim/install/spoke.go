@@ -114,6 +114,9 @@ func (h *hub) reconcileSpoke(ctx context.Context, p *engine.Pass) error {
 	case running && len(deployments) == 0 && cluster == nil:
 		h.Wipe(site)
 	case running:
+		for _, event := range h.Spokes.TakeEvents(site) {
+			h.Record.Note(site, event)
+		}
 		h.Spokes.SetOffline(site, !h.Online(site) || h.Rebooting(site))
 		if namespace := h.Namespaces.Get("", site); namespace != nil {
 			if err := h.Spokes.SetFaults(site, namespace.Annotations); err != nil {

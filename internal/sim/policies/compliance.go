@@ -64,7 +64,8 @@ func (h *hub) reconcileCompliance(ctx context.Context, p *engine.Pass) error {
 	a := audit{hub: h, site: site, replica: replica, memory: h.memoryOf(site)}
 	a.memory.Lock()
 	defer a.memory.Unlock()
-	if a.flap(p); replica == nil || !replica.isReplica() || !h.Online(site) || a.suffers(world.FaultSilent) {
+	a.follow(h.Spokes.System(site))
+	if a.flap(p); replica == nil || !replica.isReplica() || !h.Heard(site) || a.suffers(world.FaultSilent) {
 		return nil
 	}
 	a.recall()

@@ -11,6 +11,9 @@ type spokeMemory struct {
 	sync.Mutex
 	// objects has, for each object, what each author last enforced. Policies that shape different parts of one object all hold.
 	objects map[string]map[string]string
+	// system is the ID of the one that has these objects, and unbooted has those of the spoke's others.
+	system   int
+	unbooted map[int]map[string]map[string]string
 	// known has the replicas that this process has judged.
 	known map[string]bool
 	flaps map[string]flap
@@ -29,7 +32,10 @@ func (h *hub) memoryOf(site string) *spokeMemory {
 	h.mu.Lock()
 	defer h.mu.Unlock()
 	if h.memory[site] == nil {
-		h.memory[site] = &spokeMemory{objects: map[string]map[string]string{}, known: map[string]bool{}, flaps: map[string]flap{}}
+		h.memory[site] = &spokeMemory{
+			objects: map[string]map[string]string{}, unbooted: map[int]map[string]map[string]string{},
+			known: map[string]bool{}, flaps: map[string]flap{},
+		}
 	}
 	return h.memory[site]
 }

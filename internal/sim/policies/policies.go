@@ -58,6 +58,7 @@ func Register(w *world.World) {
 		targets:     map[engine.Key]*targets{},
 		memory:      map[string]*spokeMemory{},
 	}
+	w.PolicyManifests = h.countCarried
 	h.registerRules()
 	h.registerPlacements()
 	h.registerPropagation()

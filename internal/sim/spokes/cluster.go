@@ -31,6 +31,8 @@ type cluster struct {
 	pools     []*pool
 	olm       []*olmOperator
 	acks      configMap
+	plain     []*plain
+	agent     agent
 }
 
 func newCluster(name string, version semver.Version, controlPlane, workers int) *cluster {
@@ -43,6 +45,8 @@ func newCluster(name string, version semver.Version, controlPlane, workers int) 
 		pools:     []*pool{newPool(masterPool, controlPlane, version), newPool(workerPool, workers, version)},
 		acks:      configMap{header: newHeader(configMaps, "openshift-config", "admin-acks")},
 	}
+	c.agent = newAgent()
+	c.agent.ibu.Status = &c.agent.status
 	id, installed := sha256.Sum256([]byte(name)), now()
 	c.version.header = newHeader(clusterVersions, "", "version")
 	c.version.Spec.ClusterID = fmt.Sprintf("%x-%x-4%03x-8%03x-%x", id[:4], id[4:6], id[6], id[7], id[8:14])
@@ -63,7 +67,7 @@ func (c *cluster) step() bool {
 	}
 	moved := c.restarted
 	c.restarted = false
-	for _, controller := range []func() bool{c.stepOperators, c.stepPools, c.stepOLM, c.stepRequest} {
+	for _, controller := range []func() bool{c.stepOperators, c.stepPools, c.stepOLM, c.stepRequest, c.stepAgent} {
 		moved = controller() || moved
 	}
 	return moved

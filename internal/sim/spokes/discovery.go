@@ -26,7 +26,14 @@ var (
 )
 
 func (c *cluster) apis() []api {
-	served := []api{configMaps, pods, clusterVersions, clusterOperators, machineConfigPools, subscriptions, installPlans, serviceVersions}
+	served := []api{pods, clusterVersions, clusterOperators, machineConfigPools, subscriptions, installPlans, serviceVersions}
+	served = append(served, plainAPIs...)
+	if c.hasAgent() {
+		served = append(served, imageBasedUpgrades)
+	}
+	if c.hasOADP() {
+		served = append(served, protectionApps, storageLocations, backups, restores)
+	}
 	if !c.faults.has(faultMissingAPI, machineOSConfigs) {
 		served = append(served, osConfigs)
 	}
@@ -36,6 +43,17 @@ func (c *cluster) apis() []api {
 // objects returns what the cluster holds of one type, in one namespace or in all.
 func (c *cluster) objects(of api, namespace string) []object {
 	all := []object{&c.version, &c.acks, c.gates()}
+	if !c.agent.missing {
+		all = append(all, &c.agent.ibu)
+	}
+	if of == namespaces {
+		all = c.ownNamespaces()
+	} else if of.namespaced && c.hasOADP() {
+		all = append(all, c.oadpObjects()...)
+	}
+	for _, p := range c.plain {
+		all = append(all, p)
+	}
 	for _, o := range c.operators {
 		all = append(all, &o.object, o.pod())
 	}
@@ -75,9 +93,12 @@ func (c *cluster) resources(groupVersion string) metav1.APIResourceList {
 	list := metav1.APIResourceList{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "APIResourceList"}, GroupVersion: groupVersion}
 	for _, a := range c.apis() {
 		if a.groupVersion == groupVersion {
+			verbs := []string{"get", "list", "patch"}
+			if slices.Contains(plainAPIs, a) {
+				verbs = append(verbs, "create", "update", "delete")
+			}
 			list.APIResources = append(list.APIResources, metav1.APIResource{
-				Name: a.resource, SingularName: strings.ToLower(a.kind), Kind: a.kind, Namespaced: a.namespaced,
-				Verbs: []string{"get", "list", "patch"},
+				Name: a.resource, SingularName: strings.ToLower(a.kind), Kind: a.kind, Namespaced: a.namespaced, Verbs: verbs,
 			})
 		}
 	}

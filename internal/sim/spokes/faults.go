@@ -28,6 +28,14 @@ const (
 	faultHoldSubscription fault = "hold-subscription"
 	faultAddOn            fault = "add-on"
 	faultAPI              fault = "api"
+	faultAgent            fault = "lifecycle-agent"
+	faultOADP             fault = "oadp"
+	faultSeed             fault = "seed"
+	faultPrep             fault = "prep"
+	faultPivot            fault = "pivot"
+	faultRollback         fault = "rollback"
+	faultHoldStage        fault = "hold-stage"
+	faultDegradedLater    fault = "degraded-after-upgrade"
 )
 
 // faults holds the values of each annotation.
@@ -48,7 +56,21 @@ func allowed(key fault) (values []string, known bool) {
 		return []string{machineOSConfigs}, true
 	case faultHoldPool, faultDegradedPool:
 		return []string{masterPool, workerPool, arbiterPool}, true
-	case faultNotUpgradeable, faultHold, faultDegraded, faultUnavailable:
+	case faultAgent:
+		return []string{"absent", "silent"}, true
+	case faultOADP:
+		return []string{"absent", "storage-down"}, true
+	case faultSeed:
+		return []string{"bare"}, true
+	case faultPrep:
+		return append(slices.Sorted(maps.Keys(seedFaults)), "pull", "private-seed", "unpack", "precache"), true
+	case faultPivot:
+		return []string{"backup", "post-reboot-config", "upgrade-completion", "init-monitor", "uncontrolled"}, true
+	case faultRollback:
+		return []string{"expired", "fail"}, true
+	case faultHoldStage:
+		return []string{"prep", "backup", "export", "reboot", "restore", "rollback", "cleanup", "next-stages"}, true
+	case faultNotUpgradeable, faultHold, faultDegraded, faultDegradedLater, faultUnavailable:
 		return operatorNames(), true
 	case faultNotRecommended, faultAdminGate, faultHoldSubscription:
 		return nil, true

@@ -1,5 +1,5 @@
-// Package spokes simulates managed OpenShift clusters (version operator, cluster operators, pools and OLM) in memory,
-// behind one TLS server that gives each its own address and token.
+// Package spokes simulates managed OpenShift clusters (version operator, cluster operators, pools, OLM and the Lifecycle Agent)
+// in memory, behind one TLS server that gives each its own address and token.
 package spokes
 
 import (
@@ -27,8 +27,10 @@ type Options struct {
 	Listen string
 	// Host is the name written in kubeconfigs, "127.0.0.1" unless set.
 	Host string
-	// OnChange is called, with no lock held, when a spoke's Report or a Subscription's status changes.
+	// OnChange is called, with no lock held, when a spoke's Report, its System, its events or a Subscription's status changes.
 	OnChange func(spoke string)
+	// PolicyManifests counts the objects in a spoke's policies that a pivot to a version carries over. It must not call the Fleet.
+	PolicyManifests func(spoke, version string) int
 }
 
 // Spec describes a new spoke. One machine in all makes a single-node cluster.
@@ -107,6 +109,9 @@ func (f *Fleet) Add(name string, spec Spec) error {
 		if spec.Arbiters > 0 {
 			c.pools = append(c.pools, newPool(arbiterPool, spec.Arbiters, version))
 			c.publish()
+		}
+		if count := f.options.PolicyManifests; count != nil {
+			c.agent.policyManifests = func(version string) int { return count(name, version) }
 		}
 		f.spokes[name] = &spoke{name: name, token: rand.Text(), options: f.options, cluster: c}
 	}

@@ -147,7 +147,7 @@ func (c *cluster) lacksAPI(o *operator) bool {
 
 func (c *cluster) whyDegraded(o *operator) string {
 	switch {
-	case c.faults.has(faultDegraded, o.name()):
+	case c.faults.has(faultDegraded, o.name()), c.agent.booted.upgraded && c.faults.has(faultDegradedLater, o.name()):
 		return fmt.Sprintf("1 of 2 pods of deployment %s is crash looping", o.name())
 	case o.name() == "etcd" && c.behind(o) && o.steps == 1:
 		return "a member is restarting"
@@ -161,7 +161,7 @@ func (c *cluster) whyDegraded(o *operator) string {
 
 func (c *cluster) whyUnavailable(o *operator) string {
 	switch {
-	case c.faults.has(faultUnavailable, o.name()):
+	case c.faults.has(faultUnavailable, o.name()), c.agent.booted.starting:
 		return fmt.Sprintf("deployment %s has no ready pod", o.name())
 	case o.name() == "openshift-apiserver" && c.behind(o) && o.steps == 1:
 		return "its API services are restarting"

@@ -27,23 +27,25 @@ func stamped(o object) object {
 
 // patch applies a merge patch to what a client may write: the spec, the data and the annotations.
 func patch(o object, contentType string, body []byte) answer {
-	if contentType != "application/merge-patch+json" {
-		const message = "a simulated spoke takes merge patches (kubectl patch --type merge)"
-		return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, message)
+	if own, is := o.(*plain); is && own.Kind == namespaces.kind && contentType == applyPatch {
+		return encoded(http.StatusOK, stamped(o))
+	}
+	if contentType != mergePatch {
+		return onlyMergePatches()
 	}
 	var err error
+	var refusal string
 	switch o := o.(type) {
 	case *clusterVersion:
-		var invalid bool
 		err = merge(o, body, func(next *clusterVersion) bool {
 			want := next.Spec.DesiredUpdate
-			invalid = want != nil && want.Architecture != "" && want.Image != ""
-			return !invalid && replace(&o.Spec, next.Spec)
+			if want != nil && want.Architecture != "" && want.Image != "" {
+				refusal = "spec.desiredUpdate: Invalid value: cannot set both Architecture and Image"
+			}
+			return refusal == "" && replace(&o.Spec, next.Spec)
 		})
-		if invalid {
-			const message = "spec.desiredUpdate: Invalid value: cannot set both Architecture and Image"
-			return failure(http.StatusUnprocessableEntity, metav1.StatusReasonInvalid, message)
-		}
+	case *imageBasedUpgrade:
+		refusal, err = patchIBU(o, body)
 	case *machineConfigPool:
 		err = merge(o, body, func(next *machineConfigPool) bool { return replace(&o.Spec.Paused, next.Spec.Paused) })
 	case *subscription:
@@ -59,12 +61,19 @@ func patch(o object, contentType string, body []byte) answer {
 		return controlled()
 	}
 	switch {
+	case refusal != "":
+		return invalid(refusal)
 	case errors.Is(err, errConflict):
 		return failure(http.StatusConflict, metav1.StatusReasonConflict, err.Error())
 	case err != nil:
 		return failure(http.StatusBadRequest, metav1.StatusReasonBadRequest, err.Error())
 	}
 	return encoded(http.StatusOK, stamped(o))
+}
+
+func onlyMergePatches() answer {
+	const message = "a simulated spoke takes merge patches (kubectl patch --type merge)"
+	return failure(http.StatusUnsupportedMediaType, metav1.StatusReasonUnsupportedMediaType, message)
 }
 
 func controlled() answer {

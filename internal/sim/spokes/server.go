@@ -74,10 +74,16 @@ func notServed() answer {
 	return failure(http.StatusNotFound, metav1.StatusReasonNotFound, "the server could not find the requested resource")
 }
 
+func notFound(of api, name string) answer {
+	missing := status(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf("%s %q not found", of.resource, name))
+	missing.Details = &metav1.StatusDetails{Kind: of.resource, Name: name}
+	return encoded(http.StatusNotFound, missing)
+}
+
 func (c *cluster) answer(r *http.Request, path string, body []byte) answer {
 	parts := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	switch {
-	case c.offline || c.faults.has(faultAPI, "unreachable") || c.outage > outageSteps/3:
+	case c.offline || c.agent.down || c.faults.has(faultAPI, "unreachable") || c.outage > outageSteps/3:
 		return hangUp
 	case c.outage > 0:
 		return failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "the server is starting")
@@ -111,6 +117,9 @@ func (c *cluster) answerGroup(r *http.Request, groupVersion string, parts []stri
 	if i < 0 {
 		return notServed()
 	}
+	if name := strings.Join(parts[1:], "/"); c.writesPlain(r, apis[i], namespace, name) {
+		return c.writePlain(r, apis[i], namespace, name, body)
+	}
 	objects := c.objects(apis[i], namespace)
 	switch {
 	case r.URL.Query().Has("watch") || r.Method != http.MethodGet && (r.Method != http.MethodPatch || len(parts) != 2):
@@ -121,9 +130,7 @@ func (c *cluster) answerGroup(r *http.Request, groupVersion string, parts []stri
 	j := slices.IndexFunc(objects, func(o object) bool { return o.head().Metadata.Name == parts[1] })
 	switch {
 	case j < 0:
-		missing := status(http.StatusNotFound, metav1.StatusReasonNotFound, fmt.Sprintf("%s %q not found", parts[0], parts[1]))
-		missing.Details = &metav1.StatusDetails{Kind: parts[0], Name: parts[1]}
-		return encoded(http.StatusNotFound, missing)
+		return notFound(apis[i], parts[1])
 	case r.Method == http.MethodPatch:
 		return patch(objects[j], r.Header.Get("Content-Type"), body)
 	case len(parts) == 2:

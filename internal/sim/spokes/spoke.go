@@ -74,7 +74,7 @@ func (s *spoke) stop() {
 type Report struct{ Version, ClusterID string }
 
 func (c *cluster) report() Report {
-	if c.faults.has(faultAddOn, "silent") {
+	if c.faults.has(faultAddOn, "silent") || !c.heard() {
 		return Report{}
 	}
 	return Report{c.completed.String(), c.version.Spec.ClusterID}
@@ -82,7 +82,7 @@ func (c *cluster) report() Report {
 
 // seenByHub changes whenever OnChange must be called.
 func (c *cluster) seenByHub() string {
-	seen := fmt.Sprint(c.completed, c.report())
+	seen := fmt.Sprint(c.completed, c.report(), c.heard(), len(c.agent.events))
 	for _, o := range c.olm {
 		seen += fmt.Sprint(o.status())
 	}

@@ -17,7 +17,7 @@ func (c *cluster) complete() {
 
 func (c *cluster) publishVersion() {
 	cs := &c.version.Status.Conditions
-	cs.set("Available", true, "", "Done applying "+c.completed.String())
+	cs.set("Available", !c.agent.booted.starting, "", "Done applying "+c.completed.String())
 	if reason, message := c.notUpgradeable(); reason != "" {
 		cs.set("Upgradeable", false, reason, message)
 	} else {

@@ -31,6 +31,9 @@ func (w *World) Online(site string) bool {
 	return w.Fault(site, FaultSpoke) != "offline"
 }
 
+// Heard reports whether a site's cluster is online and has a klusterlet, through which it reports to the hub.
+func (w *World) Heard(site string) bool { return w.Online(site) && w.Spokes.Heard(site) }
+
 // Rebooting reports whether a site's cluster is in a reboot, during which the hub takes it to be unavailable.
 func (w *World) Rebooting(site string) bool {
 	_, rebooting := w.reboots.Load(site)

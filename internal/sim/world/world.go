@@ -31,6 +31,8 @@ type World struct {
 
 	Record *Record
 	Spokes *spokes.Fleet
+	// PolicyManifests is as in spokes.Options.
+	PolicyManifests func(site, version string) int
 
 	infraEnvsBySite  *engine.Index[*InfraEnv]
 	imageInstallsFor *engine.Index[*ImageClusterInstall]
