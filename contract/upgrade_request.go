@@ -21,6 +21,8 @@ type UpgradeRequest struct {
 	Confirm string `json:"confirm,omitempty"`
 	// Seed, if set, makes the upgrade image-based.
 	Seed *UpgradeSeed `json:"seed,omitempty"`
+	// PreCache, if set, has the site pull the images of an ordinary upgrade first.
+	PreCache *UpgradePreCache `json:"preCache,omitempty"`
 	// Image is the release image of To, by digest. With it the cluster needs no update graph.
 	Image string `json:"image,omitempty"`
 	// Via makes the upgrade EUS to EUS: the control plane passes through this version while the
@@ -154,12 +156,15 @@ func (r UpgradeRequest) faults() (f upgradeFaults) {
 	if max(len(r.Override), len(r.Acknowledge), len(r.Gates), len(r.Subscriptions), len(r.Deadlines.Operators)) > upgradeMaxEntries {
 		return upgradeFaults{{Cause: fmt.Sprintf("no list of an upgrade request may have more than %d entries", upgradeMaxEntries)}}
 	}
-	if len(fmt.Sprint(r, r.Seed)) > upgradeMaxSize {
+	if len(fmt.Sprint(r, r.Seed, r.PreCache)) > upgradeMaxSize {
 		return upgradeFaults{{Cause: fmt.Sprintf("an upgrade request may not be larger than %d KiB", upgradeMaxSize>>10)}}
 	}
 	f.releases(r)
 	if f.action(r); r.Seed != nil {
 		f.seed(*r.Seed)
+	}
+	if r.PreCache != nil {
+		f.preCache(r)
 	}
 	if r.Channel != "" {
 		f.match("channel", r.Channel, upgradeName, "a channel such as stable-4.19")
@@ -221,7 +226,7 @@ func (f *upgradeFaults) text(by, reason string) {
 
 func (f *upgradeFaults) releases(r UpgradeRequest) {
 	const version = "a full version such as 4.19.3"
-	if r.To != "" || !r.Action.Follows() {
+	if r.To != "" || !r.Action.Follows() && !r.OnlyPreCaches() {
 		f.match("to", r.To, upgradeVersion, version)
 	}
 	f.image("image", r.Image, r.Force)

@@ -108,8 +108,8 @@ func (f *upgradeFaults) action(r UpgradeRequest) {
 	switch {
 	case r.Action != "" && r.Action != UpgradeActionPrepare && !r.Action.Follows():
 		f.add("action", "%.60q is not prepare, rollback, finalize or discard", r.Action)
-	case r.Action == UpgradeActionPrepare && r.Seed == nil:
-		f.add("action", "there is nothing to prepare without a seed")
+	case r.Action == UpgradeActionPrepare && r.Seed == nil && r.PreCache == nil:
+		f.add("action", "there is nothing to prepare without a seed or a preCache")
 	}
 	if len(r.Confirm) > upgradeMaxName {
 		f.add("confirm", "is longer than %d bytes", upgradeMaxName)

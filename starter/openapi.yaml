@@ -2421,6 +2421,38 @@ components:
           type: boolean
         updated:
           type: integer
+    UpgradePreCache:
+      description: UpgradePreCache has a single-node site pull an ordinary upgrade's images before anything is changed. Empty, it asks for the release alone. The deadline Prepare ends the job.
+      type: object
+      properties:
+        catalogs:
+          type: array
+          items: {type: string}
+        config:
+          description: Config is a PreCachingConfig on the hub, as "<namespace>/<name>". It too gives only what the request does not.
+          type: string
+        exclude:
+          description: Exclude are patterns, as for grep, of the release's images to leave out.
+          type: array
+          items: {type: string}
+        images:
+          description: Images are any others to pull.
+          type: array
+          items: {type: string}
+        jobImage:
+          description: JobImage is TALM's pre-caching image. Unless set it is the worker's, or else that of the hub's TALM.
+          type: string
+        operators:
+          description: Operators are OLM operators as "<package>:<channel>", and Catalogs the images of the catalogs that have them.
+          type: array
+          items: {type: string}
+        policies:
+          description: 'Policies give what the request does not: the release, by a ClusterVersion, the catalogs, and the operators. Each is "<name>" or "<namespace>/<name>". With them, a request for UpgradeActionPrepare needs no To.'
+          type: array
+          items: {type: string}
+        space:
+          description: Space is what must be free below the kubelet's threshold for collecting images. It is 35GiB unless set.
+          type: string
     UpgradeReport:
       description: UpgradeReport is a verdict with its reasons.
       type: object
@@ -2513,6 +2545,9 @@ components:
           description: Override names the preflight checks whose findings shall not stop the upgrade.
           type: array
           items: {type: string}
+        preCache:
+          $ref: '#/components/schemas/UpgradePreCache'
+          description: PreCache, if set, has the site pull the images of an ordinary upgrade first.
         reason:
           type: string
         seed:
