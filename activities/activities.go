@@ -22,6 +22,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -35,6 +36,8 @@ type Environment struct {
 	Watcher   Watcher
 	// CheckHub asks the hub now, and returns its outage or nil.
 	CheckHub func(context.Context) *contract.Outage
+	// ClusterProxy is that of spoke.Dialer.
+	ClusterProxy spoke.Proxy
 	// ReportDrift leaves what others change on the hub as it is.
 	ReportDrift bool
 	// MaxEnforced is that of apply.Request.

@@ -27,8 +27,8 @@ const (
 
 // Upgrades holds the activities of an upgrade.
 type Upgrades struct {
-	// Kubeconfig returns a site's admin kubeconfig.
-	Kubeconfig func(ctx context.Context, site string) ([]byte, error)
+	// Dial is that of a spoke.Dialer.
+	Dial func(ctx context.Context, site string) (*spoke.Client, error)
 	// Check, if set, can forbid a change that takes an upgrade forward.
 	Check func(context.Context, wire.UpgradeChange) error
 	// Frozen, if set, says which freeze holds a site now, or "".
@@ -36,18 +36,14 @@ type Upgrades struct {
 	Log    *zap.Logger
 }
 
-// NewUpgrades returns the activities that reach a site through its kubeconfig on the hub.
+// NewUpgrades returns the activities that reach a site as the environment says.
 func NewUpgrades(e *Environment) *Upgrades {
-	kubeconfig := func(ctx context.Context, site string) ([]byte, error) { return spoke.Kubeconfig(ctx, e.Hub, site) }
-	return &Upgrades{Kubeconfig: kubeconfig, Check: e.checkUpgrade, Frozen: e.frozen, Log: e.Log}
+	dialer := spoke.Dialer{Hub: e.Hub, Proxy: e.ClusterProxy}
+	return &Upgrades{Dial: dialer.Dial, Check: e.checkUpgrade, Frozen: e.frozen, Log: e.Log}
 }
 
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {
-	kubeconfig, err := u.Kubeconfig(ctx, site)
-	if err != nil {
-		return nil, err
-	}
-	return spoke.Connect(kubeconfig)
+	return u.Dial(ctx, site)
 }
 
 // UpgradeWatch returns the first reading that differs from the known one. A cluster that cannot
@@ -78,7 +74,7 @@ func (u *Upgrades) UpgradeWatch(ctx context.Context, q wire.Query) (wire.Reading
 	}
 }
 
-// upgradeReader keeps its connection until a read fails, and then reads the kubeconfig anew.
+// upgradeReader keeps its connection until a read fails, and then dials anew.
 type upgradeReader struct {
 	*Upgrades
 	client *spoke.Client

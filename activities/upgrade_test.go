@@ -11,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
+	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -21,11 +22,12 @@ func TestUpgradeWatchWaitsOutAnOutageAndReadsTheKubeconfigAnew(t *testing.T) {
 	require.NoError(t, fleet.Add("oslo", spokes.Spec{Version: "4.18.5"}))
 	good, _ := fleet.Kubeconfig("oslo")
 	var answers [][]byte
-	upgrades := &Upgrades{Kubeconfig: func(context.Context, string) (kubeconfig []byte, err error) {
-		if kubeconfig, answers = answers[0], answers[1:]; kubeconfig == nil {
-			err = errors.New("the hub is away")
+	upgrades := &Upgrades{Dial: func(context.Context, string) (*spoke.Client, error) {
+		kubeconfig := answers[0]
+		if answers = answers[1:]; kubeconfig == nil {
+			return nil, errors.New("the hub is away")
 		}
-		return kubeconfig, err
+		return spoke.Connect(kubeconfig)
 	}}
 	env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment().SetTestTimeout(time.Minute)
 	env.RegisterActivity(upgrades)

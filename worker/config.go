@@ -20,6 +20,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/policy"
+	"github.com/ztpflow/ztpflow/internal/spoke"
 )
 
 // Config is what a worker needs. Only Hub and DataDir must be set.
@@ -40,6 +41,8 @@ type Config struct {
 	TALM TALM
 	// SiteConfigOperator says whether ACM's operator renders a new site's ClusterInstance: "auto" unless it is "on" or "off".
 	SiteConfigOperator string
+	// ClusterProxy, if it has a URL, is the way to every cluster, in place of its admin kubeconfig.
+	ClusterProxy ClusterProxy
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
 	MaxInstalls int
 	// MaxEnforced is how many installed sites a commit may enforce a policy on without contract.CommandAccept.
@@ -62,6 +65,9 @@ type Config struct {
 
 // Notify says where notifications go, and under which Source. Without a URL there are none.
 type Notify = announce.Notify
+
+// ClusterProxy is the URL of the user server of ACM's cluster-proxy, and the CAFile that vouches for it.
+type ClusterProxy = spoke.Proxy
 
 // DefaultPoll is that of a Repo.
 const DefaultPoll = time.Minute

@@ -136,9 +136,9 @@ func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []b
 	case "UpgradeDiagnose":
 		return []contract.UpgradeDiagnosis{w.client.Diagnose(context.Background(), decoded[wire.UpgradeSuspects](input).Operators[0])}, nil
 	}
-	changes := &activities.Upgrades{Log: zap.NewNop(), Kubeconfig: func(_ context.Context, site string) ([]byte, error) {
+	changes := &activities.Upgrades{Log: zap.NewNop(), Dial: func(_ context.Context, site string) (*spoke.Client, error) {
 		kubeconfig, _ := w.fleet.Kubeconfig(site)
-		return kubeconfig, nil
+		return spoke.Connect(kubeconfig)
 	}}
 	if name == "UpgradeWithdraw" {
 		defer w.keepMoving()()

@@ -68,6 +68,16 @@ rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
     verbs: [get, list, watch, delete]
+  # For --cluster-proxy: an account on each cluster, and its role.
+  - apiGroups: [authentication.open-cluster-management.io]
+    resources: [managedserviceaccounts]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [addon.open-cluster-management.io]
+    resources: [managedclusteraddons]
+    verbs: [get]
   # To see that the hub is not passive, or being restored.
   - apiGroups: [cluster.open-cluster-management.io]
     resources: [restores]

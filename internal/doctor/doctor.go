@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git"
+	"github.com/ztpflow/ztpflow/internal/spoke"
 )
 
 // Status is how a check came out.
@@ -79,6 +80,8 @@ type Settings struct {
 	Notify                announce.Notify
 	// Hub reads the kubeconfig.
 	Hub func() (*rest.Config, error)
+	// ClusterProxy is that of spoke.Dialer.
+	ClusterProxy spoke.Proxy
 	// ReviewsTokens is true if the API has the hub check its callers.
 	ReviewsTokens bool
 	// TALM and SiteConfigOperator are the values of their flags.

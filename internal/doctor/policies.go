@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,8 @@ func examinePolicies(ctx context.Context, s Settings, t *target) []Finding {
 	}
 	ctx, cancel := context.WithTimeout(ctx, 2*requestTimeout)
 	defer cancel()
-	return []Finding{examineTALM(ctx, t.hub, s.TALM), examineCluster(ctx, t.hub)}
+	findings := append([]Finding{examineTALM(ctx, t.hub, s.TALM)}, examineProxy(ctx, t.hub, s.ClusterProxy)...)
+	return append(findings, examineCluster(ctx, spoke.Dialer{Hub: t.hub, Proxy: s.ClusterProxy, ReadOnly: true}))
 }
 
 func examineTALM(ctx context.Context, hub *kube.Client, setting string) Finding {
@@ -60,19 +62,27 @@ func judgeTALM(setting string, runs bool, upgrades []*kube.Record) Finding {
 }
 
 // examineCluster tries the API of one available site.
-func examineCluster(ctx context.Context, hub *kube.Client) Finding {
-	site, err := availableSite(ctx, hub)
+func examineCluster(ctx context.Context, dialer spoke.Dialer) Finding {
+	site, err := availableSite(ctx, dialer.Hub)
 	if kube.IgnoreMissingAPI(err) != nil {
 		return Finding{checkClusters, Skipped, "cannot read the clusters: " + err.Error(), "see the check of the rights"}
 	}
 	if site == "" {
 		return passed(checkClusters, "found no available site, so no cluster's API was tried")
 	}
-	if err := reachCluster(ctx, hub, site); err != nil {
-		return Finding{checkClusters, Warning, fmt.Sprintf("cannot reach the API of the cluster %s from here: %v", site, err),
-			"give the workers a route to each cluster's API, which upgrades and the approval of InstallPlans need"}
+	fix := "give the workers a route to each cluster's API, or use --cluster-proxy"
+	if dialer.Proxy.URL != "" {
+		fix = "check the cluster's add-ons, with `oc get managedclusteraddons -n " + site + "`"
 	}
-	return passed(checkClusters, "the API of the cluster %s answers from here", site)
+	switch err := reachCluster(ctx, dialer, site); {
+	case errors.Is(err, spoke.ErrNoAccount):
+		return passed(checkClusters, "the cluster %s has both add-ons; it was not tried, since ztpflow's account is made on first use", site)
+	case err != nil:
+		return Finding{checkClusters, Warning, fmt.Sprintf("cannot reach the API of the cluster %s from here: %v", site, err),
+			fix + "; upgrades and the approval of InstallPlans need that API"}
+	default:
+		return passed(checkClusters, "the API of the cluster %s answers from here", site)
+	}
 }
 
 func availableSite(ctx context.Context, hub *kube.Client) (string, error) {
@@ -86,12 +96,8 @@ func availableSite(ctx context.Context, hub *kube.Client) (string, error) {
 	return "", err
 }
 
-func reachCluster(ctx context.Context, hub *kube.Client, site string) error {
-	kubeconfig, err := spoke.Kubeconfig(ctx, hub, site)
-	if err != nil {
-		return err
-	}
-	client, err := spoke.Connect(kubeconfig)
+func reachCluster(ctx context.Context, dialer spoke.Dialer, site string) error {
+	client, err := dialer.Dial(ctx, site)
 	if err != nil {
 		return err
 	}

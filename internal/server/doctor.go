@@ -23,7 +23,8 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 	settings := doctor.Settings{
 		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace, Notify: s.worker.Notify,
 		ReviewsTokens: s.access.hubTokens, Observes: s.observe, TALM: *s.talm, SiteConfigOperator: *s.operator,
-		Ports: map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
+		ClusterProxy: s.worker.ClusterProxy,
+		Ports:        map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
 		Hub: func() (*rest.Config, error) {
 			config, err := HubConfig(s.kubeconfig)
 			if err == nil && as != "" {

@@ -54,6 +54,7 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	addRepoFlags(f, &s.repo)
 	f.StringVar(&s.worker.ReferenceDir, "reference", "", "`DIR` that holds extra-manifest and source-crs")
 	f.StringVar(&s.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
+	addProxyFlags(f, &s.worker.ClusterProxy)
 	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
 	s.operator = OperatorFlag(f)
@@ -108,6 +109,7 @@ func (s *Settings) check() error {
 		s.checkTemporal,
 		s.checkAccess,
 		s.checkReference,
+		s.checkProxy,
 		s.checkNotify,
 		s.chooseDataDir,
 	} {

@@ -11,6 +11,7 @@ import (
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 
+	"github.com/ztpflow/ztpflow/internal/sim/addons"
 	"github.com/ztpflow/ztpflow/internal/sim/engine"
 	"github.com/ztpflow/ztpflow/internal/sim/garbage"
 	"github.com/ztpflow/ztpflow/internal/sim/install"
@@ -65,6 +66,7 @@ func assemble(config *rest.Config, opts Options) (*world.World, error) {
 	w := world.New(e)
 	install.Register(w, early)
 	policies.Register(w)
+	addons.Register(w)
 	if err := siteconfig.Register(w, config); err != nil {
 		return nil, err
 	}

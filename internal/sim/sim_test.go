@@ -49,6 +49,8 @@ var scenarios = []func(site){
 	policySetBindsItsMembers, verdictGoesStaleWhileTheSpokeIsSilent, policyNeverComplies, policyFlapsOnce,
 	subscriptionWaitsForApproval, dependencyKeepsAPolicyPending, hubTemplatesMakeAReplicaDiffer,
 	labelsAndClaimsComeAfterAvailable, replicaGoesOnEnforcingIfThePlacementGoesWithTheBinding,
+
+	workIsAppliedAgainAndTakesAlongWhatIsNotOrphaned, workNeedsARoleAndItsFeedbackCanBeStale,
 }
 
 func TestSandbox(t *testing.T) {

@@ -1,4 +1,4 @@
-// Package spoke reaches a managed cluster through its admin kubeconfig: it reads the cluster's
+// Package spoke reaches a managed cluster, with its admin kubeconfig or through cluster-proxy: it reads the cluster's
 // state, requests an update, and approves the plans of OLM operators.
 package spoke
 
@@ -40,6 +40,27 @@ type Client struct {
 	http   *http.Client
 }
 
+// Dialer is the one way to a site's cluster.
+type Dialer struct {
+	Hub *kube.Client
+	// Proxy, if it has a URL, takes the place of every admin kubeconfig.
+	Proxy Proxy
+	// ReadOnly keeps the dialer from asking for an account or a token.
+	ReadOnly bool
+}
+
+// Dial returns a client for a site's cluster, and sends nothing to that yet.
+func (d Dialer) Dial(ctx context.Context, site string) (*Client, error) {
+	if d.Proxy.URL != "" {
+		return d.Proxy.dial(ctx, account{d.Hub, site, d.ReadOnly})
+	}
+	kubeconfig, err := adminKubeconfig(ctx, d.Hub, site)
+	if err != nil {
+		return nil, err
+	}
+	return Connect(kubeconfig)
+}
+
 // Connect returns a client for the current context of a kubeconfig, and sends nothing yet.
 //
 // Whoever can write a Secret on the hub can write a kubeconfig, so it is taken as data only: one that
@@ -67,22 +88,31 @@ func connect(kubeconfig []byte) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	server, err := url.Parse(cluster.Server)
-	if err != nil || server.Scheme != "https" || server.Host == "" || server.User != nil || server.RawQuery+server.Fragment != "" {
+	server, ok := plainHTTPS(cluster.Server)
+	if !ok {
 		return nil, errors.New("its server is not a plain https address")
 	}
 	transport, err := newTransport(cluster, user)
 	if err != nil {
 		return nil, err
 	}
+	return newClient(server.String(), transport), nil
+}
+
+func plainHTTPS(address string) (*url.URL, bool) {
+	server, err := url.Parse(address)
+	return server, err == nil && server.Scheme == "https" && server.Host != "" && server.User == nil && server.RawQuery+server.Fragment == ""
+}
+
+func newClient(server string, transport http.RoundTripper) *Client {
 	return &Client{
-		server: strings.TrimSuffix(server.String(), "/"),
+		server: strings.TrimSuffix(server, "/"),
 		http: &http.Client{
 			Transport:     transport,
 			Timeout:       requestTimeout,
 			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 		},
-	}, nil
+	}
 }
 
 // unsafeField returns a field that makes config more than data, or "".
@@ -170,16 +200,17 @@ func newTransport(cluster *clientcmdapi.Cluster, user *clientcmdapi.AuthInfo) (h
 	})
 }
 
-// Kubeconfig returns a site's admin kubeconfig. It is read anew each time, since the installer
+// adminKubeconfig is read anew each time, since the installer
 // rewrites it, and must never reach a log or a workflow's history.
-func Kubeconfig(ctx context.Context, hub *kube.Client, site string) ([]byte, error) {
+func adminKubeconfig(ctx context.Context, hub *kube.Client, site string) ([]byte, error) {
 	at := kube.DeploymentRef(site)
 	deployment, err := hub.Lookup(ctx, at)
 	if err != nil {
 		return nil, err
 	}
 	name := site + "-admin-kubeconfig"
-	advice := ", and " + at.String() + " does not exist; put an imported cluster's kubeconfig in that Secret, under the key kubeconfig"
+	advice := ", and " + at.String() + " does not exist; put an imported cluster's kubeconfig in that Secret, under the key kubeconfig, " +
+		"or use --cluster-proxy"
 	if deployment != nil {
 		name, advice = kube.StringAt(deployment.Object, "spec", "clusterMetadata", "adminKubeconfigSecretRef", "name"), ""
 	}

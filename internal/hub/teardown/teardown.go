@@ -30,7 +30,7 @@ type Teardown struct {
 	going []*kube.Record
 	// kept says, for each namespace that has been looked into, why it stays, if it does.
 	kept map[string]string
-	// noted is true once the ledger is known to have the site's machines.
+	// noted is true once the ledger is known to have the site's machines, and our account on its cluster is deleted.
 	noted bool
 }
 
@@ -134,6 +134,9 @@ func (t *Teardown) prepare(ctx context.Context, ledger *store.Ledger, deleting b
 	}
 	if !t.noted && !ledger.Finished && ledger.Unit.Kind == contract.KindSite {
 		if err := noteMachines(ctx, t.hub, t.owner); err != nil {
+			return err
+		}
+		if err := revokeAccess(ctx, t.hub, ledger.Unit.Name); err != nil {
 			return err
 		}
 		t.noted = true

@@ -29,6 +29,7 @@ const (
 	hive       = "hive.openshift.io"
 	installers = "extensions.hive.openshift.io"
 	metal3     = "metal3.io"
+	ocm        = "open-cluster-management.io"
 	policy     = "policy.open-cluster-management.io"
 	siteconfig = "siteconfig.open-cluster-management.io"
 )
@@ -73,6 +74,10 @@ var (
 	Policy                   = Kind{"Policy", policy, "v1", "policies", "plc", true}
 	PolicySet                = Kind{"PolicySet", policy, "v1beta1", "policysets", "plcset", true}
 	PreprovisioningImage     = Kind{"PreprovisioningImage", metal3, "v1alpha1", "preprovisioningimages", "ppimg", true}
+
+	ManagedClusterAddOn   = Kind{"ManagedClusterAddOn", "addon." + ocm, "v1alpha1", "managedclusteraddons", "mca", true}
+	ManagedServiceAccount = Kind{"ManagedServiceAccount", "authentication." + ocm, "v1beta1", "managedserviceaccounts", "", true}
+	ManifestWork          = Kind{"ManifestWork", "work." + ocm, "v1", "manifestworks", "", true}
 )
 
 // Custom lists the kinds that need a CustomResourceDefinition.
@@ -81,4 +86,5 @@ var Custom = []Kind{
 	HostFirmwareSettings, ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster,
 	ManagedClusterSet, ManagedClusterSetBinding,
 	NMStateConfig, Placement, PlacementBinding, PlacementDecision, PlacementRule, Policy, PolicySet, PreprovisioningImage,
+	ManagedClusterAddOn, ManagedServiceAccount, ManifestWork,
 }

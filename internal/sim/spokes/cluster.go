@@ -33,6 +33,10 @@ type cluster struct {
 	acks      configMap
 	plain     []*plain
 	agent     agent
+
+	// tunnel is true while the cluster holds a connection to cluster-proxy.
+	tunnel bool
+	tokens map[string]grant
 }
 
 func newCluster(name string, version semver.Version, controlPlane, workers int) *cluster {

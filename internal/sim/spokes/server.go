@@ -29,6 +29,10 @@ type answer struct {
 var hangUp = answer{}
 
 func (f *Fleet) serve(w http.ResponseWriter, r *http.Request) {
+	if strings.HasPrefix(r.URL.Path+"/", proxyPrefix) {
+		f.serveProxy(w, r)
+		return
+	}
 	name, path, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, addressPrefix), "/")
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxPatch))
 	s, reply := f.find(name), hangUp
@@ -83,7 +87,7 @@ func notFound(of api, name string) answer {
 func (c *cluster) answer(r *http.Request, path string, body []byte) answer {
 	parts := strings.Split(strings.TrimSuffix(path, "/"), "/")
 	switch {
-	case c.offline || c.agent.down || c.faults.has(faultAPI, "unreachable") || c.outage > outageSteps/3:
+	case c.offline || c.agent.down || c.faults.has(faultAPI, "unreachable") && fromHub(r) || c.outage > outageSteps/3:
 		return hangUp
 	case c.outage > 0:
 		return failure(http.StatusServiceUnavailable, metav1.StatusReasonServiceUnavailable, "the server is starting")

@@ -28,9 +28,16 @@ const (
 	FaultFlaps          Fault = faultPrefix + "policy-flaps"
 	FaultSlow           Fault = faultPrefix + "policy-slow"
 	FaultSilent         Fault = faultPrefix + "policy-silent"
+	FaultAddOnMissing   Fault = faultPrefix + "add-on-missing"
+	FaultAddOnDown      Fault = faultPrefix + "add-on-down"
+	FaultRotateToken    Fault = faultPrefix + "rotate-token"
+	FaultWork           Fault = faultPrefix + "work"
+	FaultFeedback       Fault = faultPrefix + "feedback"
 )
 
 var policyList = regexp.MustCompile(`^[-a-z0-9.*, ]+$`)
+
+var addOnList = regexp.MustCompile(`^((cluster-proxy|managed-serviceaccount)(, *|$))+$`)
 
 const finalizedKinds = "ManagedCluster|BareMetalHost|ClusterDeployment|AgentClusterInstall|ImageClusterInstall|" +
 	"InfraEnv|Agent|PreprovisioningImage"
@@ -46,6 +53,11 @@ var faultValues = map[Fault]*regexp.Regexp{
 	FaultFlaps:          policyList,
 	FaultSlow:           policyList,
 	FaultSilent:         policyList,
+	FaultAddOnMissing:   addOnList,
+	FaultAddOnDown:      addOnList,
+	FaultRotateToken:    regexp.MustCompile(`.`),
+	FaultWork:           regexp.MustCompile(`^(ignored|refused)$`),
+	FaultFeedback:       regexp.MustCompile(`^(late|stale|never)$`),
 }
 
 func (f Fault) on(m *engine.Meta) string {

@@ -91,9 +91,11 @@ func (s *Stack) startStock(t testing.TB) (*Hub, *rest.Config) {
 	require.NoError(t, err)
 	// ACM installs this CRD whether or not the SiteConfig operator is enabled.
 	instances := filepath.Join(tools.crds, "../optional/hub/clusterinstances.siteconfig.open-cluster-management.io.yaml")
-	for _, file := range append(crds, instances) {
+	accounts := filepath.Join(tools.crds, "../optional/hub/managedserviceaccounts.authentication.open-cluster-management.io.yaml")
+	for _, file := range append(crds, instances, accounts) {
 		hub.Apply(t, readText(file))
 	}
+	hub.Apply(t, addOnDefinition)
 	for _, file := range []string{"rights/namespace", "rights/rbac", "rights/callers", "single/rbac", "observe/rbac"} {
 		hub.Apply(t, readText(filepath.Join(need.Root(t), "deploy", file+".yaml")))
 	}
