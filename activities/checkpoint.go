@@ -61,8 +61,10 @@ func (e *Environment) checkUpgrade(ctx context.Context, c wire.UpgradeChange) er
 	checkpoint, err := store.UpgradeCheckpoint(ctx, e.Hub, c.Site, c.ID)
 	if err == nil && checkpoint.Outcome == "" {
 		// This comes before the deadline, since an abort unpauses pools.
-		if err := e.checkNotFrozen(ctx, c.Site); err != nil {
-			return err
+		if !c.PassesFreeze {
+			if err := e.checkNotFrozen(ctx, c.Site); err != nil {
+				return err
+			}
 		}
 		if c.Operation != nil && !c.Deadline.IsZero() && !time.Now().Before(c.Deadline) {
 			abort := contract.UpgradeCommand{By: "ztpflow", Reason: "the site's time in rollout " + c.Operation.Rollout + " is up"}

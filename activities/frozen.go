@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/rollout"
+	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -78,7 +79,7 @@ func (e *Environment) withFreezes(ctx context.Context, roster rollout.Roster) (r
 
 // findFreeze adds a freeze to the findings of an upgrade's preflight. Later steps wait for its end instead.
 func (u *Upgrades) findFreeze(ctx context.Context, q wire.Query, reading *wire.Reading) error {
-	if u.Frozen == nil || q.Target != "" || reading.Unreachable != "" || reading.Started() {
+	if u.Frozen == nil || q.Target != "" || reading.Unreachable != "" || !disruptionIsAhead(q, *reading) {
 		return nil
 	}
 	why, err := u.Frozen(ctx, q.Site, true)
@@ -90,12 +91,25 @@ func (u *Upgrades) findFreeze(ctx context.Context, q wire.Query, reading *wire.R
 	return err
 }
 
+// disruptionIsAhead is false for a request that only prepares or cleans up, and for a cluster that has begun what it asks.
+func disruptionIsAhead(q wire.Query, r wire.Reading) bool {
+	switch {
+	case !q.Request.Disrupts() || q.Request.ImageBased() && !q.Checks:
+		return false
+	case q.Request.Action == contract.UpgradeActionRollback:
+		return upgrade.RollBack.Applies(r.Lifecycle)
+	default:
+		return !r.Started() && r.Lifecycle.State != wire.LifecyclePivoting
+	}
+}
+
 func isFreeze(f contract.UpgradeFinding) bool { return f.Check == contract.UpgradeCheckFreeze }
 
 // freezeAhead says which freeze stands before the next change of a rollout's upgrade, or "".
-func (u *Units) freezeAhead(ctx context.Context, inspection wire.Inspection, phase contract.UpgradePhase) string {
+func (u *Units) freezeAhead(ctx context.Context, inspection wire.Inspection, s contract.UpgradeStatus) string {
+	phase := s.Phase
 	changes := phase == contract.UpgradePreflight || phase == contract.UpgradeRequesting || phase == contract.UpgradeSubscriptions
-	if !changes || inspection.Cancelled {
+	if !changes || !s.Request.Disrupts() || inspection.Cancelled {
 		return ""
 	}
 	// The change itself fails if the freezes cannot be read.

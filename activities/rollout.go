@@ -274,12 +274,13 @@ func (u *Units) InspectUpgrade(ctx context.Context, inspection wire.Inspection) 
 	if endedByFreeze(status, inspection) {
 		return contract.OperationReport{Result: contract.SitePending, Message: "its upgrade waits for a turn after the freeze"}, nil
 	}
-	frozen := u.freezeAhead(ctx, inspection, status.Phase)
+	frozen := u.freezeAhead(ctx, inspection, status)
 	if frozen != "" && isMidway(status) {
 		return contract.OperationReport{Result: contract.SiteRunning, Frozen: true}, nil
 	}
 	inspection.Withdraw = cmp.Or(frozen, inspection.Withdraw)
-	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting
+	unstarted := status.Phase == contract.UpgradePreflight || status.Phase == contract.UpgradeRequesting ||
+		status.Phase == contract.UpgradePreparing
 	if inspection.Withdraw != "" && unstarted {
 		err = u.signalIfRunning(ctx, id, contract.CommandAbort, contract.UpgradeCommand{By: "ztpflow", Reason: inspection.Withdraw})
 	}

@@ -7,6 +7,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/pivot"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -33,13 +34,14 @@ type Upgrades struct {
 	Check func(context.Context, wire.UpgradeChange) error
 	// Frozen, if set, says which freeze holds a site now, or "".
 	Frozen func(ctx context.Context, site string, live bool) (string, error)
+	Pivot  PivotHub
 	Log    *zap.Logger
 }
 
 // NewUpgrades returns the activities that reach a site as the environment says.
 func NewUpgrades(e *Environment) *Upgrades {
 	dialer := spoke.Dialer{Hub: e.Hub, Proxy: e.ClusterProxy}
-	return &Upgrades{Dial: dialer.Dial, Check: e.checkUpgrade, Frozen: e.frozen, Log: e.Log}
+	return &Upgrades{Dial: dialer.Dial, Check: e.checkUpgrade, Frozen: e.frozen, Pivot: pivot.Hub{Client: e.Hub}, Log: e.Log}
 }
 
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {
@@ -86,7 +88,7 @@ func (r *upgradeReader) read(ctx context.Context, q wire.Query) (reading wire.Re
 			return reading, err
 		}
 	}
-	if reading, err = r.client.Read(ctx, q); err != nil {
+	if reading, err = r.readFrom(ctx, r.client, q); err != nil {
 		r.close()
 		return reading, err
 	}
@@ -107,7 +109,7 @@ func (u *Upgrades) UpgradeCheck(ctx context.Context, check contract.UpgradeCheck
 	defer cancel()
 	reader := upgradeReader{Upgrades: u}
 	defer reader.close()
-	reading, err := reader.read(ctx, wire.Query{Site: check.Site, Request: check.Request})
+	reading, err := reader.read(ctx, wire.Query{Site: check.Site, Request: check.Request, Checks: true})
 	if err != nil {
 		reading = upgrade.Unreadable(err)
 	}

@@ -57,6 +57,7 @@ const (
 	ReasonClusterUnreachable Reason = "ClusterUnreachable"
 	ReasonChangingCluster    Reason = "ChangingCluster"
 	ReasonUpgradePaused      Reason = "UpgradePaused"
+	ReasonRebooting          Reason = "Rebooting"
 )
 
 // ReasonFrozen is that of a unit or an upgrade that waits for a freeze to end.

@@ -110,10 +110,10 @@ const (
 	UpgradeCheckUnderWay    = "under-way"
 
 	UpgradeCheckSingleNode = "single-node"
-	UpgradeCheckStorage    = "container-storage"
 	UpgradeCheckContent    = "content"
 	UpgradeCheckKlusterlet = "klusterlet"
 	UpgradeCheckEnforced   = "enforced-manifests"
+	UpgradeCheckExpiry     = "rollback-expiry"
 )
 
 // The checks of an image-based upgrade that nothing overrides.
@@ -125,7 +125,7 @@ const (
 var upgradeChecks = []string{
 	UpgradeCheckUpgradeable, UpgradeCheckAdminAcks, UpgradeCheckOperators, UpgradeCheckPools, UpgradeCheckOffered,
 	UpgradeCheckRecommended, UpgradeCheckJump, UpgradeCheckDowngrade, UpgradeCheckUnderWay,
-	UpgradeCheckSingleNode, UpgradeCheckStorage, UpgradeCheckContent, UpgradeCheckKlusterlet, UpgradeCheckEnforced,
+	UpgradeCheckSingleNode, UpgradeCheckContent, UpgradeCheckKlusterlet, UpgradeCheckEnforced, UpgradeCheckExpiry,
 }
 
 // These limits keep a request, which every status repeats, small.

@@ -1001,6 +1001,32 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeReport'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/upgrades/{site}/discard:
+    post:
+      operationId: postUpgradesBySiteDiscard
+      summary: Give a site's image-based upgrade, running or ended, the action `discard`.
+      x-role: operate
+      parameters: [{name: site, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/upgrades/{site}/finalize:
+    post:
+      operationId: postUpgradesBySiteFinalize
+      summary: Give a site's image-based upgrade, running or ended, the action `finalize`.
+      x-role: operate
+      parameters: [{name: site, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/upgrades/{site}/pause:
     post:
       operationId: postUpgradesBySitePause
@@ -1021,6 +1047,19 @@ paths:
       x-role: operate
       parameters: [{name: site, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeCommand'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/upgrades/{site}/rollback:
+    post:
+      operationId: postUpgradesBySiteRollback
+      summary: Give a site's image-based upgrade, running or ended, the action `rollback`.
+      x-role: operate
+      parameters: [{name: site, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/UpgradeRequest'}}}}
       responses:
         "200":
           description: Done.
@@ -1648,7 +1687,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Rebooting", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.

@@ -47,6 +47,8 @@ type upgradeWorld struct {
 	// checkpoint is the one on the hub.
 	checkpoint wire.UpgradeCheckpoint
 	hubDown    bool
+	// hub is the hub of an image-based upgrade.
+	hub *pivotHub
 
 	endings                   []contract.UpgradeEnded
 	events, longestRun        int
@@ -136,7 +138,7 @@ func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []b
 	case "UpgradeDiagnose":
 		return []contract.UpgradeDiagnosis{w.client.Diagnose(context.Background(), decoded[wire.UpgradeSuspects](input).Operators[0])}, nil
 	}
-	changes := &activities.Upgrades{Log: zap.NewNop(), Dial: func(_ context.Context, site string) (*spoke.Client, error) {
+	changes := &activities.Upgrades{Log: zap.NewNop(), Pivot: w.hub, Dial: func(_ context.Context, site string) (*spoke.Client, error) {
 		kubeconfig, _ := w.fleet.Kubeconfig(site)
 		return spoke.Connect(kubeconfig)
 	}}
@@ -182,7 +184,7 @@ func (w *upgradeWorld) watch(ctx workflow.Context, q wire.Query) (any, error) {
 			}
 			touches, moving = w.touches, w.fleet.Advance("oslo")
 		}
-		reading, err := w.client.Read(context.Background(), q)
+		reading, err := w.read(q)
 		if err != nil {
 			reading = upgrade.Unreadable(err)
 		}
@@ -210,7 +212,11 @@ func (w *upgradeWorld) is(phase contract.UpgradePhase, says ...string) contract.
 		require.Contains(w.t, s.Message, words)
 	}
 	if phase.Ended() {
-		require.Equal(w.t, []contract.UpgradeEnded{{ID: "one", Version: s.Version, Outcome: string(phase)}}, w.endings, "the site is told, once")
+		want := contract.UpgradeEnded{ID: "one", Version: s.Version, Outcome: string(phase)}
+		if s.Request.ImageBased() {
+			want.Message, want.FinalizeAt = s.Message, s.FinalizeAt
+		}
+		require.Equal(w.t, []contract.UpgradeEnded{want}, w.endings, "the site is told, once")
 	} else {
 		require.Empty(w.t, w.endings)
 	}

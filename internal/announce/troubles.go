@@ -26,8 +26,11 @@ const (
 	askTimeout = 5 * time.Second
 )
 
-var troubleQuery = fmt.Sprintf("ExecutionStatus = 'Running' AND (%s IN ('%s', '%s') OR %s = true)",
-	contract.AttrPhase, contract.Failed, contract.PendingDeprovision, contract.AttrStalled)
+// An upgrade's workflow closes when it fails.
+var troubleQuery = fmt.Sprintf("(ExecutionStatus = 'Running' AND (%[1]s IN ('%[2]s', '%[3]s') OR %[4]s = true)) OR "+
+	"(WorkflowType = '%[5]s' AND %[1]s IN ('%[6]s', '%[7]s'))",
+	contract.AttrPhase, contract.Failed, contract.PendingDeprovision, contract.AttrStalled,
+	contract.WorkflowUpgrade, contract.UpgradeFailed, contract.UpgradeRolledBack)
 
 type trouble struct {
 	event wire.NewsEvent
@@ -53,12 +56,15 @@ func (a *announcer) troubles(ctx context.Context) (found []trouble, err error) {
 }
 
 func troublesOf(run visibility.Run) (found []trouble) {
-	// A unit's memo and a rollout's both have an item's fields. An upgrade has no memo.
+	// A unit's memo and a rollout's both have an item's fields. An upgrade has a memo only once it has failed.
 	var it wire.NewsItem
 	visibility.Memo(run.GetMemo(), contract.MemoStatus, &it)
 	kind, name, _ := strings.Cut(run.GetExecution().GetWorkflowId(), "/")
 	it.Kind, it.Name = contract.Kind(kind), name
 	it.Phase, it.Message = visibility.Attribute[string](run, contract.AttrPhase), oneLine(it.Message, maxMessage)
+	if it.Kind == contract.KindUpgrade && !it.Since.IsZero() {
+		return []trouble{{wire.EventFailed, it}}
+	}
 	if phase := wire.NewsEvent(it.Phase); phase == wire.EventFailed || phase == wire.EventPendingDeprovision {
 		found = append(found, trouble{phase, it})
 	}

@@ -35,7 +35,7 @@ func upgradeRunsCommand() *cobra.Command {
 	}
 	headings := []string{"RUN", "STARTED", "BY", "TO", "PHASE", "MESSAGE"}
 	table := listing(cmd, "It has no upgrades.", headings, func(s contract.UpgradeStatus) []string {
-		return []string{s.ID, utcOrEmpty(s.Started), s.Request.By, s.Request.To, string(s.Phase), s.Message}
+		return []string{s.ID, utcOrEmpty(s.Started), s.Request.By, upgradeAsked(s.Request), string(s.Phase), s.Message}
 	})
 	return asking(cmd, getting[[]contract.UpgradeStatus]("/upgrades/{}/runs"), table)
 }

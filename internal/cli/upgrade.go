@@ -22,6 +22,9 @@ func newUpgradeCommand() *cobra.Command {
 		upgradeOrderCommand(contract.CommandResume, "Go on after a pause"),
 		upgradeOrderCommand(contract.CommandAbort, "Withdraw a request that has not started, and end the upgrade"),
 		upgradeOrderCommand(contract.CommandSkipOperator, "Stop waiting for a ClusterOperator, or for a subscription as NAMESPACE/NAME"),
+		upgradeActionCommand(contract.UpgradeActionRollback, "Reboot a site into the system from before its image-based upgrade"),
+		upgradeActionCommand(contract.UpgradeActionFinalize, "Delete the old system of an image-based upgrade, which ends the way back"),
+		upgradeActionCommand(contract.UpgradeActionDiscard, "Delete a preparation, or what a failed image-based upgrade left"),
 	), missingUpgrade)
 }
 
@@ -35,25 +38,36 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
 		Example: `  ztpflow upgrade start oslo-12 --to 4.18.21 --wait
   ztpflow upgrade start oslo-12 --to 4.20.2 --via 4.19.9 --channel eus-4.20
   ztpflow upgrade start oslo-12 --to 4.19.3 --override recommended --reason "no PTP here"
-  ztpflow upgrade start oslo-12 --to 4.19.3 --deadline operator=20m --deadline storage=1h`,
+  ztpflow upgrade start oslo-12 --to 4.19.3 --deadline operator=20m --deadline storage=1h
+  ztpflow upgrade start oslo-12 --to 4.20.2 --seed-image registry.example.com/seed:4.20.2 --backups openshift-adp/platform`,
 	}
 	flags := addUpgradeFlags(cmd)
 	flags.addWaits(cmd)
+	return startingUpgrade(cmd, "start", flags.request)
+}
+
+// startingUpgrade completes a command that posts a request to a route of the site's upgrade, and waits for its preflight.
+func startingUpgrade(cmd *cobra.Command, route string, requested func() (contract.UpgradeRequest, error)) *cobra.Command {
 	wait := cmd.Flags().Bool("wait", false, "follow the upgrade until it ends")
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		request, err := flags.request()
+		request, err := requested()
 		if err != nil {
 			return err
 		}
 		request.By = auth.Self()
-		status, err := apiclient.Post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/start", request)
+		status, err := apiclient.Post[contract.UpgradeStatus](cmd.Context(), api, upgradePath(args[0])+"/"+route, request)
 		if err != nil {
 			return err
 		}
 		d := displayOf(cmd, *format)
 		if *wait {
-			return followUpgrade(cmd.Context(), api, status, timeout, d)
+			status, err = newUpgradeWatch(api, status, timeout, d).until(cmd.Context(), status, upgradeEnded)
+			// A running upgrade that takes a rollback has failed, but the rollback has not.
+			if err != nil || status.Phase == request.Goal() {
+				return err
+			}
+			return upgradeOutcome(status)
 		}
 		w := newUpgradeWatch(api, status, timeout, d)
 		w.show = func(_, s contract.UpgradeStatus) error {
@@ -67,20 +81,19 @@ With --wait, follow it to its end as 'ztpflow upgrade watch' does.`,
 		if status, err = w.until(cmd.Context(), status, checked); err != nil {
 			return err
 		}
-		return reportUpgradeStart(cmd, status, *format)
+		return reportUpgradeStart(cmd, request, status, *format)
 	}
 	return cmd
 }
 
-func reportUpgradeStart(cmd *cobra.Command, s contract.UpgradeStatus, format string) error {
+func reportUpgradeStart(cmd *cobra.Command, request contract.UpgradeRequest, s contract.UpgradeStatus, format string) error {
 	out := cmd.OutOrStdout()
 	if format == formatJSON {
 		if err := term.JSON(out, s); err != nil {
 			return err
 		}
 	} else if s.Phase != contract.UpgradeRefused {
-		term.Printf(out, "The upgrade of %s to %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %[1]s'.\n",
-			s.Site, s.Request.To, s.Message)
+		term.Printf(out, "The %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %s'.\n", request.Title(s.Site), s.Message, s.Site)
 		writeUpgradeFindings(out, s.Findings)
 	}
 	return upgradeOutcome(s)
@@ -88,7 +101,7 @@ func reportUpgradeStart(cmd *cobra.Command, s contract.UpgradeStatus, format str
 
 // upgradeOutcome returns an error for an upgrade that has ended short of its target.
 func upgradeOutcome(s contract.UpgradeStatus) error {
-	if !s.Phase.Ended() || s.Phase == contract.UpgradeCompleted {
+	if !s.Phase.Ended() || s.Succeeded() {
 		return nil
 	}
 	message := s.Message + "\nRun 'ztpflow upgrade get " + s.Site + "' to see how the cluster stands."
@@ -101,7 +114,7 @@ func upgradeOutcome(s contract.UpgradeStatus) error {
 		}
 		message += "\nFix these, or accept those of one check with --override CHECK."
 	}
-	return fmt.Errorf("the upgrade of %s to %s ended as %s: %s", s.Site, s.Request.To, s.Phase, message)
+	return fmt.Errorf("the %s ended as %s: %s", s.Request.Title(s.Site), s.Phase, message)
 }
 
 func upgradeListCommand() *cobra.Command {

@@ -16,6 +16,7 @@ import (
 type upgradeFlags struct {
 	plain                           contract.UpgradeRequest
 	deadlines, gates, subscriptions []string
+	seed                            seedFlags
 }
 
 // addUpgradeFlags adds the flags that preflight looks at.
@@ -29,17 +30,20 @@ func addUpgradeFlags(cmd *cobra.Command) *upgradeFlags {
 	flags.StringVar(&r.Channel, "channel", "", "set this update `CHANNEL` first")
 	flags.StringSliceVar(&r.Override, "override", nil, "accept the findings of this preflight `CHECK`; repeatable")
 	flags.StringSliceVar(&r.Acknowledge, "acknowledge", nil, "acknowledge the admin gate of this `KEY`; repeatable")
+	f.seed.add(cmd)
 	return f
 }
 
 // addWaits adds the flags that only an upgrade itself uses.
 func (f *upgradeFlags) addWaits(cmd *cobra.Command) {
+	f.seed.addWaits(cmd)
 	flags := cmd.Flags()
 	flags.BoolVar(&f.plain.Force, "force", false,
 		"make the cluster skip its own preconditions and the release's signature; overrides no check")
 	flags.StringVar(&f.plain.Reason, "reason", "", "why, for the record")
 	flags.StringSliceVar(&f.deadlines, "deadline", nil,
-		"`NAME=DURATION`, for a ClusterOperator or one of acceptance, operator, control-plane, pool, gate, subscription; repeatable")
+		"`NAME=DURATION`, for a ClusterOperator or one of acceptance, operator, control-plane, pool, gate, subscription, "+
+			"prepare, pivot; repeatable")
 	flags.StringSliceVar(&f.gates, "gate", nil,
 		"also wait for this `GATE`: OPERATOR:CONDITION[=STATUS], or an API as RESOURCE.GROUP[/VERSION]; repeatable")
 	flags.StringSliceVar(&f.subscriptions, "subscription", nil,
@@ -77,6 +81,9 @@ func (f *upgradeFlags) request() (contract.UpgradeRequest, error) {
 		s.Namespace, s.Name, s.CSV = namespace, name, csv
 		r.Subscriptions = append(r.Subscriptions, s)
 	}
+	if err := f.seed.fill(&r); err != nil {
+		return r, err
+	}
 	if err := r.Validate(); err != nil {
 		return r, usage.Errorf("%v", err)
 	}
@@ -86,7 +93,7 @@ func (f *upgradeFlags) request() (contract.UpgradeRequest, error) {
 func setUpgradeDeadline(d *contract.UpgradeDeadlines, name, limit string) {
 	general := map[string]*string{
 		"acceptance": &d.Acceptance, "operator": &d.Operator, "control-plane": &d.ControlPlane,
-		"pool": &d.Pool, "gate": &d.Gate, "subscription": &d.Subscription,
+		"pool": &d.Pool, "gate": &d.Gate, "subscription": &d.Subscription, "prepare": &d.Prepare, "pivot": &d.Pivot,
 	}
 	if field := general[name]; field != nil {
 		*field = limit
@@ -140,6 +147,9 @@ The status is 1 if the state is blocked or failing, or if a preflight finding wo
 }
 
 func checkUpgradeFile(cmd *cobra.Command, name string, request contract.UpgradeRequest) (contract.UpgradeReport, error) {
+	if request.ImageBased() {
+		return contract.UpgradeReport{}, usage.Errorf("a seed is checked against the hub too; give a site, and not --from-file")
+	}
 	snapshot, err := parseFile(cmd, name, upgrade.ParseSnapshot)
 	if err != nil {
 		return contract.UpgradeReport{}, err

@@ -21,7 +21,11 @@ func writeUpgradeStatus(w io.Writer, s contract.UpgradeStatus) error {
 	rows.add("Phase", upgradePhase(s))
 	rows.add("Since", timeAndAge(s.Since))
 	rows.add("Message", s.Message)
-	rows.add("Requested", strings.TrimSuffix(fmt.Sprintf("%s, by %s", s.Request.To, s.Request.By), ", by "), s.Request.Reason)
+	rows.add("Requested", strings.TrimSuffix(upgradeAsked(s.Request)+", by "+s.Request.By, ", by "), s.Request.Reason)
+	if seed := s.Request.Seed; seed != nil {
+		rows.add("Seed", seed.Image)
+	}
+	rows.add("Finalize at", localTime(s.FinalizeAt))
 	rows.add("Waits for", mapped(s.Waits, func(wait contract.UpgradeWait) string {
 		return fmt.Sprintf("%s %s, for %s of %s", wait.Kind, wait.Name, ago(wait.Since), wait.Deadline.Sub(wait.Since))
 	})...)
@@ -35,6 +39,10 @@ func writeUpgradeStatus(w io.Writer, s contract.UpgradeStatus) error {
 		return term.Table(w, rows)
 	}
 	return writeUpgradeTables(w, rows, s.UpgradeReport)
+}
+
+func upgradeAsked(r contract.UpgradeRequest) string {
+	return strings.TrimSpace(string(r.Action) + " " + r.To)
 }
 
 func upgradePhase(s contract.UpgradeStatus) string {
@@ -51,6 +59,7 @@ func upgradePhase(s contract.UpgradeStatus) string {
 func writeUpgradeTables(w io.Writer, rows labelled, r contract.UpgradeReport) error {
 	rows.add("Cluster", fmt.Sprintf("%s towards %s: %s", cmp.Or(r.Version, "no completed version"), r.Target, r.State), r.Explanation)
 	rows.add("Operators", fmt.Sprintf("%d of %d at %s", r.OperatorsAtTarget, r.OperatorsTotal, r.Target))
+	addImageRows(&rows, r)
 	for _, d := range r.Diagnoses {
 		rows.add("Diagnosis", d.Operator+": "+d.Message)
 	}

@@ -29,7 +29,7 @@ func upgradeWatchCommand() *cobra.Command {
 		Long: `Show each operator as it finishes, in green on a terminal, until the upgrade ends.
 With -o json, print a line of JSON for each change. It waits for a server that restarts.
 
-It ends with status 0 at Completed, and with 1 at any other outcome. A stall does not end it.`,
+It ends with status 0 if the upgrade has done what was asked, and otherwise with 1. A stall does not end it.`,
 		Example: "  ztpflow upgrade watch oslo-12\n  ztpflow upgrade watch oslo-12 --timeout 4h -o json",
 	}
 	return following(cmd, getting[contract.UpgradeStatus]("/upgrades/{}"), followUpgrade)
@@ -40,8 +40,9 @@ func newUpgradeWatch(api *apiclient.Client, first contract.UpgradeStatus, timeou
 		display: d, timeout: timeout, show: d.showUpgrade,
 		read: func(ctx context.Context) (contract.UpgradeStatus, error) {
 			next, err := apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(first.Site))
-			// An upgrade that is refused, or has nothing to do, gives way to the one before it.
-			if err == nil && next.Started.Before(first.Started) {
+			// An upgrade that is refused, or has nothing to do, gives way to the one before it. A short soak's finalize follows at once.
+			finalizing := next.ID != first.ID && next.Request.Action == contract.UpgradeActionFinalize
+			if err == nil && (next.Started.Before(first.Started) || finalizing) {
 				next, err = apiclient.Get[contract.UpgradeStatus](ctx, api, upgradePath(first.Site)+runQuery(first.ID))
 			}
 			if err == nil && next.ID != first.ID {
@@ -89,7 +90,7 @@ func (d *display) showUpgrade(last, s contract.UpgradeStatus) error {
 
 func upgradeColour(s contract.UpgradeStatus) string {
 	switch {
-	case s.Phase == contract.UpgradeCompleted:
+	case s.Succeeded():
 		return upgradeGreen
 	case s.Stalled || s.Phase.Ended():
 		return upgradeRed

@@ -71,6 +71,7 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonReadingCluster:     {"reading the cluster"},
 	contract.ReasonAwaitingCluster:    {"${detail}"},
 	contract.ReasonClusterUnreachable: {"${?stalled}stalled: ", "the cluster cannot be read: ${detail}", "; before that, ${before}"},
+	contract.ReasonRebooting:          {"the cluster is silent, as it is while it reboots", "; before that, ${before}"},
 	contract.ReasonChangingCluster:    {"about to ${change}"},
 	contract.ReasonUpgradePaused:      {"paused; on `resume` it will ${change}"},
 

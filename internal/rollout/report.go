@@ -12,13 +12,20 @@ func ReportOn(s contract.UpgradeStatus) contract.OperationReport {
 	report := contract.OperationReport{Result: contract.SiteFailed, Message: contract.Clip(s.Message)}
 	blocking := slices.IndexFunc(s.Findings, contract.UpgradeFinding.Blocks)
 	switch {
-	case s.Phase == contract.UpgradeCompleted:
+	case s.Succeeded():
 		report.Result = contract.SiteSucceeded
 	case s.Phase == contract.UpgradeRefused && blocking >= 0:
 		finding := s.Findings[blocking]
 		report.Cause, report.Message = "failed the preflight check "+finding.Check, contract.Clip(finding.Message)
 		if finding.Operator != "" {
 			report.Cause += " on " + finding.Operator
+		}
+	case s.Phase == contract.UpgradeRolledBack:
+		report.Cause = "were rolled back"
+	case s.Phase == contract.UpgradeFailed:
+		report.Cause = "failed in their upgrade"
+		if last := len(s.Stages) - 1; last >= 0 {
+			report.Cause = "failed the stage " + s.Stages[last].Name
 		}
 	case s.Unreachable != "" && (s.Stalled || s.Phase.Ended()):
 		report.Cause = "were out of reach"

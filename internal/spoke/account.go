@@ -19,6 +19,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/upgrade"
 )
 
 const (
@@ -93,7 +94,8 @@ func (a account) read(ctx context.Context) (string, error) {
 	return token, err
 }
 
-// unapplied says why a ManifestWork is not in force, or "". What is for seedNamespace may fail, since many clusters have none.
+// unapplied says why a ManifestWork is not in force, or "".
+// What is for the Lifecycle Agent may fail, since many clusters have none.
 func unapplied(work *unstructured.Unstructured) string {
 	applied := conditionOf(kube.MapsAt(work.Object, "status", "conditions"), "Applied")
 	if applied["observedGeneration"] != work.GetGeneration() {
@@ -101,7 +103,7 @@ func unapplied(work *unstructured.Unstructured) string {
 	}
 	for _, manifest := range kube.MapsAt(work.Object, "status", "resourceStatus", "manifests") {
 		c := conditionOf(kube.MapsAt(manifest, "conditions"), "Applied")
-		if c["status"] == string(metav1.ConditionFalse) && kube.StringAt(manifest, "resourceMeta", "namespace") != seedNamespace {
+		if c["status"] == string(metav1.ConditionFalse) && kube.StringAt(manifest, "resourceMeta", "namespace") != upgrade.AgentNamespace {
 			return fmt.Sprintf("%.300s", kube.StringAt(c, "message"))
 		}
 	}

@@ -21,7 +21,11 @@ func (c *Client) Read(ctx context.Context, q wire.Query) (wire.Reading, error) {
 	if err != nil {
 		return wire.Reading{}, err
 	}
-	reading := upgrade.Read(s, q)
+	return c.complete(ctx, q, s, upgrade.Read(s, q))
+}
+
+// complete adds the gates and the OLM operator that a query asks for, and seals the reading.
+func (c *Client) complete(ctx context.Context, q wire.Query, s upgrade.Snapshot, reading wire.Reading) (_ wire.Reading, err error) {
 	if q.Gates {
 		if reading.ClosedGates, err = c.closedGates(ctx, s, q.Request.Gates); err != nil {
 			return wire.Reading{}, err
@@ -37,16 +41,21 @@ func (c *Client) Read(ctx context.Context, q wire.Query) (wire.Reading, error) {
 	return upgrade.Seal(reading), nil
 }
 
-// snapshot reads the pools last: they look finished until machine-config renders for them, so they
+// platform reads the pools last: they look finished until machine-config renders for them, so they
 // must be no older than the operators and the history that say it has.
-func (c *Client) snapshot(ctx context.Context, target string) (s upgrade.Snapshot, err error) {
+func (c *Client) platform(ctx context.Context) (s upgrade.Snapshot, err error) {
 	if s.ClusterVersion, err = c.clusterVersion(ctx); err != nil {
 		return s, err
 	}
 	if s.Operators, err = list[upgrade.Operator](ctx, c, clusterOperators.path("", "")); err != nil {
 		return s, err
 	}
-	if s.Pools, err = list[upgrade.Pool](ctx, c, pools.path("", "")); err != nil || s.ClusterVersion.Started(target) {
+	s.Pools, err = list[upgrade.Pool](ctx, c, pools.path("", ""))
+	return s, err
+}
+
+func (c *Client) snapshot(ctx context.Context, target string) (s upgrade.Snapshot, err error) {
+	if s, err = c.platform(ctx); err != nil || s.ClusterVersion.Started(target) {
 		return s, err
 	}
 	if s.AdminGates, err = c.configMap(ctx, adminGatesPath); err != nil {

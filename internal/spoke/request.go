@@ -105,14 +105,28 @@ func patch[Spec any](ctx context.Context, c *Client, path string, change mergePa
 	return err
 }
 
+// apply creates an object, or takes over the fields that it gives.
+func apply[T any](ctx context.Context, c *Client, path string, object T) error {
+	body, err := json.Marshal(object)
+	if err != nil {
+		return err
+	}
+	_, err = c.sendAs(ctx, http.MethodPatch, path+"?fieldManager=ztpflow&force=true", "application/apply-patch+yaml", body)
+	return err
+}
+
 func (c *Client) send(ctx context.Context, method, path string, body []byte) ([]byte, error) {
+	return c.sendAs(ctx, method, path, "application/merge-patch+json", body)
+}
+
+func (c *Client) sendAs(ctx context.Context, method, path, contentType string, body []byte) ([]byte, error) {
 	request, err := http.NewRequestWithContext(ctx, method, c.server+path, bytes.NewReader(body))
 	if err != nil {
 		return nil, fmt.Errorf("%s %s: not a valid request", method, path)
 	}
 	request.Header.Set("Accept", "application/json, */*")
 	if body != nil {
-		request.Header.Set("Content-Type", "application/merge-patch+json")
+		request.Header.Set("Content-Type", contentType)
 	}
 	answer, err := c.roundTrip(request)
 	if err != nil {

@@ -8,10 +8,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/upgrade"
 )
-
-// seedNamespace is the Lifecycle Agent's, which holds a seed's pull secret.
-const seedNamespace = "openshift-lifecycle-agent"
 
 // roleRules are all that this package asks of a cluster, but for seedRules. Any account may use discovery.
 var roleRules = []rbacv1.PolicyRule{
@@ -25,12 +23,12 @@ var roleRules = []rbacv1.PolicyRule{
 	resource{pods.prefix, "pods/log"}.rule("get"),
 	// A request names the ConfigMaps of its backups and extra manifests, in any namespace.
 	configMaps.rule("get create patch"),
-	resource{"/api/v1", "namespaces"}.rule("get"),
-	resource{"/apis/lca.openshift.io/v1", "imagebasedupgrades"}.rule("get patch", "upgrade"),
+	namespaces.rule("get"),
+	imageBasedUpgrades.rule("get patch", "upgrade"),
 }
 
-// seedRules hold only in seedNamespace.
-var seedRules = []rbacv1.PolicyRule{resource{"/api/v1", "secrets"}.rule("get create patch")}
+// seedRules hold only in the Lifecycle Agent's namespace.
+var seedRules = []rbacv1.PolicyRule{secrets.rule("get create patch")}
 
 // roleVersion changes with any rule.
 var roleVersion = kube.HashOf([][]rbacv1.PolicyRule{roleRules, seedRules})
@@ -50,7 +48,7 @@ func rbacType(kind string) metav1.TypeMeta {
 
 // roleFor returns the manifests that give ztpflow's account, which lives in the add-on's namespace, its rights.
 func roleFor(namespace string) []runtime.RawExtension {
-	name, seed := metav1.ObjectMeta{Name: kube.AccessName}, metav1.ObjectMeta{Namespace: seedNamespace, Name: kube.AccessName}
+	name, seed := metav1.ObjectMeta{Name: kube.AccessName}, metav1.ObjectMeta{Namespace: upgrade.AgentNamespace, Name: kube.AccessName}
 	account := []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: namespace, Name: kube.AccessName}}
 	ref := func(kind string) rbacv1.RoleRef {
 		return rbacv1.RoleRef{APIGroup: rbacv1.GroupName, Kind: kind, Name: kube.AccessName}

@@ -26,10 +26,13 @@ func warn(format string, args ...any) finding {
 	return finding{Message: fmt.Sprintf(format, args...), Warning: true}
 }
 
-var checks = []struct {
+// check is one of those that a request's Override can name.
+type check[Attempt any] struct {
 	name string
-	run  func(attempt) []finding
-}{
+	run  func(Attempt) []finding
+}
+
+var checks = []check[attempt]{
 	{contract.UpgradeCheckUpgradeable, checkUpgradeable},
 	{contract.UpgradeCheckAdminAcks, checkAdminAcks},
 	{contract.UpgradeCheckJump, checkJump},
@@ -47,11 +50,13 @@ func Preflight(s Snapshot, request contract.UpgradeRequest, target string) []con
 	if s.ClusterVersion.Started(target) {
 		return nil
 	}
-	a := attempt{s, request, target, s.ClusterVersion.moveTo(target)}
-	var findings []contract.UpgradeFinding
+	return runChecks(checks, attempt{s, request, target, s.ClusterVersion.moveTo(target)}, request.Override)
+}
+
+func runChecks[Attempt any](checks []check[Attempt], a Attempt, override []string) (findings []finding) {
 	for _, check := range checks {
 		for _, f := range shorten(check.run(a)) {
-			f.Check, f.Overridden = check.name, !f.Warning && slices.Contains(request.Override, check.name)
+			f.Check, f.Overridden = check.name, !f.Warning && slices.Contains(override, check.name)
 			findings = append(findings, f)
 		}
 	}

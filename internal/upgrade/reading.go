@@ -50,6 +50,10 @@ func stageOf(r wire.Reading) []byte {
 	if !r.Started() {
 		stage = fmt.Appendf(stage, "%.80s", report.Explanation) // Its end can hold a time or a count of retries.
 	}
+	if l := r.Lifecycle; l.State != "" {
+		l.Message = fmt.Sprintf("%.80s", l.Message)
+		stage = fmt.Append(stage, l, r.Unjudged, report.NonCompliant, report.RollbackUntil)
+	}
 	for _, o := range report.Operators {
 		stage = fmt.Append(stage, o.Name, o.Role, o.Version)
 	}

@@ -96,9 +96,9 @@ func rolloutState(phase contract.RolloutPhase) *state {
 
 func upgradeState(s contract.UpgradeStatus) *state {
 	switch {
-	case s.Phase == contract.UpgradeCompleted:
+	case s.Succeeded():
 		return stateReady
-	case s.Phase == contract.UpgradeRefused:
+	case s.Phase == contract.UpgradeRefused, s.Phase == contract.UpgradeFailed, s.Phase == contract.UpgradeRolledBack:
 		return stateFailed
 	case s.Phase.Ended():
 		return stateGone

@@ -45,7 +45,7 @@ var stored = []any{
 	Verdict{}, Grant{}, Request{},
 	UnitState{}, Desired{}, Observed{}, DriftCount{}, Reverted{}, Shown{}, PendingHistory{},
 	UpgradeChange{}, UpgradeSuspects{}, Query{}, Fingerprint{}, Reading{}, ClosedGate{}, SubscriptionVerdict{}, Clock{},
-	UpgradeState{},
+	UpgradeState{}, Lifecycle{}, ImageState{}, Soak{},
 	Watch{}, Need{}, Footprint{}, Hazards{}, Sighting{}, Propagation{}, Look{}, Deadlines{},
 }
 

@@ -25,7 +25,8 @@ type Site struct {
 	// Operation is the site's one slot.
 	Operation *Operation `json:"operation,omitempty"`
 	// Upgrades counts those that the site has accepted.
-	Upgrades int `json:"upgrades,omitempty"`
+	Upgrades int   `json:"upgrades,omitempty"`
+	Soak     *Soak `json:"soak,omitempty"`
 	// Reports has the last report on each recent operation, and Outbox those not yet sent.
 	Reports []contract.OperationReport `json:"reports,omitempty"`
 	Outbox  []PendingReport            `json:"outbox,omitempty"`

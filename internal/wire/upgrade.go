@@ -20,6 +20,8 @@ type UpgradeChange struct {
 	// Operation and Deadline are set for a rollout's upgrade, until the cluster has started on its last hop.
 	Operation *contract.OperationRef `json:"operation,omitempty"`
 	Deadline  time.Time              `json:"deadline,omitzero"`
+	// PassesFreeze is true for a change that disturbs nothing, or that takes a running upgrade back.
+	PassesFreeze bool `json:"passesFreeze,omitempty"`
 }
 
 // UpgradeSuspects names the stalled operators of a site.
@@ -37,6 +39,9 @@ type Query struct {
 	// Gates asks for the request's gates, and Subscription for one OLM operator.
 	Gates        bool                          `json:"gates,omitempty"`
 	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
+	// Checks asks for the preflight of an image-based upgrade, and Policies for the hub's verdicts after one.
+	Checks   bool `json:"checks,omitempty"`
+	Policies bool `json:"policies,omitempty"`
 	// Known is the fingerprint of the last reading, if the caller waits for a different one.
 	Known Fingerprint `json:"known,omitzero"`
 	// Confirm asks for a reading that is taken a little later than the last.
@@ -65,6 +70,9 @@ type Reading struct {
 	HeldPools    []string            `json:"heldPools,omitempty"`
 	ClosedGates  []ClosedGate        `json:"closedGates,omitempty"`
 	Subscription SubscriptionVerdict `json:"subscription,omitzero"`
+	Lifecycle    Lifecycle           `json:"lifecycle,omitzero"`
+	// Unjudged says why the hub does not have a verdict on each of the site's policies yet.
+	Unjudged string `json:"unjudged,omitempty"`
 }
 
 // Started reports whether the cluster's latest update is to the target.
@@ -137,4 +145,5 @@ type UpgradeState struct {
 	PausesStored int `json:"pausesStored,omitempty"`
 	// Restored is the end that the hub knows of, if this run is from an older backup.
 	Restored *UpgradeCheckpoint `json:"restored,omitempty"`
+	Image    ImageState         `json:"image,omitzero"`
 }

@@ -106,6 +106,16 @@ func (s Server) workflowRoutes() []Route {
 				return c.CommandUpgrade(ctx, site, verb, command)
 			}))
 	}
+	for _, action := range fleet.UpgradeActions {
+		summary := "Give a site's image-based upgrade, running or ended, the action `" + string(action) + "`."
+		routes = append(routes, post("/upgrades/{site}/"+string(action), operate, summary,
+			func(ctx context.Context, site string, request contract.UpgradeRequest) (contract.UpgradeStatus, error) {
+				if request.Action = cmp.Or(request.Action, action); request.Action != action {
+					return contract.UpgradeStatus{}, fleet.Errorf(fleet.ErrInvalid, "action: this route is for %s", action)
+				}
+				return c.ActOnUpgrade(ctx, site, request)
+			}))
+	}
 	for _, verb := range fleet.RolloutCommands {
 		routes = append(routes, post("/rollouts/{name}/"+verb, operate, "Give a running rollout the command `"+verb+"`.",
 			func(ctx context.Context, name string, command contract.RolloutCommand) (contract.RolloutStatus, error) {

@@ -171,6 +171,9 @@ func (c *Client) GetUpgrade(ctx context.Context, site string) (contract.UpgradeS
 		return later[0], nil
 	case len(later) > 0 && later[0].Phase == contract.UpgradeRefused:
 		why := "the later upgrade " + later[0].ID + " to " + later[0].Request.To + ": " + later[0].Message
+		if action := later[0].Request.Action; action != "" {
+			why = "the later " + string(action) + " " + later[0].ID + ": " + later[0].Message
+		}
 		found.Refusal = &contract.Refusal{Command: contract.CommandUpgrade, Reason: why, At: later[0].Since}
 	}
 	return *found, nil

@@ -106,6 +106,10 @@ func (c *Client) CommandUpgrade(ctx context.Context, site, name string, command 
 		return contract.UpgradeStatus{}, Errorf(ErrInvalid, "%.60q is not a command of an upgrade; use one of %s",
 			name, strings.Join(UpgradeCommands, ", "))
 	}
+	return c.commandUpgrade(ctx, site, name, command)
+}
+
+func (c *Client) commandUpgrade(ctx context.Context, site, name string, command contract.UpgradeCommand) (contract.UpgradeStatus, error) {
 	command.By = auth.Sender(ctx, command.By)
 	if err := command.Validate(name); err != nil {
 		return contract.UpgradeStatus{}, Errorf(ErrInvalid, "%v", err)

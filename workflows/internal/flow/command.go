@@ -124,7 +124,7 @@ func (h handler[T, Status]) decide(ctx workflow.Context, data []byte, token stri
 		}
 	}
 	return Once(ctx, "Judge the command "+h.Name, func() wire.Verdict {
-		harmful := contract.Destructive(h.Name) || h.Name == contract.CommandUpgrade
+		harmful := contract.Destructive(h.Name) || h.Name == contract.CommandUpgrade || contract.UpgradeAction(h.Name).NeedsConfirmation()
 		if harmful && in.resets.mayHaveRepeated(ctx) {
 			return wire.Verdict{Reset: workflow.GetInfo(ctx).WorkflowExecution.RunID}
 		}

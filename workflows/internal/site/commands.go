@@ -60,7 +60,7 @@ func (s *site) checkReinstall(c contract.Command) error {
 }
 
 func (s *site) checkUpgrade(request contract.UpgradeRequest) error {
-	if err := cmp.Or(s.CheckTakenOver(), request.Validate()); err != nil {
+	if err := cmp.Or(s.CheckTakenOver(), request.Validate(), request.Action.CheckConfirmed(s.ID.Name, request.Confirm)); err != nil {
 		return err
 	}
 	switch name := s.ID.Name; {

@@ -33,7 +33,12 @@ func start(ctx workflow.Context, carried *wire.SiteState) (s *site, err error) {
 
 func (s *site) Next() string { return next(s.state, s.Now()) }
 
-func (s *site) Due() time.Time { return operationDue(s.Operation) }
+func (s *site) Due() time.Time {
+	if s.Operation == nil {
+		return soakEnd(s.Site)
+	}
+	return operationDue(s.Operation)
+}
 
 // Looked credits the site with nothing while another tool tracks it.
 func (s *site) Looked(look wire.Look) {
@@ -53,7 +58,7 @@ func (s *site) Looked(look wire.Look) {
 // Enrolled takes up an upgrade that a workflow of the site started before it was terminated or lost.
 func (s *site) Enrolled(found wire.Enrolment, newIncarnation bool) {
 	if newIncarnation {
-		s.Milestones, s.Policies = wire.Milestones{}, nil
+		s.Milestones, s.Policies, s.Soak = wire.Milestones{}, nil, nil
 	}
 	if s.Operation == nil && found.Upgrade != "" {
 		s.Operation = &wire.Operation{Step: wire.StepAwaitUpgrade, UpgradeID: found.Upgrade}

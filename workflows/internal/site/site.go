@@ -36,6 +36,7 @@ func Life(ctx workflow.Context, carried *wire.SiteState) error {
 		jobInspectUpgrade:  {s.inspectUpgrade},
 		jobFinishOperation: {s.withdrawRollout, s.markSuccess, s.reportOutcome},
 		jobSendReports:     {s.sendReports},
+		jobFinalize:        {s.finalizeAfterSoak},
 
 		// The end. Git alone only holds the site, and a reinstall goes from the teardown straight to the reprovision.
 		unit.JobHold:              {s.ShowRemoval, s.withdrawUnlessConfigured, s.AwaitConfirmation},
@@ -58,6 +59,8 @@ func next(s *wire.SiteState, now time.Time) string {
 		return jobProvision
 	case op != nil && !op.Upgrading() && op.Step != wire.StepJudgeUpgrade:
 		return jobOperate
+	case op == nil && soakIsOver(s, now):
+		return jobFinalize
 	default:
 		return jobRest
 	}
@@ -73,4 +76,5 @@ const (
 	jobInspectUpgrade  = "inspect-upgrade"
 	jobFinishOperation = "finish-operation"
 	jobSendReports     = "send-reports"
+	jobFinalize        = "finalize"
 )

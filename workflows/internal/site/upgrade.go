@@ -29,8 +29,19 @@ func (s *site) acceptUpgrade(request contract.UpgradeRequest, from flow.Sender) 
 	s.AcceptUpgrade(request, s.Now())
 	s.Note(contract.Event{
 		Type: contract.EventUpgrade, By: from.Name, SelfDeclared: from.SelfDeclared && from.Name != "", Reason: request.Reason,
-		Text: fmt.Sprintf("upgrade %s accepted: from %s to %s", s.Operation.UpgradeID, s.Shown.Version, request.To) + overrides(request),
+		Text: fmt.Sprintf("upgrade %s accepted: %s", s.Operation.UpgradeID, s.asked(request)) + overrides(request),
 	})
+}
+
+func (s *site) asked(request contract.UpgradeRequest) string {
+	text := "from " + s.Shown.Version + " to " + request.To
+	if request.Action != "" {
+		text = request.Title(s.ID.Name) + ", at " + s.Shown.Version
+	}
+	if request.Seed != nil && !request.Action.Follows() {
+		text += ", with the seed " + request.Seed.Image
+	}
+	return text
 }
 
 // overrides lists the safeguards that a request sets aside.
@@ -52,8 +63,13 @@ func (s *site) takeUpgradeEnd(ended contract.UpgradeEnded) {
 		return
 	}
 	s.Desired.Looks++
-	s.Note(contract.Event{Type: contract.EventUpgrade, Text: fmt.Sprintf("upgrade %s ended: %s, at version %s",
-		ended.ID, cmp.Or(ended.Outcome, "its workflow was lost"), cmp.Or(ended.Version, s.Shown.Version))})
+	s.followSoak(ended)
+	text := fmt.Sprintf("upgrade %s ended: %s, at version %s",
+		ended.ID, cmp.Or(ended.Outcome, "its workflow was lost"), cmp.Or(ended.Version, s.Shown.Version))
+	if ended.Message != "" {
+		text += ": " + ended.Message
+	}
+	s.Note(contract.Event{Type: contract.EventUpgrade, Text: text})
 }
 
 // startUpgrade starts a child that outlives this run, and reports by signal.

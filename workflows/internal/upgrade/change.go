@@ -3,6 +3,7 @@ package upgrade
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -86,7 +87,9 @@ func (u *upgrader) attempt(ctx workflow.Context, what string, activity, result a
 		ID: u.Status.ID, Site: u.Status.Site, Request: u.request,
 		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription, Pauses: u.Pauses,
 	}
-	if u.Begun != u.request.To {
+	harmless := []contract.UpgradePhase{contract.UpgradePreparing, contract.UpgradeRollingBack, contract.UpgradeFinalizing}
+	input.PassesFreeze = !u.request.Disrupts() || slices.Contains(harmless, u.Status.Phase)
+	if u.Begun != u.request.To || u.request.Action != "" {
 		input.Operation, input.Deadline = u.operation, u.until
 	}
 	err := workflow.ExecuteActivity(flow.AsAttempt(ctx, u.lateFinishes()+what), activity, input).Get(ctx, result)
@@ -122,6 +125,9 @@ func (u *upgrader) cleanUp(ctx workflow.Context, end outcome) string {
 }
 
 func (u *upgrader) withdraw(ctx workflow.Context) (account []string) {
+	if u.request.ImageBased() {
+		return []string{u.stopAgent(ctx)}
+	}
 	if u.Requested != "" && u.Requested != u.Begun {
 		u.query.Target = u.Requested
 		var started bool

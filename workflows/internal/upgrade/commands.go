@@ -29,7 +29,7 @@ func (u *upgrader) offerCommands(ctx workflow.Context) error {
 				"by", orderOf(ctx, c, from).By, "via", from.Via, "reason", c.Reason)
 			u.Status.Refusal, u.woken = nil, true
 		},
-	}.Offer(ctx, u.commands(ctx)...)
+	}.Offer(ctx, append(u.commands(ctx), u.imageCommands(ctx)...)...)
 }
 
 func (u *upgrader) commands(ctx workflow.Context) []flow.Command[contract.UpgradeCommand] {

@@ -60,6 +60,10 @@ func (u *upgrader) show(ctx workflow.Context, waits []verdicts.Wait) {
 // the last waits stand and their clocks run on.
 func (u *upgrader) showSilence(ctx workflow.Context) {
 	silence := u.deadlines.Cluster(answerWait, "reading the cluster")
+	reboots := u.Status.Phase == contract.UpgradePivoting || u.Status.Phase == contract.UpgradeRollingBack
+	if reboots {
+		silence[0].Limit = u.deadlines.Reboot()
+	}
 	if u.Status.Unreachable != "" {
 		silence[0].Message = "the cluster cannot be read: " + u.Status.Unreachable
 	}
@@ -79,6 +83,10 @@ func (u *upgrader) showSilence(ctx workflow.Context) {
 	var before string
 	if others := timed[1:]; len(others) > 0 {
 		before = contract.Clip(verdicts.Headline(others, u.Status.Diagnoses))
+	}
+	if reboots && !u.Status.Stalled {
+		u.say(contract.ReasonRebooting, "before", before)
+		return
 	}
 	u.say(contract.ReasonClusterUnreachable, "detail", u.Status.Unreachable, "before", before, "stalled", flow.Flag(timed[0].Stalled))
 }
@@ -110,20 +118,22 @@ func (u *upgrader) summarize(ctx workflow.Context) {
 	}
 }
 
-// noteFinishes records, once for each version, what the last reading shows to be done.
-func (u *upgrader) noteFinishes(ctx workflow.Context) {
-	r, now := u.reading, workflow.Now(ctx)
-	note := func(kind contract.UpgradeSubject, name string) {
-		finish := contract.UpgradeFinish{Kind: kind, Name: name, Target: r.Report.Target, At: now}
-		if i := u.Clocks.Find(kind, name); i >= 0 {
-			finish.Seconds = now.Sub(u.Clocks[i].Since).Round(time.Millisecond).Seconds()
-		}
-		if len(u.Status.Finished) < maxFinishes && !slices.ContainsFunc(u.Status.Finished, func(f contract.UpgradeFinish) bool {
-			return f.Kind == kind && f.Name == name && f.Target == finish.Target
-		}) {
-			u.Status.Finished, u.lately = append(u.Status.Finished, finish), append(u.lately, finish)
-		}
+// noteFinish records, once for each version, that the last reading shows something to be done.
+func (u *upgrader) noteFinish(ctx workflow.Context, kind contract.UpgradeSubject, name string) {
+	now := workflow.Now(ctx)
+	finish := contract.UpgradeFinish{Kind: kind, Name: name, Target: u.reading.Report.Target, At: now}
+	if i := u.Clocks.Find(kind, name); i >= 0 {
+		finish.Seconds = now.Sub(u.Clocks[i].Since).Round(time.Millisecond).Seconds()
 	}
+	if len(u.Status.Finished) < maxFinishes && !slices.ContainsFunc(u.Status.Finished, func(f contract.UpgradeFinish) bool {
+		return f.Kind == kind && f.Name == name && f.Target == finish.Target
+	}) {
+		u.Status.Finished, u.lately = append(u.Status.Finished, finish), append(u.lately, finish)
+	}
+}
+
+func (u *upgrader) noteFinishes(ctx workflow.Context) {
+	r, note := u.reading, func(kind contract.UpgradeSubject, name string) { u.noteFinish(ctx, kind, name) }
 	for _, o := range r.Report.Operators {
 		if o.Role == contract.UpgradeRoleDone && u.Status.Phase == contract.UpgradeOperators {
 			note(contract.UpgradeOfOperator, o.Name)
@@ -176,7 +186,11 @@ func (u *upgrader) publish(ctx workflow.Context) {
 // Details words a status for the workflow's page.
 func Details(s contract.UpgradeStatus) string {
 	var page flow.Details
-	page.Add(true, "**%s** since %s, towards %s: %s", s.Phase, s.Since, s.Request.To, s.Message)
+	page.Add(true, "**%s** since %s, in the %s: %s", s.Phase, s.Since, s.Request.Title(s.Site), s.Message)
+	for _, stage := range s.Stages {
+		page.Add(true, "**Stage** %s: %s. %s", stage.Name, stage.State, stage.Message)
+	}
+	page.Add(!s.RollbackUntil.IsZero(), "A rollback works until %s.", s.RollbackUntil)
 	page.Add(s.Paused, "**Paused.** It makes no further change to the cluster until `resume`.")
 	for _, f := range s.Overridden {
 		page.Add(true, "**Overridden** %s: %s", f.Check, f.Message)

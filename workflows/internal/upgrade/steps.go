@@ -26,9 +26,12 @@ type step struct {
 // steps is the life of an upgrade.
 func (u *upgrader) steps() []step {
 	r := u.request
+	if r.ImageBased() {
+		return u.imageSteps()
+	}
 	direct := func() bool { return r.Via == "" || u.Direct }
-	first, final, gates := wire.Query{}, wire.Query{Target: r.To}, wire.Query{Target: r.To, Gates: true}
-	steps := slices.Concat(
+	first := wire.Query{}
+	return slices.Concat(
 		[]step{
 			{"preflight", contract.UpgradePreflight, first, u.preflight, nil},
 			{"channel", contract.UpgradeRequesting, first, u.setChannel, func() bool { return r.Channel == "" }},
@@ -36,11 +39,18 @@ func (u *upgrader) steps() []step {
 		},
 		u.hop("via", r.Via, direct),
 		u.hop("to", r.To, nil),
-		[]step{
-			{"unpause-pools", contract.UpgradePools, final, u.releasePools, func() bool { return !u.holdsPools() }},
-			{"pools", contract.UpgradePools, final, u.awaitPools, nil},
-			{"gates", contract.UpgradeGates, gates, u.awaitGates, func() bool { return len(r.Gates) == 0 }},
-		})
+		u.lastSteps())
+}
+
+// lastSteps follow the control plane, however that has reached its version.
+func (u *upgrader) lastSteps() []step {
+	r := u.request
+	final, gates := wire.Query{Target: r.To}, wire.Query{Target: r.To, Gates: true}
+	steps := []step{
+		{"unpause-pools", contract.UpgradePools, final, u.releasePools, func() bool { return !u.holdsPools() }},
+		{"pools", contract.UpgradePools, final, u.awaitPools, nil},
+		{"gates", contract.UpgradeGates, gates, u.awaitGates, func() bool { return len(r.Gates) == 0 }},
+	}
 	for _, s := range r.Subscriptions {
 		query := wire.Query{Target: r.To, Subscription: &s}
 		steps = append(steps,
@@ -106,18 +116,22 @@ func (u *upgrader) requestUpdate(ctx workflow.Context) error {
 		needless: func() bool { return u.reading != nil && u.reading.Started() },
 		before: func() {
 			u.Requested = u.query.Target
-			for _, f := range u.Status.Findings {
-				if f.Overridden && !slices.Contains(u.Status.Overridden, f) && len(u.Status.Overridden) < 2*contract.MaxListed {
-					u.Status.Overridden = append(u.Status.Overridden, f)
-					workflow.GetLogger(ctx).Warn("preflight overridden", "site", u.Status.Site, "check", f.Check,
-						"finding", f.Message, "by", u.request.By)
-				}
-			}
+			u.noteOverrides(ctx)
 			if len(u.request.Acknowledge) > 0 {
 				u.keep("acknowledged admin gates stay acknowledged")
 			}
 		},
 	})
+}
+
+func (u *upgrader) noteOverrides(ctx workflow.Context) {
+	for _, f := range u.Status.Findings {
+		if f.Overridden && !slices.Contains(u.Status.Overridden, f) && len(u.Status.Overridden) < 2*contract.MaxListed {
+			u.Status.Overridden = append(u.Status.Overridden, f)
+			workflow.GetLogger(ctx).Warn("preflight overridden", "site", u.Status.Site, "check", f.Check,
+				"finding", f.Message, "by", u.request.By)
+		}
+	}
 }
 
 func (u *upgrader) awaitStart(ctx workflow.Context) error { return u.await(ctx, u.deadlines.Start) }
@@ -126,9 +140,12 @@ func (u *upgrader) awaitOperators(ctx workflow.Context) error {
 	return u.await(ctx, func(r wire.Reading) []verdicts.Wait { return u.deadlines.Platform(r, u.skipped()) })
 }
 
-// awaitPools believes that all is done only when a second reading says so too.
 func (u *upgrader) awaitPools(ctx workflow.Context) error {
-	outstanding := func(r wire.Reading) []verdicts.Wait { return u.deadlines.Pools(r, u.skipped()) }
+	return u.awaitTwice(ctx, func(r wire.Reading) []verdicts.Wait { return u.deadlines.Pools(r, u.skipped()) })
+}
+
+// awaitTwice believes that all is done only when a second reading says so too.
+func (u *upgrader) awaitTwice(ctx workflow.Context, outstanding func(wire.Reading) []verdicts.Wait) error {
 	for {
 		if err := u.await(ctx, outstanding); err != nil {
 			return err

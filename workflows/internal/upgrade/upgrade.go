@@ -30,6 +30,8 @@ type upgrader struct {
 	inbox flow.Inbox
 	// woken is set by a command, to wake the step that waits.
 	woken bool
+	// ending is true once the outcome is decided.
+	ending bool
 
 	// query is what the step in hand wants to know, and reading the answer, nil until there is one.
 	query               wire.Query
@@ -60,14 +62,21 @@ func Life(root workflow.Context, input contract.UpgradeInput) (contract.UpgradeS
 		return contract.UpgradeStatus{}, err
 	}
 	err := u.run(ctx)
+	for errors.Is(err, errRollBack) || err == nil && u.rollbackOrdered() {
+		u.Image.RollingBack, u.Step, u.Clocks = true, "", nil
+		u.forget()
+		err = u.run(ctx)
+	}
 	if errors.Is(err, errLongHistory) {
 		if input.State, err = json.Marshal(u.UpgradeState); err == nil {
 			return contract.UpgradeStatus{}, workflow.NewContinueAsNewError(root, contract.WorkflowUpgrade, input)
 		}
 	}
 	end, known := errors.AsType[outcome](err)
-	if err == nil {
-		end = outcome{contract.UpgradeCompleted, u.completion(ctx)}
+	if err == nil && u.request.ImageBased() {
+		end = u.imageOutcome(ctx)
+	} else if err == nil {
+		end = outcome{u.request.Goal(), u.completion(ctx)}
 		u.Status.Unchanged = u.Requested == "" && len(u.Kept) == 0
 	} else if !known {
 		end = outcome{contract.UpgradeAborted, "the upgrade failed: " + flow.CauseOf(err)}
@@ -124,21 +133,26 @@ func (u *upgrader) run(ctx workflow.Context) error {
 func (u *upgrader) finish(ctx workflow.Context, end outcome) {
 	u.watching.stop()
 	u.diagnosis.stop()
-	u.Status.Paused, u.Clocks = false, nil
+	u.Status.Paused, u.Clocks, u.ending = false, nil, true
 	// This comes first, since the clean-up may wait long for the cluster.
 	recorded := u.checkpointEnd(ctx, end)
 	if end.phase == contract.UpgradeAborted || end.phase == contract.UpgradeSuperseded {
 		end.message = u.cleanUp(ctx, end)
 	}
+	end.message += u.releaseImport(ctx)
 	if !recorded && !u.insistOnCheckpoint(ctx, end) {
 		end.message += "; the hub could not record this, so a restored backup of Temporal would go on with the upgrade"
 	}
 	u.enter(ctx, end.phase)
 	u.show(ctx, nil)
 	u.say(contract.ReasonEnded, "detail", end.message)
+	u.announce(ctx)
 	u.publish(ctx)
 	workflow.GetLogger(ctx).Info("upgrade ended", "site", u.Status.Site, "outcome", string(end.phase), "message", end.message)
 	ended := contract.UpgradeEnded{ID: u.Status.ID, Version: u.Status.Version, Outcome: string(end.phase)}
+	if u.request.ImageBased() {
+		ended.Message, ended.FinalizeAt = contract.Clip(end.message), u.Status.FinalizeAt
+	}
 	site := contract.Site(u.Status.Site).String()
 	if err := workflow.SignalExternalWorkflow(ctx, site, "", contract.SignalUpgradeEnded, ended).Get(ctx, nil); err != nil {
 		// Only a site whose workflow is gone cannot be told, and its next one holds no upgrade.

@@ -43,7 +43,8 @@ func (t *task) stop() {
 func (u *upgrader) ask(q wire.Query) {
 	q.Site, q.Request = u.Status.Site, u.request
 	sameTarget := q.Target == u.query.Target || u.reading != nil && q.Target == u.reading.Report.Target
-	if !sameTarget || q.Gates != u.query.Gates || q.Subscription != u.query.Subscription {
+	sameParts := q.Gates == u.query.Gates && q.Checks == u.query.Checks && q.Policies == u.query.Policies
+	if !sameTarget || !sameParts || q.Subscription != u.query.Subscription {
 		u.forget()
 	}
 	u.query = q
@@ -64,7 +65,7 @@ func (u *upgrader) await(ctx workflow.Context, outstanding func(wire.Reading) []
 		if u.reading == nil || u.reading.Unreachable != "" {
 			u.showSilence(ctx)
 		} else {
-			if err := u.superseded(); err != nil {
+			if err := u.superseded(ctx); err != nil {
 				return err
 			}
 			waits := outstanding(*u.reading)
@@ -93,6 +94,8 @@ func (u *upgrader) interruption(ctx workflow.Context) error {
 		return outcome{u.Restored.Outcome, u.Restored.Message + message.Restored}
 	case u.Status.Abort != nil:
 		return outcome{contract.UpgradeAborted, "aborted by " + u.Status.Abort.By}
+	case u.rollbackOrdered():
+		return errRollBack
 	case flow.HistoryIsLong(ctx):
 		return errLongHistory
 	default:
@@ -101,7 +104,11 @@ func (u *upgrader) interruption(ctx workflow.Context) error {
 }
 
 // superseded tells a later update from a stale answer by the length of the cluster's history.
-func (u *upgrader) superseded() error {
+func (u *upgrader) superseded(ctx workflow.Context) error {
+	if u.request.ImageBased() {
+		// A pivot or a rollback replaces the history.
+		return u.turnsBack(ctx)
+	}
 	r := u.reading
 	if u.Begun != "" && r.Latest != u.Begun && !r.Started() && r.Updates > u.Updates {
 		return outcome{contract.UpgradeSuperseded, fmt.Sprintf("someone else has sent the cluster from %s to %s", u.Begun, r.Latest)}
@@ -128,6 +135,9 @@ func (u *upgrader) rest(ctx workflow.Context, until time.Time) error {
 	now := workflow.Now(ctx)
 	if u.pauseUnrecorded() {
 		until = flow.Earliest(until, now.Add(flow.LongestRetry))
+	}
+	if due := u.healthyBy(); due.After(now) {
+		until = flow.Earliest(until, due)
 	}
 	for _, w := range u.Status.Waits {
 		if w.Deadline.After(now) && (until.IsZero() || w.Deadline.Before(until)) {
@@ -161,7 +171,7 @@ func (u *upgrader) takeReading(ctx workflow.Context) error {
 	}
 	reading.Report.Diagnoses = u.Status.Diagnoses
 	u.Status.UpgradeReport, u.Status.PausedPools = reading.Report, reading.HeldPools
-	if reading.Started() {
+	if u.takeLifecycle(ctx, reading.Lifecycle); reading.Started() && !u.Image.RollingBack {
 		u.Begun, u.Updates = reading.Latest, reading.Updates
 	}
 	return nil
