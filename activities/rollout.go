@@ -51,7 +51,7 @@ func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wi
 		Rollout: name, ID: order.ID, Sites: len(roster.Sites), Canaries: roster.Canaries, Unmanaged: roster.Unmanaged,
 		Rules: wire.RolloutRules,
 	}}
-	if chosen.undoes != nil {
+	if chosen.undoes != nil || roster.StepsDone > 0 {
 		drawn.Request = &chosen.request
 		drawn.Request.Sites, drawn.Request.Canaries = nil, nil
 	}
@@ -60,7 +60,7 @@ func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wi
 
 // choice is what a request comes to now.
 type choice struct {
-	// request has all that an undo takes over.
+	// request has all that an undo takes over, and none of the steps that are done.
 	request  contract.RolloutRequest
 	roster   rollout.Roster
 	policies namedPolicies
@@ -95,6 +95,9 @@ func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) 
 	}
 	if c.roster, err = rollout.Choose(c.request, clusters); err != nil {
 		return c, refusal(err.Error())
+	}
+	if err := r.carryOn(ctx, &c); err != nil {
+		return c, err
 	}
 	for i, site := range c.roster.Sites {
 		c.roster.Sites[i].Skip = undo.Sites[site.Name]

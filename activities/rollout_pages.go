@@ -51,6 +51,9 @@ func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutRe
 		report.Sites = append(report.Sites, contract.RolloutSite{
 			Name: roster.Sites[i].Name, Canary: i < roster.Canaries, Result: results.Board.Marks.Result(i), Cause: results.Board.Cause(i),
 		})
+		if step := results.Board.Steps.Of(i); step < len(results.StepNames) {
+			report.Sites[i-from].Step = results.StepNames[step]
+		}
 	}
 	report.Next = next
 	return report, nil
@@ -75,12 +78,22 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 	from, to, next := page(request.Offset, planPage, len(roster.Sites))
 	sites := make([]contract.PlannedSite, to-from)
 	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Undoes: chosen.undoes, Next: next}
+	plan.Steps = chosen.request.StepNames()
+	// Of a plan only the first step can be checked now.
+	checked := chosen.request.Steps()
+	if len(chosen.request.Plan) > 0 {
+		checked = chosen.request.At(0)
+	}
+	frozen := checked.Disruptive() || slices.ContainsFunc(chosen.request.Plan, func(s contract.RolloutStep) bool { return s.Action == "" })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for i, site := range roster.Sites[from:to] {
 		group.Go(func() (err error) {
 			planned := &plan.Sites[i]
 			*planned = contract.PlannedSite{Name: site.Name, Canary: from+i < roster.Canaries, TimeZone: site.Zone, Version: site.Version}
+			if !frozen {
+				site.Frozen = nil
+			}
 			turn, err := site.NextTurn(question, time.Now())
 			if err != nil {
 				return err
@@ -94,7 +107,7 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 			}
 			var findings []string
 			if shortfall.Skip == "" {
-				findings, err = r.findings(ctx, site.Name, site.Steps(request.Request.Steps()).Upgrade)
+				findings, err = r.findings(ctx, site.Name, site.Steps(checked).Upgrade)
 			}
 			if turn.From.IsZero() {
 				findings = append(findings, "it would wait for "+turn.Freeze.String())
@@ -134,6 +147,9 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 	report, err := r.Upgrades.UpgradeCheck(ctx, contract.UpgradeCheckRequest{Site: site, Request: *request})
 	if unreachable, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return []string{unreachable.Message()}, nil
+	}
+	if len(report.Findings) > 0 && report.Findings[0].Check == contract.UpgradeCheckOnly {
+		return []string{"it would pass over the first step, among the sites that " + request.Only.Unmet()}, err
 	}
 	return upgrade.Obstacles(slices.DeleteFunc(report.Findings, isFreeze)), err
 }

@@ -241,6 +241,12 @@ func (p *filePass) startIfDue(ctx context.Context) (err error) {
 	request, id := p.file.Request, contract.RolloutWorkflowID(p.News.Name)
 	by, reason := p.cause()
 	switch {
+	// Failed is where a rollout rests once every site has had its turn.
+	case p.superseded() && p.run.Phase != contract.RolloutFailed && wire.StepsIn(request, p.run.origin.Content) > 0:
+		p.Status.Note = "waiting for the earlier steps of its plan"
+		earlier := p.run.origin
+		earlier.Paused = p.News.Origin.Paused
+		return p.steer(ctx, earlier)
 	case p.superseded() && p.run.Phase != contract.RolloutAborting:
 		p.Status.Note = "waiting for the rollout of its earlier content to withdraw"
 		abort := contract.RolloutCommand{By: by, Reason: "its file was changed by " + reason}

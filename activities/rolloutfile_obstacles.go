@@ -131,10 +131,10 @@ func (p *filePass) awaitedUnit(ctx context.Context, needed map[contract.UnitID]g
 	return "", nil
 }
 
-// yieldToTALM looks for a ClusterGroupUpgrade that something else has put on the hub. TALM never sees one that is only in Git.
+// yieldToTALM looks for the file's object on the hub, where something else may have put it. TALM never sees one that is only in Git.
 func (p *filePass) yieldToTALM(ctx context.Context) (string, error) {
 	at := p.file.Object
-	if at.ObjectKind != kube.ClusterGroupUpgrade || at.Namespace == "" {
+	if at.ObjectKind != kube.ClusterGroupUpgrade && at.ObjectKind != kube.ImageBasedGroupUpgrade || at.Namespace == "" {
 		return "", nil
 	}
 	live, err := p.Hub.Lookup(ctx, at)
@@ -158,6 +158,9 @@ func (p *filePass) yieldToTALM(ctx context.Context) (string, error) {
 	twin := gitrollout.Twin{
 		Tracked: record.Tracked, Enabled: kube.ValueAt(live.Object, "spec", "enable") != false,
 		Same: wire.OriginOf(request).Content == p.record.Content, Ended: record.Condition("Succeeded").Reason != "",
+	}
+	if at.ObjectKind == kube.ImageBasedGroupUpgrade {
+		twin.Ended = record.Condition("Progressing").Reason == "Completed"
 	}
 	why, final := twin.Yield(runs)
 	if final {

@@ -99,6 +99,8 @@ type RolloutStatus struct {
 	// Version is the target of its upgrade, and Policies the content that it delivers.
 	Version  string `json:"version,omitempty"`
 	Policies Pin    `json:"policies,omitempty"`
+	// Steps is how far the sites are with each step, if the rollout does anything but a whole upgrade and policies.
+	Steps []RolloutProgress `json:"steps,omitempty"`
 	// Undoes is set if it undoes another rollout.
 	Undoes *RolloutUndo `json:"undoes,omitempty"`
 	// Approved is the sign-off of its canaries.
@@ -186,6 +188,8 @@ type RolloutSite struct {
 	Canary bool       `json:"canary,omitempty"`
 	Result SiteResult `json:"result"`
 	Cause  string     `json:"cause,omitempty"`
+	// Step is the one that it has come to, if the rollout's status has Steps.
+	Step string `json:"step,omitempty"`
 }
 
 // RolloutPlanRequest asks for one page of what a request would do.
@@ -199,6 +203,8 @@ type RolloutPlan struct {
 	Total     int           `json:"total"`
 	Unmanaged int           `json:"unmanaged,omitempty"`
 	Sites     []PlannedSite `json:"sites"`
+	// Steps names those of RolloutStatus, and any cleanup.
+	Steps []string `json:"steps,omitempty"`
 	// Undoes is as in RolloutStatus.
 	Undoes *RolloutUndo `json:"undoes,omitempty"`
 	// Next is the offset of the next page, and 0 on the last.

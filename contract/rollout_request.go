@@ -27,6 +27,10 @@ type RolloutRequest struct {
 	// "<name>" or "<namespace>/<name>". A site on which one is not placed is skipped.
 	Upgrade  *UpgradeRequest `json:"upgrade,omitempty"`
 	Policies []string        `json:"policies,omitempty"`
+	// Prepare is for an upgrade with a seed or a pre-cache, whose sites are prepared ahead of their turns.
+	Prepare RolloutPrepare `json:"prepare,omitzero"`
+	// Plan, if set, has the upgrade's actions in order. One that extends an earlier plan of this name runs only what is new.
+	Plan []RolloutStep `json:"plan,omitempty"`
 	// Undo names a rollout whose sites go back to the policy content that they had, which Git must have again. It takes
 	// the place of Sites, Selectors and Policies. That rollout's window, spread and site timeout hold unless they are set.
 	Undo string `json:"undo,omitempty"`
@@ -147,11 +151,7 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 		"the names take over %d KiB; choose the sites with selectors", MaxRolloutNameBytes>>10)
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
 	check(undoes || r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
-	if r.Upgrade != nil {
-		for _, p := range r.Upgrade.faultsInRollout() {
-			problems = append(problems, Problem{Field: strings.TrimSuffix("upgrade."+p.Field, "."), Cause: Clip(p.Cause)})
-		}
-	}
+	problems = append(problems, r.upgradeProblems()...)
 	check(!r.Approval || len(r.Canaries) > 0, "approval", "comes after the canaries, and there are none")
 	check(!r.ApprovalByOther || r.Approval, "approvalByOther", "needs approval: true")
 	check(!slices.Contains(r.After, r.Name), "after", "a rollout cannot wait for itself")

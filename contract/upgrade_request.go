@@ -17,6 +17,8 @@ type UpgradeRequest struct {
 	To string `json:"to"`
 	// Action, if set, asks for one part of the upgrade.
 	Action UpgradeAction `json:"action,omitempty"`
+	// Only, if set, refuses a site whose image-based upgrade stands otherwise.
+	Only UpgradeOnly `json:"only,omitempty"`
 	// Confirm must be the site's name for a rollback or a finalize. A rollout needs none.
 	Confirm string `json:"confirm,omitempty"`
 	// Seed, if set, makes the upgrade image-based.
@@ -160,6 +162,7 @@ func (r UpgradeRequest) faults() (f upgradeFaults) {
 		return upgradeFaults{{Cause: fmt.Sprintf("an upgrade request may not be larger than %d KiB", upgradeMaxSize>>10)}}
 	}
 	f.releases(r)
+	f.only(r)
 	if f.action(r); r.Seed != nil {
 		f.seed(*r.Seed)
 	}

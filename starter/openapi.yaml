@@ -1789,12 +1789,44 @@ components:
           type: integer
         sites:
           anyOf: [{type: array, items: {$ref: '#/components/schemas/PlannedSite'}}, {type: "null"}]
+        steps:
+          description: Steps names those of RolloutStatus, and any cleanup.
+          type: array
+          items: {type: string}
         total:
           type: integer
         undoes:
           $ref: '#/components/schemas/RolloutUndo'
           description: Undoes is as in RolloutStatus.
         unmanaged:
+          type: integer
+    RolloutPrepare:
+      description: RolloutPrepare paces the preparation that a rollout with a seed or a pre-cache gives its sites ahead of their turns.
+      type: object
+      properties:
+        maxConcurrency:
+          description: MaxConcurrency is that of the rollout unless set, and SiteTimeout 4h.
+          type: integer
+        siteTimeout:
+          type: string
+        whilePaused:
+          description: WhilePaused keeps a pause from holding the preparation.
+          type: boolean
+    RolloutProgress:
+      description: RolloutProgress is how far the sites are with one step.
+      type: object
+      required: [name, concurrency, past, underWay, waiting]
+      properties:
+        concurrency:
+          type: integer
+        name:
+          type: string
+        past:
+          description: Past counts the sites that have done it or passed over it, and Waiting those whose next step it is.
+          type: integer
+        underWay:
+          type: integer
+        waiting:
           type: integer
     RolloutRequest:
       description: RolloutRequest describes a change to roll across the fleet. Durations are texts such as "45m".
@@ -1839,9 +1871,16 @@ components:
         paused:
           description: Paused starts the rollout paused. After names the rollouts that must complete first.
           type: boolean
+        plan:
+          description: Plan, if set, has the upgrade's actions in order. One that extends an earlier plan of this name runs only what is new.
+          type: array
+          items: {$ref: '#/components/schemas/RolloutStep'}
         policies:
           type: array
           items: {type: string}
+        prepare:
+          $ref: '#/components/schemas/RolloutPrepare'
+          description: Prepare is for an upgrade with a seed or a pre-cache, whose sites are prepared ahead of their turns.
         reason:
           type: string
         selectors:
@@ -1895,6 +1934,9 @@ components:
           type: string
         result:
           $ref: '#/components/schemas/SiteResult'
+        step:
+          description: Step is the one that it has come to, if the rollout's status has Steps.
+          type: string
     RolloutSpread:
       description: RolloutSpread is a cap for each value of a ManagedCluster label. A site without the label has none.
       type: object
@@ -1972,6 +2014,10 @@ components:
         started:
           type: string
           format: date-time
+        steps:
+          description: Steps is how far the sites are with each step, if the rollout does anything but a whole upgrade and policies.
+          type: array
+          items: {$ref: '#/components/schemas/RolloutProgress'}
         succeeded:
           type: integer
         total:
@@ -1985,6 +2031,22 @@ components:
           type: integer
         version:
           description: Version is the target of its upgrade, and Policies the content that it delivers.
+          type: string
+    RolloutStep:
+      description: RolloutStep is one action of a rollout's upgrade. A site takes the steps in order, and passes over one that is not for it.
+      type: object
+      properties:
+        action:
+          $ref: '#/components/schemas/UpgradeAction'
+        afterAll:
+          description: AfterAll holds the step until no site has an earlier one to do.
+          type: boolean
+        maxConcurrency:
+          description: MaxConcurrency, if set, bounds the sites in this step. SiteTimeout is the rollout's unless set.
+          type: integer
+        only:
+          $ref: '#/components/schemas/UpgradeOnly'
+        siteTimeout:
           type: string
     RolloutUndo:
       description: RolloutUndo names the rollout that another undoes, and a commit with the content that its sites had.
@@ -2394,6 +2456,9 @@ components:
         status:
           description: Status is "True" unless set.
           type: string
+    UpgradeOnly:
+      description: 'UpgradeOnly limits a request to the sites whose image-based upgrade stands in one way. The empty one takes any. Its values: "prepared", "upgraded", "not-upgraded", "rolled-back", "failed".'
+      type: string
     UpgradeOperator:
       description: UpgradeOperator is a ClusterOperator. A condition that it does not report is empty.
       type: object
@@ -2580,6 +2645,9 @@ components:
         image:
           description: Image is the release image of To, by digest. With it the cluster needs no update graph.
           type: string
+        only:
+          $ref: '#/components/schemas/UpgradeOnly'
+          description: Only, if set, refuses a site whose image-based upgrade stands otherwise.
         override:
           description: Override names the preflight checks whose findings shall not stop the upgrade.
           type: array

@@ -26,7 +26,9 @@ type fleet struct {
 	clusters []rollout.Cluster
 	roster   rollout.Roster
 	// behave says how long a site takes, and how it ends. SitePending is a busy site.
-	behave  func(site string, attempt int) (time.Duration, contract.SiteResult)
+	behave func(site string, attempt int) (time.Duration, contract.SiteResult)
+	// told, if set, sees each new operation first, and takes the place of the checks.
+	told    func(now time.Time, order wire.Order)
 	missing string
 	gone    bool
 	blocker string
@@ -150,7 +152,7 @@ func (f *fleet) pin() contract.Pin {
 }
 
 func (f *fleet) pick(picking wire.Picking) (wire.Answer, error) {
-	if picking.Pin != f.pin().Digest() {
+	if picking.Pin != "" && picking.Pin != f.pin().Digest() {
 		return wire.Answer{Changed: true}, nil
 	}
 	answer, err := rollout.Pick(f.roster, picking.Question)
@@ -164,6 +166,7 @@ func (f *fleet) pick(picking wire.Picking) (wire.Answer, error) {
 
 func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 	for _, order := range orders.Sites {
+		order.OperationSteps = orders.Steps
 		switch v := f.operations[order.ID]; {
 		case order.Site == f.missing || f.gone:
 			missing = append(missing, order.ID)
@@ -187,6 +190,9 @@ func (f *fleet) tell(now time.Time, orders wire.Orders) (missing []string) {
 
 func (f *fleet) begin(now time.Time, order wire.Order) {
 	v := &visit{id: order.ID, site: order.Site, pin: order.Pin, began: now}
+	if f.told != nil {
+		f.told(now, order)
+	}
 	takes, result := f.behave(order.Site, len(f.visits[order.Site]))
 	f.operations[order.ID] = v
 	if order.Cancel || result == contract.SitePending || !order.StartBy.IsZero() && now.After(order.StartBy) {
@@ -194,7 +200,9 @@ func (f *fleet) begin(now time.Time, order wire.Order) {
 		f.post(now, v, v.result)
 		return
 	}
-	f.check(now, order)
+	if f.told == nil {
+		f.check(now, order)
+	}
 	f.underWay[order.Site], f.visits[order.Site] = v, append(f.visits[order.Site], v)
 	f.peak = max(f.peak, len(f.underWay))
 	switch v.ends, v.result = now.Add(takes), result; {

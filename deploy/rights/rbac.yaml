@@ -68,6 +68,10 @@ rules:
   - apiGroups: [ran.openshift.io]
     resources: [clustergroupupgrades]
     verbs: [get, list, watch, delete]
+  # To leave to TALM one that is in Git and on the hub too.
+  - apiGroups: [lcm.openshift.io]
+    resources: [imagebasedgroupupgrades]
+    verbs: [get]
   # For --cluster-proxy: an account on each cluster, and its role.
   - apiGroups: [authentication.open-cluster-management.io]
     resources: [managedserviceaccounts]

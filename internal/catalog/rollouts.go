@@ -10,7 +10,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
 
-// Rollout is a Rollout or a ClusterGroupUpgrade under a path. It never goes to the hub. It is read-only.
+// Rollout is a Rollout, or one of TALM's kinds, under a path. It never goes to the hub. It is read-only.
 type Rollout struct {
 	rolloutfile.Rollout
 	yamldoc.Place

@@ -99,9 +99,9 @@ func rolloutOutcome(s contract.RolloutStatus) error {
 
 func rolloutStartCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "start -f FILE", Short: "Start a rollout from a Rollout or a ClusterGroupUpgrade",
-		Long: `Start a rollout from a Rollout or a ClusterGroupUpgrade, and wait until it has chosen its sites.
-With --wait, follow it as 'ztpflow rollout watch' does.
+		Use: "start -f FILE", Short: "Start a rollout from a file",
+		Long: `Start a rollout from a Rollout, a ClusterGroupUpgrade or an ImageBasedGroupUpgrade, and wait
+until it has chosen its sites. With --wait, follow it as 'ztpflow rollout watch' does.
 
 With --dry-run, change nothing, and print the sites in their order, each with what would
 make it fail now. The status is then 1 if any site has such a finding.`,

@@ -30,7 +30,14 @@ func rolloutCounts(s contract.RolloutStatus) string {
 			text += fmt.Sprintf(", %d %s", count.n, count.result)
 		}
 	}
+	if len(s.Steps) > 1 && s.Steps[0].Name == string(contract.UpgradeActionPrepare) && s.Steps[1].Waiting > 0 {
+		text += fmt.Sprintf(", %d prepared", s.Steps[1].Waiting)
+	}
 	return text
+}
+
+func stepLine(p contract.RolloutProgress) string {
+	return fmt.Sprintf("%s: %d past it, %d under way, %d waiting; at most %d at once", p.Name, p.Past, p.UnderWay, p.Waiting, p.Concurrency)
 }
 
 // rolloutCauses returns lines such as "41 sites stalled on storage: <its message>".
@@ -107,7 +114,12 @@ func writeRolloutStatus(w io.Writer, s contract.RolloutStatus) error {
 		rows.add("Approved", strings.TrimSuffix(timeAndAge(a.At)+" by "+cmp.Or(a.By, "unknown")+": "+a.Reason, ": "))
 	}
 	rows.add("Undoes", undoNote(s.Undoes))
-	rows.add("Upgrade to", s.Version)
+	if len(s.Steps) == 0 {
+		rows.add("Upgrade to", s.Version)
+	} else {
+		rows.add("Version", s.Version)
+		rows.add("Steps", mapped(s.Steps, stepLine)...)
+	}
 	rows.add("Policies", mapped(s.Policies, pinnedLine)...)
 	rows.add("Estimated end", utcOrEmpty(s.EstimatedEnd))
 	rows.add("Sites", fmt.Sprintf("%s, %d pending", rolloutCounts(s), s.Pending))
@@ -143,6 +155,9 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 	}
 	err := term.Table(w, rows)
 	term.Printf(w, "\n%s, %d with findings. Nothing was changed.\n", countOf(plan.Total, "site"), troubled)
+	if len(plan.Steps) > 0 {
+		term.Printf(w, "Each site's steps: %s.\n", strings.Join(plan.Steps, ", "))
+	}
 	if plan.Undoes != nil {
 		term.Printf(w, "It would undo %s.\n", undoNote(plan.Undoes))
 	}
@@ -176,6 +191,12 @@ a number, a date or a truth value.`,
 			rows := [][]string{{"SITE", "CANARY", "RESULT", "CAUSE"}}
 			for _, site := range sites {
 				rows = append(rows, []string{site.Name, yesOrNo(site.Canary), string(site.Result), site.Cause})
+			}
+			if len(sites) > 0 && sites[0].Step != "" {
+				rows[0] = append(rows[0], "STEP")
+				for i, site := range sites {
+					rows[i+1] = append(rows[i+1], site.Step)
+				}
 			}
 			if *format == formatCSV {
 				return csv.NewWriter(w).WriteAll(mapped(rows, func(row []string) []string { return mapped(row, textCell) }))

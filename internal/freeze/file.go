@@ -45,16 +45,10 @@ func Describes(doc yamldoc.Document) bool {
 }
 
 type document struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Name string `json:"name"`
-		// A kustomization may give every object these.
-		Namespace   yamldoc.Ignored `json:"namespace"`
-		Labels      yamldoc.Ignored `json:"labels"`
-		Annotations yamldoc.Ignored `json:"annotations"`
-	} `json:"metadata"`
-	Spec struct {
+	APIVersion string           `json:"apiVersion"`
+	Kind       string           `json:"kind"`
+	Metadata   yamldoc.Metadata `json:"metadata"`
+	Spec       struct {
 		From      string   `json:"from"`
 		To        string   `json:"to"`
 		Selectors []string `json:"selectors"`

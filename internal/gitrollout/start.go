@@ -52,7 +52,7 @@ func TooWide(request contract.RolloutRequest, sites, limit int) string {
 		first = contract.MaxRolloutSites
 	}
 	// With a limit of 0 no rollout could begin.
-	if first = min(first, request.MaxConcurrency); first <= max(limit, 1) {
+	if first = min(first, request.MaxConcurrency); first <= max(limit, 1) || request.OnlyPrepares() {
 		return ""
 	}
 	return fmt.Sprintf("it would begin on %d sites at once, and a commit may change %d (--max-enforced-sites); "+
@@ -96,13 +96,13 @@ func Awaited(s contract.Status, need Need) string {
 	}
 }
 
-// Twin is a ClusterGroupUpgrade on the hub that has the name of one in Git.
+// Twin is an object of TALM's on the hub that has the name of one in Git.
 type Twin struct {
 	// Tracked is true if another tool applies it, Same if it has the content of the one in Git, and Ended if TALM is done with it.
 	Tracked, Enabled, Same, Ended bool
 }
 
-// Yield says why ztpflow must leave a ClusterGroupUpgrade to TALM, or "". If final is false, that is only until TALM is done.
+// Yield says why ztpflow must leave the rollout to TALM, or "". If final is false, that is only until TALM is done.
 func (t Twin) Yield(talmRuns bool) (why string, final bool) {
 	switch {
 	case t.Same && t.Ended:

@@ -85,7 +85,7 @@ var sentences = map[contract.Reason][]string{
 		"${!unproven}the canaries are done", "${unproven} of the canaries did not succeed, which was accepted",
 		"; `approve` starts the rest", "${?byOther}, and must come from someone other than the starter",
 	},
-	contract.ReasonRolloutPaused: {"no site starts until `resume`"},
+	contract.ReasonRolloutPaused: {"no site starts until `resume`", "${?preparing}, except to be prepared"},
 	contract.ReasonRolloutHalted: {
 		"${detail}", "; `retry-failed` runs the ${retry} sites again, and `resume` goes on without them", "${!retry}; `resume` goes on",
 	},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/gitrollout"
@@ -19,6 +20,8 @@ type Rollout struct {
 	Paused   bool     `json:"paused"`
 	Version  string   `json:"version,omitempty"`
 	Policies []string `json:"policies,omitempty"`
+	// Steps are those that it would take, if it does anything but a whole upgrade and policies.
+	Steps []string `json:"steps,omitempty"`
 	// Sites are in the order in which they are taken, by the labels in Git.
 	Sites    []string `json:"sites"`
 	Canaries []string `json:"canaries,omitempty"`
@@ -28,6 +31,9 @@ type Rollout struct {
 
 // Steered is the Change of a rollout that keeps its content.
 const Steered Change = "steered"
+
+// Extended is the Change of a rollout whose plan has grown.
+const Extended Change = "extended"
 
 // rollouts also adds to the report's holds, and returns the errors of all rollouts.
 func (c *comparison) rollouts(r *Report) (problems []contract.Problem) {
@@ -56,9 +62,12 @@ func (c *comparison) rollouts(r *Report) (problems []contract.Problem) {
 			shown.Change, shown.Steering = Steered, steering(before.Steering, n.Origin.Steering)
 		}
 		request := file.Request
+		if done := wire.StepsIn(request, gitrollout.OriginOf(was).Content); done > 0 {
+			shown.Change, request.Plan = Extended, request.Plan[done:]
+		}
 		shown.Path, shown.Policies, shown.Canaries = file.File, request.Policies, request.Canaries
 		if shown.Sites = append([]string{}, clusters.Chosen(request)...); request.Upgrade != nil {
-			shown.Version = request.Upgrade.To
+			shown.Version, shown.Steps = request.Upgrade.To, request.StepNames()
 		}
 		r.Rollouts = append(r.Rollouts, shown)
 		if why := gitrollout.TooWide(request, len(shown.Sites), c.MaxEnforced); why != "" && !n.Removed {
@@ -84,7 +93,8 @@ func steering(was, is wire.Steering) (told []string) {
 
 var rolloutWords = map[Change]string{
 	Added: "starts", Changed: "is aborted if it runs, and starts anew",
-	Steered: "is steered", Removed: "is removed, which pauses it if it runs",
+	Extended: "goes on with its new steps, after the earlier ones",
+	Steered:  "is steered", Removed: "is removed, which pauses it if it runs",
 }
 
 func (w wording) rollouts(rollouts []Rollout) (entries []entry) {
@@ -97,7 +107,10 @@ func (w wording) rollouts(rollouts []Rollout) (entries []entry) {
 		if len(r.Canaries) > 0 {
 			headline += ", first " + w.names(r.Canaries)
 		}
-		if r.Version != "" {
+		if len(r.Steps) > 0 {
+			headline += ". Steps: " + strings.Join(r.Steps, ", ")
+		}
+		if r.Version != "" && (len(r.Steps) == 0 || slices.Contains(r.Steps, "upgrade")) {
 			headline += ". Upgrades to " + w.quote(r.Version)
 		}
 		if len(r.Policies) > 0 {

@@ -32,3 +32,22 @@ func TestARolloutListsItsSitesByTheLabelsOfTheSameChange(t *testing.T) {
 	require.Empty(t, broken.Rollouts)
 	require.Len(t, broken.Problems, 1)
 }
+
+func TestAPlanThatGrowsShowsOnlyItsNewSteps(t *testing.T) {
+	t.Parallel()
+	const path = "sites/seed.yaml"
+	const file = `apiVersion: lcm.openshift.io/v1alpha1
+kind: ImageBasedGroupUpgrade
+metadata: {name: seed, namespace: ztp}
+spec:
+  clusterLabelSelectors: [{matchLabels: {group: du}}]
+  ibuSpec: {seedImageRef: {image: seed, version: 4.20.2}}
+  plan:
+  - {actions: [Prep], rolloutStrategy: {maxConcurrency: 100}}
+`
+	repo := newRepo(t, 2, files{path: file})
+	r := repo.after(files{path: file + "  - {actions: [Upgrade], rolloutStrategy: {maxConcurrency: 1}}\n"})
+	require.Equal(t, []Rollout{{
+		Name: "seed", Path: path, Change: Extended, Version: "4.20.2", Steps: []string{"upgrade"}, Sites: []string{"s0", "s1"},
+	}}, r.Rollouts)
+}

@@ -2,6 +2,7 @@ package rollout
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -17,17 +18,30 @@ type group struct {
 // Pick fills the free places, passing over the sites that are frozen, whose window is shut or whose neighbours are down.
 func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 	var answer wire.Answer
-	down := map[group]int{}
+	down, lanes, free, lowest := map[group]int{}, slices.Clone(q.Lanes), q.Free, math.MaxInt
+	if lanes == nil {
+		lanes = []wire.Lane{{Free: q.Free}}
+	}
 	for i, site := range roster.Sites {
+		result, step := q.Marks.Result(i), q.Steps.Of(i)
 		// A stalled site may be as dark as a running one.
-		if result := q.Marks.Result(i); result == contract.SiteRunning || result == contract.SiteStalled {
+		if (result == contract.SiteRunning || result == contract.SiteStalled) && !lanes[step].Ahead {
 			site.countIn(down)
+		}
+		if i < q.Among && (result == contract.SiteRunning || result == contract.SitePending) {
+			lowest = min(lowest, step)
 		}
 	}
 	cohorts := map[string]*cohort{}
 	for i, site := range roster.Sites {
-		if q.Marks.Result(i) != contract.SitePending {
+		result, step := q.Marks.Result(i), q.Steps.Of(i)
+		lane := &lanes[step]
+		// A site that is being prepared has its turn to come, and so counts in the estimate.
+		if result != contract.SitePending && (result != contract.SiteRunning || !lane.Ahead) {
 			continue
+		}
+		if lane.Unfrozen && !lane.Ahead {
+			site.Frozen = nil
 		}
 		key := site.cohortKey()
 		if cohorts[key] == nil {
@@ -39,7 +53,10 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 		}
 		cohorts[key].pending++
 		switch opening := cohorts[key].turn; {
-		case i >= q.Among:
+		case lane.Ahead && result == contract.SitePending && lane.Free > 0 && !q.Marks.Deferred(i):
+			lane.Free--
+			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Skip: site.Skip})
+		case lane.Ahead, i >= q.Among, lane.AfterAll && step > lowest:
 		case opening.Freeze != nil:
 			if answer.Frozen++; answer.Frozen == 1 {
 				answer.Freeze = opening.Freeze.String()
@@ -50,7 +67,8 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 			answer.NextOpening = earlier(answer.NextOpening, opening.From)
 		case site.capped(q.Spread, down):
 			answer.Capped++
-		case len(answer.Starts) < q.Free:
+		case free > 0 && lane.Free > 0:
+			free, lane.Free = free-1, lane.Free-1
 			site.countIn(down)
 			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Closes: opening.Closes, Skip: site.Skip})
 		}

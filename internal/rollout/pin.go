@@ -41,6 +41,10 @@ func Unmatched(names []string, pin contract.Pin) []string {
 	})
 }
 
+func upgrades(steps contract.OperationSteps) bool {
+	return steps.Upgrade != nil && steps.Upgrade.Action == ""
+}
+
 // Foresee returns the labels and claims that a cluster will have by the time that its policies are enforced.
 func Foresee(steps contract.OperationSteps, onHub, inGit, claims map[string]string) (labels, laterClaims map[string]string) {
 	labels, laterClaims = map[string]string{}, map[string]string{}
@@ -56,7 +60,7 @@ func Foresee(steps contract.OperationSteps, onHub, inGit, claims map[string]stri
 		delete(labels, key)
 	}
 	maps.Copy(labels, steps.OnStart.AddLabels)
-	if steps.Upgrade != nil {
+	if upgrades(steps) {
 		major, rest, _ := strings.Cut(steps.Upgrade.To, ".")
 		minor, _, _ := strings.Cut(rest, ".")
 		labels["openshiftVersion"], laterClaims["version.openshift.io"] = steps.Upgrade.To, steps.Upgrade.To
@@ -79,7 +83,7 @@ func ShortfallOf(steps contract.OperationSteps, unplaced []string) Shortfall {
 	switch {
 	case len(unplaced) == 0:
 		return Shortfall{}
-	case steps.Upgrade == nil && len(unplaced) < len(steps.Policies):
+	case !upgrades(steps) && len(unplaced) < len(steps.Policies):
 		return Shortfall{Finding: "it would get only the other policies, and count as skipped; not placed on it: " + names}
 	default:
 		return Shortfall{

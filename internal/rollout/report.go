@@ -14,6 +14,8 @@ func ReportOn(s contract.UpgradeStatus) contract.OperationReport {
 	switch {
 	case s.Succeeded():
 		report.Result = contract.SiteSucceeded
+	case s.Phase == contract.UpgradeRefused && blocking >= 0 && s.Findings[blocking].Check == contract.UpgradeCheckOnly:
+		report.Result, report.Cause, report.Message = contract.SiteSkipped, s.Request.Only.Unmet(), ""
 	case s.Phase == contract.UpgradeRefused && blocking >= 0:
 		finding := s.Findings[blocking]
 		report.Cause, report.Message = "failed the preflight check "+finding.Check, contract.Clip(finding.Message)

@@ -39,6 +39,9 @@ type Roster struct {
 	Canaries  int    `json:"canaries,omitempty"`
 	Unmanaged int    `json:"unmanaged,omitempty"`
 	Pace      Pace   `json:"pace,omitzero"`
+	// Content is that of a request with a plan, and StepsDone counts the steps that this rollout left out as done before it.
+	Content   string `json:"content,omitempty"`
+	StepsDone int    `json:"stepsDone,omitempty"`
 }
 
 // Site is what scheduling needs to know of a site.

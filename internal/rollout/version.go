@@ -9,7 +9,7 @@ func (s Site) Steps(steps contract.OperationSteps) contract.OperationSteps {
 	}
 	upgrade := *steps.Upgrade
 	// Whoever names a channel wants its graph to have a say.
-	if upgrade.To = s.Version; upgrade.Channel == "" {
+	if upgrade.To = s.Version; upgrade.Channel == "" && !upgrade.ImageBased() {
 		upgrade.Image = s.Image
 	}
 	if upgrade.Via == upgrade.To {

@@ -1,7 +1,6 @@
 package rolloutfile
 
 import (
-	"cmp"
 	"regexp"
 	"strconv"
 	"strings"
@@ -18,12 +17,16 @@ import (
 var pathStep = regexp.MustCompile(`\w+|\[\d+\]|\["[^"]*"\]`)
 
 // checkRequest reports the request's problems where the file has their fields. Those lie below
-// spec, under the request's own names unless renamed has another.
+// spec, under the request's own names unless renamed has another for the path or a beginning of it.
 func (r *reader) checkRequest(top yamldoc.Field, renamed map[string]string) {
 	for _, p := range r.request.Problems() {
-		name := pathStep.FindString(p.Field)
-		path := "spec." + cmp.Or(renamed[name], name) + strings.TrimPrefix(p.Field, name)
-		if name == "name" {
+		path := "spec." + p.Field
+		for _, step := range pathStep.FindAllStringIndex(p.Field, -1) {
+			if other, has := renamed[p.Field[:step[1]]]; has {
+				path = "spec." + other + p.Field[step[1]:]
+			}
+		}
+		if path = strings.TrimPrefix(path, "spec./"); p.Field == "name" {
 			path = "metadata.name"
 		}
 		r.Error(follow(top, path).Place, p.Cause, p.Fix)

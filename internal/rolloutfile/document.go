@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// keyRunBy is the annotation that, set to "talm", keeps a ClusterGroupUpgrade a plain object.
+	// keyRunBy is the annotation that, set to "talm", keeps one of TALM's kinds a plain object.
 	keyRunBy = "ztpflow.io/run-by"
 	// keyApprovedBy is the annotation by which a commit signs off the canaries.
 	keyApprovedBy = "ztpflow.io/approved-by"
@@ -35,14 +35,14 @@ func Describes(doc yamldoc.Document) bool {
 		return doc.Kind == kind && near(group, right) || group == right && near(doc.Kind, kind)
 	}
 	runBy := doc.Top().Get("metadata", "annotations", keyRunBy).Text()
-	return is(ownKind, ownAPIVersion) || is(talmKind, talmAPIVersion) && runBy != "talm"
+	return is(ownKind, ownAPIVersion) || (is(talmKind, talmAPIVersion) || is(ibguKind, ibguAPIVersion)) && runBy != "talm"
 }
 
 // Read reads a document that Describes a rollout.
 func Read(doc yamldoc.Document) Rollout {
 	r, top := reader{inGit: true}, doc.Top()
 	annotations := top.Get("metadata", "annotations")
-	if r.read(top); doc.Kind == talmKind {
+	if r.read(top); doc.Kind == talmKind || doc.Kind == ibguKind {
 		r.OneOf(annotations.Get(keyRunBy), "ztpflow", "talm")
 	} else {
 		r.OneOf(annotations.Get(keyRunBy), "ztpflow")

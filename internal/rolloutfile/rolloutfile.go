@@ -1,5 +1,5 @@
 // Package rolloutfile reads the file that describes a rollout: a Rollout of our own, or a
-// ClusterGroupUpgrade as it was written for TALM.
+// ClusterGroupUpgrade or an ImageBasedGroupUpgrade as it was written for TALM.
 package rolloutfile
 
 import (
@@ -12,7 +12,7 @@ import (
 const (
 	ownAPIVersion = "ztpflow.io/v1"
 	ownKind       = "Rollout"
-	kindFix       = "give one " + ownKind + " or one " + talmKind
+	kindFix       = "give one " + ownKind + ", " + talmKind + " or " + ibguKind
 )
 
 // Parse returns the request that a file describes. It is empty if any problem is not a warning.
@@ -52,8 +52,10 @@ func (r *reader) read(top yamldoc.Field) {
 		r.readOwn(top)
 	case kind.Text() == talmKind:
 		r.readTALM(top)
+	case kind.Text() == ibguKind:
+		r.readIBGU(top)
 	default:
-		fix := yamldoc.Suggest(kind.Text(), []string{ownKind, talmKind}, kindFix)
+		fix := yamldoc.Suggest(kind.Text(), []string{ownKind, talmKind, ibguKind}, kindFix)
 		r.Error(kind.Place, yamldoc.Quote(kind.Text())+" does not describe a rollout", fix)
 	}
 }
@@ -71,16 +73,10 @@ func decode[T any](r *reader, top yamldoc.Field, apiVersion string, target *T) b
 
 // ownFile is a document of the kind Rollout.
 type ownFile struct {
-	APIVersion string `json:"apiVersion"`
-	Kind       string `json:"kind"`
-	Metadata   struct {
-		Name string `json:"name"`
-		// A kustomization may give every object a namespace.
-		Namespace   yamldoc.Ignored `json:"namespace"`
-		Labels      yamldoc.Ignored `json:"labels"`
-		Annotations yamldoc.Ignored `json:"annotations"`
-	} `json:"metadata"`
-	Spec contract.RolloutRequest `json:"spec"`
+	APIVersion string                  `json:"apiVersion"`
+	Kind       string                  `json:"kind"`
+	Metadata   yamldoc.Metadata        `json:"metadata"`
+	Spec       contract.RolloutRequest `json:"spec"`
 }
 
 func (r *reader) readOwn(top yamldoc.Field) {
@@ -89,7 +85,7 @@ func (r *reader) readOwn(top yamldoc.Field) {
 		r.Error(name.Place, "unknown field", "a rollout's name is metadata.name")
 	}
 	// Taken for absent, an empty window would let sites go down at any hour.
-	for _, key := range []string{"window", "upgrade"} {
+	for _, key := range []string{"window", "upgrade", "plan"} {
 		if field := spec.Get(key); !field.Given() && spec.Without(key).Len() < spec.Len() {
 			r.Error(field.Place, "the field is empty", "indent its fields below it, or remove it")
 		}

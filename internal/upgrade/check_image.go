@@ -134,7 +134,8 @@ func checkExpiry(a imageAttempt) []finding {
 }
 
 func checkHeard(a imageAttempt) []finding {
-	if a.Hub.Imported && !a.Hub.Available {
+	// After a rollback the klusterlet is the one that the cluster had, and the hub is only late to hear it.
+	if a.Hub.Imported && !a.Hub.Available && a.lifecycle.State != wire.LifecycleRolledBack {
 		return []finding{stop("the hub does not hear from the cluster")}
 	}
 	return nil

@@ -53,6 +53,7 @@ type SitePolicy struct {
 // ReadImageBased is Read for an image-based upgrade. With no target it judges against the request's, if it
 // checks one with a seed, and otherwise against the version that the cluster runs.
 func ReadImageBased(s ImageSnapshot, q wire.Query) wire.Reading {
+	first := q.Checks && q.Target == ""
 	if q.Checks && !q.Request.Action.Follows() {
 		q.Target = q.Request.To
 	}
@@ -67,6 +68,10 @@ func ReadImageBased(s ImageSnapshot, q wire.Query) wire.Reading {
 	}
 	if q.Checks {
 		r.Report.Findings = imagePreflight(s, q.Request, r.Lifecycle)
+	}
+	// Nothing else matters of a site that the request is not for. An agent that is starting shows no stage.
+	if only := q.Request.Only.Finding(r.Report.Stages); first && only != nil && r.Lifecycle.State != wire.LifecycleStarting {
+		r.Report.Findings = only
 	}
 	if q.Policies {
 		r.Unjudged, r.Report.NonCompliant = s.Hub.judgePolicies(q.Target)

@@ -47,6 +47,27 @@ func (m Marks) Result(site int) contract.SiteResult {
 type Board struct {
 	Marks  Marks                   `json:"marks"`
 	Causes []contract.RolloutCause `json:"causes,omitempty"`
+	Steps  Steps                   `json:"steps,omitempty"`
+}
+
+// Steps has, for each site of a roster, the step of the course that it has come to. It is empty while all are at the first.
+type Steps []byte
+
+// Of returns a site's step.
+func (s Steps) Of(site int) int {
+	if len(s) == 0 {
+		return 0
+	}
+	return int(s[site])
+}
+
+// MoveTo makes a site pending for a later step.
+func (b *Board) MoveTo(site, step int) {
+	if len(b.Steps) == 0 {
+		b.Steps = make(Steps, len(b.Marks))
+	}
+	b.Steps[site] = byte(step)
+	b.set(site, markPending)
 }
 
 // Start marks a site as running.
@@ -208,6 +229,9 @@ func (b *Board) CatchUp(later Board, skip map[int]bool) {
 		return
 	}
 	for site, mark := range later.Marks {
+		if step := later.Steps.Of(site); !skip[site] && step > b.Steps.Of(site) && later.Marks.Finished(site) {
+			b.MoveTo(site, step)
+		}
 		switch cause := (int(mark) - markFailed) % maxCauses; {
 		case skip[site]:
 		case mark == markSucceeded:

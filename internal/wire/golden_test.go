@@ -36,7 +36,7 @@ var stored = []any{
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
 	RepoState{},
 	Origin{}, Steering{}, Steer{}, FileNews{}, FileRecord{}, FileStatus{}, FileState{},
-	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
+	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Lane{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
 	Results{}, Drawn{}, PinCheck{}, PinChange{},
 	RolloutState{}, RolloutCheckpoints{}, ActiveSite{},
 	SiteState{}, Site{}, Milestones{}, Operation{}, PendingReport{}, Inheritance{}, Signal{}, Predecessor{},

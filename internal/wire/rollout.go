@@ -24,7 +24,7 @@ const RolloutRules = 1
 type Drawn struct {
 	RosterRef
 	Pin contract.Pin `json:"pin,omitempty"`
-	// Undoes is set for an undo, and Request is then its request with all that it takes over.
+	// Undoes is set for an undo. Request is then its request with all that it takes over, or else one without the steps that are done.
 	Undoes  *contract.RolloutUndo    `json:"undoes,omitempty"`
 	Request *contract.RolloutRequest `json:"request,omitempty"`
 }
@@ -72,6 +72,19 @@ type Question struct {
 	Expected time.Duration `json:"expected,omitempty"`
 	Typical  time.Duration `json:"typical,omitempty"`
 	Now      time.Time     `json:"now"`
+	// Lanes has one for each step, and Steps is the board's. With none, Free alone bounds the one step.
+	Lanes []Lane `json:"lanes,omitempty"`
+	Steps Steps  `json:"at,omitempty"`
+}
+
+// Lane says which sites may begin one step.
+type Lane struct {
+	Free int `json:"free,omitempty"`
+	// Ahead is true of a step that only Free bounds. Any other also needs one of the Question's places.
+	Ahead    bool `json:"ahead,omitempty"`
+	AfterAll bool `json:"afterAll,omitempty"`
+	// Unfrozen is true of a step that no freeze holds.
+	Unfrozen bool `json:"unfrozen,omitempty"`
 }
 
 // Answer is the sites that may start, in the roster's order.
@@ -140,6 +153,8 @@ type Inspection struct {
 type Results struct {
 	Roster RosterRef `json:"roster"`
 	Board  Board     `json:"board"`
+	// StepNames are those of the request.
+	StepNames []string `json:"stepNames,omitempty"`
 }
 
 // RolloutState is what one run of a rollout hands to the next. The names of its sites are on
@@ -165,6 +180,8 @@ type RolloutState struct {
 	Accepted int    `json:"accepted,omitempty"`
 	// Waived counts the skipped canaries that it went on from.
 	Waived int `json:"waived,omitempty"`
+	// AcceptedCanaries counts the canaries among the Accepted.
+	AcceptedCanaries int `json:"acceptedCanaries,omitempty"`
 	// CheckDue is true if the policies may have changed, and Change says how they have.
 	CheckDue bool      `json:"checkDue,omitempty"`
 	Change   PinChange `json:"change,omitzero"`
@@ -214,4 +231,7 @@ type ActiveSite struct {
 	Tell int64 `json:"t"`
 	// Finishing is that of its last report.
 	Finishing bool `json:"f,omitempty"`
+	// Step is that of the course. Cleaning is true if the site has failed, and discards what that left.
+	Step     int  `json:"p,omitempty"`
+	Cleaning bool `json:"c,omitempty"`
 }

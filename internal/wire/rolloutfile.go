@@ -54,6 +54,16 @@ func OriginOf(r contract.RolloutRequest) Origin {
 	return Origin{hex.EncodeToString(sum[:8]), steering}
 }
 
+// StepsIn counts the first steps of a request's plan that, by themselves, are one of the contents. It never counts all.
+func StepsIn(r contract.RolloutRequest, contents ...string) int {
+	for len(r.Plan) > 1 {
+		if r.Plan = r.Plan[:len(r.Plan)-1]; slices.Contains(contents, OriginOf(r).Content) {
+			return len(r.Plan)
+		}
+	}
+	return 0
+}
+
 // Steer tells a rollout what its file says now. It acts on what differs from its Origin, so a repeat changes nothing.
 type Steer struct {
 	Origin

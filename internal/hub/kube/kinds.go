@@ -38,6 +38,8 @@ var (
 	ClusterSetBinding   = NewKind("cluster.open-cluster-management.io/v1beta2", "ManagedClusterSetBinding")
 	ClusterGroupUpgrade = NewKind("ran.openshift.io/v1alpha1", "ClusterGroupUpgrade")
 
+	ImageBasedGroupUpgrade = NewKind("lcm.openshift.io/v1alpha1", "ImageBasedGroupUpgrade")
+
 	Restore = NewKind("cluster.open-cluster-management.io/v1beta1", "Restore")
 
 	Application       = NewKind("argoproj.io/v1alpha1", "Application")

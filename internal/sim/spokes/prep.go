@@ -118,7 +118,7 @@ func (c *cluster) badExtraManifests() string {
 		namespace := m.Metadata.Namespace
 		makesIt := func(other manifest) bool { return other.Kind == namespaces.kind && other.Metadata.Name == namespace }
 		switch {
-		case m.Kind == "MachineConfig" || strings.HasPrefix(m.APIVersion, "operators.coreos.com/"):
+		case slices.Contains([]string{"MachineConfig", "Subscription", "OperatorGroup", "ClusterServiceVersion"}, m.Kind):
 			return fmt.Sprintf("failed to validate the extra manifests: using %s %s in extra manifests is not allowed", m.Kind, m.Metadata.Name)
 		case namespace != "" && !c.has(namespaces, "", namespace) && !slices.ContainsFunc(manifests, makesIt):
 			if ibu.Metadata.Annotations == nil {

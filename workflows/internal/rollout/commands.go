@@ -40,7 +40,7 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 		commands.Offer(ctx, r.commands()...),
 		workflow.SetQueryHandler(ctx, contract.QueryStatus, func() (contract.RolloutStatus, error) { return r.status(), nil }),
 		workflow.SetQueryHandler(ctx, wire.QueryResults, func() (wire.Results, error) {
-			return wire.Results{Roster: r.Roster, Board: r.Board}, nil
+			return wire.Results{Roster: r.Roster, Board: r.Board, StepNames: r.request.StepNames()}, nil
 		}),
 	)
 }
@@ -116,6 +116,7 @@ func (r *roller) abort(c contract.RolloutCommand, from flow.Sender) {
 }
 
 func (r *roller) retryFailed(contract.RolloutCommand, flow.Sender) {
+	r.rewind()
 	r.Board.RetryFailed()
 	r.renewExamples()
 	r.Waived = 0
@@ -126,6 +127,7 @@ func (r *roller) retryFailed(contract.RolloutCommand, flow.Sender) {
 func (r *roller) resume(contract.RolloutCommand, flow.Sender) {
 	if r.Halted != "" {
 		r.Accepted, r.Waived = r.Status.Failed+r.Status.Stalled, r.canaries().Skipped
+		r.AcceptedCanaries = min(r.canaries().Bad(), r.Accepted)
 	}
 	if r.Change.What != "" {
 		r.repin()

@@ -75,7 +75,7 @@ func (r *roller) next() func(workflow.Context) error {
 		r.Board.AskDeferredAgain()
 		r.AskDeferred, r.NextPick = time.Time{}, now
 	}
-	if r.free() > 0 && !r.NextPick.IsZero() && !now.Before(r.NextPick) {
+	if r.mayStart() && !r.NextPick.IsZero() && !now.Before(r.NextPick) {
 		return r.pickSites
 	}
 	return r.awaitSites

@@ -36,7 +36,7 @@ func (r *roller) free() int {
 	if phase := r.Status.Phase; phase != contract.RolloutCanaries && phase != contract.RolloutRolling || r.Status.Pending == 0 {
 		return 0
 	}
-	return max(0, r.Status.Concurrency-len(r.Active))
+	return max(0, r.Status.Concurrency-r.inTurn())
 }
 
 // pickSites fills each place as it comes free, so that one slow site never idles the rest.
@@ -45,6 +45,7 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 	question := wire.Question{
 		Marks: r.Board.Marks, Among: r.Roster.Sites, Free: r.free(), Concurrency: r.Status.Concurrency, Spread: r.request.Spread,
 		Window: r.request.Window, Expected: contract.Duration(r.request.ExpectedDuration), Typical: r.typical(), Now: now,
+		Lanes: r.lanes(), Steps: r.Board.Steps,
 	}
 	if !r.PastCanaries {
 		question.Among = r.Roster.Canaries
@@ -60,9 +61,13 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 		}
 		r.resumeClock()
 		// A command or a failure may have come while the question was out.
-		for _, start := range answer.Starts[:min(len(answer.Starts), r.free())] {
+		if question.Lanes == nil {
+			answer.Starts = answer.Starts[:min(len(answer.Starts), r.free())]
+		}
+		for _, start := range answer.Starts {
 			switch {
 			case r.Board.Marks.Result(start.Site) != contract.SitePending:
+			case question.Lanes != nil && r.freeIn(r.Board.Steps.Of(start.Site)) == 0:
 			case start.Skip != "":
 				r.Board.Record(start.Site, start.Name, contract.OperationReport{Result: contract.SiteSkipped, Cause: start.Skip})
 				r.NextPick = now
@@ -101,13 +106,14 @@ func (r *roller) pickSoon() {
 }
 
 func (r *roller) launch(start wire.Start) {
-	now := r.clock()
-	if timeout := contract.Duration(r.request.Timeout); timeout > 0 && r.Expires.IsZero() {
+	now, step := r.clock(), r.Board.Steps.Of(start.Site)
+	// A preparation may come days before the first turn.
+	if timeout := contract.Duration(r.request.Timeout); timeout > 0 && r.Expires.IsZero() && !r.request.Course().Ahead(step) {
 		r.Expires = now.Add(timeout)
 	}
 	r.Launched++
-	f := wire.ActiveSite{Site: start.Site, Name: start.Name, Number: r.Launched, Began: r.offset(now), Tell: r.offset(now)}
-	f.Deadline = r.offset(flow.Earliest(now.Add(r.siteTimeout()), start.Closes, r.Expires))
+	f := wire.ActiveSite{Site: start.Site, Name: start.Name, Number: r.Launched, Began: r.offset(now), Tell: r.offset(now), Step: step}
+	f.Deadline = r.offset(flow.Earliest(now.Add(r.stepTimeout(step)), start.Closes, r.Expires))
 	if !start.Closes.IsZero() {
 		f.StartBy = r.offset(start.Closes.Add(-contract.Duration(r.request.ExpectedDuration)))
 	}
@@ -125,19 +131,23 @@ func (r *roller) siteTimeout() time.Duration {
 // tellSites sends the operations that are new or cancelled, and repeats those of silent sites.
 func (r *roller) tellSites(ctx workflow.Context) error {
 	now, cancel := r.offset(r.clock()), r.Ending != ""
-	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: r.request.Steps()}
+	first := r.Active[slices.IndexFunc(r.Active, func(f wire.ActiveSite) bool { return f.Tell <= now })]
+	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: r.stepsOf(first)}
 	told, pin := map[int]bool{}, r.pin()
+	if len(orders.Steps.Policies) == 0 {
+		pin = ""
+	}
 	for _, f := range r.Active {
-		if f.Tell > now || len(told) == ordersAtOnce {
+		if f.Tell > now || f.Step != first.Step || f.Cleaning != first.Cleaning || len(told) == ordersAtOnce {
 			continue
 		}
 		order := wire.Order{Site: f.Name, Operation: contract.Operation{
 			ID: r.operationID(f), Rollout: r.request.Name, Deadline: r.at(f.Deadline), Cancel: cancel, Pin: pin,
 		}}
-		if f.Number <= r.Repinned {
+		if f.Number <= r.Repinned && pin != "" {
 			order.Pin = outdatedPin
 		}
-		if r.request.Window != nil {
+		if r.request.Window != nil && !f.Cleaning && !r.request.Course().Ahead(f.Step) {
 			order.StartBy = r.at(f.StartBy)
 		}
 		orders.Sites, told[f.Number] = append(orders.Sites, order), true
@@ -171,19 +181,31 @@ func (r *roller) takeReport(report contract.OperationReport) {
 		return
 	}
 	f := r.Active[i]
+	if r.woken = true; f.Cleaning {
+		r.takeCleanupReport(i, report)
+		return
+	}
 	report, r.Active[i].Finishing = r.underPin(f, report), report.Finishing
 	defer r.renewExamples()
 	// A result that is known from the hub outlasts the cancellation of a restored operation.
-	if !r.Board.Marks.Finished(f.Site) {
+	if !r.Board.Marks.Finished(f.Site) && !r.goesOn(f, report.Result) {
 		r.Board.Record(f.Site, f.Name, report)
 	}
-	switch r.woken = true; report.Result {
+	switch report.Result {
 	case contract.SiteRunning, contract.SiteStalled:
+		// No step waits for a site that has stalled in an earlier one.
+		if len(r.request.Plan) > 1 {
+			r.pickSoon()
+		}
 		return
+	case contract.SiteFailed:
+		r.cleanUp(f)
 	case contract.SitePending:
 		r.AskDeferred = cmp.Or(r.AskDeferred, r.clock().Add(r.askAgainIn()))
 	case contract.SiteSucceeded:
-		r.Finished, r.Took = r.Finished+1, r.Took+r.clock().Sub(r.at(f.Began))
+		if !r.request.Course().Ahead(f.Step) {
+			r.Finished, r.Took = r.Finished+1, r.Took+r.clock().Sub(r.at(f.Began))
+		}
 	}
 	r.Active = slices.Delete(r.Active, i, i+1)
 	r.pickSoon()
@@ -202,7 +224,7 @@ func (r *roller) renewExamples() {
 // awaitSites sleeps until a site reports, a command comes, or something falls due.
 func (r *roller) awaitSites(ctx workflow.Context) error {
 	wake := r.AskDeferred
-	if r.free() > 0 {
+	if r.mayStart() {
 		wake = flow.Earliest(wake, r.NextPick)
 	}
 	for _, f := range r.Active {

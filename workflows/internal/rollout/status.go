@@ -83,10 +83,12 @@ const (
 func (r *roller) canaries() wire.Tally { return r.Board.Marks[:r.Roster.Canaries].Count() }
 
 func (r *roller) reviewFailures(tally wire.Tally) {
-	r.Accepted = min(r.Accepted, tally.Bad())
+	r.Accepted, r.AcceptedCanaries = min(r.Accepted, tally.Bad()), min(r.AcceptedCanaries, r.canaries().Bad())
+	// Other sites may be prepared, and fail, while the canaries run.
+	onlyCanaries := !r.request.Course().Ahead(0)
 	switch unaccepted := tally.Bad() - r.Accepted; {
 	case r.Halted != "":
-	case unaccepted > 0 && !r.PastCanaries:
+	case !r.PastCanaries && (onlyCanaries && unaccepted > 0 || !onlyCanaries && r.canaries().Bad() > r.AcceptedCanaries):
 		r.Halted = canaryFailed
 	case !r.PastCanaries && r.canaries().Skipped > r.Waived:
 		r.Halted = canarySkipped
@@ -113,13 +115,15 @@ func (r *roller) phase(tally wire.Tally) (contract.RolloutPhase, contract.Reason
 		return contract.RolloutPaused, contract.ReasonPoliciesChanged, params
 	case tally.Pending+tally.Running+tally.Failed == 0 && !r.legacy():
 		return contract.RolloutRolling, contract.ReasonAwaitingStalled, []string{"stalled", strconv.Itoa(tally.Stalled)}
+	case tally.Pending+tally.Running == 0 && slices.ContainsFunc(r.Active, func(f wire.ActiveSite) bool { return f.Cleaning }):
+		return contract.RolloutRolling, contract.ReasonRunningSites, r.progress(tally)
 	case tally.Pending+tally.Running == 0:
 		counts := []string{"failed", strconv.Itoa(tally.Failed), "stalled", strconv.Itoa(tally.Stalled)}
 		return contract.RolloutFailed, contract.ReasonSitesFailed, counts
 	case r.Halted != "":
 		return contract.RolloutPaused, contract.ReasonRolloutHalted, []string{"detail", r.whyHalted(tally), "retry", toRetry(tally)}
 	case r.Paused:
-		return contract.RolloutPaused, contract.ReasonRolloutPaused, nil
+		return contract.RolloutPaused, contract.ReasonRolloutPaused, []string{"preparing", flow.Flag(r.request.Prepare.WhilePaused)}
 	case !r.Unblocked:
 		return contract.RolloutBlocked, contract.ReasonAwaitingRollouts, []string{"detail", r.Blocker}
 	case !r.PastCanaries:
@@ -179,7 +183,7 @@ func toRetry(tally wire.Tally) string {
 
 func (r *roller) progress(tally wire.Tally) []string {
 	params := []string{"sites", strconv.Itoa(len(r.Active))}
-	if tally.Pending == 0 || len(r.Active) >= r.Status.Concurrency {
+	if tally.Pending == 0 || r.inTurn() >= r.Status.Concurrency {
 		return params
 	}
 	if opens := r.Picked.NextOpening; !opens.IsZero() {
@@ -200,12 +204,13 @@ func (r *roller) status() contract.RolloutStatus {
 	s := r.Status
 	s.Run, s.Purpose, s.Causes = r.id(), contract.Clip(r.request.Reason), r.Board.Largest()
 	if r.request.Upgrade != nil {
-		s.Version = r.request.Upgrade.To
+		s.Version, s.Steps = r.request.Upgrade.To, r.stepProgress()
 	}
 	for _, f := range contract.Listed(r.Active) {
 		s.Active = append(s.Active, f.Name)
 	}
-	if s.Phase == contract.RolloutCanaries || s.Phase == contract.RolloutRolling {
+	// One step of a plan says nothing of how long the others take.
+	if len(r.request.Plan) < 2 && (s.Phase == contract.RolloutCanaries || s.Phase == contract.RolloutRolling) {
 		s.EstimatedEnd = r.Picked.End
 		if typical := r.typical(); s.Pending == 0 && len(r.Active) > 0 && typical > 0 {
 			s.EstimatedEnd = r.at(r.Active[len(r.Active)-1].Began).Add(typical)

@@ -58,7 +58,8 @@ func (r *roller) listenToGit(ctx workflow.Context) {
 
 // setBudget has the failures judged anew. A canary's failure is beyond any budget.
 func (r *roller) setBudget(budget string, abort bool) {
-	if r.request.FailureBudget, r.request.AbortOverBudget = budget, abort; r.PastCanaries {
+	r.request.FailureBudget, r.request.AbortOverBudget = budget, abort
+	if r.PastCanaries || r.Halted != canaryFailed && r.Halted != canarySkipped {
 		r.Halted = ""
 	}
 }
