@@ -17,6 +17,8 @@ SITES ?= 10000
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DIST ?= dist
+# This gives the costliest end-to-end tests smaller inputs. It skips none.
+SHORT ?= -short
 SEED ?= 1
 SOAK_SITES ?= 200
 # Each day's histories are a set of their own, so that recording never replaces what a release left.
@@ -28,8 +30,7 @@ RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilR
 	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
-	DeprovisionByAPI ReinstallKeeps WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile LedgersLost AnotherHubGets RefusedToken \
-	AWholeLife
+	DeprovisionByAPI WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile RefusedToken AWholeLifeNeeds
 
 .DEFAULT_GOAL := help
 .PHONY: help build dist test test-all test-unit test-e2e test-stock test-stock-core test-handover test-race soak record lint workflowcheck check-deploy check-alerts fmt demo bench bench-released bench-small clean
@@ -49,6 +50,7 @@ demo: build ## Install the example sites on a sandbox hub, and stay up until Ctr
 
 test: test-unit test-e2e ## Run all tests; needs only Go, make and git
 
+test-all: SHORT =
 test-all: test test-stock test-handover test-race bench-small soak ## Run every test, also the slow ones that CI leaves out
 	ZTPFLOW_E2E_HUB=stock $(MAKE) test-handover
 
@@ -56,7 +58,7 @@ test-unit: ## Run all but the end-to-end tests
 	$(GO) test -timeout 20m $(filter-out %/tests/e2e,$(shell $(GO) list ./...))
 
 test-e2e: ## Run the end-to-end tests on the sandbox
-	$(GO) test -count=1 -timeout 30m ./tests/e2e/...
+	$(GO) test $(SHORT) -count=1 -timeout 30m ./tests/e2e/...
 
 test-stock: ## Run the end-to-end tests with two workers, on Temporal's server, PostgreSQL and stock kube-apiserver
 	ZTPFLOW_E2E_HUB=stock $(GO) test -count=1 -timeout 30m ./tests/e2e/...
@@ -93,8 +95,9 @@ bench-released: $(RELEASED) ## Measure this checkout and the last release in tur
 bench-small: ## Run the fleet benchmarks on a few sites, only to see that they work
 	$(GO) test -run '^$$' -bench . -benchtime 1x ./tests/bench -sites 20
 
+# Its cache holds the paths of files but is not keyed by them, so each checkout needs its own.
 lint: ## Run golangci-lint
-	golangci-lint run ./...
+	GOLANGCI_LINT_CACHE='$(TOOLS)/lint-cache$(CURDIR)' golangci-lint run ./...
 
 workflowcheck: $(WORKFLOWCHECK) ## Check that the workflows are deterministic
 	$(WORKFLOWCHECK) -config workflows/workflowcheck.yaml -test=false ./workflows/... ./internal/announce/... ./internal/health/...

@@ -90,7 +90,10 @@ func awaitSitesIn(t *testing.T, e h.Env, phase contract.Phase, want int) {
 
 func TestFleetIsTakenOverFromArgoCDWithNothingChanged(t *testing.T) {
 	t.Parallel()
-	const fleet = 50
+	fleet := 50
+	if testing.Short() {
+		fleet = 8
+	}
 	e := h.Start(t, h.Options{})
 	e.Stop(t)
 	var sites []h.Site

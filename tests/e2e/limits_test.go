@@ -49,20 +49,26 @@ func TestACommitThatKustomizeCannotBuildStopsOnlyItsFolder(t *testing.T) {
 
 	file := filepath.Dir(swollen.File()) + "/kustomization.yaml"
 	e.Repo.Write(t, h.Files{file: swollen.Files()[file] + doublingPatch()})
-	e.Repo.Write(t, slowFolder())
+	if !testing.Short() {
+		e.Repo.Write(t, slowFolder())
+	}
 	e.Repo.Add(t, other)
-	e.Repo.Push(t, "Add two costly kustomizations")
+	e.Repo.Push(t, "Add costly kustomizations")
 	e.Post(t, "/api/v1/sync", "{}").Is(t, http.StatusOK)
 
 	said := e.Repo.Sync(t).Exits(t, 1).Output()
 	// A slow machine meets the limit on time first.
 	require.Regexp(t, file+": .*limit of .* (memory|time)", said)
-	require.Regexp(t, "slow/kustomization.yaml: .*limit of .* time", said)
+	if !testing.Short() {
+		require.Regexp(t, "slow/kustomization.yaml: .*limit of .* time", said)
+	}
 	e.Await(t, other.ID(), contract.Ready)
 	require.False(t, e.Await(t, swollen.ID(), contract.Ready, h.Stale).Removed)
 	check()
 
-	e.Repo.Remove(t, "slow")
+	if !testing.Short() {
+		e.Repo.Remove(t, "slow")
+	}
 	e.Repo.Land(t, swollen)
 	e.Await(t, swollen.ID(), contract.Ready, func(s contract.Status) bool { return !s.Stale })
 	check()

@@ -181,6 +181,10 @@ func (s *Stack) start(t testing.TB, options Options) {
 	s.watch(t)
 
 	_, measures := t.(*testing.B)
+	if !measures {
+		// A test's programs live for seconds, and processor time is scarcer than memory.
+		s.env = []string{"GOGC=300"}
+	}
 	s.yields = Stock(t) && options.Layout == Usual && !measures
 	startHub := s.startSandbox
 	if s.bare = options.Bare; s.bare || Stock(t) {
@@ -203,7 +207,7 @@ func (s *Stack) start(t testing.TB, options Options) {
 	}
 	s.Repo.Push(t, "Begin")
 
-	s.env, s.Program = options.Env, options.Program
+	s.env, s.Program = append(s.env, options.Env...), options.Program
 	s.planServers(t, options)
 	if options.Before != nil {
 		options.Before(s)
