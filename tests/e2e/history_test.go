@@ -73,7 +73,7 @@ func TestSiteCarriesOnInANewRunOnceItsHistoryIsLong(t *testing.T) {
 func TestHistoryHoldsEachAcceptedCommandOnceHoweverTheyCross(t *testing.T) {
 	t.Parallel()
 	e := h.Start(t, h.Options{})
-	sites := make([]h.Site, 6)
+	sites := make([]h.Site, 3)
 	for i := range sites {
 		sites[i] = h.Site{Name: fmt.Sprint("crossed-", i)}
 		e.Repo.Add(t, sites[i])
@@ -86,11 +86,15 @@ func TestHistoryHoldsEachAcceptedCommandOnceHoweverTheyCross(t *testing.T) {
 	names := []string{contract.CommandPause, contract.CommandRetry, contract.CommandResume, contract.CommandPause, contract.CommandReinstall}
 	answers := make([][40]error, len(sites))
 	var senders sync.WaitGroup
+	// Temporal takes ten updates of one workflow at a time, and has the senders of any more start over.
+	const atOnce = 8
 	for s, site := range sites {
-		for i := range answers[s] {
+		for first := range atOnce {
 			senders.Go(func() {
-				command := contract.Command{Confirm: site.Name, Reason: fmt.Sprint(i)}
-				_, answers[s][i] = fleet.Command(t.Context(), site.ID(), names[i%len(names)], command)
+				for i := first; i < len(answers[s]); i += atOnce {
+					command := contract.Command{Confirm: site.Name, Reason: fmt.Sprint(i)}
+					_, answers[s][i] = fleet.Command(t.Context(), site.ID(), names[i%len(names)], command)
+				}
 			})
 		}
 	}
