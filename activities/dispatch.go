@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -41,11 +42,14 @@ func (r *Repos) Fetch(ctx context.Context, name string) (fetched wire.Fetched, e
 	if err != nil {
 		return fetched, err
 	}
-	if fetched.Reference, err = r.Reference.Reload(); err != nil {
-		return fetched, err
-	}
-	fetched.Head, err = repo.Fetch(ctx)
-	fetched.Poll = repo.Poll
+	var reloading errgroup.Group
+	reloading.Go(func() (err error) {
+		fetched.Reference, err = r.Reference.Reload()
+		return err
+	})
+	head, err := repo.Fetch(ctx)
+	err = cmp.Or(reloading.Wait(), err)
+	fetched.Head, fetched.Poll = head, repo.Poll
 	return fetched, err
 }
 

@@ -31,7 +31,7 @@ const (
 	// hubRetry is shorter, since every request fails until a check has passed.
 	hubRetry     = time.Second
 	gitInterval  = 20 * time.Second
-	diskInterval = 2 * time.Second
+	diskInterval = health.ReportInterval
 	// grace keeps one lost request from counting as an outage.
 	grace = 10 * time.Second
 	// diskMargin is the room that the data directory must have.

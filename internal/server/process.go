@@ -13,6 +13,7 @@ import (
 
 	"github.com/go-logr/logr/funcr"
 	"go.temporal.io/sdk/client"
+	sdkworker "go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 	"k8s.io/client-go/rest"
 	"k8s.io/klog/v2"
@@ -22,6 +23,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/health"
 	"github.com/ztpflow/ztpflow/internal/metrics"
 	"github.com/ztpflow/ztpflow/internal/term"
+	"github.com/ztpflow/ztpflow/internal/version"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/web"
 	"github.com/ztpflow/ztpflow/starter"
@@ -65,6 +67,8 @@ func Run(ctx context.Context, flags *Settings, startTemporal StartTemporal, out,
 	p.failed, p.stopAPI = make(chan error, 1), func() {}
 	// client-go logs each watch that ends, and then starts it again by itself.
 	klog.SetLogger(funcr.New(func(_, line string) { p.log.Debug("client-go", zap.String("says", line)) }, funcr.Options{}))
+	// Temporal marks each workflow task with this. Left to itself it would hash the whole program at every start.
+	sdkworker.SetBinaryChecksum("ztpflow-" + version.Get().Version)
 	for _, name := range []string{"temporal-port", "ui-port"} {
 		if flags.temporal.outside() && flags.set.Changed(name) {
 			p.log.Warn("--" + name + " has no effect with --temporal-address")

@@ -52,7 +52,9 @@ func BenchmarkBeside(b *testing.B) {
 	row(fmt.Sprintf("%d sites, push to Ready", ours.sites), "ratios 1.1", "%v; the other %v; ratio %.2f. Peak %.0f MiB; the other %.0f; ratio %.2f",
 		ours.took, theirs.took, ratio(ours.took, theirs.took), ours.peak, theirs.peak, ours.peak/theirs.peak)
 
-	const quiet = 30 * time.Second
+	// The fleet that came second has yet to finish what follows a push, such as its audit.
+	const settling, quiet = 90 * time.Second, time.Minute
+	time.Sleep(settling)
 	before := [2]time.Duration{cpu(b, theirs.Servers[0].Program), cpu(b, ours.Servers[0].Program)}
 	time.Sleep(quiet)
 	inTurns(fmt.Sprintf("Processor time at rest for %v", quiet), 1, func(side, _ int) time.Duration {
