@@ -15,22 +15,41 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
+// survey is what Temporal and the hub know of the units.
+type survey struct {
+	fleet   dispatch.Fleet
+	ledgers []*wire.Ledger
+	// A hub that is out of reach must not keep commits from their workflows, so its error stands apart.
+	err, hubErr error
+}
+
+// startSurvey lets the lists be read while a catalog loads.
+func (r *Repos) startSurvey(ctx context.Context) <-chan survey {
+	done := make(chan survey, 1)
+	go func() {
+		var s survey
+		if s.fleet, s.err = Fleet(ctx, r.Environment); s.err == nil {
+			s.ledgers, s.hubErr = store.Ledgers(ctx, r.Hub)
+		}
+		done <- s
+	}()
+	return done
+}
+
 // audit adds to due what comparing commits cannot find, and tells the workflows that are behind the hub.
 // It reports whether it must be repeated.
-func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, due dispatch.Due) (again bool, err error) {
-	fleet, err := Fleet(ctx, r.Environment)
-	if err != nil {
-		return false, err
+func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, s survey, due dispatch.Due) (again bool, err error) {
+	if s.err != nil {
+		return false, s.err
 	}
-	// A hub that is out of reach must not keep commits from their workflows.
-	ledgers, hubErr := store.Ledgers(ctx, r.Hub)
+	fleet, hubErr := s.fleet, s.hubErr
 	if hubErr == nil {
 		hubErr = r.auditCheckpoints(ctx, fleet)
 	}
 	if hubErr != nil {
 		r.Log.Warn("the audit cannot compare with the hub, and will be repeated", zap.String("repo", repo), zap.Error(hubErr))
 	}
-	found := dispatch.Audit(repo, plan, fleet, ledgers)
+	found := dispatch.Audit(repo, plan, fleet, s.ledgers)
 	maps.Copy(due, found.Due)
 	for _, site := range found.Upgrading {
 		if err := r.freeIfAbandoned(ctx, site, fleet[site].Upgrade); err != nil {

@@ -61,6 +61,10 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	if err != nil {
 		return result, err
 	}
+	var surveyed <-chan survey
+	if d.Audit {
+		surveyed = r.startSurvey(ctx)
+	}
 	plan, due, err := changes(ctx, repo, d)
 	if err != nil {
 		return result, err
@@ -76,8 +80,11 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	if len(due) > bulkSize {
 		result.Backlog, due = len(due), dispatch.Due{}
 	} else if d.Audit || plan.Lost {
+		if !d.Audit {
+			surveyed = r.startSurvey(ctx)
+		}
 		audited := maps.Clone(due)
-		again, err := r.audit(ctx, d.Repo, plan, audited)
+		again, err := r.audit(ctx, d.Repo, plan, <-surveyed, audited)
 		if err != nil {
 			return result, err
 		}
@@ -126,7 +133,7 @@ func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 		return err
 	}
 	due := dispatch.Due{}
-	if _, err := r.audit(ctx, d.Repo, plan, due); err != nil {
+	if _, err := r.audit(ctx, d.Repo, plan, <-r.startSurvey(ctx), due); err != nil {
 		return err
 	}
 	return r.tell(ctx, due, d.At)

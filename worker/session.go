@@ -18,7 +18,6 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
-	"github.com/ztpflow/ztpflow/internal/handover"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/watch"
@@ -88,7 +87,7 @@ func (s *session) start(ctx, life context.Context, w *Worker) error {
 	if err != nil {
 		return err
 	}
-	again := w.handOver(ctx)
+	again := w.handOverAtStart(ctx)
 	s.background.Go(func() { w.keepHandingOver(life, again) })
 	work := worker.New(w.temporal, contract.TaskQueue, worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
@@ -188,33 +187,6 @@ func restartRepos(ctx context.Context, env *activities.Environment) {
 		}
 		if err != nil && ctx.Err() == nil {
 			env.Log.Warn("cannot check the repository's workflow", zap.String("repo", name), zap.Error(err))
-		}
-	}
-}
-
-// handOver replaces the runs that an earlier release left, and returns when to look for more: a list
-// can be behind, and a reset can bring an old run back. Until its turn, such a run does nothing.
-func (w *Worker) handOver(ctx context.Context) (again time.Duration) {
-	replaced, err := handover.All(ctx, w.temporal, w.config.Temporal.Namespace)
-	if replaced > 0 {
-		w.config.Log.Info("handed over the workflows of an earlier release", zap.Int("units", replaced))
-	}
-	if err != nil && ctx.Err() == nil {
-		w.config.Log.Warn("cannot hand over the workflows of an earlier release, and will try again", zap.Error(err))
-	}
-	if err != nil || replaced > 0 {
-		return 15 * time.Second
-	}
-	return 30 * time.Minute
-}
-
-func (w *Worker) keepHandingOver(ctx context.Context, again time.Duration) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-time.After(again):
-			again = w.handOver(ctx)
 		}
 	}
 }
