@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         no-temporal:
-          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,upgrade,diff,review,convert,dispatch,freeze,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
+          files: ["${config-path}/internal/{wire,message,yamldoc,git,catalog,render,validate,ingit,hub,spoke,precache,upgrade,diff,review,convert,dispatch,freeze,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
         stored:
@@ -98,7 +98,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/metal3
             - github.com/ztpflow/ztpflow/internal/freeze
         below-activities:
-          files: ["${config-path}/internal/{validate,ingit,spoke,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
+          files: ["${config-path}/internal/{validate,ingit,spoke,precache,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
           deny:
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}

@@ -38,6 +38,8 @@ type Environment struct {
 	CheckHub func(context.Context) *contract.Outage
 	// ClusterProxy is that of spoke.Dialer.
 	ClusterProxy spoke.Proxy
+	// PreCacheImage is the JobImage of precache.Planner.
+	PreCacheImage string
 	// ReportDrift leaves what others change on the hub as it is.
 	ReportDrift bool
 	// MaxEnforced is that of apply.Request.

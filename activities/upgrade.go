@@ -8,6 +8,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/pivot"
+	"github.com/ztpflow/ztpflow/internal/precache"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -33,15 +34,19 @@ type Upgrades struct {
 	// Check, if set, can forbid a change that takes an upgrade forward.
 	Check func(context.Context, wire.UpgradeChange) error
 	// Frozen, if set, says which freeze holds a site now, or "".
-	Frozen func(ctx context.Context, site string, live bool) (string, error)
-	Pivot  PivotHub
-	Log    *zap.Logger
+	Frozen    func(ctx context.Context, site string, live bool) (string, error)
+	Pivot     PivotHub
+	PreCaches precache.Planner
+	Log       *zap.Logger
 }
 
 // NewUpgrades returns the activities that reach a site as the environment says.
 func NewUpgrades(e *Environment) *Upgrades {
 	dialer := spoke.Dialer{Hub: e.Hub, Proxy: e.ClusterProxy}
-	return &Upgrades{Dial: dialer.Dial, Check: e.checkUpgrade, Frozen: e.frozen, Pivot: pivot.Hub{Client: e.Hub}, Log: e.Log}
+	return &Upgrades{
+		Dial: dialer.Dial, Check: e.checkUpgrade, Frozen: e.frozen, Pivot: pivot.Hub{Client: e.Hub}, Log: e.Log,
+		PreCaches: precache.Planner{Hub: e.Hub, JobImage: e.PreCacheImage},
+	}
 }
 
 func (u *Upgrades) connect(ctx context.Context, site string) (*spoke.Client, error) {

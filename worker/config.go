@@ -43,6 +43,8 @@ type Config struct {
 	SiteConfigOperator string
 	// ClusterProxy, if it has a URL, is the way to every cluster, in place of its admin kubeconfig.
 	ClusterProxy ClusterProxy
+	// PreCacheImage is the image of a pre-cache's job, unless its request names one. Without either it is that of the hub's TALM.
+	PreCacheImage string
 	// MaxInstalls is how many installs may run on the hub at once, or 0 for any number.
 	MaxInstalls int
 	// MaxEnforced is how many installed sites a commit may enforce a policy on without contract.CommandAccept.

@@ -152,7 +152,7 @@ func newEnvironment(life context.Context, config Config, checks *probes) (*activ
 		Hub: target, Temporal: checks.temporal, Reference: reference,
 		RunsTALM: runsTALM, ReportDrift: config.ReportDrift, CheckHub: checks.CheckHub,
 		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: config.Log,
-		Deadlines: wire.Deadlines(config.Deadlines), ClusterProxy: config.ClusterProxy,
+		Deadlines: wire.Deadlines(config.Deadlines), ClusterProxy: config.ClusterProxy, PreCacheImage: config.PreCacheImage,
 	}
 	for _, r := range config.Repos {
 		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {

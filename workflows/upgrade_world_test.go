@@ -15,6 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/precache"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
@@ -142,6 +143,7 @@ func (w *upgradeWorld) playActivity(ctx workflow.Context, name string, input []b
 		kubeconfig, _ := w.fleet.Kubeconfig(site)
 		return spoke.Connect(kubeconfig)
 	}}
+	changes.PreCaches = precache.Planner{JobImage: "talm/pre-cache:1"}
 	if name == "UpgradeWithdraw" {
 		defer w.keepMoving()()
 	}

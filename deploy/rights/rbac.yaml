@@ -72,6 +72,10 @@ rules:
   - apiGroups: [lcm.openshift.io]
     resources: [imagebasedgroupupgrades]
     verbs: [get]
+  # For a pre-cache whose PreCachingConfig is only on the hub.
+  - apiGroups: [ran.openshift.io]
+    resources: [precachingconfigs]
+    verbs: [get]
   # For --cluster-proxy: an account on each cluster, and its role.
   - apiGroups: [authentication.open-cluster-management.io]
     resources: [managedserviceaccounts]

@@ -141,6 +141,9 @@ func (f *file) addObject(doc yamldoc.Document) {
 			}
 			p := newPlain(object)
 			p.refusals, p.rollout = render.DataProblems(doc), rollout
+			if rolloutfile.IsPreCaching(doc) {
+				p.preCaching = new(rolloutfile.ReadPreCaching(doc))
+			}
 			if rollout == nil && freeze.Describes(doc) {
 				p.freeze = new(freeze.Read(doc))
 			}

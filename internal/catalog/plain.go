@@ -62,7 +62,9 @@ type plain struct {
 	refusals []contract.Problem
 	// rollout is set if it describes one. It is then plain only until kustomize is done.
 	rollout *rolloutfile.Rollout
-	// freeze is the same for a Freeze.
+	// preCaching is set for a PreCachingConfig, which stays plain unless a rollout reads it.
+	preCaching *rolloutfile.PreCaching
+	// freeze is like rollout, for a Freeze.
 	freeze *freeze.File
 }
 

@@ -119,7 +119,7 @@ func (r *revision) replaceObject(was, is *plain) bool {
 	old := r.objects[is.identity]
 	isSame := is.identity == was.identity && is.apiVersion == was.apiVersion && is.hub == was.hub &&
 		is.rollout == nil && was.rollout == nil
-	isSame = isSame && is.freeze == nil && was.freeze == nil
+	isSame = isSame && is.freeze == nil && was.freeze == nil && is.preCaching == nil
 	if !isSame || len(is.refusals) > 0 || is.local || was.local || old == nil || r.before.shared.Has(is.identity) {
 		return false
 	}

@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -46,6 +47,33 @@ func (l *load) gatherRollouts() {
 		return true
 	})
 	slices.SortFunc(l.rollouts, func(a, b *Rollout) int { return strings.Compare(a.Request.Name, b.Request.Name) })
+	l.gatherPreCaching()
+}
+
+// gatherPreCaching reads each PreCachingConfig into the rollouts that name it. It then stays off the hub, which may have no such kind.
+func (l *load) gatherPreCaching() {
+	read := map[*placedObject]bool{}
+	for _, r := range l.rollouts {
+		namespace, name := r.PreCachingRef()
+		if name == "" {
+			continue
+		}
+		namespace = cmp.Or(namespace, r.Object.Namespace, "default")
+		var first *placedObject
+		var config *rolloutfile.PreCaching
+		for _, o := range l.plain {
+			if o.preCaching == nil || o.name != name || cmp.Or(o.namespace, o.origin.scope.defaultNamespace(), "default") != namespace {
+				continue
+			}
+			if read[o] = !o.preCaching.ForTALM; first == nil {
+				first, config = o, o.preCaching
+			} else if first.digest != o.digest {
+				r.Problems = slices.Concat(r.Problems, definedTwice("the PreCachingConfig "+yamldoc.Quote(name), first.place(), o.place()))
+			}
+		}
+		r.Rollout = r.WithPreCaching(config, namespace)
+	}
+	l.plain = slices.DeleteFunc(l.plain, func(o *placedObject) bool { return read[o] })
 }
 
 // Rollouts returns every rollout, by name.

@@ -61,7 +61,7 @@ func TestAFaultyRolloutIsNamedAndStopsNothingElse(t *testing.T) {
 		`r.yaml:7: spec.maxConcurency: unknown field`: strings.Replace(ownRollout, "maxConcurrency", "maxConcurency", 1),
 		`did you mean "Rollout"`:                      strings.Replace(ownRollout, "Rollout", "Rolout", 1),
 		`r.yaml:1: apiVersion`:                        strings.Replace(ownRollout, "ztpflow.io", "ztpflow.oi", 1),
-		`ztpflow.io/run-by: talm`:                     strings.Replace(groupUpgrade, "enable: false", "preCaching: true", 1),
+		`ztpflow.io/run-by: talm`:                     strings.Replace(groupUpgrade, "enable: false", "backup: true", 1),
 		`the rollout "day2" is also defined`:          docs(groupUpgrade, strings.Replace(groupUpgrade, "namespace: ztp", "namespace: b", 1)),
 	} {
 		c := files{"r.yaml": text, "n.yaml": namespace("ztp")}.sound(t)

@@ -17,6 +17,7 @@ type upgradeFlags struct {
 	plain                           contract.UpgradeRequest
 	deadlines, gates, subscriptions []string
 	seed                            seedFlags
+	preCache                        preCacheFlags
 }
 
 // addUpgradeFlags adds the flags that preflight looks at.
@@ -37,6 +38,7 @@ func addUpgradeFlags(cmd *cobra.Command) *upgradeFlags {
 // addWaits adds the flags that only an upgrade itself uses.
 func (f *upgradeFlags) addWaits(cmd *cobra.Command) {
 	f.seed.addWaits(cmd)
+	f.preCache.add(cmd.Flags())
 	flags := cmd.Flags()
 	flags.BoolVar(&f.plain.Force, "force", false,
 		"make the cluster skip its own preconditions and the release's signature; overrides no check")
@@ -52,6 +54,7 @@ func (f *upgradeFlags) addWaits(cmd *cobra.Command) {
 
 func (f *upgradeFlags) request() (contract.UpgradeRequest, error) {
 	r := f.plain
+	r.PreCache = f.preCache.request()
 	if r.To == "" {
 		return r, usage.Errorf("--to is missing; give a version such as 4.19.3")
 	}

@@ -24,6 +24,8 @@ func ReportOn(s contract.UpgradeStatus) contract.OperationReport {
 		}
 	case s.Phase == contract.UpgradeRolledBack:
 		report.Cause = "were rolled back"
+	case s.Phase == contract.UpgradeFailed && s.Request.PreCache != nil:
+		report.Cause = "failed their pre-cache"
 	case s.Phase == contract.UpgradeFailed:
 		report.Cause = "failed in their upgrade"
 		if last := len(s.Stages) - 1; last >= 0 {

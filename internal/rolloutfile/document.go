@@ -23,6 +23,8 @@ type Rollout struct {
 	Request    contract.RolloutRequest
 	ApprovedBy string
 	Problems   []contract.Problem
+
+	config configRef
 }
 
 // Describes reports whether a document is meant as a rollout. That includes one with a typo in its kind or its group,
@@ -54,7 +56,7 @@ func Read(doc yamldoc.Document) Rollout {
 	if r.Failed() {
 		r.request = contract.RolloutRequest{Name: top.Get("metadata", "name").Text()}
 	}
-	return Rollout{r.request, contract.Clip(approvedBy.Text()), r.Problems()}
+	return Rollout{r.request, contract.Clip(approvedBy.Text()), r.Problems(), r.config}
 }
 
 // Spec returns the spec of a document as JSON can hold it with no loss: 4.10 and 007 stay as they are written.

@@ -4,6 +4,7 @@ package rolloutfile
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
@@ -21,6 +22,11 @@ func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Proble
 	if len(problems) > 0 {
 		return contract.RolloutRequest{}, problems
 	}
+	var configs []yamldoc.Document
+	if slices.ContainsFunc(docs, func(doc yamldoc.Document) bool { return doc.Kind == talmKind }) {
+		configs = slices.DeleteFunc(slices.Clone(docs), func(doc yamldoc.Document) bool { return !IsPreCaching(doc) })
+		docs = slices.DeleteFunc(docs, IsPreCaching)
+	}
 	var r reader
 	switch len(docs) {
 	case 0:
@@ -34,13 +40,18 @@ func Parse(file string, data []byte) (contract.RolloutRequest, []contract.Proble
 	if r.Failed() {
 		return contract.RolloutRequest{}, r.Problems()
 	}
-	return r.request, r.Problems()
+	whole := Rollout{Request: r.request, Problems: r.Problems(), config: r.config}.withConfigIn(docs[0], configs)
+	if len(contract.Errors(whole.Problems)) > 0 {
+		return contract.RolloutRequest{}, whole.Problems
+	}
+	return whole.Request, whole.Problems
 }
 
 // reader builds the request of one document.
 type reader struct {
 	yamldoc.Report
 	request contract.RolloutRequest
+	config  configRef
 	// inGit is true for a document under a path, which TALM could be given instead.
 	inGit bool
 }

@@ -130,8 +130,6 @@ var faults = map[string]string{
 	ownHead + "  upgrade:\n    to: 4.10":                 `f:9: spec.upgrade.to: "4.10" is not a full version`,
 
 	talmHead + "  backup: true":                                                       "f:8: spec.backup: backup is not supported",
-	talmHead + "  preCaching: true":                                                   "f:8: spec.preCaching: preCaching is not supported",
-	talmHead + "  preCachingConfigRef: {name: c}":                                     "f:8: spec.preCachingConfigRef: preCachingConfigRef is not supported",
 	talm("managedPolicies", "manifestWorkTemplates"):                                  "f:6: spec.manifestWorkTemplates: manifestWorkTemplates is not supported",
 	talmHead + "  actions: {afterCompletion: {deleteObjects: false}}":                 "f:8: spec.actions.afterCompletion.deleteObjects: deleteObjects is not supported",
 	talmHead + "  actions: {beforeEnable: {addClusterLabel: {}}}":                     `f:8: spec.actions.beforeEnable.addClusterLabel: unknown field; did you mean "addClusterLabels"?`,

@@ -28,6 +28,7 @@ const (
 // talmNames say where, below spec, a ClusterGroupUpgrade has a request's fields.
 var talmNames = map[string]string{
 	"sites": "clusters", "policies": "managedPolicies", "after": "blockingCRs",
+	"upgrade": "preCaching", "upgrade.preCache.policies": "managedPolicies",
 	"canaries": "remediationStrategy.canaries", "maxConcurrency": "remediationStrategy.maxConcurrency",
 }
 
@@ -100,6 +101,7 @@ func (r *reader) readTALM(top yamldoc.Field) {
 		r.request.After = append(r.request.After, blocking.Name)
 	}
 	r.readStrategy(spec, at)
+	r.readPreCaching(spec, at)
 	if len(spec.ManagedPolicies) > 0 {
 		r.checkRequest(top, talmNames)
 	} else if len(spec.ManifestWorkTemplates) == 0 {
@@ -119,8 +121,6 @@ func (r *reader) refuseUnsupported(spec talmSpec, at yamldoc.Field) {
 	}
 	deleteObjects := spec.Actions.AfterCompletion.DeleteObjects
 	refuse(spec.Backup, "backup", "no site would be backed up")
-	refuse(spec.PreCaching, "preCaching", "no image would be fetched ahead")
-	refuse(spec.PreCachingConfigRef != talmReference{}, "preCachingConfigRef", "no image would be fetched ahead")
 	refuse(len(spec.ManifestWorkTemplates) > 0, "manifestWorkTemplates", "a rollout applies no ManifestWork")
 	keepsObjects := deleteObjects != nil && !*deleteObjects
 	refuse(keepsObjects, "actions.afterCompletion.deleteObjects", "enforcement is always withdrawn at the end, so it cannot be false")

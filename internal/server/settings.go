@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/worker"
@@ -57,6 +58,7 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	addProxyFlags(f, &s.worker.ClusterProxy)
 	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
+	f.StringVar(&s.worker.PreCacheImage, "pre-cache-image", "", "`IMAGE` of a pre-cache's job (default that of the hub's TALM)")
 	s.operator = OperatorFlag(f)
 	s.drift = usage.ChoiceFlag(f, "drift", "", "mend", "whether to revert what others change or delete on the hub", "mend", "report")
 	f.Uint16Var(&s.maxInstalls, "max-concurrent-installs", 500, "how many sites may install at once; the rest queue, and 0 is no limit")
@@ -110,12 +112,20 @@ func (s *Settings) check() error {
 		s.checkAccess,
 		s.checkReference,
 		s.checkProxy,
+		s.checkPreCacheImage,
 		s.checkNotify,
 		s.chooseDataDir,
 	} {
 		if err := check(); err != nil {
 			return from.explain(err)
 		}
+	}
+	return nil
+}
+
+func (s *Settings) checkPreCacheImage() error {
+	if problems := (contract.UpgradePreCache{JobImage: s.worker.PreCacheImage}).Problems(); len(problems) > 0 {
+		return badValue("--pre-cache-image", "%s", problems[0].Cause)
 	}
 	return nil
 }

@@ -38,6 +38,11 @@ func (c *Client) complete(ctx context.Context, q wire.Query, s upgrade.Snapshot,
 		}
 		reading.Subscription = upgrade.JudgeSubscription(olm, *q.Subscription)
 	}
+	if q.PreCache != (wire.PreCacheRef{}) {
+		if reading.PreCache, err = c.readPreCache(ctx, s.ClusterVersion, q.PreCache); err != nil {
+			return wire.Reading{}, err
+		}
+	}
 	return upgrade.Seal(reading), nil
 }
 

@@ -25,6 +25,12 @@ var roleRules = []rbacv1.PolicyRule{
 	configMaps.rule("get create patch"),
 	namespaces.rule("get"),
 	imageBasedUpgrades.rule("get patch", "upgrade"),
+
+	namespaces.rule("create patch delete", preCacheName),
+	serviceAccounts.rule("create patch", preCacheName),
+	roleBindings.rule("create patch", preCacheName),
+	clusterRoles.rule("bind", privilegedRole),
+	jobs.rule("get create patch", preCacheName),
 }
 
 // seedRules hold only in the Lifecycle Agent's namespace.

@@ -92,6 +92,9 @@ func Image(request contract.UpgradeRequest, target string) string {
 
 // FirstTarget returns the version that a request takes a cluster to first.
 func FirstTarget(cv ClusterVersion, request contract.UpgradeRequest) string {
+	if request.OnlyPreCaches() {
+		return cv.latest().Version
+	}
 	if request.Via == "" || cv.Started(request.To) {
 		return request.To
 	}

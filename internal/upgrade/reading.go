@@ -54,6 +54,9 @@ func stageOf(r wire.Reading) []byte {
 		l.Message = fmt.Sprintf("%.80s", l.Message)
 		stage = fmt.Append(stage, l, r.Unjudged, report.NonCompliant, report.RollbackUntil)
 	}
+	if p := r.PreCache; p.State != "" {
+		stage = fmt.Append(stage, p.State, p.Present, p.Milestone)
+	}
 	for _, o := range report.Operators {
 		stage = fmt.Append(stage, o.Name, o.Role, o.Version)
 	}

@@ -46,6 +46,7 @@ var stored = []any{
 	UnitState{}, Desired{}, Observed{}, DriftCount{}, Reverted{}, Shown{}, PendingHistory{},
 	UpgradeChange{}, UpgradeSuspects{}, Query{}, Fingerprint{}, Reading{}, ClosedGate{}, SubscriptionVerdict{}, Clock{},
 	UpgradeState{}, Lifecycle{}, ImageState{}, Soak{},
+	PreCachePlan{}, PreCacheRef{}, PreCacheReading{},
 	Watch{}, Need{}, Footprint{}, Hazards{}, Sighting{}, Propagation{}, Look{}, Deadlines{},
 }
 

@@ -15,6 +15,8 @@ type UpgradeChange struct {
 	Target  string                  `json:"target"`
 	// Subscription is set for a change to an OLM operator.
 	Subscription *contract.UpgradeSubscription `json:"subscription,omitempty"`
+	// PreCache is set while a pre-cache is in hand.
+	PreCache *PreCachePlan `json:"preCache,omitempty"`
 	// Pauses counts the pauses that the upgrade knows of.
 	Pauses int `json:"pauses,omitempty"`
 	// Operation and Deadline are set for a rollout's upgrade, until the cluster has started on its last hop.
@@ -42,6 +44,8 @@ type Query struct {
 	// Checks asks for the preflight of an image-based upgrade, and Policies for the hub's verdicts after one.
 	Checks   bool `json:"checks,omitempty"`
 	Policies bool `json:"policies,omitempty"`
+	// PreCache asks how one job stands.
+	PreCache PreCacheRef `json:"preCache,omitzero"`
 	// Known is the fingerprint of the last reading, if the caller waits for a different one.
 	Known Fingerprint `json:"known,omitzero"`
 	// Confirm asks for a reading that is taken a little later than the last.
@@ -70,6 +74,7 @@ type Reading struct {
 	HeldPools    []string            `json:"heldPools,omitempty"`
 	ClosedGates  []ClosedGate        `json:"closedGates,omitempty"`
 	Subscription SubscriptionVerdict `json:"subscription,omitzero"`
+	PreCache     PreCacheReading     `json:"preCache,omitzero"`
 	Lifecycle    Lifecycle           `json:"lifecycle,omitzero"`
 	// Unjudged says why the hub does not have a verdict on each of the site's policies yet.
 	Unjudged string `json:"unjudged,omitempty"`
@@ -143,6 +148,9 @@ type UpgradeState struct {
 	// Pauses counts the pauses, and PausesStored those that the hub knows of.
 	Pauses       int `json:"pauses,omitempty"`
 	PausesStored int `json:"pausesStored,omitempty"`
+	// PreCache is the plan in hand. PreCaching is true while the cluster may have a job to delete.
+	PreCache   *PreCachePlan `json:"preCache,omitempty"`
+	PreCaching bool          `json:"preCaching,omitempty"`
 	// Restored is the end that the hub knows of, if this run is from an older backup.
 	Restored *UpgradeCheckpoint `json:"restored,omitempty"`
 	Image    ImageState         `json:"image,omitzero"`

@@ -24,8 +24,12 @@ func TestASiteWithNoRouteIsUpgradedThroughTheProxyWhileItsTokenRotates(t *testin
 	examined := e.Doctor(t).OK(t).Stdout
 	require.Contains(t, examined, "cluster-proxy answers")
 	require.Contains(t, examined, "the API of the cluster no-route answers")
+	// Its pivot loses the account and the role.
+	seeded := faultySite(t, e, h.Site{Name: "no-route-seeded"}, "api", "unreachable")
+	offerSeed(t, e)
+	startSeeded(t, e, seeded).OK(t)
 
-	e.Run(t, "upgrade", "start", site, "--to", "4.19.3").OK(t)
+	e.Run(t, "upgrade", "start", site, "--to", "4.19.3", "--pre-cache-image", "talm/pre-cache:1").OK(t)
 	awaitUpgrade(t, e, site, contract.UpgradeOperators, upgradeSays("waiting on ingress"))
 	token := e.Hub.Get(t, "Secret", site, access).Field("data", "token")
 	e.Hub.Fault(t, site, "rotate-token", "once")
@@ -33,6 +37,7 @@ func TestASiteWithNoRouteIsUpgradedThroughTheProxyWhileItsTokenRotates(t *testin
 	spokeFault(t, e, site, "hold", "")
 	awaitUpgrade(t, e, site, contract.UpgradeCompleted)
 	awaitSiteFree(t, e, site, "4.19.3")
+	awaitUpgrade(t, e, seeded, contract.UpgradeCompleted)
 	histories := fmt.Sprint(slices.Concat(e.History(t, contract.UpgradeWorkflowID(site)), e.History(t, contract.Site(site).String())))
 	require.NotContains(t, histories+e.Servers[0].Output(), tokens)
 

@@ -42,6 +42,29 @@ func RunsTALM(ctx context.Context, hub *kube.Client) (bool, error) {
 	return false, nil
 }
 
+// PreCacheImage returns the image of TALM's pre-caching job, or "". TALM may be scaled down. The image runs privileged on the
+// sites, so it is taken only from a namespace that no ordinary user of the hub can make.
+func PreCacheImage(ctx context.Context, hub *kube.Client) (string, error) {
+	deployments, err := hub.ListMetadata(ctx, kube.Deployment, metav1.NamespaceAll, "")
+	for _, deployment := range deployments {
+		if !strings.HasPrefix(deployment.Name, talmDeployment) || !strings.HasPrefix(deployment.Namespace, "openshift-") {
+			continue
+		}
+		whole, err := hub.Fetch(ctx, deployment.Ref())
+		if whole == nil {
+			return "", err
+		}
+		for _, container := range kube.MapsAt(whole.Object, "spec", "template", "spec", "containers") {
+			for _, variable := range kube.MapsAt(container, "env") {
+				if variable["name"] == "PRECACHE_IMG" {
+					return kube.StringAt(variable, "value"), nil
+				}
+			}
+		}
+	}
+	return "", kube.IgnoreMissingAPI(err)
+}
+
 // GroupUpgradeRef names the ClusterGroupUpgrade by which TALM configures a site.
 func GroupUpgradeRef(site string) contract.ObjectRef {
 	return kube.Ref(kube.ClusterGroupUpgrade, InstallNamespace, site)

@@ -37,6 +37,8 @@ type cluster struct {
 	// tunnel is true while the cluster holds a connection to cluster-proxy.
 	tunnel bool
 	tokens map[string]grant
+	// pulls has the state of each Job, by its UID.
+	pulls map[string]*pull
 }
 
 func newCluster(name string, version semver.Version, controlPlane, workers int) *cluster {
@@ -71,7 +73,7 @@ func (c *cluster) step() bool {
 	}
 	moved := c.restarted
 	c.restarted = false
-	for _, controller := range []func() bool{c.stepOperators, c.stepPools, c.stepOLM, c.stepRequest, c.stepAgent} {
+	for _, controller := range []func() bool{c.stepOperators, c.stepPools, c.stepOLM, c.stepRequest, c.stepAgent, c.stepJobs} {
 		moved = controller() || moved
 	}
 	return moved

@@ -34,6 +34,7 @@ const (
 	faultPrep             fault = "prep"
 	faultPivot            fault = "pivot"
 	faultRollback         fault = "rollback"
+	faultPreCache         fault = "pre-cache"
 	faultHoldStage        fault = "hold-stage"
 	faultDegradedLater    fault = "degraded-after-upgrade"
 )
@@ -66,6 +67,8 @@ func allowed(key fault) (values []string, known bool) {
 		return append(slices.Sorted(maps.Keys(seedFaults)), "pull", "private-seed", "unpack", "precache"), true
 	case faultPivot:
 		return []string{"backup", "post-reboot-config", "upgrade-completion", "init-monitor", "uncontrolled"}, true
+	case faultPreCache:
+		return []string{"no-space", "pull", "job-image", "hold"}, true
 	case faultRollback:
 		return []string{"expired", "fail"}, true
 	case faultHoldStage:

@@ -25,7 +25,7 @@ var (
 	secrets    = api{"v1", "secrets", "Secret", true}
 
 	// plainAPIs are the types of which a client may create and delete objects.
-	plainAPIs = []api{namespaces, configMaps, secrets, serviceAccounts, roles, roleBindings, clusterRoles, clusterRoleBindings}
+	plainAPIs = []api{namespaces, configMaps, secrets, serviceAccounts, roles, roleBindings, clusterRoles, clusterRoleBindings, jobs}
 )
 
 // plain is an object that a client has sent. It is replaced and never edited, so two systems may share it.

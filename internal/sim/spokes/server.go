@@ -157,6 +157,9 @@ func list(of api, objects []object) answer {
 }
 
 func (c *cluster) answerLog(r *http.Request, namespace string) answer {
+	if p := c.pullIn(namespace); p != nil {
+		return answer{http.StatusOK, "text/plain", []byte(strings.Join(p.log, "\n") + "\n")}
+	}
 	container := r.URL.Query().Get("container")
 	i := slices.IndexFunc(c.operators, func(o *operator) bool { return o.namespace() == namespace })
 	if container == "" || i < 0 {

@@ -27,6 +27,8 @@ type change struct {
 	what string
 	// activity takes a wire.UpgradeChange.
 	activity any
+	// result, if set, points to where its result goes.
+	result any
 	// ready returns what must happen first.
 	ready    func(wire.Reading) []verdicts.Wait
 	needless func() bool
@@ -59,7 +61,7 @@ func (u *upgrader) change(ctx workflow.Context, c change) error {
 			if c.before != nil {
 				c.before()
 			}
-			err := u.attempt(ctx, c.what, c.activity, nil)
+			err := u.attempt(ctx, c.what, c.activity, c.result)
 			if err == nil {
 				return nil
 			}
@@ -84,7 +86,7 @@ func (u *upgrader) attempt(ctx workflow.Context, what string, activity, result a
 		u.publish(ctx)
 	}
 	input := wire.UpgradeChange{
-		ID: u.Status.ID, Site: u.Status.Site, Request: u.request,
+		ID: u.Status.ID, Site: u.Status.Site, Request: u.request, PreCache: u.PreCache,
 		Target: cmp.Or(u.query.Target, u.Status.Target), Subscription: u.query.Subscription, Pauses: u.Pauses,
 	}
 	harmless := []contract.UpgradePhase{contract.UpgradePreparing, contract.UpgradeRollingBack, contract.UpgradeFinalizing}
@@ -142,7 +144,7 @@ func (u *upgrader) withdraw(ctx workflow.Context) (account []string) {
 		}
 	}
 	switch {
-	case u.Begun == "" && u.Requested == "":
+	case u.Begun == "" && u.Requested == "", u.request.Action == contract.UpgradeActionPrepare:
 		return []string{"no update had been requested"}
 	case u.Begun == "":
 		return account

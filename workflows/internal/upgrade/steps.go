@@ -31,9 +31,13 @@ func (u *upgrader) steps() []step {
 	}
 	direct := func() bool { return r.Via == "" || u.Direct }
 	first := wire.Query{}
+	preparation := append([]step{{"preflight", contract.UpgradePreflight, first, u.preflight, nil}}, u.preCacheSteps(direct)...)
+	if r.Action == contract.UpgradeActionPrepare {
+		return preparation
+	}
 	return slices.Concat(
+		preparation,
 		[]step{
-			{"preflight", contract.UpgradePreflight, first, u.preflight, nil},
 			{"channel", contract.UpgradeRequesting, first, u.setChannel, func() bool { return r.Channel == "" }},
 			{"pause-pools", contract.UpgradeRequesting, first, u.holdPools, direct},
 		},
@@ -207,6 +211,9 @@ func (u *upgrader) keep(change string) {
 }
 
 func (u *upgrader) completion(ctx workflow.Context) string {
+	if u.request.Action == contract.UpgradeActionPrepare {
+		return u.preCached(ctx)
+	}
 	text := fmt.Sprintf("the cluster is at %s, after %s", u.request.To, workflow.Now(ctx).Sub(u.Status.Started).Round(time.Second))
 	if skipped := u.skipped(); len(skipped) > 0 {
 		text += "; not waited for: " + strings.Join(skipped, ", ")

@@ -139,7 +139,7 @@ func (u *upgrader) finish(ctx workflow.Context, end outcome) {
 	if end.phase == contract.UpgradeAborted || end.phase == contract.UpgradeSuperseded {
 		end.message = u.cleanUp(ctx, end)
 	}
-	end.message += u.releaseImport(ctx)
+	end.message += u.releaseImport(ctx) + u.cleanUpPreCache(ctx)
 	if !recorded && !u.insistOnCheckpoint(ctx, end) {
 		end.message += "; the hub could not record this, so a restored backup of Temporal would go on with the upgrade"
 	}
