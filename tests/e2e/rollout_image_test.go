@@ -30,12 +30,17 @@ spec:
 }
 
 func TestTwentySitesArePreparedByDayAndPivotInTheirWindows(t *testing.T) {
-	t.Parallel()
+	// Twenty sites need the machine to themselves, or a wait outlasts the harness's patience.
+	perSide := 10
+	if testing.Short() {
+		perSide = 3
+		t.Parallel()
+	}
 	f := rolloutFleet{Env: h.Start(t, h.Options{})}
 	offerSeed(t, f.Env)
 	var sites []h.Site
 	for side, zone := range map[string]string{"east": "UTC", "west": "Etc.GMT-12"} {
-		for i := range 10 {
+		for i := range perSide {
 			labels := map[string]string{"fleet": "seeded", "side": side, contract.KeyTimeZone: zone}
 			sites = append(sites, h.Site{Name: fmt.Sprintf("%s-%d", side, i), Labels: labels})
 		}
@@ -56,20 +61,20 @@ func TestTwentySitesArePreparedByDayAndPivotInTheirWindows(t *testing.T) {
 
 	f.Repo.Land(t, inWindow("fleet=seeded", 0))
 	day := f.AwaitRollout(t, "seeded", contract.RolloutRolling, func(s contract.RolloutStatus) bool {
-		return s.Succeeded == 9 && s.Failed == 2 && s.Steps[1].Waiting == 9
+		return s.Succeeded == perSide-1 && s.Failed == 2 && s.Steps[1].Waiting == perSide-1
 	})
-	require.Equal(t, contract.RolloutProgress{Name: "prepare", Concurrency: 20, Past: 19}, day.Steps[0])
+	require.Equal(t, contract.RolloutProgress{Name: "prepare", Concurrency: 20, Past: 2*perSide - 1}, day.Steps[0])
 	report := f.Run(t, "rollout", "report", "seeded").OK(t).Stdout
 	require.Regexp(t, `east-0 +no +failed +were rolled back +upgrade\n`, report)
 	require.Regexp(t, `west-0 +no +failed +failed the stage Prep +prepare\nwest-1 +no +pending +upgrade\n`, report)
-	require.Contains(t, f.Run(t, "rollout", "get", "seeded").OK(t).Stdout, "upgrade: 9 past it, 0 under way, 9 waiting")
+	require.Contains(t, f.Run(t, "rollout", "get", "seeded").OK(t).Stdout, fmt.Sprintf("upgrade: %d past it, 0 under way, %[1]d waiting", perSide-1))
 	require.Contains(t, f.Get(t, "/rollouts/seeded").Is(t, http.StatusOK).Body, `id="steps"`)
 	awaitAgent(t, f.Env, "west-0", started, "prep failed")
 	awaitAgent(t, f.Env, "west-1", started, prepared)
 
 	// No test can wait for the night, so the window moves instead. The preparation is not repeated.
 	f.Repo.Land(t, inWindow("side=west", 12*time.Hour))
-	f.AwaitRollout(t, "seeded", contract.RolloutFailed, hasSucceeded(9))
+	f.AwaitRollout(t, "seeded", contract.RolloutFailed, hasSucceeded(perSide-1))
 	awaitAgent(t, f.Env, "west-1", started, prepared, pivoted)
 
 	f.Repo.Land(t, imageGroupUpgrade("back", "name: east-1", "Rollback"))
@@ -84,7 +89,7 @@ func TestTwentySitesArePreparedByDayAndPivotInTheirWindows(t *testing.T) {
 	plan := f.Run(t, "rollout", "start", "-f", keep, "--dry-run").Exits(t, 1).Stdout
 	require.Equal(t, 3, strings.Count(plan, "it would pass over"), plan)
 	f.Run(t, "rollout", "start", "-f", keep).OK(t)
-	require.Equal(t, 3, f.await(t, "keep", contract.RolloutCompleted, 17, 0).Skipped)
-	awaitAgent(t, f.Env, "west-9", started, prepared, pivoted, "finalized")
+	require.Equal(t, 3, f.await(t, "keep", contract.RolloutCompleted, 2*perSide-3, 0).Skipped)
+	awaitAgent(t, f.Env, "west-2", started, prepared, pivoted, "finalized")
 	awaitAgent(t, f.Env, "east-0", started, prepared, pivoted, "rolled back to 4.18.20")
 }

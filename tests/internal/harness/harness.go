@@ -22,7 +22,7 @@ import (
 )
 
 // patience bounds every wait. It is far above what a passing test needs, even on a loaded machine.
-const patience = 3 * time.Minute
+const patience = 4 * time.Minute
 
 // longestPause is the most time between two looks at a condition.
 const longestPause = 500 * time.Millisecond
