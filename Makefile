@@ -27,7 +27,8 @@ HISTORIES ?= tests/replay/testdata/$(shell date -u +%F)
 RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilReprovisioned DryRunLists ReleaseLeaves \
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo \
-	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion
+	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion \
+	ASeedIsPrepared EachFailedPrep KilledInMidPivot PreparedByDay PreCacheSucceeds
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
 	DeprovisionByAPI WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile RefusedToken AWholeLifeNeeds
@@ -78,7 +79,7 @@ soak: ## Take SOAK_SITES sites through their lives while every part fails in tur
 	ZTPFLOW_E2E_HUB=stock CI=true $(GO) test -tags soak -count=1 -timeout 45m -v ./tests/soak -seed $(SEED) -sites $(SOAK_SITES)
 
 record: ## Record the workflows' histories into HISTORIES, and replay them
-	ZTPFLOW_E2E_RECORD=$(abspath $(HISTORIES)) $(GO) test -tags record -count=1 -timeout 20m ./tests/e2e -run "$$(echo $(RECORDED) | tr ' ' '|')"
+	ZTPFLOW_E2E_RECORD=$(abspath $(HISTORIES)) $(GO) test $(SHORT) -tags record -count=1 -timeout 20m ./tests/e2e -run "$$(echo $(RECORDED) | tr ' ' '|')"
 	$(GO) test -count=1 ./tests/replay
 
 test-race: ## Run the concurrent packages under the race detector; needs a C compiler

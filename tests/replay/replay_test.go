@@ -121,6 +121,7 @@ var phasesOf = map[string][]string{
 	contract.WorkflowResources: {"Pending", "Blocked", "Ready", "PendingDeprovision", "Deleting", "Deprovisioned"},
 	contract.WorkflowUpgrade: {
 		"Preflight", "Requesting", "Operators", "Pools", "Gates", "Subscriptions", "Aborting", "Completed", "Refused", "Aborted", "Superseded",
+		"Preparing", "Pivoting", "Policies", "RollingBack", "Finalizing", "Discarding", "Prepared", "Failed", "RolledBack",
 	},
 	contract.WorkflowRollout: {
 		"Planning", "Blocked", "Canaries", "AwaitingApproval", "Rolling", "Paused", "Failed", "Aborting", "Completed", "Aborted", "TimedOut", "Refused",
