@@ -57,7 +57,8 @@ func (r RolloutRequest) Course() Course {
 		return Course{{}}
 	case len(r.Plan) > 0:
 		return r.Plan
-	case u.Only == "" && (u.Seed != nil || u.PreCache != nil) && (u.Action == "" || u.Action == UpgradeActionPrepare && len(r.Policies) > 0):
+	case u.Only == "" && (u.Seed != nil || u.PreCache != nil) &&
+		(u.Action == "" || u.Action == UpgradeActionPrepare && len(r.Policies) > 0):
 		prepare := RolloutStep{Action: UpgradeActionPrepare, MaxConcurrency: r.Prepare.MaxConcurrency, SiteTimeout: r.Prepare.SiteTimeout}
 		return Course{prepare, {}}
 	default:

@@ -43,7 +43,8 @@ func (o UpgradeOnly) Finding(stages []UpgradeStage) []UpgradeFinding {
 	if met[o] {
 		return nil
 	}
-	return []UpgradeFinding{{Check: UpgradeCheckOnly, Message: "the site is among those that " + o.Unmet() + ", which the request leaves out"}}
+	why := "the site is among those that " + o.Unmet() + ", which the request leaves out"
+	return []UpgradeFinding{{Check: UpgradeCheckOnly, Message: why}}
 }
 
 func (f *upgradeFaults) only(r UpgradeRequest) {

@@ -37,7 +37,8 @@ func rolloutCounts(s contract.RolloutStatus) string {
 }
 
 func stepLine(p contract.RolloutProgress) string {
-	return fmt.Sprintf("%s: %d past it, %d under way, %d waiting; at most %d at once", p.Name, p.Past, p.UnderWay, p.Waiting, p.Concurrency)
+	return fmt.Sprintf("%s: %d past it, %d under way, %d waiting; at most %d at once",
+		p.Name, p.Past, p.UnderWay, p.Waiting, p.Concurrency)
 }
 
 // rolloutCauses returns lines such as "41 sites stalled on storage: <its message>".

@@ -93,7 +93,8 @@ func reportUpgradeStart(cmd *cobra.Command, request contract.UpgradeRequest, s c
 			return err
 		}
 	} else if s.Phase != contract.UpgradeRefused {
-		term.Printf(out, "The %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %s'.\n", request.Title(s.Site), s.Message, s.Site)
+		term.Printf(out, "The %s is under way: %s.\nFollow it with 'ztpflow upgrade watch %s'.\n",
+			request.Title(s.Site), s.Message, s.Site)
 		writeUpgradeFindings(out, s.Findings)
 	}
 	return upgradeOutcome(s)

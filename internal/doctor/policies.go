@@ -76,7 +76,8 @@ func examineCluster(ctx context.Context, dialer spoke.Dialer) Finding {
 	}
 	switch err := reachCluster(ctx, dialer, site); {
 	case errors.Is(err, spoke.ErrNoAccount):
-		return passed(checkClusters, "the cluster %s has both add-ons; it was not tried, since ztpflow's account is made on first use", site)
+		return passed(checkClusters,
+			"the cluster %s has both add-ons; it was not tried, since ztpflow's account is made on first use", site)
 	case err != nil:
 		return Finding{checkClusters, Warning, fmt.Sprintf("cannot reach the API of the cluster %s from here: %v", site, err),
 			fix + "; upgrades and the approval of InstallPlans need that API"}

@@ -52,7 +52,9 @@ func (p Planner) Plan(ctx context.Context, site Site, request contract.UpgradeRe
 	return plan, err
 }
 
-func (p Planner) plan(ctx context.Context, site Site, request contract.UpgradeRequest, version string) (plan wire.PreCachePlan, err error) {
+func (p Planner) plan(
+	ctx context.Context, site Site, request contract.UpgradeRequest, version string,
+) (plan wire.PreCachePlan, err error) {
 	if site.Machines > 1 {
 		return plan, problemf("the job fills one node, and the cluster has %d; upgrade it without a pre-cache", site.Machines)
 	}

@@ -192,7 +192,8 @@ func (a account) owner(ctx context.Context) (metav1.OwnerReference, error) {
 		return metav1.OwnerReference{}, err
 	}
 	if !ledger.Stored() || ledger.Tombstone != nil || cluster == nil || cluster.DeletionTimestamp != nil {
-		return metav1.OwnerReference{}, fmt.Errorf("%s is not a site with a cluster, or is being deprovisioned, so it gets no account", a.site)
+		return metav1.OwnerReference{},
+			fmt.Errorf("%s is not a site with a cluster, or is being deprovisioned, so it gets no account", a.site)
 	}
 	return metav1.OwnerReference{APIVersion: cluster.Kind.APIVersion, Kind: cluster.Kind.Kind, Name: a.site, UID: cluster.UID}, nil
 }
@@ -202,7 +203,8 @@ func (a account) addOn(ctx context.Context, name string) (*unstructured.Unstruct
 	addOn, err := a.hub.Lookup(ctx, at)
 	if addOn == nil && err == nil {
 		component := map[string]string{proxyAddOn: "cluster-proxy-addon", accountAddOn: "managedserviceaccount"}[name]
-		err = fmt.Errorf("the cluster lacks the add-on %s; enable the component %s in the MultiClusterEngine, or create %s", name, component, at)
+		err = fmt.Errorf("the cluster lacks the add-on %s; enable the component %s in the MultiClusterEngine, or create %s",
+			name, component, at)
 	}
 	return addOn, err
 }
@@ -241,7 +243,8 @@ func (a account) rightRefused(ctx context.Context, refused error) error {
 	if err := a.request(ctx); err != nil {
 		return fmt.Errorf("%w; ztpflow's role cannot be sent again: %w", refused, err)
 	}
-	return fmt.Errorf("%w; ztpflow's role comes with %s, which the klusterlet applies every few minutes", refused, a.ref(kube.ManifestWork))
+	return fmt.Errorf("%w; ztpflow's role comes with %s, which the klusterlet applies every few minutes",
+		refused, a.ref(kube.ManifestWork))
 }
 
 func (a account) tunnelDown(ctx context.Context, code int) error {

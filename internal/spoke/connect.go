@@ -101,7 +101,8 @@ func connect(kubeconfig []byte) (*Client, error) {
 
 func plainHTTPS(address string) (*url.URL, bool) {
 	server, err := url.Parse(address)
-	return server, err == nil && server.Scheme == "https" && server.Host != "" && server.User == nil && server.RawQuery+server.Fragment == ""
+	return server, err == nil && server.Scheme == "https" && server.Host != "" &&
+		server.User == nil && server.RawQuery+server.Fragment == ""
 }
 
 func newClient(server string, transport http.RoundTripper) *Client {

@@ -55,7 +55,8 @@ func (c *Client) StartPreCache(ctx context.Context, upgradeID string, plan wire.
 		Subjects: []rbacv1.Subject{{Kind: rbacv1.ServiceAccountKind, Namespace: preCacheName, Name: preCacheName}},
 	}
 	job := &batchv1.Job{TypeMeta: metav1.TypeMeta{APIVersion: "batch/v1", Kind: "Job"}, ObjectMeta: name, Spec: batchv1.JobSpec{
-		ActiveDeadlineSeconds: new(int64(math.Ceil(deadline.Seconds()))), BackoffLimit: new(int32(0)), Template: preCachePod(plan.JobImage),
+		ActiveDeadlineSeconds: new(int64(math.Ceil(deadline.Seconds()))), BackoffLimit: new(int32(0)),
+		Template: preCachePod(plan.JobImage),
 	}}
 	in := func(r resource) string { return r.path(preCacheName, preCacheName) }
 	for _, step := range []struct {
@@ -80,7 +81,8 @@ func preCacheSpec(plan wire.PreCachePlan) map[string]string {
 	lines := func(values []string) string { return strings.TrimPrefix(strings.Join(values, "\n")+"\n", "\n") }
 	return map[string]string{
 		"platform.image": plan.Release, "operators.indexes": lines(plan.Catalogs), "operators.packagesAndChannels": lines(plan.Operators),
-		"excludePrecachePatterns": lines(plan.Exclude), "additionalImages": lines(plan.Images), "spaceRequired": strconv.Itoa(plan.SpaceGiB),
+		"excludePrecachePatterns": lines(plan.Exclude), "additionalImages": lines(plan.Images),
+		"spaceRequired": strconv.Itoa(plan.SpaceGiB),
 	}
 }
 

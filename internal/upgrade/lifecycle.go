@@ -187,7 +187,9 @@ type Transition struct {
 var (
 	Prepare  = Transition{StagePrep, []wire.LifecycleState{wire.LifecycleIdle}}
 	Pivot    = Transition{StageUpgrade, []wire.LifecycleState{wire.LifecyclePrepared}}
-	RollBack = Transition{StageRollback, []wire.LifecycleState{wire.LifecyclePivoting, wire.LifecycleUpgraded, wire.LifecycleUpgradeFailed}}
+	RollBack = Transition{StageRollback, []wire.LifecycleState{
+		wire.LifecyclePivoting, wire.LifecycleUpgraded, wire.LifecycleUpgradeFailed,
+	}}
 	Finalize = Transition{StageIdle, []wire.LifecycleState{wire.LifecycleUpgraded, wire.LifecycleRolledBack, wire.LifecycleCleanupFailed}}
 	Discard  = Transition{StageIdle, []wire.LifecycleState{
 		wire.LifecyclePreparing, wire.LifecyclePrepared, wire.LifecyclePrepFailed,

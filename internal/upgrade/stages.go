@@ -46,7 +46,8 @@ func (d Deadlines) otherwise(stage string, l wire.Lifecycle) Progress {
 		return failed("the Lifecycle Agent could not clean up: %s; once the cause is gone, `finalize` or `discard` has it try again",
 			l.Message)
 	default:
-		return Progress{Outcome: contract.UpgradeSuperseded, Message: "someone else has given the Lifecycle Agent an order: " + describe(l)}
+		why := "someone else has given the Lifecycle Agent an order: " + describe(l)
+		return Progress{Outcome: contract.UpgradeSuperseded, Message: why}
 	}
 }
 

@@ -49,6 +49,7 @@ func TestOnlyASiteWhosePreCacheSucceedsIsUpgraded(t *testing.T) {
 	e := h.Shared(t)
 	const good, full, slow, byTALM, job = "pre-good", "pre-full", "pre-slow", "pre-talm", "ztpflow-pre-cache"
 	e.Hub.Apply(t, h.Documents(h.Namespace("openshift-operators"), stoppedTALM))
+	defer e.Hub.Delete(t, "apps/v1/Deployment", "openshift-operators", "cluster-group-upgrades-controller-manager-stopped")
 	for site, fault := range map[string]string{full: "no-space", byTALM: "hold"} {
 		e.Hub.Apply(t, h.Namespace(site))
 		spokeFault(t, e, site, "pre-cache", fault)

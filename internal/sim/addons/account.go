@@ -66,7 +66,8 @@ func (h *hub) reconcileAccount(ctx context.Context, p *engine.Pass, a *account) 
 	}
 	now := metav1.Now()
 	return engine.SetStatus(ctx, h.accounts, a, a.Status, accountStatus{
-		Conditions: a.Status.Conditions.With(world.True("SecretCreated", "SecretCreated", ""), world.True("TokenReported", "TokenReported", "")),
-		Expires:    new(metav1.NewTime(now.Add(validity))), Secret: &tokenRef{a.Name, now},
+		Conditions: a.Status.Conditions.With(world.True("SecretCreated", "SecretCreated", ""),
+			world.True("TokenReported", "TokenReported", "")),
+		Expires: new(metav1.NewTime(now.Add(validity))), Secret: &tokenRef{a.Name, now},
 	})
 }

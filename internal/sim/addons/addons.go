@@ -97,7 +97,8 @@ func (h *hub) runs(site, name string) bool {
 
 func (h *hub) reconcileAddOns(ctx context.Context, _ *engine.Pass, cluster *world.ManagedCluster) error {
 	site := cluster.Name
-	enabled := h.ConfigMaps.Get(proxyNamespace, proxyConfigMap) != nil && cluster.Status.Conditions.Holds(world.Joined) && !cluster.Deleting()
+	enabled := h.ConfigMaps.Get(proxyNamespace, proxyConfigMap) != nil &&
+		cluster.Status.Conditions.Holds(world.Joined) && !cluster.Deleting()
 	h.Spokes.SetTunnel(site, h.runs(site, proxyAddOn))
 	for _, name := range []string{proxyAddOn, accountAddOn} {
 		if err := h.reconcileAddOn(ctx, site, name, enabled && !h.FaultNames(site, world.FaultAddOnMissing, name)); err != nil {

@@ -184,14 +184,16 @@ func (h *hub) prune(w *work, d *delivery, kept []*unstructured.Unstructured) {
 func (w *work) statusAfter(d *delivery) (status workStatus) {
 	applied := world.True("Applied", "AppliedManifestWorkComplete", "Apply manifest work complete")
 	for i, manifest := range d.manifests {
-		one := manifestStatus{Of: resourceMeta{i, manifest.GetKind(), identify(manifest).Resource, manifest.GetNamespace(), manifest.GetName()}}
+		of := resourceMeta{i, manifest.GetKind(), identify(manifest).Resource, manifest.GetNamespace(), manifest.GetName()}
+		one := manifestStatus{Of: of}
 		if before := w.Status.Resources.Manifests; i < len(before) && before[i].Of == one.Of {
 			one = before[i]
 		}
 		condition := world.True("Applied", "AppliedManifestComplete", "Apply manifest complete")
 		if err := d.refusals[i]; err != nil {
 			condition = world.False("Applied", "AppliedManifestFailed", "Failed to apply manifest: "+err.Error())
-			applied.Status, applied.Reason, applied.Message = metav1.ConditionFalse, "AppliedManifestWorkFailed", "Failed to apply manifest work"
+			applied.Status = metav1.ConditionFalse
+			applied.Reason, applied.Message = "AppliedManifestWorkFailed", "Failed to apply manifest work"
 		}
 		one.Conditions = one.Conditions.With(condition)
 		status.Resources.Manifests = append(status.Resources.Manifests, one)

@@ -36,7 +36,8 @@ func (c *cluster) oadpObjects() []object {
 	operator := &serviceVersion{header: c.ownHeader(serviceVersions, oadpNamespace, "oadp-operator.v1.4.4")}
 	operator.Spec.DisplayName, operator.Spec.Version, operator.Spec.Install.Strategy = "OADP Operator", "1.4.4", "deployment"
 	operator.Status.Phase = "Succeeded"
-	reconciled := fmt.Sprintf(`{"conditions":[{"type":"Reconciled","status":"True","reason":"Complete","message":"","lastTransitionTime":%q}]}`,
+	reconciled := fmt.Sprintf(
+		`{"conditions":[{"type":"Reconciled","status":"True","reason":"Complete","message":"","lastTransitionTime":%q}]}`,
 		operator.Metadata.CreationTimestamp)
 	storage := `{"phase":"Available"}`
 	if c.storageDown() {

@@ -172,11 +172,13 @@ func (c *cluster) refusePlain(of api, namespace, name string, old, next *plain) 
 	case meta.Name == "" || meta.Namespace != "" && len(validation.IsDNS1123Subdomain(meta.Name)) > 0:
 		return invalid(fmt.Sprintf("metadata.name: Invalid value: %q", meta.Name)), true
 	case old == nil && c.has(of, namespace, meta.Name):
-		return failure(http.StatusConflict, metav1.StatusReasonAlreadyExists, fmt.Sprintf("%s %q already exists", of.resource, meta.Name)), true
+		return failure(http.StatusConflict, metav1.StatusReasonAlreadyExists,
+			fmt.Sprintf("%s %q already exists", of.resource, meta.Name)), true
 	case meta.ResourceVersion == "":
 		return answer{}, false
 	case old == nil:
-		return failure(http.StatusBadRequest, metav1.StatusReasonBadRequest, "resourceVersion should not be set on objects to be created"), true
+		return failure(http.StatusBadRequest, metav1.StatusReasonBadRequest,
+			"resourceVersion should not be set on objects to be created"), true
 	}
 	conflict := failure(http.StatusConflict, metav1.StatusReasonConflict, errConflict.Error())
 	return conflict, meta.ResourceVersion != stamped(old).head().Metadata.ResourceVersion

@@ -22,7 +22,7 @@ var seedFaults = map[string]string{
 	"container-storage": "container storage (/var/lib/containers) is not a mount of its own, the same as the seed's",
 	"seed-format":       "seed image format version mismatch: expected 4, got 3",
 	"proxy":             "seed image has a proxy but the cluster being upgraded does not, this combination is not supported",
-	"trusted-ca":        "seed image and the cluster name different ConfigMaps as the proxy's trustedCA, this combination is not supported",
+	"trusted-ca":        "seed image and the cluster name different ConfigMaps as the proxy's trustedCA, which is not supported",
 	"fips":              "seed image has FIPS enabled but the cluster being upgraded does not, this combination is not supported",
 	"ca-bundle":         "seed image has a user CA bundle but the cluster being upgraded does not, this combination is not supported",
 }
@@ -47,7 +47,8 @@ func (c *cluster) prepTasks() []task {
 		{says: "Validating the spec", steps: 1, waits: c.unready, then: check(c.badSpec)},
 		{says: "Pulling the seed image", steps: 2, then: check(c.badSeed)},
 		{says: "Stateroot setup job in progress", steps: 2, then: job("unpack", "stateroot setup job failed: no space left on device")},
-		{says: "Precache job in progress", steps: 3, hold: "prep", then: job("precache", "precache job failed: 3 images could not be pulled")},
+		{says: "Precache job in progress", steps: 3, hold: "prep",
+			then: job("precache", "precache job failed: 3 images could not be pulled")},
 		{then: func() {
 			a.complete()
 			a.note("prep completed")
@@ -119,7 +120,8 @@ func (c *cluster) badExtraManifests() string {
 		makesIt := func(other manifest) bool { return other.Kind == namespaces.kind && other.Metadata.Name == namespace }
 		switch {
 		case slices.Contains([]string{"MachineConfig", "Subscription", "OperatorGroup", "ClusterServiceVersion"}, m.Kind):
-			return fmt.Sprintf("failed to validate the extra manifests: using %s %s in extra manifests is not allowed", m.Kind, m.Metadata.Name)
+			return fmt.Sprintf("failed to validate the extra manifests: using %s %s in extra manifests is not allowed",
+				m.Kind, m.Metadata.Name)
 		case namespace != "" && !c.has(namespaces, "", namespace) && !slices.ContainsFunc(manifests, makesIt):
 			if ibu.Metadata.Annotations == nil {
 				ibu.Metadata.Annotations = map[string]string{}
@@ -139,5 +141,6 @@ func (c *cluster) badCount() string {
 	if a.policyManifests != nil {
 		found = a.policyManifests(a.ibu.Spec.Seed.Version)
 	}
-	return when(strconv.Itoa(found) != expected, fmt.Sprintf("the policies have %d labelled manifests, and %s are expected", found, expected))
+	return when(strconv.Itoa(found) != expected,
+		fmt.Sprintf("the policies have %d labelled manifests, and %s are expected", found, expected))
 }

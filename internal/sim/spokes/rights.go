@@ -82,12 +82,14 @@ func subjectOf(account types.NamespacedName) rbacv1.Subject {
 
 // rulesOf returns what an account may do in a namespace, or outside all.
 func (c *cluster) rulesOf(account types.NamespacedName, namespace string) (rules []rbacv1.PolicyRule) {
-	for _, binding := range append(allPlain[rbacv1.RoleBinding](c, clusterRoleBindings), allPlain[rbacv1.RoleBinding](c, roleBindings)...) {
+	bindings := append(allPlain[rbacv1.RoleBinding](c, clusterRoleBindings), allPlain[rbacv1.RoleBinding](c, roleBindings)...)
+	for _, binding := range bindings {
 		role := c.findPlain(clusterRoles, "", binding.RoleRef.Name)
 		if binding.RoleRef.Kind == roles.kind {
 			role = c.findPlain(roles, binding.Namespace, binding.RoleRef.Name)
 		}
-		if role != nil && (binding.Namespace == "" || binding.Namespace == namespace) && slices.Contains(binding.Subjects, subjectOf(account)) {
+		applies := binding.Namespace == "" || binding.Namespace == namespace
+		if role != nil && applies && slices.Contains(binding.Subjects, subjectOf(account)) {
 			rules = append(rules, typed[rbacv1.Role](role).Rules...)
 		}
 	}

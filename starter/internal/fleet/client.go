@@ -61,8 +61,8 @@ func queryStatus[T any](ctx context.Context, c *Client, kind contract.Kind, name
 	return status, translate(err, id)
 }
 
-// queryOperation asks twice if need be. The SDK gives a query 10 seconds, which a worker that is busy with a whole rollout can miss.
-func queryOperation[T any](ctx context.Context, c *Client, kind contract.Kind, name string) (T, error) {
+// queryPatiently asks twice if need be. The SDK gives a query 10 seconds, which a worker that is busy with a whole rollout can miss.
+func queryPatiently[T any](ctx context.Context, c *Client, kind contract.Kind, name string) (T, error) {
 	status, err := queryStatus[T](ctx, c, kind, name)
 	if ctx.Err() == nil && isTimeout(err) {
 		return queryStatus[T](ctx, c, kind, name)

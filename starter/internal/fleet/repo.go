@@ -61,7 +61,7 @@ func backdate(result *contract.SyncResult, reported contract.Outage) {
 
 // Repo asks a repository's workflow for its status.
 func (c *Client) Repo(ctx context.Context, repo string) (contract.RepoStatus, error) {
-	status, err := queryOperation[contract.RepoStatus](ctx, c, contract.KindRepo, repo)
+	status, err := queryPatiently[contract.RepoStatus](ctx, c, contract.KindRepo, repo)
 	if err == nil {
 		status.Outages = affecting(repo, c.Outages(ctx))
 	}

@@ -85,7 +85,7 @@ func (c *Client) latestRollout(ctx context.Context, name string) (contract.Rollo
 }
 
 func (c *Client) askRollout(ctx context.Context, name string) (contract.RolloutStatus, error) {
-	status, err := queryOperation[contract.RolloutStatus](ctx, c, contract.KindRollout, name)
+	status, err := queryPatiently[contract.RolloutStatus](ctx, c, contract.KindRollout, name)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		err = Errorf(ErrNotFound, "no rollout named %s is on record", name)
 	}

@@ -18,7 +18,7 @@ import (
 var UpgradeCommands = []string{contract.CommandPause, contract.CommandResume, contract.CommandAbort, contract.CommandSkipOperator}
 
 func (c *Client) latestUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error) {
-	status, err := queryOperation[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
+	status, err := queryPatiently[contract.UpgradeStatus](ctx, c, contract.KindUpgrade, site)
 	if errors.Is(err, ErrNotFound) && endedRun(err) == nil {
 		return status, Errorf(ErrNotFound, "no upgrade of %s is on record", site)
 	}

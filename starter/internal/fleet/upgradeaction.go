@@ -8,7 +8,9 @@ import (
 )
 
 // UpgradeActions are those that act on the image-based upgrade which a site has.
-var UpgradeActions = []contract.UpgradeAction{contract.UpgradeActionRollback, contract.UpgradeActionFinalize, contract.UpgradeActionDiscard}
+var UpgradeActions = []contract.UpgradeAction{
+	contract.UpgradeActionRollback, contract.UpgradeActionFinalize, contract.UpgradeActionDiscard,
+}
 
 // ActOnUpgrade rolls back, finalizes or discards a site's image-based upgrade, as request.Action says. A running
 // upgrade takes a rollback or a finalize as a command. Otherwise it starts one of its own, as StartUpgrade does.

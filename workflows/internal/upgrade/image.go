@@ -40,7 +40,8 @@ func (u *upgrader) imageSteps() []step {
 	case u.Image.RollingBack:
 		return slices.Concat([]step{{"rollback/request", contract.UpgradeRollingBack, current, u.requestRollback, nil}}, rollback)
 	case r.Action == contract.UpgradeActionRollback:
-		return slices.Concat(preflight, []step{{"rollback/request", contract.UpgradeRequesting, current, u.requestRollback, nil}}, rollback)
+		request := step{"rollback/request", contract.UpgradeRequesting, current, u.requestRollback, nil}
+		return slices.Concat(preflight, []step{request}, rollback)
 	case r.Action == contract.UpgradeActionPrepare:
 		return slices.Concat(preflight, prepare)
 	case r.Action == contract.UpgradeActionFinalize:

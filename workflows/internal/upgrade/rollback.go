@@ -107,7 +107,8 @@ func (u *upgrader) turnsBack(ctx workflow.Context) error {
 		return nil
 	default:
 		order.By = byDeadline
-		order.Reason = fmt.Sprintf("not healthy after %s: %s", u.request.Seed.RollbackAfter, strings.Join(contract.Listed(unhealthy), ", "))
+		order.Reason = fmt.Sprintf("not healthy after %s: %s",
+			u.request.Seed.RollbackAfter, strings.Join(contract.Listed(unhealthy), ", "))
 	}
 	u.Status.Rollback = &contract.UpgradeOrder{UpgradeCommand: order, At: workflow.Now(ctx)}
 	return errRollBack
