@@ -68,5 +68,5 @@ func BenchmarkBeside(b *testing.B) {
 	onFleets("`site list`, filtered", turns, func(on *fleet, _ int) time.Duration { return on.list("--phase", "Failed") })
 	onFleets("`site list`, a page of 50", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
 	onFleets("A deprovision, to its first delete", min(15, turns), (*fleet).deprovision)
-	onFleets("A restart, to its audit's end", 5, func(on *fleet, _ int) time.Duration { return on.restart() })
+	onFleets("A restart, to its audit's end", 9, func(on *fleet, _ int) time.Duration { return on.restart() })
 }
