@@ -82,6 +82,7 @@ func TestEveryCommandOnTheSignalsPageDoesWhatItSays(t *testing.T) {
 	p.repository(t, oslo)
 	p.rollout(t)
 	p.upgrade(t)
+	p.imageBasedUpgrade(t)
 
 	p.command(t, contract.CommandDeprovision)
 	require.Equal(t, contract.ModeRelease, p.Await(t, oslo.ID(), contract.Deprovisioned).Deprovision.Mode)
@@ -184,4 +185,16 @@ func (p *signalsPage) upgrade(t *testing.T) {
 	then(func(s contract.UpgradeStatus) bool { return len(s.Skipped) == 1 })
 	p.run(t, contract.CommandAbort)
 	awaitUpgrade(t, p.Env, "bergen-3", contract.UpgradeAborted)
+}
+
+func (p *signalsPage) imageBasedUpgrade(t *testing.T) {
+	offerSeed(t, p.Env)
+	site := faultySite(t, p.Env, h.Site{Name: "tromso-7"}, "degraded-after-upgrade", "dns")
+	startSeeded(t, p.Env, site).OK(t)
+	awaitUpgrade(t, p.Env, site, contract.UpgradeOperators, upgradeSays("dns"))
+	p.run(t, "--name "+contract.CommandRollback)
+	awaitUpgrade(t, p.Env, site, contract.UpgradeRolledBack)
+	awaitSiteFree(t, p.Env, site, "4.18.20")
+	p.run(t, string(contract.UpgradeActionFinalize))
+	awaitAgent(t, p.Env, site, "prep started", "prep completed", "pivoted to "+seedVersion, "rolled back to 4.18.20", "finalized")
 }
