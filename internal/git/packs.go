@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-git/go-git/v5/plumbing"
 	"github.com/go-git/go-git/v5/plumbing/format/idxfile"
@@ -178,6 +179,30 @@ func writePack(to *filesystem.Storage, from storer.EncodedObjectStorer, ids []pl
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}
-	name, err := packfile.NewEncoder(w, from, false).Encode(ids, window)
+	name, err := packfile.NewEncoder(w, &oneReader{EncodedObjectStorer: from}, false).Encode(ids, window)
 	return name, errors.Join(err, w.Close())
+}
+
+// oneReader is for go-git's encoder, which reads each type of object in a goroutine of its own,
+// though no storage of go-git's is safe for that.
+type oneReader struct {
+	storer.EncodedObjectStorer
+	mu sync.Mutex
+}
+
+func (r *oneReader) EncodedObject(kind plumbing.ObjectType, id plumbing.Hash) (plumbing.EncodedObject, error) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.EncodedObjectStorer.EncodedObject(kind, id)
+}
+
+// DeltaObject lets the encoder keep the deltas that a pack has already.
+func (r *oneReader) DeltaObject(kind plumbing.ObjectType, id plumbing.Hash) (plumbing.EncodedObject, error) {
+	deltas, ok := r.EncodedObjectStorer.(storer.DeltaObjectStorer)
+	if !ok {
+		return r.EncodedObject(kind, id)
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return deltas.DeltaObject(kind, id)
 }
