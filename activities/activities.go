@@ -8,6 +8,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"go.temporal.io/sdk/activity"
@@ -26,8 +27,11 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Environment is what the activities work with.
+// Environment is what the activities of one hub work with.
 type Environment struct {
+	// Self is the hub that Hub leads to, and Hubs are all of the fleet's.
+	Self      contract.Hub
+	Hubs      *Hubs
 	Hub       *kube.Client
 	Temporal  client.Client
 	Repos     map[string]Repo
@@ -51,6 +55,8 @@ type Environment struct {
 	calendars cached.TTL[freeze.Calendar]
 	heads     cached.TTL[string]
 	pins      cached.TTL[contract.Pin]
+	// catchingUp has, by repository, the function that tells its latest CatchUp of each head that is fetched.
+	catchingUp sync.Map
 }
 
 // Repo is a repository that this worker follows.

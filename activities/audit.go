@@ -23,17 +23,11 @@ type survey struct {
 	err, hubErr error
 }
 
-// startSurvey lets the lists be read while a catalog loads.
-func (r *Repos) startSurvey(ctx context.Context) <-chan survey {
-	done := make(chan survey, 1)
-	go func() {
-		var s survey
-		if s.fleet, s.err = Fleet(ctx, r.Environment); s.err == nil {
-			s.ledgers, s.hubErr = store.Ledgers(ctx, r.Hub)
-		}
-		done <- s
-	}()
-	return done
+func (r *Repos) survey(ctx context.Context) (s survey) {
+	if s.fleet, s.err = Fleet(ctx, r.Environment); s.err == nil {
+		s.ledgers, s.hubErr = store.Ledgers(ctx, r.Hub)
+	}
+	return s
 }
 
 // audit adds to due what comparing commits cannot find, and tells the workflows that are behind the hub.
@@ -51,13 +45,19 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, s su
 	}
 	found := dispatch.Audit(repo, plan, fleet, s.ledgers)
 	maps.Copy(due, found.Due)
+	// The first hub's units learn its name when it gets one.
+	for id, unit := range fleet {
+		if unit.Repo == repo && unit.Hub != r.Self.Name {
+			due[id] = dispatch.RevisionOf(plan, id)
+		}
+	}
 	for _, site := range found.Upgrading {
 		if err := r.freeIfAbandoned(ctx, site, fleet[site].Upgrade); err != nil {
 			return false, err
 		}
 	}
 	for _, id := range found.Behind {
-		if err := r.signalIfRunning(ctx, id.String(), contract.SignalAudit, nil); err != nil {
+		if err := r.signalIfRunning(ctx, r.Self.UnitWorkflowID(id), contract.SignalAudit, nil); err != nil {
 			return false, err
 		}
 	}

@@ -6,9 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/sdk/temporal"
 	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
@@ -49,6 +51,9 @@ func (r *Repos) Fetch(ctx context.Context, name string) (fetched wire.Fetched, e
 	})
 	head, err := repo.Fetch(ctx)
 	err = cmp.Or(reloading.Wait(), err)
+	if running, ok := r.catchingUp.Load(name); ok && err == nil {
+		running.(func(string))(head)
+	}
 	fetched.Head, fetched.Poll = head, repo.Poll
 	return fetched, err
 }
@@ -61,9 +66,10 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	if err != nil {
 		return result, err
 	}
-	var surveyed <-chan survey
-	if d.Audit {
-		surveyed = r.startSurvey(ctx)
+	surveyed := sync.OnceValue(func() survey { return r.survey(ctx) })
+	if d.Audit && d.Head == d.Base {
+		// No backlog can make the lists useless, so they are read while the catalog loads.
+		go surveyed()
 	}
 	plan, due, err := changes(ctx, repo, d)
 	if err != nil {
@@ -80,11 +86,8 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 	if len(due) > bulkSize {
 		result.Backlog, due = len(due), dispatch.Due{}
 	} else if d.Audit || plan.Lost {
-		if !d.Audit {
-			surveyed = r.startSurvey(ctx)
-		}
 		audited := maps.Clone(due)
-		again, err := r.audit(ctx, d.Repo, plan, <-surveyed, audited)
+		again, err := r.audit(ctx, d.Repo, plan, surveyed(), audited)
 		if err != nil {
 			return result, err
 		}
@@ -122,8 +125,25 @@ func (r *Repos) Dispatch(ctx context.Context, d wire.Dispatch) (result wire.Disp
 func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 	progress := startHeartbeat(ctx)
 	defer progress.stop()
-	// Only the answer to a heartbeat says that a newer commit is waiting.
+	// If another worker fetches a newer commit, only the answer to a heartbeat says so.
 	go progress.beatEvery(time.Second / 2)
+	ctx, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	r.catchingUp.Store(d.Repo, func(fetched string) {
+		if fetched != d.Head {
+			stop(errOvertaken)
+		}
+	})
+	err := r.catchUp(ctx, d)
+	if cause := context.Cause(ctx); err != nil && errors.Is(cause, errOvertaken) {
+		return cause
+	}
+	return err
+}
+
+var errOvertaken = temporal.NewNonRetryableApplicationError("a newer commit goes first", "Overtaken", nil)
+
+func (r *Repos) catchUp(ctx context.Context, d wire.Dispatch) error {
 	repo, err := r.repo(d.Repo)
 	if err != nil {
 		return err
@@ -133,7 +153,7 @@ func (r *Repos) CatchUp(ctx context.Context, d wire.Dispatch) error {
 		return err
 	}
 	due := dispatch.Due{}
-	if _, err := r.audit(ctx, d.Repo, plan, <-r.startSurvey(ctx), due); err != nil {
+	if _, err := r.audit(ctx, d.Repo, plan, r.survey(ctx), due); err != nil {
 		return err
 	}
 	return r.tell(ctx, due, d.At)
@@ -175,7 +195,7 @@ func (r *Repos) awaitAnswers(ctx context.Context, ids []contract.UnitID, timeout
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	for _, id := range ids {
-		if _, err := askUntil(ctx, r.Environment, id.String(), dispatch.HasAnswered); err != nil {
+		if _, err := askUntil(ctx, r.Environment, r.Self.UnitWorkflowID(id), dispatch.HasAnswered); err != nil {
 			return
 		}
 	}
@@ -191,12 +211,12 @@ func (r *Repos) tellInBatches(ctx context.Context, ids []contract.UnitID, due di
 		var group errgroup.Group
 		for _, id := range ids[next:min(next+backlogBatch, len(ids))] {
 			revision := due[id]
-			revision.At = at
+			revision.At, revision.Hub = at, r.Self
 			group.Go(func() error {
 				if ctx.Err() != nil {
 					return ctx.Err()
 				}
-				return r.signalWithStart(whole, id.Kind, id.String(), contract.SignalRevision, revision)
+				return r.signalWithStart(whole, id.Kind, r.Self.UnitWorkflowID(id), contract.SignalRevision, revision)
 			})
 		}
 		err := group.Wait()

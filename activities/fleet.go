@@ -14,11 +14,14 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Fleet lists the units whose workflows are running.
+// Fleet lists the hub's units whose workflows are running.
 func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
 	fleet := map[contract.UnitID]wire.Running{}
 	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 	return fleet, visibility.List(ctx, e.Temporal, units, func(run visibility.Run) error {
+		if !contract.HubOfQueue(run.GetTaskQueue()).Is(e.Self) {
+			return nil
+		}
 		id, err := contract.ParseUnitID(run.GetExecution().GetWorkflowId())
 		if unit, ok := unitOf(run); ok && err == nil {
 			fleet[id] = unit
@@ -49,7 +52,7 @@ func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (s
 		e.heads.Forget(repo)
 	}
 	return e.heads.Get(ctx, repo, policyInterval, func(ctx context.Context) (string, error) {
-		commit, err := LastHead(e.Temporal, repo)(ctx)
+		commit, err := LastHead(e.Temporal, e.Self, repo)(ctx)
 		if err == nil && commit == "" {
 			err = errors.New("repository " + repo + " has not been fetched yet")
 		}
@@ -59,7 +62,7 @@ func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (s
 
 // BookmarkOf reads a unit's bookmark as it is now. It needs no worker, and adds no event.
 func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark wire.Bookmark, err error) {
-	described, err := e.Temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
+	described, err := e.Temporal.DescribeWorkflowExecution(ctx, e.Self.UnitWorkflowID(unit), "")
 	if err == nil {
 		visibility.Memo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
 	}
@@ -68,9 +71,9 @@ func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (book
 
 // LastHead returns a function for gitrepo.Trust.LastHead. It reads the memo of the repository's
 // workflow, which outlives a worker and its mirror, and is the same for all workers.
-func LastHead(temporal client.Client, repo string) func(context.Context) (string, error) {
+func LastHead(temporal client.Client, hub contract.Hub, repo string) func(context.Context) (string, error) {
 	return func(ctx context.Context) (head string, err error) {
-		run, err := visibility.Latest(ctx, temporal, contract.RepoWorkflowID(repo))
+		run, err := visibility.Latest(ctx, temporal, hub.RepoWorkflowID(repo))
 		if err != nil {
 			return "", fmt.Errorf("ask for the last head of repository %s: %w", repo, err)
 		}

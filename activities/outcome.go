@@ -2,6 +2,8 @@ package activities
 
 import (
 	"context"
+	"errors"
+	"slices"
 	"sync"
 	"time"
 
@@ -11,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/dispatch"
 	"github.com/ztpflow/ztpflow/internal/hub/watch"
+	"github.com/ztpflow/ztpflow/internal/join"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -18,11 +21,29 @@ import (
 // only asks, so unlike Sync it costs no fetch and no audit.
 func (r *Repos) Outcome(ctx context.Context, name string) (contract.SyncResult, error) {
 	defer keepAlive(ctx)()
+	readers := r.Hubs.Where(func(hub contract.FleetHub) bool { return slices.Contains(hub.Repos, name) })
+	var results []contract.SyncResult
+	for _, reply := range askOutcome.AskEach(ctx, r.Hubs, readers, name) {
+		if errors.As(reply.Err, new(*SilentHubError)) {
+			reply.Answer = contract.SyncResult{Repo: name, Error: reply.Err.Error()}
+		} else if reply.Err != nil {
+			return contract.SyncResult{}, reply.Err
+		}
+		results = append(results, reply.Answer)
+	}
+	return join.Syncs(results), nil
+}
+
+var askOutcome = newQuestion("Outcome", time.Hour, func(e *Environment, ctx context.Context, name string) (contract.SyncResult, error) {
+	return (&Repos{e}).outcome(ctx, name)
+})
+
+func (r *Repos) outcome(ctx context.Context, name string) (contract.SyncResult, error) {
 	repo, err := r.repo(name)
 	if err != nil {
 		return contract.SyncResult{}, err
 	}
-	id := contract.RepoWorkflowID(name)
+	id := r.Self.RepoWorkflowID(name)
 	before, err := query[contract.RepoStatus](ctx, r.Environment, id)
 	for err == nil {
 		var result contract.SyncResult
@@ -39,14 +60,17 @@ func (r *Repos) Outcome(ctx context.Context, name string) (contract.SyncResult, 
 
 func (r *Repos) outcomeAfter(ctx context.Context, repo Repo, before contract.RepoStatus) (contract.SyncResult, error) {
 	dealtWith := func(s contract.RepoStatus) bool { return dispatch.HeadIsDealtWith(before, s) }
-	status, err := askUntil(ctx, r.Environment, contract.RepoWorkflowID(before.Name), dealtWith)
+	status, err := askUntil(ctx, r.Environment, r.Self.RepoWorkflowID(before.Name), dealtWith)
 	result := contract.SyncResult{Repo: status.Name, Commit: status.Head}
 	if err != nil || status.Commit != status.Head {
 		result.Error = status.Error
 		return result, err
 	}
 	// While the hub is out every unit only waits, which would pass for success.
-	for r.CheckHub(ctx) != nil {
+	for outage := r.CheckHub(ctx); outage != nil; outage = r.CheckHub(ctx) {
+		if r.Hubs.Several() {
+			return result, errors.New(outage.String())
+		}
 		if err := pause(ctx, nil, 2*time.Second); err != nil {
 			return result, err
 		}
@@ -89,7 +113,7 @@ func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, 
 			if recheck {
 				r.awaitUnblocking(ctx, id)
 			}
-			status, err := askUntil(ctx, r.Environment, id.String(), dispatch.HasAnswered)
+			status, err := askUntil(ctx, r.Environment, r.Self.UnitWorkflowID(id), dispatch.HasAnswered)
 			if reason := dispatch.ReasonNotTaken(status, repo); err == nil && reason.Reason != "" {
 				mu.Lock()
 				defer mu.Unlock()
@@ -106,7 +130,7 @@ func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, 
 func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 	// A failure here costs only the accuracy of one reason.
 	_ = wait.PollUntilContextTimeout(ctx, 2*askInterval, unblockingTime, true, func(ctx context.Context) (bool, error) {
-		run, err := visibility.Latest(ctx, r.Temporal, id.String())
+		run, err := visibility.Latest(ctx, r.Temporal, r.Self.UnitWorkflowID(id))
 		unit, ok := unitOf(run)
 		if !ok || unit.Paused || unit.Watch == nil {
 			return true, err

@@ -33,7 +33,7 @@ func (e *Environment) readPolicies(ctx context.Context, names []string) (namedPo
 		return now, nil
 	}
 	for _, repo := range slices.Sorted(maps.Keys(e.Repos)) {
-		commit, err := LastHead(e.Temporal, repo)(ctx)
+		commit, err := LastHead(e.Temporal, e.Self, repo)(ctx)
 		if err == nil && commit != "" {
 			now.heads[repo], err = e.Repos[repo].Catalog(ctx, commit)
 		}

@@ -15,7 +15,7 @@ import (
 func (e *Environment) releases(ctx context.Context) (*ingit.Releases, error) {
 	var heads []*catalog.Catalog
 	for _, repo := range slices.Sorted(maps.Keys(e.Repos)) {
-		commit, err := LastHead(e.Temporal, repo)(ctx)
+		commit, err := LastHead(e.Temporal, e.Self, repo)(ctx)
 		if err != nil {
 			return nil, err
 		} else if commit == "" {

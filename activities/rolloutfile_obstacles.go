@@ -68,7 +68,7 @@ func (p *filePass) unapplied(ctx context.Context, starting bool) (string, error)
 
 // allTold reports whether every workflow has been told of the newest commit.
 func (p *filePass) allTold(ctx context.Context) (bool, error) {
-	repo, err := query[contract.RepoStatus](ctx, p.Environment, contract.RepoWorkflowID(p.News.Repo))
+	repo, err := query[contract.RepoStatus](ctx, p.Environment, p.Self.RepoWorkflowID(p.News.Repo))
 	return err == nil && repo.Commit == p.commit && repo.Backlog == 0, err
 }
 
@@ -118,7 +118,7 @@ func (p *filePass) awaitedUnit(ctx context.Context, needed map[contract.UnitID]g
 		if id.Kind == contract.KindSite && needed[id] == gitrollout.Unrelated {
 			continue
 		}
-		status, err := query[contract.Status](ctx, p.Environment, id.String())
+		status, err := query[contract.Status](ctx, p.Environment, p.Self.UnitWorkflowID(id))
 		if visibility.IsNotFound(err) {
 			continue
 		} else if err != nil {

@@ -28,7 +28,7 @@ var summaries = map[contract.Kind]string{
 
 func (e *Environment) signalWithStart(ctx context.Context, kind contract.Kind, id, signal string, payload any) error {
 	options := client.StartWorkflowOptions{
-		TaskQueue: contract.TaskQueue, StaticSummary: summaries[kind],
+		TaskQueue: e.Self.TaskQueue(), StaticSummary: summaries[kind],
 		StaticDetails: "The current details say what it is waiting for. The query `status` has the same as JSON.",
 	}
 	workflow := cmp.Or(kind.Workflow(), contract.WorkflowRepo)
@@ -38,7 +38,7 @@ func (e *Environment) signalWithStart(ctx context.Context, kind contract.Kind, i
 
 // StartRepo starts a repository's workflow unless it is running, and asks it for an audit.
 func StartRepo(ctx context.Context, e *Environment, name string) error {
-	if err := e.signalWithStart(ctx, contract.KindRepo, contract.RepoWorkflowID(name), contract.SignalAudit, nil); err != nil {
+	if err := e.signalWithStart(ctx, contract.KindRepo, e.Self.RepoWorkflowID(name), contract.SignalAudit, nil); err != nil {
 		return fmt.Errorf("start the workflow of repository %s: %w", name, err)
 	}
 	return nil
@@ -111,7 +111,7 @@ func (r *Repos) look(ctx context.Context, name string) (status contract.RepoStat
 		return status, err
 	}
 	update, err := r.Temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-		WorkflowID: contract.RepoWorkflowID(name), UpdateName: contract.SignalSync, WaitForStage: client.WorkflowUpdateStageCompleted,
+		WorkflowID: r.Self.RepoWorkflowID(name), UpdateName: contract.SignalSync, WaitForStage: client.WorkflowUpdateStageCompleted,
 	})
 	if err != nil {
 		return status, err
@@ -121,5 +121,5 @@ func (r *Repos) look(ctx context.Context, name string) (status contract.RepoStat
 		return status, err
 	}
 	served := func(s contract.RepoStatus) bool { return s.Served >= ticket && (s.Backlog == 0 || s.Error != "") }
-	return askUntil(ctx, r.Environment, contract.RepoWorkflowID(name), served)
+	return askUntil(ctx, r.Environment, r.Self.RepoWorkflowID(name), served)
 }

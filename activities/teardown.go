@@ -87,6 +87,6 @@ func (u *Units) Preview(ctx context.Context, request contract.PreviewRequest) (c
 		}
 		return teardown.Preview(ctx, u.Hub, request.Unit, request.Mode, spared)
 	}
-	status, err := query[contract.Status](ctx, u.Environment, request.Unit.String())
+	status, err := query[contract.Status](ctx, u.Environment, u.Self.UnitWorkflowID(request.Unit))
 	return contract.Preview{Delete: append([]contract.ObjectRef{}, status.Dropped...), Others: []contract.ObjectRef{}}, err
 }

@@ -24,6 +24,8 @@ type Revision struct {
 	// Repo is a configured name, and never a URL.
 	Repo   string `json:"repo"`
 	Commit string `json:"commit"`
+	// Hub is the one whose paths were read.
+	Hub Hub `json:"hub,omitzero"`
 	// At is when the commit was synced. A unit ignores a revision older than the one it has.
 	At time.Time `json:"at"`
 	// Path and Digest are empty if the commit has no readable definition of the unit.
@@ -31,6 +33,8 @@ type Revision struct {
 	Digest string `json:"digest,omitempty"`
 	// Removed is true only if the unit is certainly absent, and not merely unreadable.
 	Removed bool `json:"removed,omitempty"`
+	// MovedTo names the hub whose paths define a removed site in the same commit.
+	MovedTo string `json:"movedTo,omitempty"`
 	// Problems are the unreadable files through which the unit was last defined.
 	Problems []Problem `json:"problems,omitempty"`
 	// Partial is true if an unreadable file may hold more of the unit.
@@ -49,11 +53,11 @@ type Trailer struct {
 // SaysTheSame reports whether two revisions have the same Stamp, and is much faster than making those.
 func (r Revision) SaysTheSame(other Revision) bool {
 	return r.Repo == other.Repo && r.Path == other.Path && r.Digest == other.Digest && r.Removed == other.Removed &&
-		r.Partial == other.Partial && slices.Equal(r.Problems, other.Problems)
+		r.MovedTo == other.MovedTo && r.Partial == other.Partial && slices.Equal(r.Problems, other.Problems)
 }
 
 // Stamp is equal for revisions that say the same about the unit, whatever their commit.
 func (r Revision) Stamp() string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t %q", r.Repo, r.Path, r.Digest, r.Removed, r.Partial, r.Problems))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %t %t %q%s", r.Repo, r.Path, r.Digest, r.Removed, r.Partial, r.Problems, r.MovedTo))
 	return hex.EncodeToString(sum[:8])
 }

@@ -47,7 +47,9 @@ const (
 // Summary is a unit's line in a list.
 type Summary struct {
 	UnitID
-	Repo  string `json:"repo"`
+	Repo string `json:"repo"`
+	// Hub is the unit's, on a server that names its hubs. A set that is on several has Hubs instead.
+	Hub   string `json:"hub,omitempty"`
 	Phase Phase  `json:"phase"`
 	// Message says what the unit waits for, or what it has reached.
 	Message string `json:"message"`
@@ -87,6 +89,19 @@ type Summary struct {
 	Compliance   *Compliance `json:"compliance,omitempty"`
 	// Outages are those that bear on the unit now. The API adds them, and no workflow stores them.
 	Outages []Outage `json:"outages,omitempty"`
+	// Hubs has a set on each hub that reads it. The other fields are then those of the hub where it has come least far, with
+	// the totals of all. The API adds them too.
+	Hubs []OnHub `json:"hubs,omitempty"`
+}
+
+// OnHub is how a policy set, or resources, stand on one hub.
+type OnHub struct {
+	Hub        string      `json:"hub"`
+	Phase      Phase       `json:"phase"`
+	Message    string      `json:"message"`
+	Commit     string      `json:"commit"`
+	Conditions []string    `json:"conditions,omitempty"`
+	Compliance *Compliance `json:"compliance,omitempty"`
 }
 
 // Conditions names what stands beside a unit's phase, such as "paused" and "2 held".

@@ -1,6 +1,6 @@
 package contract
 
-// Task queues. Waits have their own, so that thousands of them never starve work.
+// The task queues of a fleet's first hub. Waits have their own, so that thousands of them never starve work.
 const (
 	TaskQueue     = "ztpflow"
 	WaitTaskQueue = "ztpflow-waits"
@@ -21,6 +21,7 @@ const (
 
 // Search attributes. ZtpStalled is a Bool, and the others are Keywords.
 const (
+	AttrHub     = "ZtpHub"
 	AttrKind    = "ZtpKind"
 	AttrPhase   = "ZtpPhase"
 	AttrRepo    = "ZtpRepo"

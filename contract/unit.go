@@ -44,9 +44,9 @@ func Resources(repo, folder string) UnitID {
 // String returns the unit's workflow id, such as "site/oslo-12".
 func (id UnitID) String() string { return string(id.Kind) + "/" + id.Name }
 
-// ParseUnitID is the inverse of UnitID.String.
+// ParseUnitID is the inverse of UnitID.String, and of Hub.UnitWorkflowID.
 func ParseUnitID(workflowID string) (UnitID, error) {
-	kind, name, _ := strings.Cut(workflowID, "/")
+	kind, name, _ := strings.Cut(WithoutHub(workflowID), "/")
 	id := UnitID{Kind(kind), name}
 	if name == "" || id.Kind.Workflow() == "" {
 		return UnitID{}, fmt.Errorf("%q is not a site, a policy set or resources", workflowID)

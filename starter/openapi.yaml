@@ -48,6 +48,7 @@ paths:
       operationId: getHub
       summary: Say which hub the fleet is bound to, and which hubs its workers refuse.
       x-role: view
+      parameters: [{name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -64,6 +65,30 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/HubStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/hubs:
+    get:
+      operationId: getHubs
+      summary: List the hubs, each with its binding and its outages.
+      x-role: view
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/HubStatus'}}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/hubs/{name}/remove:
+    post:
+      operationId: postHubsByNameRemove
+      summary: Forget a hub that has no worker and no site. `confirm` is its name.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/HubStatus'}}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/openapi.json:
@@ -93,7 +118,7 @@ paths:
       operationId: getPolicysets
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -105,7 +130,7 @@ paths:
       operationId: getPolicysetsByName
       summary: Read a unit's status.
       x-role: view
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -117,7 +142,7 @@ paths:
       operationId: postPolicysetsByNameAccept
       summary: Give a unit the command `accept`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -130,7 +155,7 @@ paths:
       operationId: postPolicysetsByNameAdopt
       summary: Give a unit the command `adopt`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -143,7 +168,7 @@ paths:
       operationId: postPolicysetsByNameApproveAccept
       summary: Issue an approval of `accept`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -156,7 +181,7 @@ paths:
       operationId: postPolicysetsByNameApproveDeprovision
       summary: Issue an approval of `deprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -169,7 +194,7 @@ paths:
       operationId: postPolicysetsByNameApproveForce
       summary: Issue an approval of `force`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -182,7 +207,7 @@ paths:
       operationId: postPolicysetsByNameApproveReprovision
       summary: Issue an approval of `reprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -195,7 +220,7 @@ paths:
       operationId: postPolicysetsByNameDeprovision
       summary: Give a unit the command `deprovision`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -208,7 +233,7 @@ paths:
       operationId: postPolicysetsByNameForce
       summary: Give a unit the command `force`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -221,7 +246,7 @@ paths:
       operationId: postPolicysetsByNamePause
       summary: Give a unit the command `pause`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -234,7 +259,7 @@ paths:
       operationId: postPolicysetsByNamePreview
       summary: List what a deprovision in the given mode would delete. It changes nothing.
       x-role: view
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -247,7 +272,7 @@ paths:
       operationId: postPolicysetsByNameReprovision
       summary: Give a unit the command `reprovision`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -260,7 +285,7 @@ paths:
       operationId: postPolicysetsByNameResume
       summary: Give a unit the command `resume`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -273,7 +298,7 @@ paths:
       operationId: postPolicysetsByNameRetry
       summary: Give a unit the command `retry`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -309,7 +334,7 @@ paths:
       operationId: getResources
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -321,7 +346,7 @@ paths:
       operationId: getResourcesByName
       summary: Read a unit's status.
       x-role: view
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -333,7 +358,7 @@ paths:
       operationId: postResourcesByNameAccept
       summary: Give a unit the command `accept`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -346,7 +371,7 @@ paths:
       operationId: postResourcesByNameAdopt
       summary: Give a unit the command `adopt`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -359,7 +384,7 @@ paths:
       operationId: postResourcesByNameApproveAccept
       summary: Issue an approval of `accept`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -372,7 +397,7 @@ paths:
       operationId: postResourcesByNameApproveDeprovision
       summary: Issue an approval of `deprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -385,7 +410,7 @@ paths:
       operationId: postResourcesByNameApproveForce
       summary: Issue an approval of `force`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -398,7 +423,7 @@ paths:
       operationId: postResourcesByNameApproveReprovision
       summary: Issue an approval of `reprovision`, to send as a signal. It changes nothing.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -411,7 +436,7 @@ paths:
       operationId: postResourcesByNameDeprovision
       summary: Give a unit the command `deprovision`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -424,7 +449,7 @@ paths:
       operationId: postResourcesByNameForce
       summary: Give a unit the command `force`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -437,7 +462,7 @@ paths:
       operationId: postResourcesByNamePause
       summary: Give a unit the command `pause`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -450,7 +475,7 @@ paths:
       operationId: postResourcesByNamePreview
       summary: List what a deprovision in the given mode would delete. It changes nothing.
       x-role: view
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -463,7 +488,7 @@ paths:
       operationId: postResourcesByNameReprovision
       summary: Give a unit the command `reprovision`.
       x-role: deprovision
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -476,7 +501,7 @@ paths:
       operationId: postResourcesByNameResume
       summary: Give a unit the command `resume`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -489,7 +514,7 @@ paths:
       operationId: postResourcesByNameRetry
       summary: Give a unit the command `retry`.
       x-role: operate
-      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
         "200":
@@ -651,7 +676,7 @@ paths:
       operationId: getSites
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -945,7 +970,7 @@ paths:
       operationId: getUnits
       summary: List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.
       x-role: view
-      parameters: [{name: kind, in: query, schema: {type: string}}, {name: phase, in: query, schema: {type: string}}, {name: limit, in: query, schema: {type: string}}, {name: page, in: query, schema: {type: string}}]
+      parameters: [{name: kind, in: query, schema: {type: string}}, {name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: limit, in: query, schema: {type: string}}, {name: page, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -1456,7 +1481,7 @@ components:
           description: Omitted counts the events that have made room for newer ones.
           type: integer
     HubBinding:
-      description: HubBinding is the hub that a Temporal namespace serves.
+      description: HubBinding is the cluster that one of a fleet's hubs must be.
       type: object
       required: [server, uid, since]
       properties:
@@ -1492,6 +1517,13 @@ components:
         bound:
           $ref: '#/components/schemas/HubBinding'
           description: Bound is missing until a worker has accepted a hub.
+        name:
+          description: Name is empty on a server that names no hubs.
+          type: string
+        outages:
+          description: Outages are those of this hub alone.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
         refused:
           description: Refused are the other hubs that running workers' kubeconfigs lead to.
           type: array
@@ -1547,14 +1579,35 @@ components:
     Observation:
       description: 'Observation is how a unit in Git compares with the hub. Its values: "identical", "differs", "only in Git", "only on the hub".'
       type: string
+    OnHub:
+      description: OnHub is how a policy set, or resources, stand on one hub.
+      type: object
+      required: [hub, phase, message, commit]
+      properties:
+        commit:
+          type: string
+        compliance:
+          $ref: '#/components/schemas/Compliance'
+        conditions:
+          type: array
+          items: {type: string}
+        hub:
+          type: string
+        message:
+          type: string
+        phase:
+          $ref: '#/components/schemas/Phase'
     Outage:
       description: Outage is a part that does not work now.
       type: object
       required: [part, since, message]
       properties:
         halts:
-          description: Halts is true if no workflow can advance or answer meanwhile.
+          description: 'Halts is true if no workflow can advance or answer meanwhile: with Hub, none of that hub''s.'
           type: boolean
+        hub:
+          description: Hub is set if only that hub is affected.
+          type: string
         message:
           description: Message says what is wrong, and what to do.
           type: string
@@ -1698,6 +1751,9 @@ components:
           type: string
         confirm:
           description: Confirm is the UID of one of HubStatus.Refused.
+          type: string
+        hub:
+          description: Hub is needed only if several hubs refuse that one.
           type: string
         reason:
           type: string
@@ -2118,6 +2174,13 @@ components:
         heldBack:
           description: HeldBack counts the changes that were not made. Status.Held names them.
           type: integer
+        hub:
+          description: Hub is the unit's, on a server that names its hubs. A set that is on several has Hubs instead.
+          type: string
+        hubs:
+          description: Hubs has a set on each hub that reads it. The other fields are then those of the hub where it has come least far, with the totals of all. The API adds them too.
+          type: array
+          items: {$ref: '#/components/schemas/OnHub'}
         incarnation:
           description: Incarnation tells this provisioning of the unit from earlier and later ones.
           type: string
@@ -2241,6 +2304,13 @@ components:
         heldBack:
           description: HeldBack counts the changes that were not made. Status.Held names them.
           type: integer
+        hub:
+          description: Hub is the unit's, on a server that names its hubs. A set that is on several has Hubs instead.
+          type: string
+        hubs:
+          description: Hubs has a set on each hub that reads it. The other fields are then those of the hub where it has come least far, with the totals of all. The API adds them too.
+          type: array
+          items: {$ref: '#/components/schemas/OnHub'}
         kind:
           $ref: '#/components/schemas/Kind'
         labels:

@@ -2,6 +2,7 @@
 package starter
 
 import (
+	"context"
 	_ "embed"
 	"net/http"
 
@@ -14,7 +15,7 @@ import (
 type (
 	// Client reads and commands ztpflow's workflows. It is safe for concurrent use.
 	Client = fleet.Client
-	// Filter narrows a list by Kind and Phase. A field left empty matches every unit.
+	// Filter narrows a list by Kind, Phase and Hub. A field left empty matches every unit.
 	Filter = fleet.Filter
 	// Observer answers as a Client does, from comparisons and with no Temporal.
 	Observer = fleet.Observer
@@ -41,6 +42,9 @@ var openAPIFile []byte
 
 // NewClient returns a client that works in the namespace of the given Temporal client.
 func NewClient(temporal client.Client) *Client { return fleet.NewClient(temporal) }
+
+// OnHub limits the calls about a policy set, or resources, to the named hub.
+func OnHub(ctx context.Context, name string) context.Context { return fleet.OnHub(ctx, name) }
 
 // NewObserver returns an observer of the comparisons.
 func NewObserver(comparisons Comparisons) *Observer { return fleet.NewObserver(comparisons) }

@@ -15,10 +15,12 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
 
-// binding holds a worker to the hub that its Temporal namespace serves.
+// binding holds a worker to the cluster that one of the fleet's hubs is.
 type binding struct {
-	config   Config
-	temporal client.Client
+	hub       contract.Hub
+	temporal  client.Client
+	namespace string
+	log       *zap.Logger
 
 	mu sync.Mutex
 	// bound is nil until the namespace has a hub.
@@ -31,12 +33,12 @@ type binding struct {
 func (b *binding) refresh(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
 	defer cancel()
-	bound, safe, err := health.ReadBinding(ctx, b.temporal)
+	bound, safe, err := health.ReadBinding(ctx, b.temporal, b.hub)
 	if err == nil && bound == nil {
 		bound = b.current()
 	}
 	if err == nil && bound != nil && !safe {
-		bound, err = health.Bind(ctx, b.temporal, *bound)
+		bound, err = health.Bind(ctx, b.temporal, b.hub, *bound)
 	}
 	if err == nil && bound != nil {
 		b.set(bound)
@@ -54,16 +56,17 @@ func (b *binding) set(bound *contract.HubBinding) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.bound == nil || b.bound.UID != bound.UID {
-		b.config.Log.Info("the namespace serves one hub", zap.String("server", bound.Server), zap.String("uid", bound.UID),
+		b.log.Info("the namespace is bound to the hub", zap.String("server", bound.Server), zap.String("uid", bound.UID),
 			zap.String("by", bound.By), zap.String("reason", bound.Reason))
 	}
 	b.bound = bound
 }
 
 // admit is a kube.Admit. The first hub that fits the namespace's units becomes its own.
-func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
+func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct *kube.Client) (err error) {
+	var other string
 	if b.current() == nil {
-		if err := b.bindIfFitting(ctx, found, direct); err != nil {
+		if other, err = b.bindIfFitting(ctx, found, direct); err != nil {
 			return err
 		}
 	}
@@ -74,33 +77,47 @@ func (b *binding) admit(ctx context.Context, found contract.HubIdentity, direct 
 		return nil
 	}
 	b.admitted, b.refused = nil, &found
-	return &health.WrongHubError{Namespace: b.config.Temporal.Namespace, Found: found, Bound: b.bound}
+	return &health.WrongHubError{Namespace: b.namespace, Found: found, Bound: b.bound, Other: other}
 }
 
-// bindIfFitting passes over a hub that has none of the ledgers of units that are older than the binding.
-func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *kube.Client) error {
+// firstBinding keeps two hubs whose kubeconfigs lead to one cluster from both being bound to it.
+var firstBinding sync.Mutex
+
+// bindIfFitting passes over a cluster that lacks the hub's ledgers, and over one that is another hub, whose name it returns.
+func (b *binding) bindIfFitting(ctx context.Context, found contract.HubIdentity, direct *kube.Client) (other string, err error) {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	fleet, err := activities.Fleet(ctx, &activities.Environment{Temporal: b.temporal})
+	incarnations, err := incarnationsOn(ctx, b.temporal, b.hub)
 	if err != nil {
-		return err
+		return "", err
 	}
+	if len(incarnations) > 0 {
+		if fits, err := store.HasLedgerOf(ctx, direct, incarnations); !fits {
+			return "", err
+		}
+	}
+	firstBinding.Lock()
+	defer firstBinding.Unlock()
+	if other, err := health.OtherHubWith(ctx, b.temporal, b.hub, found.UID); other != "" || err != nil {
+		return other, err
+	}
+	bound, err := health.Bind(ctx, b.temporal, b.hub, contract.HubBinding{HubIdentity: found, Since: time.Now().UTC()})
+	if err == nil {
+		b.set(bound)
+	}
+	return "", err
+}
+
+// incarnationsOn returns those of a hub's units that have a ledger. Units can be older than their hub's binding.
+func incarnationsOn(ctx context.Context, temporal client.Client, hub contract.Hub) (map[contract.UnitID]string, error) {
+	fleet, err := activities.Fleet(ctx, &activities.Environment{Self: hub, Temporal: temporal})
 	incarnations := map[contract.UnitID]string{}
 	for id, unit := range fleet {
 		if unit.Incarnation != "" {
 			incarnations[id] = unit.Incarnation
 		}
 	}
-	if len(incarnations) > 0 {
-		if fits, err := store.HasLedgerOf(ctx, direct, incarnations); !fits {
-			return err
-		}
-	}
-	bound, err := health.Bind(ctx, b.temporal, contract.HubBinding{HubIdentity: found, Since: time.Now().UTC()})
-	if err == nil {
-		b.set(bound)
-	}
-	return err
+	return incarnations, err
 }
 
 // verdict says whether the worker may take work, and for the hub with which UID, if that is known.

@@ -11,7 +11,7 @@ import (
 
 func TestARebindStopsAWorkerWhoseHubNoLongerAnswers(t *testing.T) {
 	old := contract.HubIdentity{Server: "https://hub.example.com", UID: "old"}
-	b := &binding{config: Config{Log: zap.NewNop()}}
+	b := &binding{log: zap.NewNop()}
 	b.set(&contract.HubBinding{HubIdentity: old})
 	require.NoError(t, b.admit(t.Context(), old, nil))
 	_, allowed := b.verdict(old.Server)

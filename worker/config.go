@@ -9,10 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
-	"google.golang.org/grpc"
 	"k8s.io/client-go/rest"
 
 	"github.com/ztpflow/ztpflow/internal/announce"
@@ -23,14 +21,16 @@ import (
 	"github.com/ztpflow/ztpflow/internal/spoke"
 )
 
-// Config is what a worker needs. Only Hub and DataDir must be set.
+// Config is what a worker needs. Only DataDir, and Hub or Hubs, must be set.
 type Config struct {
 	// Temporal says where the worker connects, and to which namespace.
 	Temporal client.Options
 	Hub      *rest.Config
 	// ReloadHub, if set, is called every second or so while the hub is used. What it returns takes the place of Hub.
 	ReloadHub func() (*rest.Config, error)
-	Repos     []Repo
+	// Hubs names the hubs of a fleet of several. It takes the place of each field that a Hub has too, and of a Repo's Paths.
+	Hubs  []Hub
+	Repos []Repo
 	// ReferenceDir holds extra-manifest and source-crs. It may be empty.
 	ReferenceDir string
 	// DataDir holds the Git mirrors.
@@ -65,6 +65,21 @@ type Config struct {
 	Log        *zap.Logger
 }
 
+// Hub is one of several. Its other fields are those of Config.
+type Hub struct {
+	Name string
+	// Paths has what the hub reads, by the repository's name.
+	Paths map[string][]string
+	// Hub is nil if only other workers serve it.
+	Hub                *rest.Config
+	ReloadHub          func() (*rest.Config, error)
+	TALM               TALM
+	SiteConfigOperator string
+	ClusterProxy       ClusterProxy
+	PreCacheImage      string
+	MaxInstalls        int
+}
+
 // Notify says where notifications go, and under which Source. Without a URL there are none.
 type Notify = announce.Notify
 
@@ -85,7 +100,39 @@ func (c Config) withDefaults() Config {
 	for i, repo := range c.Repos {
 		c.Repos[i].Poll = cmp.Or(repo.Poll, DefaultPoll)
 	}
+	if len(c.Hubs) == 0 {
+		only := Hub{
+			Paths: map[string][]string{}, Hub: c.Hub, ReloadHub: c.ReloadHub, TALM: c.TALM, SiteConfigOperator: c.SiteConfigOperator,
+			ClusterProxy: c.ClusterProxy, PreCacheImage: c.PreCacheImage, MaxInstalls: c.MaxInstalls,
+		}
+		for _, repo := range c.Repos {
+			only.Paths[repo.Name] = repo.Paths
+		}
+		c.Hubs = []Hub{only}
+	}
+	// Another worker's repositories need no credentials here.
+	c.Repos = slices.DeleteFunc(c.Repos, func(repo Repo) bool {
+		return !slices.ContainsFunc(c.served(), func(hub Hub) bool { return hub.reads(repo.Name) })
+	})
 	return c
+}
+
+func (c Config) served() []Hub {
+	return slices.DeleteFunc(slices.Clone(c.Hubs), func(hub Hub) bool { return hub.Hub == nil })
+}
+
+func (c Config) namesHubs() bool { return c.Hubs[0].Name != "" }
+
+func (h Hub) reads(repo string) bool {
+	_, reads := h.Paths[repo]
+	return reads
+}
+
+func (h Hub) log(log *zap.Logger) *zap.Logger {
+	if h.Name == "" {
+		return log
+	}
+	return log.With(zap.String("hub", h.Name))
 }
 
 func (c Config) announcements(temporal client.Client) (announce.Config, error) {
@@ -127,11 +174,17 @@ type Repo struct {
 	CommitStatus, CommitStatusAPI, CommitStatusToken string
 }
 
-func (c Config) kubeconfig() (*kube.Kubeconfig, error) {
-	if c.ReloadHub != nil {
-		return kube.FollowKubeconfig(c.ReloadHub)
+// link follows the hub's kubeconfig.
+func (h Hub) link(admit kube.Admit) (*kube.Link, error) {
+	load := h.ReloadHub
+	if load == nil {
+		load = func() (*rest.Config, error) { return h.Hub, nil }
 	}
-	return kube.FollowKubeconfig(func() (*rest.Config, error) { return c.Hub, nil })
+	kubeconfig, err := kube.FollowKubeconfig(load)
+	if err != nil {
+		return nil, err
+	}
+	return kube.NewLink(kubeconfig, admit), nil
 }
 
 // GitHost checks the settings for commit statuses, and returns nil if those are off. It is for ztpflow's own command.
@@ -196,32 +249,4 @@ func (t TALM) detector(target *kube.Client) (func(context.Context) (bool, error)
 	default:
 		return nil, fmt.Errorf("the TALM setting %q is not auto, on or off", t)
 	}
-}
-
-// heartbeatTimeout stays below the shortest heartbeat timeout of the workflows.
-const heartbeatTimeout = 15 * time.Second
-
-// dial makes the worker's own connection, since only a connection can extend its heartbeats.
-func dial(ctx context.Context, options client.Options) (client.Client, error) {
-	connection := &options.ConnectionOptions
-	connection.DialOptions = append(slices.Clip(connection.DialOptions), grpc.WithChainUnaryInterceptor(extendHeartbeats))
-	temporal, err := client.DialContext(ctx, options)
-	if err != nil {
-		return nil, fmt.Errorf("cannot reach Temporal: %w", err)
-	}
-	return temporal, nil
-}
-
-// extendHeartbeats outlasts a slow or restarting Temporal. The SDK gives a heartbeat only the
-// worker's throttle interval, which is a second, and cancels the activity if it takes longer.
-// One slow second would end every step of the fleet, and their retries would keep Temporal slow.
-func extendHeartbeats(
-	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-) error {
-	if method != workflowservice.WorkflowService_RecordActivityTaskHeartbeat_FullMethodName {
-		return invoke(ctx, method, request, reply, conn, options...)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), heartbeatTimeout)
-	defer cancel()
-	return invoke(ctx, method, request, reply, conn, append(options, grpc.WaitForReady(true))...)
 }

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,22 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/diff"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/join"
 )
 
 // reobserveInterval is how old a comparison gets while Git does not change. Each reads every object.
 const reobserveInterval = 30 * time.Minute
 
-// Observer compares repositories with a hub, and changes nothing. It runs no workflow, and its
-// connection to the hub cannot send a write.
+// Observer compares repositories with their hubs, and changes nothing. It runs no workflow, and its
+// connection to a hub cannot send a write.
 type Observer struct {
-	env    *activities.Environment
 	probes *probes
+	hubs   []*hubObserver
+}
+
+type hubObserver struct {
+	env   *activities.Environment
+	probe *hubProbe
 	// comparing lets one comparison run at a time.
 	comparing sync.Mutex
 	last      atomic.Pointer[observed]
@@ -41,31 +48,43 @@ type observed struct {
 
 // StartObserver starts an observer, which runs until the context ends. It needs no Config.Temporal.
 func StartObserver(ctx context.Context, config Config) (*Observer, error) {
-	if config.Hub == nil || config.DataDir == "" || len(config.Repos) == 0 {
+	if config = config.withDefaults(); len(config.served()) == 0 || config.DataDir == "" || len(config.Repos) == 0 {
 		return nil, errors.New("an observer needs a hub, a data directory and a repository")
 	}
-	config = config.withDefaults()
-	kubeconfig, err := config.kubeconfig()
+	o := &Observer{probes: newProbes(config, func(context.Context, string) {})}
+	repos, err := openRepositories(config, o.probes, func(Hub, string) func(context.Context) (string, error) { return nil })
 	if err != nil {
 		return nil, err
 	}
-	// An observer stores nothing, so any hub will do.
-	link := kube.NewLink(kubeconfig, func(context.Context, contract.HubIdentity, *kube.Client) error { return nil })
-	config.Hub = link.Config()
-	config.Hub.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
-	checks := newProbes(config, nil, link)
-	env, err := newEnvironment(ctx, config, checks)
+	for _, hub := range config.served() {
+		observer, err := observeHub(ctx, config, hub, repos)
+		if err != nil {
+			return nil, err
+		}
+		o.hubs = append(o.hubs, observer)
+	}
+	go o.probes.run(ctx)
+	return o, nil
+}
+
+func observeHub(ctx context.Context, config Config, hub Hub, repos repositories) (*hubObserver, error) {
+	// An observer stores nothing, so any cluster will do.
+	probe, err := newHubProbe(hub, func(context.Context, contract.HubIdentity, *kube.Client) error { return nil }, config.Log)
 	if err != nil {
 		return nil, err
 	}
-	o, first, poll := &Observer{env: env, probes: checks}, &observed{}, reobserveInterval
+	probe.access.Wrap(func(next http.RoundTripper) http.RoundTripper { return readOnly{next} })
+	env, err := newEnvironment(ctx, config, hub, probe, repos)
+	if err != nil {
+		return nil, err
+	}
+	o, first, poll := &hubObserver{env: env, probe: probe}, &observed{}, reobserveInterval
 	for _, name := range slices.Sorted(maps.Keys(env.Repos)) {
 		first.repos = append(first.repos, contract.RepoStatus{Name: name})
 		poll = min(poll, env.Repos[name].Poll)
 	}
 	o.last.Store(first)
-	go o.probes.run(ctx)
-	go o.probes.keepCheckingHub(ctx, func(context.Context) {})
+	go probe.keepChecking(ctx, func(context.Context) {})
 	go wait.UntilWithContext(ctx, func(ctx context.Context) { o.compare(ctx, reobserveInterval) }, poll)
 	return o, nil
 }
@@ -79,28 +98,64 @@ func (t readOnly) RoundTrip(request *http.Request) (*http.Response, error) {
 	return t.next.RoundTrip(request)
 }
 
-// Units returns the last comparison, sorted by kind and name.
-func (o *Observer) Units() []contract.Status { return o.last.Load().units }
+// Units returns the last comparisons, sorted by kind and name. A unit is there once for each hub that has it.
+func (o *Observer) Units() (units []contract.Status) {
+	for _, hub := range o.hubs {
+		units = append(units, hub.last.Load().units...)
+	}
+	slices.SortStableFunc(units, func(a, b contract.Status) int {
+		return cmp.Or(cmp.Compare(a.Kind, b.Kind), cmp.Compare(a.Name, b.Name))
+	})
+	return units
+}
 
-// Repos returns what the last comparison was of, sorted by name.
-func (o *Observer) Repos() []contract.RepoStatus { return o.last.Load().repos }
+// Repos returns what the last comparisons were of, sorted by name.
+func (o *Observer) Repos() (repos []contract.RepoStatus) {
+	byName := map[string][]contract.RepoStatus{}
+	for _, hub := range o.hubs {
+		for _, repo := range hub.last.Load().repos {
+			byName[repo.Name] = append(byName[repo.Name], repo)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		repos = append(repos, join.Repos(byName[name]))
+	}
+	return repos
+}
 
-// Outages returns those of the hub, of Git and of the disk.
-func (o *Observer) Outages() []contract.Outage { return o.probes.Outages() }
+// Outages returns those of the hubs, of Git and of the disk.
+func (o *Observer) Outages() []contract.Outage {
+	outages := o.probes.Outages()
+	for _, hub := range o.hubs {
+		outages = append(outages, hub.probe.Outages()...)
+	}
+	return outages
+}
 
 // Refresh fetches and compares now.
 func (o *Observer) Refresh(ctx context.Context) {
-	o.probes.CheckHub(ctx)
-	o.compare(ctx, 0)
+	var comparing sync.WaitGroup
+	for _, hub := range o.hubs {
+		comparing.Go(func() {
+			hub.probe.Check(ctx)
+			hub.compare(ctx, 0)
+		})
+	}
+	comparing.Wait()
 }
 
 // Has reports whether a repository's last compared commit is the revision, or comes after it.
 func (o *Observer) Has(ctx context.Context, repo contract.RepoStatus, revision string) (bool, error) {
-	return o.env.Repos[repo.Name].Contains(ctx, repo.Commit, revision)
+	for _, hub := range o.hubs {
+		if mirror, reads := hub.env.Repos[repo.Name]; reads {
+			return mirror.Contains(ctx, repo.Commit, revision)
+		}
+	}
+	return false, nil
 }
 
 // compare fetches, and compares unless the last comparison was of the same commits and is recent enough.
-func (o *Observer) compare(ctx context.Context, recent time.Duration) {
+func (o *hubObserver) compare(ctx context.Context, recent time.Duration) {
 	o.comparing.Lock()
 	defer o.comparing.Unlock()
 	last := o.last.Load()
@@ -130,7 +185,7 @@ func (o *Observer) compare(ctx context.Context, recent time.Duration) {
 	o.last.Store(next)
 }
 
-func (o *Observer) fetch(ctx context.Context, repos []contract.RepoStatus) (checkouts []diff.Checkout, err error) {
+func (o *hubObserver) fetch(ctx context.Context, repos []contract.RepoStatus) (checkouts []diff.Checkout, err error) {
 	if _, err := o.env.Reference.Reload(); err != nil {
 		return nil, err
 	}
@@ -147,7 +202,7 @@ func (o *Observer) fetch(ctx context.Context, repos []contract.RepoStatus) (chec
 	return checkouts, nil
 }
 
-func (o *Observer) conclude(result *observed, checkouts []diff.Checkout) {
+func (o *hubObserver) conclude(result *observed, checkouts []diff.Checkout) {
 	for _, c := range checkouts {
 		result.repos = append(result.repos, contract.RepoStatus{
 			Name: c.Repo, Commit: c.Commit, Head: c.Commit, SyncedAt: result.at, Units: len(c.Catalog.Units()),
@@ -156,7 +211,7 @@ func (o *Observer) conclude(result *observed, checkouts []diff.Checkout) {
 	}
 	counts := map[contract.Observation]int{}
 	for i, unit := range result.units {
-		result.units[i].Since = result.at
+		result.units[i].Since, result.units[i].Hub = result.at, o.probe.name
 		counts[unit.Observation]++
 	}
 	o.env.Log.Info("observed", zap.Int("identical", counts[contract.Identical]), zap.Int("differs", counts[contract.Differs]),

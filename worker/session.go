@@ -1,11 +1,8 @@
 package worker
 
 import (
-	"cmp"
 	"context"
 	"fmt"
-	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -17,7 +14,6 @@ import (
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
-	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/watch"
@@ -42,61 +38,75 @@ const (
 // The first Temporal worker of a process fixes the cache's size for all, and an embedded server starts its own before ours.
 func init() { worker.SetStickyWorkflowCacheSize(workflowCache) }
 
-// session takes work from Temporal for one hub. What it has cached of that hub ends with it.
+// session takes work from the task queues of one hub. What it has cached of that hub ends with it.
 type session struct {
-	cancel         context.CancelFunc
-	pollers        []worker.Worker
-	background     sync.WaitGroup
-	stopAnnouncing func()
-}
-
-func (w *Worker) startSession(ctx context.Context) (*session, error) {
-	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	s := &session{cancel: cancel, stopAnnouncing: func() {}}
-	if err := s.start(ctx, life, w); err != nil {
-		s.stop()
-		return nil, err
-	}
-	return s, nil
+	env        *activities.Environment
+	cancel     context.CancelFunc
+	stoppers   []func()
+	background sync.WaitGroup
 }
 
 func (s *session) stop() {
 	var stopping sync.WaitGroup
-	stopping.Go(s.stopAnnouncing)
-	for _, poller := range s.pollers {
-		stopping.Go(poller.Stop)
+	for _, stop := range s.stoppers {
+		stopping.Go(stop)
 	}
 	stopping.Wait()
 	s.cancel()
 	s.background.Wait()
 }
 
-func (s *session) start(ctx, life context.Context, w *Worker) error {
-	config := w.config
-	env, err := newEnvironment(life, config, w.probes)
+func (h *servedHub) startSession(ctx context.Context) error {
+	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	env, err := newEnvironment(life, h.config, h.hub, h.probe, h.repos)
 	if err != nil {
+		cancel()
 		return err
 	}
-	if config.MaxInstalls > 0 {
-		install.Limit(life, env.Hub, config.MaxInstalls)
+	env.Self, env.Hubs, env.Temporal = h.id, h.fleet, h.temporal
+	if h.hub.MaxInstalls > 0 {
+		install.Limit(life, env.Hub, h.hub.MaxInstalls)
 	}
 	parked := newWatcher(env)
-	env.Watcher, parked.Alone = parked, config.EmbeddedTemporal
+	env.Watcher, parked.Alone = parked, h.config.EmbeddedTemporal
 
-	approvals, err := workflows.Approvals(config.ApprovalKeys, config.RequireApproval)
+	s := &session{env: env, cancel: cancel}
+	if !h.id.Added {
+		again := h.handOverAtStart(ctx)
+		s.background.Go(func() { h.keepHandingOver(life, again) })
+	}
+	h.session.Store(s)
+	err = s.poll(h.Worker)
+	for name := range env.Repos {
+		if err == nil {
+			err = activities.StartRepo(ctx, env, name)
+		}
+	}
+	if err != nil {
+		h.endSession()
+		return err
+	}
+	s.background.Go(func() { parked.Run(life) })
+	s.background.Go(func() {
+		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
+	})
+	return nil
+}
+
+func (s *session) poll(w *Worker) error {
+	env := s.env
+	approvals, err := workflows.Approvals(w.config.ApprovalKeys, w.config.RequireApproval)
 	if err != nil {
 		return err
 	}
-	again := w.handOverAtStart(ctx)
-	s.background.Go(func() { w.keepHandingOver(life, again) })
-	work := worker.New(w.temporal, contract.TaskQueue, worker.Options{
+	work := worker.New(w.temporal, env.Self.TaskQueue(), worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,
 		Interceptors: []interceptor.WorkerInterceptor{approvals},
 		// On a busy host a second can pass with no deadlock.
 		DeadlockDetectionTimeout: 5 * time.Second,
 	})
-	waits := worker.New(w.temporal, contract.WaitTaskQueue, worker.Options{
+	waits := worker.New(w.temporal, env.Self.WaitTaskQueue(), worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWaits, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentActivityTaskPollers: 4, DisableWorkflowWorker: true, WorkerStopTimeout: stopGrace,
 	})
@@ -113,75 +123,15 @@ func (s *session) start(ctx, life context.Context, w *Worker) error {
 		if err := poller.Start(); err != nil {
 			return fmt.Errorf("start polling Temporal: %w", err)
 		}
-		s.pollers = append(s.pollers, poller)
+		s.stoppers = append(s.stoppers, poller.Stop)
 	}
-	for name := range env.Repos {
-		if err := activities.StartRepo(ctx, env, name); err != nil {
-			return err
-		}
-	}
-	s.background.Go(func() { parked.Run(life) })
-	s.background.Go(func() {
-		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
-	})
-	stop, err := announce.Start(w.announcements)
-	if err == nil {
-		s.stopAnnouncing = stop
-	}
-	return err
-}
-
-func newEnvironment(life context.Context, config Config, checks *probes) (*activities.Environment, error) {
-	target, err := kube.New(life, config.Hub)
-	if err != nil {
-		return nil, err
-	}
-	target.SiteConfigOperator = cmp.Or(config.SiteConfigOperator, kube.OperatorAuto)
-	if !slices.Contains([]string{kube.OperatorAuto, kube.OperatorOn, kube.OperatorOff}, target.SiteConfigOperator) {
-		return nil, fmt.Errorf("the SiteConfigOperator setting %q is not auto, on or off", config.SiteConfigOperator)
-	}
-	reference, err := gitrepo.OpenReference(config.ReferenceDir)
-	if err != nil {
-		return nil, err
-	}
-	runsTALM, err := config.TALM.detector(target)
-	if err != nil {
-		return nil, err
-	}
-	env := &activities.Environment{
-		Hub: target, Temporal: checks.temporal, Reference: reference,
-		RunsTALM: runsTALM, ReportDrift: config.ReportDrift, CheckHub: checks.CheckHub,
-		MaxEnforced: config.MaxEnforced, Repos: map[string]activities.Repo{}, Log: config.Log,
-		Deadlines: wire.Deadlines(config.Deadlines), ClusterProxy: config.ClusterProxy, PreCacheImage: config.PreCacheImage,
-	}
-	for _, r := range config.Repos {
-		if _, twice := env.Repos[r.Name]; twice || r.Name == "" {
-			return nil, fmt.Errorf("the repository name %q is empty or used twice", r.Name)
-		}
-		repo, err := gitrepo.Open(filepath.Join(config.DataDir, "git"), r.Name, r.Remote(), r.Paths, reference)
-		if err == nil {
-			trust := gitrepo.Trust{SignersFile: r.SignersFile, RequireApproval: config.RequireApproval}
-			if checks.temporal != nil {
-				trust.LastHead = activities.LastHead(checks.temporal, r.Name)
-			}
-			err = repo.Restrict(trust)
-		}
-		if err != nil {
-			return nil, err
-		}
-		env.Repos[r.Name] = activities.Repo{
-			Repo: repo, Poll: r.Poll,
-			Probe:   func(ctx context.Context) error { return checks.askGit(ctx, r) },
-			Fetched: func(ctx context.Context, began time.Time, err error) { checks.fetched(ctx, r.Name, repo, began, err) },
-		}
-	}
-	return env, nil
+	return nil
 }
 
 // restartRepos brings back a repository's workflow that somebody cancelled or terminated.
 func restartRepos(ctx context.Context, env *activities.Environment) {
 	for name := range env.Repos {
-		run, err := visibility.Latest(ctx, env.Temporal, contract.RepoWorkflowID(name))
+		run, err := visibility.Latest(ctx, env.Temporal, env.Self.RepoWorkflowID(name))
 		if err == nil && !visibility.IsRunning(run) {
 			err = activities.StartRepo(ctx, env, name)
 		}
@@ -199,7 +149,7 @@ func newWatcher(env *activities.Environment) *watcher.Watcher {
 			return activities.BookmarkOf(ctx, env, unit)
 		},
 		Wake: func(ctx context.Context, unit contract.UnitID) error {
-			return env.Temporal.SignalWorkflow(ctx, unit.String(), "", contract.SignalWake, nil)
+			return env.Temporal.SignalWorkflow(ctx, env.Self.UnitWorkflowID(unit), "", contract.SignalWake, nil)
 		},
 		Fingerprint: func(ctx context.Context, watched wire.Watch) (string, error) {
 			seen, err := watch.Observe(ctx, env.Hub, env.Hub.Cache, watched)

@@ -13,19 +13,20 @@ import (
 
 	"github.com/gofrs/flock"
 	"go.temporal.io/sdk/client"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/health"
-	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 const approvalsInterval = 10 * time.Second
 
-// Worker runs ztpflow's workflows and activities, and wakes parked units when the hub changes.
-// It takes no work while its kubeconfig leads to another hub than the one that its namespace serves.
+// Worker runs ztpflow's workflows and activities, and wakes parked units when their hub changes.
+// It takes no work for a hub whose kubeconfig leads to another cluster than the one that it is bound to.
 type Worker struct {
 	config        Config
 	temporal      client.Client
@@ -33,13 +34,17 @@ type Worker struct {
 	outages       *health.Reader
 	failed        chan error
 	name          string
-	link          *kube.Link
-	binding       *binding
 	probes        *probes
+	repos         repositories
 
-	// session is nil while the worker takes no work. served is the UID of the hub that it has reached, if any.
-	session atomic.Pointer[session]
-	served  string
+	// hubs are those that it serves, and known all of the fleet's. first names the fleet's first.
+	hubs  []*servedHub
+	known atomic.Pointer[[]contract.FleetHub]
+	first string
+	fleet *activities.Hubs
+	// shared is nil while no hub has a session.
+	shared  *session
+	sharing sync.Mutex
 
 	background sync.WaitGroup
 	// undo holds what Stop does, in the order of starting.
@@ -49,17 +54,18 @@ type Worker struct {
 // Start starts a worker, and the workflow of each repository. It runs until Stop. A hub that does
 // not answer, or is the wrong one, is no error: the worker reports it as an outage.
 func Start(ctx context.Context, config Config) (*Worker, error) {
-	if config.Hub == nil || config.DataDir == "" {
+	if config = config.withDefaults(); len(config.served()) == 0 || config.DataDir == "" {
 		return nil, errors.New("a worker needs a hub and a data directory")
 	}
-	w := &Worker{config: config.withDefaults(), name: workerName(config.DataDir), failed: make(chan error, 1)}
+	w := &Worker{config: config, name: workerName(config.DataDir), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
 		w.lockDataDir,
 		w.connectTemporal,
 		w.addSearchAttributes,
 		w.checkApprovals,
 		w.startHealth,
-		w.connectHub,
+		w.enrolHubs,
+		w.connectHubs,
 		w.takeWork,
 		w.startMonitoring,
 	} {
@@ -106,7 +112,7 @@ func (w *Worker) connectTemporal(ctx context.Context) (err error) {
 }
 
 func (w *Worker) addSearchAttributes(ctx context.Context) error {
-	return visibility.EnsureAttributes(ctx, w.temporal, w.config.Temporal.Namespace)
+	return visibility.Attributes(w.config.namesHubs()).Ensure(ctx, w.temporal, w.config.Temporal.Namespace)
 }
 
 // checkApprovals fails for a worker that was told nothing of approvals, if an API in its namespace expects them.
@@ -126,41 +132,70 @@ func (w *Worker) startHealth(context.Context) error {
 	return err
 }
 
-// connectHub learns which hub the namespace serves, and whether the kubeconfig leads there.
-func (w *Worker) connectHub(ctx context.Context) error {
-	kubeconfig, err := w.config.kubeconfig()
-	if err != nil {
-		return err
-	}
-	w.binding = &binding{config: w.config, temporal: w.temporal}
-	w.link = kube.NewLink(kubeconfig, w.binding.admit)
-	w.config.Hub, w.probes = w.link.Config(), newProbes(w.config, w.temporal, w.link)
+func (w *Worker) connectHubs(ctx context.Context) error {
 	board, err := health.ReadBoard(ctx, w.temporal)
 	if err != nil {
 		return err
 	}
+	w.probes, w.outages = newProbes(w.config, w.syncNow), health.NewReader(w.temporal, w.reports)
 	w.probes.resume(board)
-	if err := w.binding.refresh(ctx); err != nil {
-		return err
+	for _, hub := range w.config.served() {
+		served, err := w.newServedHub(hub, board)
+		if err != nil {
+			return err
+		}
+		w.hubs = append(w.hubs, served)
 	}
-	w.probes.CheckHub(ctx)
-	return nil
+	w.repos, err = openRepositories(w.config, w.probes, func(hub Hub, repo string) func(context.Context) (string, error) {
+		return activities.LastHead(w.temporal, w.listing(hub).Hub, repo)
+	})
+	return err
 }
 
+// syncNow is for a repository that answers again, whose next poll may be far off. If this is lost, that poll makes up for it.
+func (w *Worker) syncNow(ctx context.Context, repo string) {
+	ctx, cancel := context.WithTimeout(ctx, temporalTimeout)
+	defer cancel()
+	for _, h := range w.hubs {
+		_ = w.temporal.SignalWorkflow(ctx, h.id.RepoWorkflowID(repo), "", contract.SignalSync, nil)
+	}
+}
+
+// takeWork goes to the hubs side by side, so that none waits for one that is slow.
 func (w *Worker) takeWork(ctx context.Context) error {
-	w.onStop(w.endSession)
-	return w.steer(ctx)
+	w.onStop(func() {
+		var ending sync.WaitGroup
+		if w.shared != nil {
+			ending.Go(w.shared.stop)
+		}
+		for _, h := range w.hubs {
+			ending.Go(h.endSession)
+		}
+		ending.Wait()
+	})
+	var beginning errgroup.Group
+	for _, h := range w.hubs {
+		beginning.Go(func() error { return h.begin(ctx) })
+	}
+	return beginning.Wait()
 }
 
 // startMonitoring reports before it announces, or the worker would tell of a fleet with no worker.
 func (w *Worker) startMonitoring(ctx context.Context) error {
-	w.post(ctx, w.report())
-	w.outages = health.NewReader(w.temporal, w.report)
+	w.post(ctx, w.reports())
 	life, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	w.onStop(w.background.Wait, cancel)
 	w.background.Go(func() { w.probes.run(life) })
 	w.background.Go(func() { w.keepReporting(life) })
-	w.background.Go(func() { w.probes.keepCheckingHub(life, w.afterCheck) })
+	for _, h := range w.hubs {
+		w.background.Go(func() { h.probe.keepChecking(life, h.afterCheck) })
+	}
+	if w.config.namesHubs() {
+		// The reports' probe names a Temporal that does not answer.
+		w.background.Go(func() {
+			wait.UntilWithContext(life, func(ctx context.Context) { _ = w.keepHubsListed(ctx) }, hubInterval)
+		})
+	}
 	w.background.Go(func() { announce.Outages(life, w.announcements, w.Outages) })
 	w.background.Go(func() {
 		err := wait.PollUntilContextCancel(life, approvalsInterval, false, func(ctx context.Context) (bool, error) {
@@ -171,41 +206,6 @@ func (w *Worker) startMonitoring(ctx context.Context) error {
 		}
 	})
 	return nil
-}
-
-func (w *Worker) afterCheck(ctx context.Context) {
-	if err := w.steer(ctx); err != nil && ctx.Err() == nil {
-		message := fmt.Sprintf("the worker %s cannot take up work: %v", w.name, err)
-		w.probes.Fail(probeSession, contract.Outage{Part: contract.PartWorker, Since: time.Now(), Message: message}, 0)
-	} else {
-		w.probes.Pass(probeSession)
-	}
-	// While Temporal does not answer nobody can rebind, and the reports' probe names that.
-	_ = w.binding.refresh(ctx)
-}
-
-// steer begins and ends sessions, so that work is taken only for the namespace's own hub.
-func (w *Worker) steer(ctx context.Context) error {
-	uid, allowed := w.binding.verdict(w.link.Server())
-	if !allowed || w.served != "" && uid != w.served {
-		w.endSession()
-	}
-	if !allowed {
-		return nil
-	}
-	if w.served = uid; w.session.Load() != nil {
-		return nil
-	}
-	started, err := w.startSession(ctx)
-	w.session.Store(started)
-	return err
-}
-
-func (w *Worker) endSession() {
-	if ending := w.session.Swap(nil); ending != nil {
-		ending.stop()
-		w.probes.forgetMirrors()
-	}
 }
 
 // lockMirrors keeps two workers from fetching into the same Git mirrors.

@@ -20,6 +20,8 @@ import (
 	"go.temporal.io/sdk/workflow"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/ztpflow/ztpflow/contract"
 )
 
 // These names are stored in histories.
@@ -37,7 +39,6 @@ const (
 	activityNotify  = "Notify"
 	activityHead    = "ReadHead"
 	activityPost    = "PostCommitStatus"
-	// activityOutcome is activities.Repos.Outcome, which the units' workers run.
 	activityOutcome = "Outcome"
 )
 
@@ -54,6 +55,9 @@ type Config struct {
 	Notify
 	// Hosts are by the repository's name.
 	Hosts map[string]*GitHost
+	// Readers has a hub that reads each of those. Outcome waits for what comes of a repository's newest commit.
+	Readers map[string]contract.Hub
+	Outcome func(ctx context.Context, repo string) (contract.SyncResult, error)
 	// Deliveries, if set, returns the function that is told of each attempt on a channel.
 	Deliveries func(channel string) func(error)
 	Log        *zap.Logger
@@ -121,6 +125,7 @@ func Start(config Config) (stop func(), err error) {
 	options := worker.Options{WorkerStopTimeout: 3 * time.Second, DeadlockDetectionTimeout: 5 * time.Second}
 	poller := worker.New(config.Temporal, taskQueue, options)
 	a.register(poller)
+	poller.RegisterActivityWithOptions(config.Outcome, activity.RegisterOptions{Name: activityOutcome})
 	if err := poller.Start(); err != nil {
 		return nil, fmt.Errorf("start polling Temporal: %w", err)
 	}

@@ -57,7 +57,7 @@ func (r *reporter) report(ctx workflow.Context, repo string) error {
 			return err
 		}
 	}
-	waiting := workflow.WithHeartbeatTimeout(workflow.WithTaskQueue(once(ctx, 24*time.Hour), contract.WaitTaskQueue), 30*time.Second)
+	waiting := workflow.WithHeartbeatTimeout(once(ctx, 24*time.Hour), 30*time.Second)
 	var result contract.SyncResult
 	if err := workflow.ExecuteActivity(waiting, activityOutcome, repo).Get(ctx, &result); err != nil || result.Commit == "" {
 		return err
@@ -114,7 +114,7 @@ func statusOf(result contract.SyncResult) wire.CommitStatus {
 
 // head returns the commit that a repository's workflow last fetched, if it has fetched any.
 func (a *announcer) head(ctx context.Context, repo string) (commit string, err error) {
-	run, err := visibility.Latest(ctx, a.Temporal, contract.RepoWorkflowID(repo))
+	run, err := visibility.Latest(ctx, a.Temporal, a.Readers[repo].RepoWorkflowID(repo))
 	visibility.Memo(run.GetMemo(), wire.MemoHead, &commit)
 	return commit, err
 }

@@ -80,10 +80,10 @@ func (t *outageAnnouncer) look(ctx context.Context) {
 		}
 	}
 	// While the workers are not heard from, nobody knows whether what they had reported is over.
-	blind := slices.ContainsFunc(present, func(o contract.Outage) bool {
-		return o.Part == contract.PartTemporal || o.Halts && o.Part != contract.PartHub
-	})
 	for _, key := range slices.Sorted(maps.Keys(t.known)) {
+		blind := slices.ContainsFunc(present, func(o contract.Outage) bool {
+			return o.Part == contract.PartTemporal || o.Halts && o.Part != contract.PartHub && (o.Hub == "" || o.Hub == t.known[key].Hub)
+		})
 		if !blind && !slices.ContainsFunc(present, func(o contract.Outage) bool { return o.Key() == key }) {
 			t.end(ctx, t.known[key])
 		}

@@ -33,7 +33,7 @@ func RevisionOf(plan *gitrepo.Plan, id contract.UnitID) contract.Revision {
 	if revision, known := plan.Revisions[id]; known {
 		return revision
 	}
-	return plan.Unknown()
+	return plan.Unknown(id)
 }
 
 // InOrder puts resources first: they hold the namespaces and image sets of the others.

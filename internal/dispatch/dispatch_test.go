@@ -24,7 +24,7 @@ func TestAnAuditFindsWhatComparingCommitsCannot(t *testing.T) {
 	ledger := func(repo, incarnation string, tombstone *contract.Confirmation, finished bool) *wire.Ledger {
 		return &wire.Ledger{Owner: wire.Owner{Unit: oslo, Incarnation: incarnation}, Repo: repo, Tombstone: tombstone, Finished: finished}
 	}
-	only, gone, confirmed := []contract.UnitID{oslo}, Due{oslo: empty.Unknown()}, &contract.Confirmation{}
+	only, gone, confirmed := []contract.UnitID{oslo}, Due{oslo: empty.Unknown(oslo)}, &contract.Confirmation{}
 	for name, c := range map[string]struct {
 		plan   *gitrepo.Plan
 		fleet  Fleet
@@ -39,7 +39,7 @@ func TestAnAuditFindsWhatComparingCommitsCannot(t *testing.T) {
 		"a teardown was cut off":  {empty, nil, ledger("north", "one", confirmed, false), Findings{Due: gone}},
 		"it was torn down":        {empty, nil, ledger("north", "one", confirmed, true), Findings{}},
 		"its removal was taken":   {planOf(Due{oslo: {Removed: true}}), nil, nil, Findings{}},
-		"a file is unreadable":    {broken, upToDate, nil, Findings{Due: Due{oslo: broken.Unknown()}, Again: true}},
+		"a file is unreadable":    {broken, upToDate, nil, Findings{Due: Due{oslo: broken.Unknown(oslo)}, Again: true}},
 		"a later incarnation":     {inGit, upToDate, ledger("north", "two", nil, false), Findings{Behind: only}},
 		"an unknown tombstone":    {inGit, upToDate, ledger("north", "one", confirmed, false), Findings{Behind: only}},
 		"an upgrade":              {inGit, running("north", wire.Bookmark{Stamp: current.Stamp(), Upgrade: "u"}), nil, Findings{Upgrading: only}},

@@ -66,11 +66,32 @@ func failure(check string, err error, fix string) Finding {
 type Repo struct {
 	Name   string
 	Remote git.Remote
-	Paths  []string
 	// SignersFile is that of gitrepo.Trust.
 	SignersFile string
 	// Host takes the commit statuses. It is nil if there are none.
 	Host *announce.GitHost
+}
+
+// Hub is one that the server would have.
+type Hub struct {
+	// Name is empty for the only one.
+	Name string
+	// Paths has what it reads, by the repository's name.
+	Paths map[string][]string
+	// Config reads the kubeconfig. It is nil for a hub that other workers serve.
+	Config func() (*rest.Config, error)
+	// ClusterProxy is that of spoke.Dialer.
+	ClusterProxy spoke.Proxy
+	// ReviewsTokens is true if the API has the hub check its callers.
+	ReviewsTokens bool
+	// TALM and SiteConfigOperator are the values of their flags.
+	TALM, SiteConfigOperator string
+}
+
+// hubSettings are a server's, while one of its hubs is examined.
+type hubSettings struct {
+	Settings
+	Hub
 }
 
 // Settings are a server's.
@@ -78,14 +99,7 @@ type Settings struct {
 	Repos                 []Repo
 	ReferenceDir, DataDir string
 	Notify                announce.Notify
-	// Hub reads the kubeconfig.
-	Hub func() (*rest.Config, error)
-	// ClusterProxy is that of spoke.Dialer.
-	ClusterProxy spoke.Proxy
-	// ReviewsTokens is true if the API has the hub check its callers.
-	ReviewsTokens bool
-	// TALM and SiteConfigOperator are the values of their flags.
-	TALM, SiteConfigOperator string
+	Hubs                  []Hub
 	// Observes is true for a server that only reads the hub, and has no Temporal.
 	Observes bool
 	// Temporal connects to an outside server. It is nil for the embedded one.
@@ -104,11 +118,24 @@ func Examine(ctx context.Context, s Settings) []Finding {
 		aside    sync.WaitGroup
 	)
 	aside.Go(func() { temporal = examineTemporal(ctx, s) })
+	ofHubs := make([][]Finding, len(s.Hubs))
+	for i, hub := range s.Hubs {
+		if hub.Config != nil {
+			aside.Go(func() { ofHubs[i] = examineHub(ctx, hubSettings{s, hub}) })
+		}
+	}
+	others := append(examineAnnouncing(ctx, s), examineDataDir(s.DataDir))
+	aside.Wait()
+	return slices.Concat(slices.Concat(ofHubs...), others, temporal)
+}
+
+func examineHub(ctx context.Context, s hubSettings) []Finding {
 	target, hub := reachHub(ctx, s)
 	fleet := readFleet(ctx, s, target)
 	findings := slices.Concat(fleet.findings, []Finding{hub}, examineBinding(ctx, s, target), target.examine(ctx, fleet.kinds, s),
-		target.examineOperator(ctx, fleet.instances), examinePolicies(ctx, s, target), examineAnnouncing(ctx, s),
-		[]Finding{examineDataDir(s.DataDir)})
-	aside.Wait()
-	return append(findings, temporal...)
+		target.examineOperator(ctx, fleet.instances), examinePolicies(ctx, s, target))
+	for i := 0; s.Name != "" && i < len(findings); i++ {
+		findings[i].Message = "hub " + s.Name + ": " + findings[i].Message
+	}
+	return findings
 }

@@ -85,7 +85,8 @@ func worst(t *testing.T, findings []Finding, check string) (found Finding) {
 }
 
 func TestThePrintedRulesMendTheRights(t *testing.T) {
-	settings := Settings{Repos: repoWith(t, service), DataDir: t.TempDir(), ReviewsTokens: true, Hub: fakeHub(t, usualKinds, nil)}
+	settings := Settings{Repos: repoWith(t, service), DataDir: t.TempDir(), Hubs: only(fakeHub(t, usualKinds, nil))}
+	settings.Hubs[0].ReviewsTokens = true
 	denied := worst(t, Examine(t.Context(), settings), checkRights)
 	require.Equal(t, Failed, denied.Status)
 	for _, resource := range []string{"services", "managedclusters/accept", "tokenreviews"} {
@@ -95,7 +96,7 @@ func TestThePrintedRulesMendTheRights(t *testing.T) {
 	var rules []rbacv1.PolicyRule
 	_, printed, _ := strings.Cut(denied.Fix, "\n")
 	require.NoError(t, yaml.UnmarshalStrict([]byte(printed), &rules))
-	settings.Hub = fakeHub(t, usualKinds, rules)
+	settings.Hubs[0].Config = fakeHub(t, usualKinds, rules)
 	for _, f := range Examine(t.Context(), settings) {
 		require.Equal(t, OK, f.Status, f)
 	}
@@ -111,7 +112,7 @@ func TestTheRolesOfDeployHaveTheRightsThatEachNeeds(t *testing.T) {
 			require.NoError(t, yaml.Unmarshal([]byte(document), &role))
 			rules = append(rules, role.Rules...)
 		}
-		return worst(t, Examine(t.Context(), Settings{DataDir: t.TempDir(), Observes: observes, Hub: fakeHub(t, usualKinds, rules)}), checkRights).Status
+		return worst(t, Examine(t.Context(), Settings{DataDir: t.TempDir(), Observes: observes, Hubs: only(fakeHub(t, usualKinds, rules))}), checkRights).Status
 	}
 	require.Equal(t, OK, rights("rights/rbac.yaml", false))
 	require.Equal(t, OK, rights("observe/rbac.yaml", true))
@@ -119,7 +120,7 @@ func TestTheRolesOfDeployHaveTheRightsThatEachNeeds(t *testing.T) {
 }
 
 func TestAMissingAPIFailsOnlyIfGitNeedsIt(t *testing.T) {
-	settings := Settings{Repos: repoWith(t, service), DataDir: t.TempDir(), Hub: fakeHub(t, usualKinds[1:], nil)}
+	settings := Settings{Repos: repoWith(t, service), DataDir: t.TempDir(), Hubs: only(fakeHub(t, usualKinds[1:], nil))}
 	unused := worst(t, Examine(t.Context(), settings), checkAPIs)
 	require.Equal(t, Warning, unused.Status)
 	require.Contains(t, unused.Message, "ClusterDeployment")
@@ -137,7 +138,7 @@ func TestEveryCheckReportsWhenAllIsBroken(t *testing.T) {
 	findings := Examine(t.Context(), Settings{
 		Repos:        []Repo{{Name: "fleet", Remote: git.Remote{URL: strings.Replace(refusing.URL, "//", "//me:hunter2@", 1) + "/fleet.git"}}},
 		ReferenceDir: filepath.Join(t.TempDir(), "absent"), DataDir: filepath.Join(file, "data"),
-		Hub:      func() (*rest.Config, error) { return &rest.Config{Host: refusing.URL}, nil },
+		Hubs:     only(func() (*rest.Config, error) { return &rest.Config{Host: refusing.URL}, nil }),
 		Temporal: func(context.Context) (client.Client, error) { return nil, errors.New("no answer; start it") },
 	})
 	for check, fix := range map[string]string{
@@ -152,7 +153,7 @@ func TestEveryCheckReportsWhenAllIsBroken(t *testing.T) {
 }
 
 func TestFilesAndTheReferenceAreCheckedWithNoHub(t *testing.T) {
-	settings := Settings{DataDir: filepath.Join(t.TempDir(), "new", "data"), Hub: func() (*rest.Config, error) { return nil, errors.New("none") }}
+	settings := Settings{DataDir: filepath.Join(t.TempDir(), "new", "data"), Hubs: only(func() (*rest.Config, error) { return nil, errors.New("none") })}
 	for manifest, want := range map[string]Status{service: OK, "": Warning, "kind: [\n": Failed} {
 		settings.Repos = repoWith(t, manifest)
 		require.Equal(t, want, worst(t, Examine(t.Context(), settings), checkFiles).Status, manifest)
@@ -174,4 +175,9 @@ func TestAPortInUseIsNamedWithItsFlag(t *testing.T) {
 	require.Len(t, findings, 1)
 	require.Equal(t, Warning, findings[0].Status)
 	require.Contains(t, findings[0].Fix, "--ui-port")
+}
+
+// only returns the one hub of a server that names none.
+func only(config func() (*rest.Config, error)) []Hub {
+	return []Hub{{Config: config, Paths: map[string][]string{"fleet": nil}}}
 }

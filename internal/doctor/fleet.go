@@ -36,7 +36,7 @@ type fleet struct {
 }
 
 // readFleet fetches into a folder of its own, since a running server owns its mirrors.
-func readFleet(ctx context.Context, s Settings, target *target) fleet {
+func readFleet(ctx context.Context, s hubSettings, target *target) fleet {
 	f := fleet{kinds: map[contract.ObjectKind]bool{}, instances: map[wire.Renderer]int{}}
 	reference, unreadable := gitrepo.OpenReference(s.ReferenceDir)
 	if unreadable != nil {
@@ -48,8 +48,11 @@ func readFleet(ctx context.Context, s Settings, target *target) fleet {
 	} else {
 		defer func() { _ = os.RemoveAll(mirrors) }() // What is left is in a temporary folder.
 		for _, repo := range s.Repos {
-			if loaded := f.fetch(ctx, mirrors, repo, reference); loaded != nil {
-				f.render(ctx, repo.Name, loaded, target)
+			if _, reads := s.Paths[repo.Name]; !reads {
+				continue
+			}
+			if loaded, unreadable := f.fetch(ctx, mirrors, s, repo, reference); loaded != nil {
+				f.render(ctx, repo.Name, loaded, unreadable, target)
 			}
 		}
 	}
@@ -57,10 +60,20 @@ func readFleet(ctx context.Context, s Settings, target *target) fleet {
 	return f
 }
 
-func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *gitrepo.Reference) (loaded *catalog.Catalog) {
+func (f *fleet) fetch(
+	ctx context.Context, mirrors string, s hubSettings, r Repo, reference *gitrepo.Reference,
+) (loaded *catalog.Catalog, unreadable []contract.Problem) {
 	var head string
-	repo, err := gitrepo.Open(mirrors, r.Name, r.Remote, r.Paths, reference)
+	var plan *gitrepo.Plan
+	paths := map[string][]string{}
+	for _, hub := range s.Hubs {
+		if own, reads := hub.Paths[r.Name]; reads {
+			paths[hub.Name] = own
+		}
+	}
+	repo, err := gitrepo.Open(mirrors, r.Name, r.Remote, nil, reference)
 	if err == nil {
+		repo = repo.ForHubs(paths)[s.Name]
 		err = repo.Restrict(gitrepo.Trust{SignersFile: r.SignersFile})
 	}
 	if err == nil {
@@ -69,16 +82,19 @@ func (f *fleet) fetch(ctx context.Context, mirrors string, r Repo, reference *gi
 	if err == nil {
 		loaded, err = repo.Catalog(ctx, head)
 	}
+	if err == nil {
+		plan, err = repo.Plan(ctx, head, nil)
+	}
 	if err != nil {
 		const fix = "check --repo, --branch and the credentials, and that this machine reaches the host"
 		f.findings = append(f.findings, failure(checkGit, fmt.Errorf("%s: %w", r.Name, err), fix))
-		return nil
+		return nil, nil
 	}
 	f.findings = append(f.findings, passed(checkGit, "%s: %s is at %.10s", r.Name, git.Redact(r.Remote.URL), head))
-	return loaded
+	return loaded, plan.Unreadable
 }
 
-func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog, target *target) {
+func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog, unreadable []contract.Problem, target *target) {
 	units := loaded.Units()
 	results := make([]rendering, len(units))
 	var group errgroup.Group
@@ -93,7 +109,7 @@ func (f *fleet) render(ctx context.Context, name string, loaded *catalog.Catalog
 		f.findings = append(f.findings, Finding{checkFiles, Failed, name + ": there was no time to render every unit", "raise --timeout"})
 		return
 	}
-	problems := contract.Errors(loaded.Unreadable())
+	problems := slices.Clone(unreadable)
 	for _, result := range results {
 		problems = append(problems, result.problems...)
 		if result.renderer != "" {

@@ -35,8 +35,8 @@ type target struct {
 }
 
 // reachHub returns nil with a finding that says why.
-func reachHub(ctx context.Context, s Settings) (*target, Finding) {
-	config, err := s.Hub()
+func reachHub(ctx context.Context, s hubSettings) (*target, Finding) {
+	config, err := s.Config()
 	if err != nil {
 		return nil, failure(checkHub, err, "check --kubeconfig")
 	}
@@ -74,7 +74,7 @@ func connect(ctx context.Context, config *rest.Config) (t *target, err error) {
 	return t, nil
 }
 
-func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool, s Settings) []Finding {
+func (t *target) examine(ctx context.Context, inGit map[contract.ObjectKind]bool, s hubSettings) []Finding {
 	if t == nil {
 		const cause, fix = "the hub does not answer", "fix that first"
 		return []Finding{{checkAPIs, Skipped, cause, fix}, {checkRights, Skipped, cause, fix}}

@@ -18,7 +18,7 @@ const (
 )
 
 // examinePolicies checks what the enforcing of policies depends on.
-func examinePolicies(ctx context.Context, s Settings, t *target) []Finding {
+func examinePolicies(ctx context.Context, s hubSettings, t *target) []Finding {
 	if t == nil || s.Observes {
 		return nil
 	}

@@ -39,7 +39,7 @@ func rightsOf(rules []rbacv1.PolicyRule) (all []right) {
 }
 
 // needed returns the rights of a server with these settings: the shipped role's, and those for the other kinds in Git.
-func (s Settings) needed(forGit []rbacv1.PolicyRule) []right {
+func (s hubSettings) needed(forGit []rbacv1.PolicyRule) []right {
 	needed := rightsOf(append(rights.Worker(), forGit...))
 	if s.Observes {
 		needed = slices.DeleteFunc(needed, func(r right) bool { return !slices.Contains(read, r.verb) })

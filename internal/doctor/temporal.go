@@ -34,14 +34,18 @@ func examineTemporal(ctx context.Context, s Settings) []Finding {
 	defer cancel()
 
 	findings := []Finding{passed(checkTemporal, "the server answers, and has the namespace %s", s.Namespace)}
-	switch command, err := visibility.MissingAttributes(ctx, temporal, s.Namespace); {
+	switch command, err := visibility.Attributes(s.Hubs[0].Name != "").Missing(ctx, temporal, s.Namespace); {
 	case err != nil:
 		findings = append(findings, failure(checkTemporal, err, "let this identity list the namespace's workflows"))
 	case command != "":
 		fix := "start a server, which adds them if it may, or run:\n" + command
 		findings = append(findings, Finding{checkTemporal, Warning, "search attributes are missing", fix})
 	}
-	switch queue, err := temporal.DescribeTaskQueue(ctx, contract.TaskQueue, enums.TASK_QUEUE_TYPE_WORKFLOW); {
+	polled := contract.Hub{}
+	if s.Hubs[0].Name != "" {
+		polled = contract.AnyHub
+	}
+	switch queue, err := temporal.DescribeTaskQueue(ctx, polled.TaskQueue(), enums.TASK_QUEUE_TYPE_WORKFLOW); {
 	case err != nil:
 		const fix = "let this identity describe the namespace's task queues"
 		return append(findings, Finding{checkTemporal, Skipped, "cannot ask for the workers: " + err.Error(), fix})

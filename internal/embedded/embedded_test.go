@@ -98,7 +98,7 @@ func TestRunningServer(t *testing.T) {
 			Namespace: testNamespace, SearchAttributes: []string{contract.AttrVersion},
 		})
 		require.NoError(t, err)
-		require.NoError(t, visibility.EnsureAttributes(t.Context(), c, testNamespace))
+		require.NoError(t, visibility.Attributes(false).Ensure(t.Context(), c, testNamespace))
 		listed, err := c.OperatorService().ListSearchAttributes(t.Context(), &operatorservice.ListSearchAttributesRequest{Namespace: testNamespace})
 		require.NoError(t, err)
 		require.Equal(t, enums.INDEXED_VALUE_TYPE_KEYWORD, listed.GetCustomAttributes()[contract.AttrVersion])

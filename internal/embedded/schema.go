@@ -135,10 +135,12 @@ var keptIndexes = []string{"default_idx", "by_workflow_id", "by_workflow_type", 
 
 // attributeColumns gives the phase the one column that keeps its index. Temporal would pick one at random.
 func attributeColumns() map[string]string {
-	all := visibility.Attributes()
-	others := slices.DeleteFunc(slices.Sorted(maps.Keys(all)), func(name string) bool { return name == contract.AttrPhase })
+	all := visibility.Attributes(true)
+	others := slices.DeleteFunc(slices.Sorted(maps.Keys(visibility.Attributes(false))), func(name string) bool {
+		return name == contract.AttrPhase
+	})
 	columns, used := map[string]string{}, map[enums.IndexedValueType]int{}
-	for _, name := range slices.Insert(others, 0, contract.AttrPhase) {
+	for _, name := range slices.Concat([]string{contract.AttrPhase}, others, []string{contract.AttrHub}) {
 		used[all[name]]++
 		columns[fmt.Sprintf("%s%02d", all[name], used[all[name]])] = name
 	}

@@ -208,7 +208,7 @@ func sqlConfig(path, journalMode, synchronous string) *config.SQL {
 // addNamespace creates the namespace unless it exists. It is born with the search attributes,
 // so that no cache has to learn of them.
 func (s *store) addNamespace(name string) error {
-	namespace, err := sqlite.NewNamespaceConfig(clusterName, name, false, visibility.Attributes())
+	namespace, err := sqlite.NewNamespaceConfig(clusterName, name, false, visibility.Attributes(true))
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ const (
 	keepReports = 10 * time.Minute
 )
 
-// Board has the last report of each worker.
+// Board has the last reports of each worker, one for each hub that it serves.
 type Board []wire.WorkerReport
 
 // ReadBoard returns an empty board if no worker has reported.
@@ -49,13 +49,13 @@ func ReadBoard(ctx context.Context, temporal client.Client) (board Board, err er
 	return board, err
 }
 
-// Post puts a report on the board. If two workers do so at once, one's previous report stays until its next.
-func Post(ctx context.Context, temporal client.Client, namespace string, report wire.WorkerReport) error {
+// Post puts one worker's reports on the board. If two workers do so at once, one's previous reports stay until its next.
+func Post(ctx context.Context, temporal client.Client, namespace string, reports Board) error {
 	board, err := ReadBoard(ctx, temporal)
 	if err != nil {
 		return err
 	}
-	board = slices.DeleteFunc(board.with(report), func(r wire.WorkerReport) bool { return report.At.Sub(r.At) > keepReports })
+	board = slices.DeleteFunc(board.with(reports), func(r wire.WorkerReport) bool { return reports[0].At.Sub(r.At) > keepReports })
 	for {
 		err := temporal.RecordActivityHeartbeatByID(ctx, namespace, boardID, "", boardActivity, board)
 		if !visibility.IsNotFound(err) && !temporalsdk.IsCanceledError(err) {
@@ -74,8 +74,13 @@ func Post(ctx context.Context, temporal client.Client, namespace string, report 
 	}
 }
 
-func (b Board) with(report wire.WorkerReport) Board {
-	return append(slices.DeleteFunc(slices.Clone(b), func(r wire.WorkerReport) bool { return r.Worker == report.Worker }), report)
+func (b Board) with(reports Board) Board {
+	return append(slices.DeleteFunc(slices.Clone(b), func(r wire.WorkerReport) bool { return r.Worker == reports[0].Worker }), reports...)
+}
+
+// Of returns the reports about one hub.
+func (b Board) Of(hub string) Board {
+	return slices.DeleteFunc(slices.Clone(b), func(r wire.WorkerReport) bool { return r.Hub != hub })
 }
 
 // Running returns the reports of the workers that are not gone.
@@ -103,15 +108,39 @@ func (b Board) LastOutages() (outages []contract.Outage) {
 }
 
 // outages says what the reports come to, sorted by key. An empty board counts from the given start.
-func (b Board) outages(start, now time.Time) []contract.Outage {
+// hubs are those that must have a worker, beside those that have one.
+func (b Board) outages(start, now time.Time, hubs ...contract.FleetHub) []contract.Outage {
+	running := b.Running(now)
+	if len(running) == 0 {
+		return b.outagesOf("", start, now)
+	}
+	var names []string
+	for _, report := range running {
+		names = append(names, report.Hub)
+	}
+	for _, hub := range hubs {
+		names = append(names, hub.Name)
+	}
+	var found []contract.Outage
+	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
+		found = append(found, b.Of(name).outagesOf(name, start, now)...)
+	}
+	return earliestOfEach(found)
+}
+
+// outagesOf is for the reports about one hub.
+func (b Board) outagesOf(hub string, start, now time.Time) []contract.Outage {
 	running := b.Running(now)
 	if len(running) == 0 {
 		since := cmp.Or(b.last().At, start)
 		if now.Sub(since) <= Silence {
 			return nil
 		}
-		return []contract.Outage{{Part: contract.PartWorker, Since: since, Halts: true,
-			Message: "no worker has reported, so nothing advances; start 'ztpflow worker', or see its log and whether Temporal can write"}}
+		message := "no worker has reported, so nothing advances; start 'ztpflow worker', or see its log and whether Temporal can write"
+		if hub != "" {
+			message = "no worker serves hub " + hub + ", so nothing advances there; start one, or see its log"
+		}
+		return []contract.Outage{{Part: contract.PartWorker, Hub: hub, Since: since, Halts: true, Message: message}}
 	}
 	working := slices.ContainsFunc(running, func(r wire.WorkerReport) bool { return !r.Idle })
 	var found []contract.Outage
@@ -129,7 +158,7 @@ func (b Board) outages(start, now time.Time) []contract.Outage {
 			found = append(found, o)
 		}
 	}
-	return earliestOfEach(found)
+	return found
 }
 
 // earliestOfEach returns one outage for each key, sorted. Of two with one key, the earlier is the cause.

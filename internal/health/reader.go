@@ -9,7 +9,6 @@ import (
 	"go.temporal.io/sdk/client"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 const (
@@ -22,12 +21,15 @@ const (
 
 // Reader says which outages there are. It reads only when asked, and is safe for concurrent use.
 type Reader struct {
-	read  func(context.Context) (Board, error)
-	own   func() wire.WorkerReport
-	start time.Time
+	read func(context.Context) (Board, error)
+	// readHubs is called only if the reports name hubs.
+	readHubs func(context.Context) ([]contract.FleetHub, error)
+	own      func() Board
+	start    time.Time
 
 	mu     sync.Mutex
 	board  Board
+	hubs   []contract.FleetHub
 	readAt time.Time
 	// askedAt is when the first read began that has not been answered, or zero.
 	askedAt time.Time
@@ -37,20 +39,24 @@ type Reader struct {
 	pending context.Context
 }
 
-// NewReader takes the report of this process's own worker, which is known even when Temporal cannot
-// store it. Without such a worker, own is nil.
-func NewReader(temporal client.Client, own func() wire.WorkerReport) *Reader {
-	return &Reader{read: func(ctx context.Context) (Board, error) { return ReadBoard(ctx, temporal) }, own: own, start: time.Now()}
+// NewReader takes the reports of this process's own worker, which are known even when Temporal cannot
+// store them. Without such a worker, own is nil.
+func NewReader(temporal client.Client, own func() Board) *Reader {
+	return &Reader{
+		read:     func(ctx context.Context) (Board, error) { return ReadBoard(ctx, temporal) },
+		readHubs: func(ctx context.Context) ([]contract.FleetHub, error) { return ReadHubs(ctx, temporal) },
+		own:      own, start: time.Now(),
+	}
 }
 
 // Outages returns the present ones, sorted by key. It waits for Temporal for a few seconds at most.
 func (r *Reader) Outages(ctx context.Context) []contract.Outage {
-	var own wire.WorkerReport
+	var own Board
 	if r.own != nil {
 		own = r.own()
 	}
-	if slices.ContainsFunc(own.Outages, func(o contract.Outage) bool { return o.Halts }) {
-		return Board{own}.outages(r.start, own.At)
+	if slices.ContainsFunc(own.last().Outages, contract.Outage.HaltsAll) {
+		return own.outages(r.start, own.last().At)
 	}
 	if pending := r.refresh(); pending != nil {
 		select {
@@ -62,14 +68,14 @@ func (r *Reader) Outages(ctx context.Context) []contract.Outage {
 	defer r.mu.Unlock()
 	switch {
 	case r.own != nil:
-		return r.board.with(own).outages(r.start, own.At)
+		return r.board.with(own).outages(r.start, own.last().At, r.hubs...)
 	case !r.askedAt.IsZero() && min(time.Since(r.readAt), time.Since(r.start)) > Silence && ctx.Err() == nil:
 		return []contract.Outage{{Part: contract.PartTemporal, Since: r.askedAt,
 			Message: "Temporal does not answer, so the state of the workers and the hub is unknown; check Temporal and its database"}}
 	case time.Since(r.backAt) <= Silence:
-		return r.board.outages(r.start, r.lostAt)
+		return r.board.outages(r.start, r.lostAt, r.hubs...)
 	default:
-		return r.board.outages(r.start, r.readAt)
+		return r.board.outages(r.start, r.readAt, r.hubs...)
 	}
 }
 
@@ -90,6 +96,10 @@ func (r *Reader) refresh() context.Context {
 		defer cancel()
 		began := time.Now()
 		board, err := r.read(ctx)
+		var hubs []contract.FleetHub
+		if err == nil && board.last().Hub != "" {
+			hubs, err = r.readHubs(ctx)
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if r.pending = nil; err != nil {
@@ -98,7 +108,7 @@ func (r *Reader) refresh() context.Context {
 		if time.Since(r.askedAt) > readTimeout {
 			r.lostAt, r.backAt = r.askedAt, time.Now()
 		}
-		r.board, r.readAt, r.askedAt = board, began, time.Time{}
+		r.board, r.hubs, r.readAt, r.askedAt = board, hubs, began, time.Time{}
 	}()
 	return pending
 }

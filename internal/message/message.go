@@ -4,6 +4,7 @@ package message
 
 import (
 	"os"
+	"strconv"
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -137,4 +138,22 @@ func expand(params contract.Params, clauses ...string) string {
 		}
 	}
 	return text.String()
+}
+
+// Applied returns the parameters of contract.ReasonApplied for a set with that compliance, which is nil if it has no policy.
+func Applied(c *contract.Compliance) contract.Params {
+	switch {
+	case c == nil:
+		return contract.Params{}
+	case c.Clusters == 0:
+		return contract.Params{"unplaced": "true"}
+	}
+	params := contract.Params{"compliant": strconv.Itoa(c.Compliant), "clusters": strconv.Itoa(c.Clusters)}
+	if len(c.NonCompliant) > 0 {
+		params["nonCompliant"] = strings.Join(c.NonCompliant, ", ")
+	}
+	if len(c.Unknown) > 0 {
+		params["unknown"] = strings.Join(c.Unknown, ", ")
+	}
+	return params
 }

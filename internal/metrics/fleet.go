@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -29,9 +28,9 @@ const scrapeTimeout = 3 * time.Second
 var readPolicy = cached.Policy{Rest: 19, Timeout: 2 * time.Minute, Wait: scrapeTimeout}
 
 var (
-	unitsDesc     = describe("ztpflow_units", "Units by phase.", "repo", "kind", "phase")
-	stalledDesc   = describe("ztpflow_units_stalled", "Units whose wait has passed its deadline.", "repo", "kind", "phase")
-	conditionDesc = describe("ztpflow_units_with_condition", "Units that are unavailable, stale, paused, held back or drifted.",
+	unitsDesc     = describeByHub("ztpflow_units", "Units by phase.", "repo", "kind", "phase")
+	stalledDesc   = describeByHub("ztpflow_units_stalled", "Units whose wait has passed its deadline.", "repo", "kind", "phase")
+	conditionDesc = describeByHub("ztpflow_units_with_condition", "Units that are unavailable, stale, paused, held back or drifted.",
 		"repo", "kind", "condition")
 	upgradesDesc  = describe("ztpflow_upgrades", "Upgrades that are running.", "stalled")
 	fleetUpDesc   = describe("ztpflow_fleet_up", "1 if the units could be listed. Otherwise their counts are the last that were known.")
@@ -60,7 +59,7 @@ func (m *Metrics) MeasureFleet(ctx context.Context, fleet Fleet, repos []string,
 		return err
 	}
 	readCensus := cached.ShareOne(readPolicy, func(ctx context.Context) (census, error) {
-		units, err := fleet.List(ctx, starter.Filter{})
+		units, err := fleet.List(ctx, starter.Filter{EachHub: true})
 		if err != nil {
 			return census{}, warn(err)
 		}
@@ -94,46 +93,58 @@ type census struct {
 }
 
 type series struct {
-	desc *prometheus.Desc
-	repo string
-	kind contract.Kind
+	desc      *byHub
+	repo, hub string
+	kind      contract.Kind
 	// state is a phase or a condition.
 	state string
 }
 
-// count gives each repository that is followed its zeros, so that a graph has no gaps.
+// count gives each repository that is followed its zeros, on each hub that has a unit, so that a graph has no gaps.
 func count(units []contract.Summary, repos []string) map[series]int {
-	counts := map[series]int{}
-	for _, repo := range repos {
-		for _, kind := range []contract.Kind{contract.KindSite, contract.KindPolicySet, contract.KindResources} {
-			for _, phase := range contract.Phases() {
-				counts[series{unitsDesc, repo, kind, string(phase)}] = 0
-				counts[series{stalledDesc, repo, kind, string(phase)}] = 0
-			}
-			for condition := range conditions {
-				counts[series{conditionDesc, repo, kind, condition}] = 0
-			}
+	counts, hubs := map[series]int{}, map[string]bool{}
+	for _, unit := range units {
+		hubs[unit.Hub] = true
+	}
+	if len(hubs) == 0 {
+		hubs[""] = true
+	}
+	for hub := range hubs {
+		for _, repo := range repos {
+			addZeros(counts, repo, hub)
 		}
 	}
 	for _, unit := range units {
-		counts[series{unitsDesc, unit.Repo, unit.Kind, string(unit.Phase)}]++
+		counts[series{unitsDesc, unit.Repo, unit.Hub, unit.Kind, string(unit.Phase)}]++
 		if unit.Stalled {
-			counts[series{stalledDesc, unit.Repo, unit.Kind, string(unit.Phase)}]++
+			counts[series{stalledDesc, unit.Repo, unit.Hub, unit.Kind, string(unit.Phase)}]++
 		}
 		for condition, holds := range conditions {
 			if holds(unit) {
-				counts[series{conditionDesc, unit.Repo, unit.Kind, condition}]++
+				counts[series{conditionDesc, unit.Repo, unit.Hub, unit.Kind, condition}]++
 			}
 		}
 	}
 	return counts
 }
 
+func addZeros(counts map[series]int, repo, hub string) {
+	for _, kind := range []contract.Kind{contract.KindSite, contract.KindPolicySet, contract.KindResources} {
+		for _, phase := range contract.Phases() {
+			counts[series{unitsDesc, repo, hub, kind, string(phase)}] = 0
+			counts[series{stalledDesc, repo, hub, kind, string(phase)}] = 0
+		}
+		for condition := range conditions {
+			counts[series{conditionDesc, repo, hub, kind, condition}] = 0
+		}
+	}
+}
+
 func (out gauges) census(fleet cached.Reading[census]) {
 	out.set(fleetUpDesc, oneIf(fleet.Err == nil))
 	out.set(fleetReadDesc, timestamp(fleet.At))
 	for s, n := range fleet.Value.units {
-		out.set(s.desc, float64(n), s.repo, string(s.kind), s.state)
+		out.setOnHub(s.desc, s.hub, float64(n), s.repo, string(s.kind), s.state)
 	}
 	for stalled, n := range fleet.Value.upgrades {
 		out.set(upgradesDesc, float64(n), strconv.FormatBool(stalled))
@@ -150,14 +161,15 @@ func (out gauges) repo(name string, repo cached.Reading[contract.RepoStatus]) {
 }
 
 var (
-	outageDesc      = describe("ztpflow_outage", "1 while the part is out.", "part", "repo")
-	outageSinceDesc = describe("ztpflow_outage_since_timestamp_seconds", "When the part's outage began, or 0.", "part", "repo")
+	outageDesc      = describeByHub("ztpflow_outage", "1 while the part is out.", "part", "repo")
+	outageSinceDesc = describeByHub("ztpflow_outage_since_timestamp_seconds", "When the part's outage began, or 0.", "part", "repo")
 )
 
-// MeasureOutages adds the outages, with a zero for each part that works. Call it once.
-func (m *Metrics) MeasureOutages(ctx context.Context, outages func(context.Context) []contract.Outage, repos []string) {
-	working := []contract.Outage{
-		{Part: contract.PartHub}, {Part: contract.PartDisk}, {Part: contract.PartWorker}, {Part: contract.PartTemporal},
+// MeasureOutages adds the outages, with a zero for each part that works. The only hub has an empty name. Call it once.
+func (m *Metrics) MeasureOutages(ctx context.Context, outages func(context.Context) []contract.Outage, repos, hubs []string) {
+	working := []contract.Outage{{Part: contract.PartDisk}, {Part: contract.PartWorker}, {Part: contract.PartTemporal}}
+	for _, hub := range hubs {
+		working = append(working, contract.Outage{Part: contract.PartHub, Hub: hub}, contract.Outage{Part: contract.PartWorker, Hub: hub})
 	}
 	for _, repo := range repos {
 		working = append(working, contract.Outage{Part: contract.PartGit, Repo: repo})
@@ -168,8 +180,8 @@ func (m *Metrics) MeasureOutages(ctx context.Context, outages func(context.Conte
 			states[state.Key()] = state
 		}
 		for _, s := range states {
-			out.set(outageDesc, oneIf(!s.Since.IsZero()), string(s.Part), s.Repo)
-			out.set(outageSinceDesc, timestamp(s.Since), string(s.Part), s.Repo)
+			out.setOnHub(outageDesc, s.Hub, oneIf(!s.Since.IsZero()), string(s.Part), s.Repo)
+			out.setOnHub(outageSinceDesc, s.Hub, timestamp(s.Since), string(s.Part), s.Repo)
 		}
 	}))
 }

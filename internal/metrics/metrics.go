@@ -101,6 +101,21 @@ func describe(name, help string, labels ...string) *prometheus.Desc {
 	return prometheus.NewDesc(name, help, labels, nil)
 }
 
+// byHub is a series that has the label "hub" only in a fleet that names its hubs.
+type byHub struct{ plain, labelled *prometheus.Desc }
+
+func describeByHub(name, help string, labels ...string) *byHub {
+	return &byHub{describe(name, help, labels...), describe(name, help, append([]string{"hub"}, labels...)...)}
+}
+
+func (out gauges) setOnHub(desc *byHub, hub string, value float64, labels ...string) {
+	if hub == "" {
+		out.set(desc.plain, value, labels...)
+	} else {
+		out.set(desc.labelled, value, append([]string{hub}, labels...)...)
+	}
+}
+
 func oneIf(holds bool) float64 {
 	if holds {
 		return 1

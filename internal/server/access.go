@@ -150,7 +150,7 @@ func (s *Settings) authenticator(log *zap.Logger) (authenticator, error) {
 	}
 	if s.access.hubTokens {
 		// A changed kubeconfig then needs no restart.
-		kubeconfig, err := kube.FollowKubeconfig(func() (*rest.Config, error) { return HubConfig(s.kubeconfig) })
+		kubeconfig, err := kube.FollowKubeconfig(func() (*rest.Config, error) { return HubConfig(s.tokensKubeconfig()) })
 		if err != nil {
 			return nil, err
 		}

@@ -16,6 +16,7 @@ import (
 
 const (
 	reposKey       = "repos"
+	hubsKey        = "hubs"
 	maxConfigBytes = 1 << 20
 )
 
@@ -48,8 +49,8 @@ func (o origins) readEnvironment(set *pflag.FlagSet) (err error) {
 	return err
 }
 
-// readConfig sets the flags that are still unset, and returns the entries of repos.
-func (o origins) readConfig(set *pflag.FlagSet, path string) ([]yamldoc.Field, error) {
+// readConfig sets the flags that are still unset, and returns the entries of its lists by key.
+func (o origins) readConfig(set *pflag.FlagSet, path string) (map[string][]yamldoc.Field, error) {
 	if path == "" {
 		return nil, nil
 	}
@@ -72,15 +73,18 @@ func (o origins) readConfig(set *pflag.FlagSet, path string) ([]yamldoc.Field, e
 		report.Error(docs[1].Top().Place, "a second document begins here", "put all settings in one")
 	}
 	top := docs[0].Top()
-	o.readKeys(set, top.Without(reposKey), &report, reposKey)
-	repos := top.Get(reposKey)
-	if top.Without(reposKey).Len() < top.Len() && len(repos.Items()) == 0 {
-		report.Error(repos.Place, "this is not a list of repositories", `begin each with "- name:", or remove the key`)
+	o.readKeys(set, top.Without(reposKey).Without(hubsKey), &report, reposKey, hubsKey)
+	lists := map[string][]yamldoc.Field{}
+	for _, list := range [][2]string{{reposKey, "repositories"}, {hubsKey, "hubs"}} {
+		key, what := list[0], list[1]
+		if lists[key] = top.Get(key).Items(); top.Without(key).Len() < top.Len() && len(lists[key]) == 0 {
+			report.Error(top.Get(key).Place, "this is not a list of "+what, `begin each with "- name:", or remove the key`)
+		}
 	}
 	if report.Failed() {
 		return nil, configError(report.Problems())
 	}
-	return repos.Items(), nil
+	return lists, nil
 }
 
 // readKeys sets a flag from each key of a map. Others are further keys to suggest.

@@ -37,7 +37,7 @@ func TestFlagComesBeforeVariableAndVariableBeforeFile(t *testing.T) {
 	flags, err := settingsOf(t, wholeServer, "--repo", "flag")
 	require.NoError(t, err)
 	repo := flags.worker.Repos[0]
-	require.Equal(t, []string{"flag", "variable", "file", "off", "warn"}, []string{repo.URL, repo.Branch, repo.Name, *flags.talm, *flags.logLevel})
+	require.Equal(t, []string{"flag", "variable", "file", "off", "warn"}, []string{repo.URL, repo.Branch, repo.Name, *flags.hub.talm, *flags.logLevel})
 	require.Equal(t, []string{"sites/*", "policies"}, repo.Paths)
 }
 

@@ -22,21 +22,27 @@ func (s *Settings) ForDoctor(as string) (doctor.Settings, error) {
 	}
 	settings := doctor.Settings{
 		ReferenceDir: s.worker.ReferenceDir, DataDir: s.worker.DataDir, Namespace: s.temporal.namespace, Notify: s.worker.Notify,
-		ReviewsTokens: s.access.hubTokens, Observes: s.observe, TALM: *s.talm, SiteConfigOperator: *s.operator,
-		ClusterProxy: s.worker.ClusterProxy,
-		Ports:        map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
-		Hub: func() (*rest.Config, error) {
-			config, err := HubConfig(s.kubeconfig)
-			if err == nil && as != "" {
-				config.Impersonate = rest.ImpersonationConfig{UserName: as}
+		Observes: s.observe, Ports: map[string]int{"--temporal-port": s.temporal.port, "--ui-port": s.temporal.uiPort},
+	}
+	for _, h := range s.hubs {
+		hub := doctor.Hub{
+			Name: h.name, Paths: h.reads, TALM: *h.talm, SiteConfigOperator: *h.operator, ClusterProxy: h.proxy,
+			ReviewsTokens: s.access.hubTokens && h.kubeconfig == s.tokensKubeconfig(),
+		}
+		if s.serves(h) {
+			hub.Config = func() (*rest.Config, error) {
+				config, err := HubConfig(h.kubeconfig)
+				if err == nil && as != "" {
+					config.Impersonate = rest.ImpersonationConfig{UserName: as}
+				}
+				return config, err
 			}
-			return config, err
-		},
+		}
+		settings.Hubs = append(settings.Hubs, hub)
 	}
 	for _, r := range s.worker.Repos {
 		host, _ := r.GitHost() // check has refused what is wrong with it.
-		repo := doctor.Repo{Name: r.Name, Paths: r.Paths, SignersFile: r.SignersFile, Remote: r.Remote(), Host: host}
-		settings.Repos = append(settings.Repos, repo)
+		settings.Repos = append(settings.Repos, doctor.Repo{Name: r.Name, SignersFile: r.SignersFile, Remote: r.Remote(), Host: host})
 	}
 	options := s.temporal.options
 	options.Namespace, options.Logger = s.temporal.namespace, sdkLog{zap.NewNop(), context.Background()}

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"net/http"
 	"os"
@@ -36,8 +37,7 @@ type process struct {
 	log           *zap.Logger
 	startTemporal StartTemporal
 
-	// hub is nil in a process that has no use for it.
-	hub      *rest.Config
+	hubs     []worker.Hub
 	temporal client.Client
 	fleet    *starter.Client
 	// worker is nil until one runs.
@@ -84,7 +84,7 @@ func Run(ctx context.Context, flags *Settings, startTemporal StartTemporal, out,
 
 func (p *process) run(ctx context.Context, out io.Writer) (err error) {
 	defer p.stop()
-	steps := []func(context.Context) error{p.readHubConfig, p.listenForProbes}
+	steps := []func(context.Context) error{p.readHubConfigs, p.listenForProbes}
 	if p.flags.observe {
 		steps = append(steps, p.startObserver)
 	} else {
@@ -124,19 +124,31 @@ func (p *process) stop() {
 	}
 }
 
-func (p *process) readHubConfig(context.Context) (err error) {
-	if p.flags.parts.Worker {
-		p.hub, err = HubConfig(p.flags.kubeconfig)
+func (p *process) readHubConfigs(context.Context) (err error) {
+	for _, h := range p.flags.hubs {
+		hub := worker.Hub{
+			Name: h.name, Paths: h.reads, TALM: worker.TALM(*h.talm), SiteConfigOperator: *h.operator,
+			ClusterProxy: h.proxy, PreCacheImage: h.preCacheImage, MaxInstalls: int(h.maxInstalls),
+		}
+		hub.ReloadHub = func() (*rest.Config, error) {
+			config, err := HubConfig(h.kubeconfig)
+			if err == nil {
+				p.metrics.MeasureHub(config)
+			}
+			return config, err
+		}
+		if p.flags.serves(h) {
+			hub.Hub, err = HubConfig(h.kubeconfig)
+		}
+		if err != nil && h.name != "" {
+			err = fmt.Errorf("hub %s: %w", h.name, err)
+		}
+		if err != nil {
+			return err
+		}
+		p.hubs = append(p.hubs, hub)
 	}
-	return err
-}
-
-func (p *process) reloadHubConfig() (*rest.Config, error) {
-	config, err := HubConfig(p.flags.kubeconfig)
-	if err == nil {
-		p.metrics.MeasureHub(config)
-	}
-	return config, err
+	return nil
 }
 
 // background runs a task until the process stops.
@@ -157,14 +169,14 @@ func (p *process) connectFleet(ctx context.Context) error {
 		return reported.Outages(ctx)
 	})
 	p.metrics.MeasureFleet(ctx, p.fleet, p.flags.repoNames(), p.log)
-	p.metrics.MeasureOutages(ctx, p.fleet.Outages, p.flags.repoNames())
+	p.metrics.MeasureOutages(ctx, p.fleet.Outages, p.flags.repoNames(), p.flags.hubNames())
 	if p.flags.parts.Worker {
 		return nil
 	}
 	// A worker does the rest by itself. An API announces outages too, since one may be that there is no worker.
 	config := announce.Config{Temporal: p.temporal, Notify: p.flags.worker.Notify, Deliveries: p.metrics.Deliveries, Log: p.log}
 	p.background(ctx, func(ctx context.Context) { announce.Outages(ctx, config, p.fleet.Outages) })
-	return visibility.EnsureAttributes(ctx, p.temporal, p.flags.temporal.namespace)
+	return visibility.Attributes(p.flags.namesHubs()).Ensure(ctx, p.temporal, p.flags.temporal.namespace)
 }
 
 func (p *process) startAPI(ctx context.Context) error {
@@ -213,7 +225,7 @@ func (p *process) startObserver(ctx context.Context) error {
 	probes.Handle("GET /healthz", p.probes)
 	probes.Handle("GET /readyz", p.probes)
 	observer := starter.NewObserver(comparisons)
-	p.metrics.MeasureOutages(ctx, observer.Outages, options.Repos)
+	p.metrics.MeasureOutages(ctx, observer.Outages, options.Repos, p.flags.hubNames())
 	options.Pages = web.New(web.Observing(observer), web.Options{Repos: options.Repos, Log: p.log})
 	return p.listen(starter.NewObserverHandler(observer, options), probes)
 }
@@ -233,10 +245,7 @@ func (p *process) handlerOptions() (starter.HandlerOptions, error) {
 func (p *process) workerConfig() worker.Config {
 	s, c := p.flags, p.flags.worker
 	c.Temporal, c.EmbeddedTemporal = s.temporal.options, !s.observe && !s.temporal.outside()
-	c.Hub, c.ReloadHub = p.hub, p.reloadHubConfig
-	c.TALM, c.ReportDrift = worker.TALM(*s.talm), *s.drift == "report"
-	c.SiteConfigOperator = *s.operator
-	c.MaxInstalls, c.MaxEnforced = int(s.maxInstalls), int(*s.maxEnforced)
+	c.Hubs, c.ReportDrift, c.MaxEnforced = p.hubs, *s.drift == "report", int(*s.maxEnforced)
 	c.ApprovalKeys, c.RequireApproval = s.access.approvalKeys, s.access.requireApproval
 	c.WaiveApproval = s.set.Changed(requireApprovalFlag)
 	c.Deliveries, c.Log = p.metrics.Deliveries, p.log

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/spf13/pflag"
 
@@ -13,8 +14,10 @@ import (
 	"github.com/ztpflow/ztpflow/worker"
 )
 
-// A repository's name becomes part of workflow ids, a folder's name and a label's value.
-var repoNamePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
+const nameRule = "use up to 63 lower-case letters, digits and inner hyphens"
+
+// The name of a repository or a hub becomes part of workflow ids, a folder's name and a label's value.
+var namePattern = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?$`)
 
 // addRepoFlags adds the settings of one repository. Each is also a key of an entry of repos.
 func addRepoFlags(f *pflag.FlagSet, r *worker.Repo) {
@@ -39,6 +42,11 @@ func (s *Settings) chooseRepos(from origins, listed []yamldoc.Field) error {
 	if len(listed) == 0 {
 		s.repo.Token = secretFrom("ZTPFLOW_GIT_TOKEN")
 		s.worker.Repos = []worker.Repo{s.repo}
+		for _, hub := range s.hubs {
+			if hub.reads[s.repo.Name] = hub.path; hub.name == "" {
+				hub.reads[s.repo.Name] = s.repo.Paths
+			}
+		}
 		return from.explain(s.checkRepo(s.repo))
 	}
 	for _, flag := range []string{"repo", "name"} {
@@ -70,11 +78,15 @@ func (s *Settings) readRepo(from origins, entry yamldoc.Field) (worker.Repo, err
 	)
 	set := pflag.NewFlagSet("", pflag.ContinueOnError)
 	addRepoFlags(set, &repo)
+	readers := set.StringArray("hub", nil, "")
 	repo = s.repo
 	from.readKeys(set, entry, &report)
 	complete := !report.Failed() && report.Require(entry.Get("repo")) && report.Require(entry.Get("name"))
 	if complete && slices.Contains(s.repoNames(), repo.Name) {
 		report.Error(entry.Get("name").Place, yamldoc.Quote(repo.Name)+" is used twice", "give each repository a name of its own")
+	}
+	if complete {
+		s.assignRepo(repo, *readers, entry, &report)
 	}
 	if report.Failed() {
 		return repo, configError(report.Problems())
@@ -84,11 +96,29 @@ func (s *Settings) readRepo(from origins, entry yamldoc.Field) (worker.Repo, err
 	return repo, from.explain(s.checkRepo(repo))
 }
 
+// assignRepo gives an entry of repos to the hubs that it names. With one hub it need name none.
+func (s *Settings) assignRepo(repo worker.Repo, readers []string, entry yamldoc.Field, report *yamldoc.Report) {
+	names := s.hubNames()
+	if len(readers) == 0 && len(names) == 1 {
+		readers = names
+	}
+	if len(readers) == 0 {
+		report.Error(entry.Place, "this names no hub", "add `hub` with one of "+strings.Join(names, ", ")+", or a list of them")
+	}
+	for _, name := range readers {
+		if i := slices.Index(names, name); i >= 0 {
+			s.hubs[i].reads[repo.Name] = repo.Paths
+		} else {
+			report.Error(entry.Get("hub").Place, "there is no hub "+yamldoc.Quote(name), yamldoc.Suggest(name, names, "list it under `hubs`"))
+		}
+	}
+}
+
 func (s *Settings) checkRepo(r worker.Repo) error {
 	switch {
-	case !repoNamePattern.MatchString(r.Name):
-		return badValue("--name", "%q: use up to 63 lower-case letters, digits and inner hyphens", r.Name)
-	case !s.parts.Worker:
+	case !namePattern.MatchString(r.Name):
+		return badValue("--name", "%q: %s", r.Name, nameRule)
+	case !slices.ContainsFunc(s.hubs, func(h hubSettings) bool { _, reads := h.reads[r.Name]; return reads && s.serves(h) }):
 		return nil
 	case r.URL == "":
 		return badValue("--repo", "is missing; give the URL or the path of the Git repository to follow")

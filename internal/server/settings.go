@@ -15,7 +15,6 @@ import (
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
-	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/usage"
 	"github.com/ztpflow/ztpflow/worker"
@@ -32,14 +31,17 @@ type Settings struct {
 	// worker holds the settings that a worker takes as they are.
 	worker worker.Config
 	// repo is what the flags say. check makes worker.Repos of it, or of the configuration file's list.
-	repo                                worker.Repo
+	repo worker.Repo
+	// hub is what the flags say of one. check makes hubs of it, or of the configuration file's list.
+	hub  hubSettings
+	hubs []hubSettings
+	// only names the hubs to serve, if not all.
+	only                                []string
 	temporal                            temporalFlags
 	access                              accessFlags
-	kubeconfig                          string
 	listen, webhookListen, healthListen string
-	talm, operator, drift, logLevel     *string
+	drift, logLevel                     *string
 	observe, profiling                  bool
-	maxInstalls                         uint16
 	maxEnforced                         *uint16
 }
 
@@ -51,17 +53,12 @@ func AddFlags(f *pflag.FlagSet, parts Parts) *Settings {
 	s := &Settings{set: f, parts: parts}
 	deadlines, stall := &s.worker.Deadlines, worker.DefaultDeadlines()
 	f.SortFlags = false
-	f.StringVar(&s.config, "config", "", "YAML `FILE` with any of these settings, and a list of repos")
+	f.StringVar(&s.config, "config", "", "YAML `FILE` with any of these settings, and lists of repos and hubs")
 	addRepoFlags(f, &s.repo)
 	f.StringVar(&s.worker.ReferenceDir, "reference", "", "`DIR` that holds extra-manifest and source-crs")
-	f.StringVar(&s.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
-	addProxyFlags(f, &s.worker.ClusterProxy)
-	s.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
-		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
-	f.StringVar(&s.worker.PreCacheImage, "pre-cache-image", "", "`IMAGE` of a pre-cache's job (default that of the hub's TALM)")
-	s.operator = OperatorFlag(f)
+	addHubFlags(f, &s.hub)
+	f.StringArrayVar(&s.only, "hub", nil, "serve only the hub with this `NAME` in --config; repeat it for more")
 	s.drift = usage.ChoiceFlag(f, "drift", "", "mend", "whether to revert what others change or delete on the hub", "mend", "report")
-	f.Uint16Var(&s.maxInstalls, "max-concurrent-installs", 500, "how many sites may install at once; the rest queue, and 0 is no limit")
 	s.maxEnforced = MaxEnforcedFlag(f)
 	f.BoolVar(&s.profiling, "profiling", false, "serve Go's profiles under /debug/pprof on --health-listen, with no authentication")
 	f.BoolVar(&s.observe, "observe", false, "only compare Git with the hub; needs no right to write, and no Temporal")
@@ -98,11 +95,7 @@ func (s *Settings) check() error {
 	if err := from.readEnvironment(s.set); err != nil {
 		return err
 	}
-	listed, err := from.readConfig(s.set, s.config)
-	if err != nil {
-		return err
-	}
-	if err := s.chooseRepos(from, listed); err != nil {
+	if err := s.readLists(from); err != nil {
 		return err
 	}
 	for _, check := range []func() error{
@@ -111,8 +104,6 @@ func (s *Settings) check() error {
 		s.checkTemporal,
 		s.checkAccess,
 		s.checkReference,
-		s.checkProxy,
-		s.checkPreCacheImage,
 		s.checkNotify,
 		s.chooseDataDir,
 	} {
@@ -123,11 +114,16 @@ func (s *Settings) check() error {
 	return nil
 }
 
-func (s *Settings) checkPreCacheImage() error {
-	if problems := (contract.UpgradePreCache{JobImage: s.worker.PreCacheImage}).Problems(); len(problems) > 0 {
-		return badValue("--pre-cache-image", "%s", problems[0].Cause)
+// readLists reads the configuration file, and settles the hubs and what each reads.
+func (s *Settings) readLists(from origins) error {
+	listed, err := from.readConfig(s.set, s.config)
+	if err == nil {
+		err = s.chooseHubs(from, listed[hubsKey], len(listed[reposKey]) > 0)
 	}
-	return nil
+	if err == nil {
+		err = s.chooseRepos(from, listed[reposKey])
+	}
+	return err
 }
 
 func (s *Settings) checkObserve() error {

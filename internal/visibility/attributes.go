@@ -23,35 +23,39 @@ const ensureTimeout = 90 * time.Second
 // AttributeSet holds search attributes by name.
 type AttributeSet map[string]enums.IndexedValueType
 
-// Attributes returns the attributes that the workflows set.
-func Attributes() AttributeSet {
-	return AttributeSet{
+// Attributes returns the attributes that the workflows set. Only a fleet that names hubs needs contract.AttrHub.
+func Attributes(namesHubs bool) AttributeSet {
+	all := AttributeSet{
 		contract.AttrKind:    enums.INDEXED_VALUE_TYPE_KEYWORD,
 		contract.AttrPhase:   enums.INDEXED_VALUE_TYPE_KEYWORD,
 		contract.AttrRepo:    enums.INDEXED_VALUE_TYPE_KEYWORD,
 		contract.AttrStalled: enums.INDEXED_VALUE_TYPE_BOOL,
 		contract.AttrVersion: enums.INDEXED_VALUE_TYPE_KEYWORD,
 	}
+	if namesHubs {
+		all[contract.AttrHub] = enums.INDEXED_VALUE_TYPE_KEYWORD
+	}
+	return all
 }
 
 func (s AttributeSet) names() []string { return slices.Sorted(maps.Keys(s)) }
 
-// EnsureAttributes adds the attributes that the namespace lacks, and returns once they can be used.
-func EnsureAttributes(ctx context.Context, c client.Client, namespace string) error {
+// Ensure adds the attributes that the namespace lacks, and returns once they can be used.
+func (s AttributeSet) Ensure(ctx context.Context, c client.Client, namespace string) error {
 	ctx, cancel := context.WithTimeout(ctx, ensureTimeout)
 	defer cancel()
 	operator := c.OperatorService()
 	listed, err := operator.ListSearchAttributes(ctx, &operatorservice.ListSearchAttributesRequest{Namespace: namespace})
 	if err != nil {
 		// Temporal Cloud, and a cluster with an authorizer, keep the operator service closed.
-		probeErr := probe(ctx, c, namespace, Attributes().names()...)
+		probeErr := probe(ctx, c, namespace, s.names()...)
 		if unknownAttribute(probeErr) {
-			return cannotAdd(Attributes(), namespace, err)
+			return cannotAdd(s, namespace, err)
 		}
 		return probeErr
 	}
-	missing := Attributes()
-	for name, want := range Attributes() {
+	missing := maps.Clone(s)
+	for name, want := range s {
 		have, ok := listed.GetCustomAttributes()[name]
 		if !ok {
 			continue
@@ -69,13 +73,13 @@ func EnsureAttributes(ctx context.Context, c client.Client, namespace string) er
 			return cannotAdd(missing, namespace, err)
 		}
 	}
-	return awaitUsable(ctx, c, namespace)
+	return s.awaitUsable(ctx, c, namespace)
 }
 
 // awaitUsable outlasts the server's caches, which learn of a new attribute seconds later.
-func awaitUsable(ctx context.Context, c client.Client, namespace string) error {
+func (s AttributeSet) awaitUsable(ctx context.Context, c client.Client, namespace string) error {
 	for {
-		err := probe(ctx, c, namespace, Attributes().names()...)
+		err := probe(ctx, c, namespace, s.names()...)
 		if !unknownAttribute(err) {
 			return err
 		}
@@ -87,11 +91,11 @@ func awaitUsable(ctx context.Context, c client.Client, namespace string) error {
 	}
 }
 
-// MissingAttributes returns the command that adds the attributes that a namespace lacks, or "" if it has
+// Missing returns the command that adds the attributes that a namespace lacks, or "" if it has
 // them all. It changes nothing, and needs only the right to list workflows.
-func MissingAttributes(ctx context.Context, c client.Client, namespace string) (command string, err error) {
+func (s AttributeSet) Missing(ctx context.Context, c client.Client, namespace string) (command string, err error) {
 	missing := AttributeSet{}
-	for name, kind := range Attributes() {
+	for name, kind := range s {
 		if err := probe(ctx, c, namespace, name); unknownAttribute(err) {
 			missing[name] = kind
 		} else if err != nil {

@@ -48,7 +48,7 @@ func (f *fakeTemporal) ListWorkflow(context.Context, *workflowservice.ListWorkfl
 }
 
 func allBut(name string) AttributeSet {
-	set := Attributes()
+	set := Attributes(false)
 	delete(set, name)
 	return set
 }
@@ -57,26 +57,26 @@ var errDenied = serviceerror.NewPermissionDenied("unauthorized", "")
 
 func TestAddsWhatIsMissingAndWaitsUntilItWorks(t *testing.T) {
 	fake := &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled)}, unknownFor: 2}
-	require.NoError(t, EnsureAttributes(t.Context(), fake, "fleet"))
+	require.NoError(t, Attributes(false).Ensure(t.Context(), fake, "fleet"))
 	require.Equal(t, AttributeSet{contract.AttrStalled: enums.INDEXED_VALUE_TYPE_BOOL}, fake.operator.added)
 	require.Zero(t, fake.unknownFor)
 }
 
 func TestNeedsNoRightsWhenNothingIsMissing(t *testing.T) {
-	require.NoError(t, EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}}, "fleet"))
-	require.NoError(t, EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{have: Attributes(), addErr: errDenied}}, "fleet"))
+	require.NoError(t, Attributes(false).Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}}, "fleet"))
+	require.NoError(t, Attributes(false).Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{have: Attributes(false), addErr: errDenied}}, "fleet"))
 }
 
 func TestSaysHowToAddWhatItMayNot(t *testing.T) {
 	const command = `temporal operator search-attribute create --namespace "fleet"`
-	err := EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled), addErr: errDenied}}, "fleet")
+	err := Attributes(false).Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{have: allBut(contract.AttrStalled), addErr: errDenied}}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpStalled --type Bool")
 	require.ErrorContains(t, err, `tcld namespace search-attributes add --namespace "fleet" --search-attribute ZtpStalled=Bool`)
-	err = EnsureAttributes(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}, unknownFor: 1}, "fleet")
+	err = Attributes(false).Ensure(t.Context(), &fakeTemporal{operator: fakeOperator{listErr: errDenied}, unknownFor: 1}, "fleet")
 	require.ErrorContains(t, err, command+" --name ZtpKind --type Keyword --name ZtpPhase")
 }
 
 func TestRefusesAnAttributeOfAnotherType(t *testing.T) {
 	fake := &fakeTemporal{operator: fakeOperator{have: AttributeSet{contract.AttrPhase: enums.INDEXED_VALUE_TYPE_TEXT}}}
-	require.ErrorContains(t, EnsureAttributes(t.Context(), fake, "fleet"), "ZtpPhase is of type Text, and must be Keyword")
+	require.ErrorContains(t, Attributes(false).Ensure(t.Context(), fake, "fleet"), "ZtpPhase is of type Text, and must be Keyword")
 }

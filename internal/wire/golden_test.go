@@ -27,6 +27,7 @@ var stored = []any{
 	NotifierState{}, TroubleMarks{}, TroubleComparison{}, Notification{}, NewsGroup{}, NewsItem{}, ReporterState{}, CommitStatus{},
 	Board{},
 	WorkerReport{},
+	HubQuestion{},
 	Stop{}, RolloutCheckpoint{}, UpgradeCheckpoint{}, UpgradeCheckpointing{},
 	Install{}, InstallWait{},
 	Owner{}, Ledger{}, Reached{}, Claims{}, Rendering{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},

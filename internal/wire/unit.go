@@ -56,7 +56,7 @@ func (d *Desired) Take(r contract.Revision) (changed bool) {
 		d.Removed = r.Removed || d.Removed && r.Digest == ""
 		d.Applies++
 	}
-	d.Revision.At = r.At
+	d.Revision.At, d.Revision.Hub = r.At, r.Hub
 	return changed
 }
 

@@ -29,6 +29,7 @@ type Plan struct {
 	Lost bool
 
 	template contract.Revision
+	others   []hubCatalog
 }
 
 // Plan compares a commit with earlier ones, oldest first: the last plan's witnesses and its commit.
@@ -62,7 +63,7 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 		}
 	}
 	plan.Witnesses = plan.Witnesses[max(0, len(plan.Witnesses)-maxWitnesses):]
-	return plan, nil
+	return plan, r.compareHubs(ctx, plan)
 }
 
 // markAbsent marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
@@ -89,10 +90,12 @@ func (p *Plan) markAbsent(head, before *catalog.Catalog) (witness bool) {
 
 // Unknown returns the revision for a unit that none of the plan's commits defines. While any file
 // is unreadable, nothing shows that the unit is not in it.
-func (p *Plan) Unknown() contract.Revision {
+func (p *Plan) Unknown(id contract.UnitID) contract.Revision {
 	revision := p.template
 	revision.Problems = contract.ListedProblems(p.Unreadable)
 	revision.Partial = len(revision.Problems) > 0
-	revision.Removed = !revision.Partial
+	if revision.Removed = !revision.Partial; revision.Removed {
+		revision.MovedTo, _ = p.elsewhere(id)
+	}
 	return revision
 }

@@ -26,6 +26,9 @@ type Repo struct {
 	mirror    *git.Mirror
 	reference *Reference
 	trust     Trust
+	// hub names the one whose paths these are, and siblings are the repository as the other hubs read it.
+	hub      string
+	siblings []*Repo
 
 	mu     sync.Mutex
 	head   string

@@ -123,12 +123,12 @@ func TestUnreadableIsNotAbsentHoweverManyCommitsLater(t *testing.T) {
 	}
 	h.says(map[string]string{"a": "unreadable", "b": "removed", "c": "unreadable", "d": "defined"})
 	require.Len(t, h.witnesses, 2)
-	require.False(t, h.plan.Unknown().Removed)
+	require.False(t, h.plan.Unknown(contract.Site("any")).Removed)
 
 	h.push("a", "# closed\n", "c", site("c"))
 	h.says(map[string]string{"a": "removed", "b": "removed", "c": "defined", "d": "defined"})
 	require.Empty(t, h.witnesses)
-	require.True(t, h.plan.Unknown().Removed)
+	require.True(t, h.plan.Unknown(contract.Site("any")).Removed)
 }
 
 func TestAPathThatMatchesNothingIsNotAnEmptyFleet(t *testing.T) {

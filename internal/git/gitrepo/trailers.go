@@ -103,7 +103,7 @@ func (r *Repo) whyRefused(ctx context.Context, commit git.Commit, site contract.
 	}
 	atHead, known := plan.Revisions[site]
 	if !known {
-		atHead = plan.Unknown()
+		atHead = plan.Unknown(site)
 	}
 	switch there := step.Revisions[site]; {
 	case there.Digest == "" && there.Partial:

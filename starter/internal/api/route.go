@@ -87,6 +87,24 @@ func byBody[Body, Reply any](call func(context.Context, Body) (Reply, error)) po
 func (rt Route) withBodyUpTo(size int64) Route { rt.maxBody = size; return rt }
 func (rt Route) withoutTimeout() Route         { rt.timeout = 0; return rt }
 
+// onHub lets the query name the hub that a route is about.
+func (rt Route) onHub() Route {
+	answer := rt.answer
+	rt.Query = append(slices.Clip(rt.Query), "hub")
+	rt.answer = func(r *http.Request, body []byte) (any, error) {
+		return answer(r.WithContext(fleet.OnHub(r.Context(), r.URL.Query().Get("hub"))), body)
+	}
+	return rt
+}
+
+// forUnit is onHub for the route of a set. A site has only one hub.
+func (rt Route) forUnit(kind contract.Kind) Route {
+	if kind == contract.KindSite {
+		return rt
+	}
+	return rt.onHub()
+}
+
 func (rt Route) handler(state State) http.Handler {
 	listsUnits := rt.Reply == reflect.TypeFor[[]contract.Summary]() || rt.Reply == reflect.TypeFor[contract.Page]()
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

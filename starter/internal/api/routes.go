@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -51,13 +52,13 @@ func (s Server) stateRoutes() []Route {
 	}
 	for _, base := range unitBases {
 		list := func(r *http.Request) ([]contract.Summary, error) {
-			return s.State.List(r.Context(), fleet.Filter{Kind: base.kind, Phase: contract.Phase(r.URL.Query().Get("phase"))})
+			return s.State.List(r.Context(), filterOf(base.kind, r.URL.Query()))
 		}
 		routes = append(routes,
-			get(base.path, "List the units of this kind, sorted by name. It can be a moment behind their status.", list, "phase"),
+			get(base.path, "List the units of this kind, sorted by name. It can be a moment behind their status.", list, "phase", "hub"),
 			get(base.path+"/{name}", "Read a unit's status.", func(r *http.Request) (contract.Status, error) {
 				return s.State.Get(r.Context(), contract.UnitID{Kind: base.kind, Name: nameIn(r)})
-			}))
+			}).forUnit(base.kind))
 	}
 	return routes
 }
@@ -66,11 +67,13 @@ func (s Server) workflowRoutes() []Route {
 	c := s.Client
 	routes := []Route{
 		get("/units", "List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.",
-			s.listPage, "kind", "phase", "limit", "page"),
+			s.listPage, "kind", "phase", "hub", "limit", "page"),
 		get("/sites/{name}/history", "List a site's commits, phases, upgrades and confirmations.", byName(c.History)),
 		get("/sites/{name}/policies", "List the policies on a site, in wave order, with their verdicts.", byName(c.Policies)),
 
-		get("/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.", plain(c.Hub)),
+		get("/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.", plain(c.Hub)).onHub(),
+		get("/hubs", "List the hubs, each with its binding and its outages.", plain(c.Hubs)),
+		post("/hubs/{name}/remove", deprovision, "Forget a hub that has no worker and no site. `confirm` is its name.", c.RemoveHub),
 		post("/hub/rebind", deprovision, "Bind the fleet to a restored hub that a worker refuses. `confirm` is its UID.",
 			byBody(c.Rebind)),
 
@@ -123,7 +126,9 @@ func (s Server) workflowRoutes() []Route {
 			}))
 	}
 	for _, base := range unitBases {
-		routes = append(routes, unitCommandRoutes(c, base.path+"/{name}/", base.kind)...)
+		for _, route := range unitCommandRoutes(c, base.path+"/{name}/", base.kind) {
+			routes = append(routes, route.forUnit(base.kind))
+		}
 	}
 	return routes
 }
@@ -154,8 +159,11 @@ func unitCommandRoutes(c *fleet.Client, path string, kind contract.Kind) []Route
 func (s Server) listPage(r *http.Request) (contract.Page, error) {
 	query := r.URL.Query()
 	limit, _ := strconv.Atoi(cmp.Or(query.Get("limit"), "100")) // What is not a number is refused as 0.
-	filter := fleet.Filter{Kind: contract.Kind(query.Get("kind")), Phase: contract.Phase(query.Get("phase"))}
-	return s.Client.ListPage(r.Context(), filter, limit, query.Get("page"))
+	return s.Client.ListPage(r.Context(), filterOf(contract.Kind(query.Get("kind")), query), limit, query.Get("page"))
+}
+
+func filterOf(kind contract.Kind, query url.Values) fleet.Filter {
+	return fleet.Filter{Kind: kind, Phase: contract.Phase(query.Get("phase")), Hub: query.Get("hub")}
 }
 
 func (s Server) listRepos(ctx context.Context) ([]contract.RepoStatus, error) {

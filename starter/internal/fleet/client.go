@@ -44,6 +44,8 @@ type Client struct {
 	temporal *connection
 	// keys are set only in the API's own client.
 	keys auth.Keys
+	// hub is the one whose workflows and task queue are meant. Each exported method finds that out for itself.
+	hub contract.Hub
 }
 
 // NewClient returns a client that works in the namespace of the given Temporal client.
@@ -56,7 +58,7 @@ func queryStatus[T any](ctx context.Context, c *Client, kind contract.Kind, name
 	if err := checkName(name); err != nil {
 		return status, err
 	}
-	id := contract.UnitID{Kind: kind, Name: name}.String()
+	id := c.workflowID(contract.UnitID{Kind: kind, Name: name})
 	status, err = visibility.Query[T](ctx, c.temporal, id, contract.QueryStatus)
 	return status, translate(err, id)
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/join"
 )
 
 // cleanupTimeout bounds a call that is made for a caller who may have gone.
@@ -28,11 +29,71 @@ func (c *Client) Command(ctx context.Context, unit contract.UnitID, name string,
 		return status, Errorf(ErrInvalid, "%.60q is not a command; use one of %s", name, strings.Join(unit.Kind.Commands(), ", "))
 	}
 	command.By = auth.Sender(ctx, command.By)
-	status, err := update[contract.Status](ctx, c, unit, name, command)
+	targets, err := c.targets(ctx, unit, name)
+	if err != nil {
+		return status, err
+	}
+	replies := callEach(targets, func(at *Client) (contract.Status, error) {
+		status, err := update[contract.Status](ctx, at, unit, name, command)
+		if err == nil {
+			status.Outages = affecting(status.Repo, status.Hub, c.Outages(ctx))
+		}
+		return status, err
+	})
+	statuses, err := values(replies)
 	if err == nil {
-		status.Outages = affecting(status.Repo, c.Outages(ctx))
+		return join.Statuses(statuses), nil
+	}
+	if slices.ContainsFunc(replies, func(r reply[contract.Status]) bool { return r.err == nil }) {
+		err = fmt.Errorf("%w; other hubs have taken it, so send it again for this one alone", err)
 	}
 	return status, err
+}
+
+// bearsOn says, of the commands that suit only some states, whether a set on one hub is in such a state.
+var bearsOn = map[string]func(contract.Status) bool{
+	contract.CommandAccept:      func(s contract.Status) bool { return len(s.Unaccepted) > 0 },
+	contract.CommandAdopt:       func(s contract.Status) bool { return s.TrackedBy != "" },
+	contract.CommandReprovision: func(s contract.Status) bool { return s.Phase == contract.Deprovisioned },
+	contract.CommandForce:       func(s contract.Status) bool { return s.Phase == contract.Detaching || s.Phase == contract.Deleting },
+	contract.CommandRetry:       isLive, contract.CommandPause: isLive, contract.CommandResume: isLive,
+}
+
+func isLive(s contract.Status) bool { return s.Deprovision == nil }
+
+// targets returns a client for each hub on which a unit is to get a command.
+func (c *Client) targets(ctx context.Context, unit contract.UnitID, command string) ([]*Client, error) {
+	if unit.Kind == contract.KindSite {
+		return []*Client{c}, nil
+	}
+	if hubs, err := c.atEach(ctx, everyHub); err != nil || len(hubs) == 1 {
+		return hubs, err
+	}
+	parts, err := c.getEach(ctx, unit)
+	if err == nil {
+		_, err = values(parts)
+	}
+	if err != nil {
+		return nil, err
+	}
+	var all, suited []*Client
+	var inGit []string
+	for _, part := range parts {
+		if all = append(all, part.at); bearsOn[command] != nil && bearsOn[command](part.value) {
+			suited = append(suited, part.at)
+		}
+		if !part.value.Removed {
+			inGit = append(inGit, part.at.hub.Name)
+		}
+	}
+	switch {
+	case command == contract.CommandDeprovision && len(inGit) > 0 && len(inGit) < len(parts):
+		return nil, Errorf(ErrRefused, "it is gone from Git for some hubs, but not for %s; name the hub with --hub", strings.Join(inGit, ", "))
+	case len(suited) > 0:
+		return suited, nil
+	default:
+		return all, nil
+	}
 }
 
 // update gives a workflow a command, and vouches for it if the API knows who asks.
@@ -42,9 +103,9 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 	if err != nil {
 		return reply, err
 	}
-	reply, err = unlessHalted(ctx, c.temporal, func(ctx context.Context) (reply Reply, err error) {
+	reply, err = unlessHalted(ctx, c.temporal, c.workflowID(to), func(ctx context.Context) (reply Reply, err error) {
 		handle, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
-			WorkflowID: to.String(), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
+			WorkflowID: c.workflowID(to), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
 		})
 		if err == nil {
 			err = handle.Get(ctx, &reply)
@@ -54,7 +115,7 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 	if errors.Is(err, ErrOutage) {
 		return reply, fmt.Errorf("%s got no answer, and may still take effect: %w", name, err)
 	}
-	if err = translate(err, to.String()); errors.Is(err, ErrRefused) {
+	if err = translate(err, c.workflowID(to)); errors.Is(err, ErrRefused) {
 		return reply, c.recordRefusal(ctx, to, name, err)
 	}
 	return reply, err
@@ -65,7 +126,7 @@ func (c *Client) recordRefusal(ctx context.Context, unit contract.UnitID, comman
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
 	defer cancel()
 	record := contract.Refusal{Command: command, Reason: refusal.Error()}
-	if err := c.temporal.SignalWorkflow(ctx, unit.String(), "", contract.SignalRefused, record); err != nil {
+	if err := c.temporal.SignalWorkflow(ctx, c.workflowID(unit), "", contract.SignalRefused, record); err != nil {
 		return fmt.Errorf("%w (the unit's status does not record this: %s)", refusal, err.Error())
 	}
 	return refusal

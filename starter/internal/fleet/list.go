@@ -12,6 +12,7 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/join"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -19,6 +20,30 @@ import (
 type Filter struct {
 	Kind  contract.Kind
 	Phase contract.Phase
+	// Hub leaves only what is on that hub.
+	Hub string
+	// EachHub lists a set once for each hub that has it, and not once for all.
+	EachHub bool
+}
+
+// scoped returns the filter's query. It goes by the hub's task queue, which a unit has before its first memo.
+func (c *Client) scoped(ctx context.Context, f Filter) (string, error) {
+	query, err := f.query()
+	if err != nil || f.Hub == "" {
+		return query, err
+	}
+	hubs, err := c.hubs(ctx, f.Hub)
+	if err != nil {
+		return "", err
+	}
+	return fmt.Sprintf("%s AND TaskQueue = '%s'", query, quoting.Replace(hubs[0].TaskQueue())), nil
+}
+
+func (f Filter) joined(units []contract.Summary) []contract.Summary {
+	if f.EachHub {
+		return units
+	}
+	return join.Units(units)
 }
 
 // query returns the filter in Temporal's language. Only our own constants enter it.
@@ -48,7 +73,7 @@ func (f Filter) query() (string, error) {
 // List returns the matching units, sorted by name. It reads Temporal's visibility store and asks
 // no workflow, so it can be a moment behind Get.
 func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
-	query, err := filter.query()
+	query, err := c.scoped(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -56,14 +81,14 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, e
 	if err := visibility.List(ctx, c.temporal, query, units.add); err != nil {
 		return nil, err
 	}
-	return withOutages(units.sorted(), c.Outages(ctx)), nil
+	return filter.joined(withOutages(units.sorted(), c.Outages(ctx))), nil
 }
 
 // ListPage returns at most limit of the matching units, at a cost that does not grow with the
 // fleet. from is empty, or the Next of an earlier page. Pages go from the newest workflow run to
-// the oldest, and each is sorted by name.
+// the oldest, and each is sorted by name. They have a set once for each hub.
 func (c *Client) ListPage(ctx context.Context, filter Filter, limit int, from string) (contract.Page, error) {
-	query, err := filter.query()
+	query, err := c.scoped(ctx, filter)
 	if err != nil {
 		return contract.Page{}, err
 	}
@@ -97,6 +122,7 @@ func (s *summaries) add(run visibility.Run) error {
 	} else if id, notUnit := contract.ParseUnitID(run.GetExecution().GetWorkflowId()); notUnit == nil {
 		// A unit has no memo until its first step has ended, which needs a worker and the hub.
 		unit = contract.Summary{UnitID: id, Phase: contract.Pending, Since: run.GetStartTime().AsTime()}
+		unit.Hub = contract.HubOfQueue(run.GetTaskQueue()).Name
 		unit.Reason, unit.Message = contract.ReasonReadingLedger, "waiting to read its ledger on the hub"
 		*s = append(*s, unit)
 	}
@@ -106,15 +132,24 @@ func (s *summaries) add(run visibility.Run) error {
 // sorted keeps the first entry of each unit. Around a continue-as-new both runs can be listed, the newer first.
 func (s summaries) sorted() []contract.Summary {
 	slices.SortStableFunc(s, func(a, b contract.Summary) int {
-		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind), cmp.Compare(placeOf(a), placeOf(b)))
 	})
-	return append([]contract.Summary{}, slices.CompactFunc(s, func(a, b contract.Summary) bool { return a.UnitID == b.UnitID })...)
+	same := func(a, b contract.Summary) bool { return a.UnitID == b.UnitID && placeOf(a) == placeOf(b) }
+	return append([]contract.Summary{}, slices.CompactFunc(s, same)...)
+}
+
+// placeOf tells a set on one hub from the same on another. There is only one of each site.
+func placeOf(unit contract.Summary) string {
+	if unit.Kind == contract.KindSite {
+		return ""
+	}
+	return unit.Hub
 }
 
 // withOutages adds the outages, which no workflow knows of.
 func withOutages(units []contract.Summary, outages []contract.Outage) []contract.Summary {
 	for i := range units {
-		units[i].Outages = affecting(units[i].Repo, outages)
+		units[i].Outages = affecting(units[i].Repo, units[i].Hub, outages)
 	}
 	return units
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/join"
 )
 
 // Comparisons are what a server that only observes knows. A *worker.Observer has them.
@@ -40,20 +41,24 @@ func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary,
 	list := []contract.Summary{}
 	for _, unit := range o.comparisons.Units() {
 		inPhase := filter.Phase == "" || strings.EqualFold(string(filter.Phase), string(unit.Phase))
-		if inPhase && (filter.Kind == "" || filter.Kind == unit.Kind) {
+		if inPhase && (filter.Kind == "" || filter.Kind == unit.Kind) && (filter.Hub == "" || filter.Hub == unit.Hub) {
 			list = append(list, unit.Summary)
 		}
 	}
-	return withOutages(list, o.Outages(ctx)), nil
+	return filter.joined(withOutages(list, o.Outages(ctx))), nil
 }
 
 // Get returns how one unit compares with the hub.
 func (o *Observer) Get(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
-	units := o.comparisons.Units()
-	if i := slices.IndexFunc(units, func(s contract.Status) bool { return s.UnitID == unit }); i >= 0 {
-		status := units[i]
-		status.Outages = affecting(status.Repo, o.Outages(ctx))
-		return status, nil
+	var parts []contract.Status
+	for _, status := range o.comparisons.Units() {
+		if status.UnitID == unit && status.Hub == cmp.Or(chosenHub(ctx), status.Hub) {
+			status.Outages = affecting(status.Repo, status.Hub, o.Outages(ctx))
+			parts = append(parts, status)
+		}
+	}
+	if len(parts) > 0 {
+		return join.Statuses(parts), nil
 	}
 	return contract.Status{}, Errorf(ErrNotFound, "%.200s is neither in Git nor on the hub", unit)
 }
@@ -63,7 +68,7 @@ func (o *Observer) Repo(ctx context.Context, name string) (contract.RepoStatus, 
 	repos := o.comparisons.Repos()
 	if i := slices.IndexFunc(repos, func(r contract.RepoStatus) bool { return r.Name == name }); i >= 0 {
 		status := repos[i]
-		status.Outages = affecting(name, o.Outages(ctx))
+		status.Outages = affecting(name, "", o.Outages(ctx))
 		return status, nil
 	}
 	return contract.RepoStatus{}, Errorf(ErrNotFound, "the server follows no repository named %.60q", name)

@@ -13,6 +13,8 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // haltCheck is how often a call that has no answer yet looks for an outage that explains it.
@@ -30,11 +32,11 @@ func (c *Client) WithOutages(outages func(context.Context) []contract.Outage) *C
 	return &copied
 }
 
-// affecting leaves out the outages of other repositories.
-func affecting(repo string, outages []contract.Outage) []contract.Outage {
+// affecting leaves out the outages of other repositories and of other hubs. An empty hub stands for any.
+func affecting(repo, hub string, outages []contract.Outage) []contract.Outage {
 	var bearing []contract.Outage
 	for _, outage := range outages {
-		if outage.Repo == "" || outage.Repo == repo {
+		if (outage.Repo == "" || outage.Repo == repo) && (outage.Hub == "" || hub == "" || outage.Hub == hub) {
 			bearing = append(bearing, outage)
 		}
 	}
@@ -48,7 +50,7 @@ type connection struct {
 }
 
 func (c *connection) QueryWorkflow(ctx context.Context, id, run, query string, args ...any) (converter.EncodedValue, error) {
-	return unlessHalted(ctx, c, func(ctx context.Context) (converter.EncodedValue, error) {
+	return unlessHalted(ctx, c, id, func(ctx context.Context) (converter.EncodedValue, error) {
 		return c.Client.QueryWorkflow(ctx, id, run, query, args...)
 	})
 }
@@ -56,7 +58,7 @@ func (c *connection) QueryWorkflow(ctx context.Context, id, run, query string, a
 type description = *workflowservice.DescribeWorkflowExecutionResponse
 
 func (c *connection) DescribeWorkflowExecution(ctx context.Context, id, run string) (description, error) {
-	return unlessHalted(ctx, c, func(ctx context.Context) (description, error) {
+	return unlessHalted(ctx, c, "", func(ctx context.Context) (description, error) {
 		return c.Client.DescribeWorkflowExecution(ctx, id, run)
 	})
 }
@@ -64,18 +66,19 @@ func (c *connection) DescribeWorkflowExecution(ctx context.Context, id, run stri
 func (c *connection) ExecuteWorkflow(
 	ctx context.Context, o client.StartWorkflowOptions, name any, args ...any,
 ) (client.WorkflowRun, error) {
-	return unlessHalted(ctx, c, func(ctx context.Context) (client.WorkflowRun, error) {
+	return unlessHalted(ctx, c, "", func(ctx context.Context) (client.WorkflowRun, error) {
 		return c.Client.ExecuteWorkflow(ctx, o, name, args...)
 	})
 }
 
 // unlessHalted always makes the call, since a disk that counts as full may still take an abort.
 // If that fails or waits during an outage that halts the workflows, the error names the outage.
-func unlessHalted[T any](ctx context.Context, c *connection, call func(context.Context) (T, error)) (T, error) {
+// waitsFor is the id of a workflow whose worker must answer, if there is one.
+func unlessHalted[T any](ctx context.Context, c *connection, waitsFor string, call func(context.Context) (T, error)) (T, error) {
 	calling, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	go func() {
-		check := func(ctx context.Context) (bool, error) { return false, c.halted(ctx) }
+		check := func(ctx context.Context) (bool, error) { return false, c.halted(ctx, waitsFor) }
 		cancel(wait.PollUntilContextCancel(calling, haltCheck, false, check))
 	}()
 	value, err := call(calling)
@@ -85,7 +88,7 @@ func unlessHalted[T any](ctx context.Context, c *connection, call func(context.C
 	if cause := context.Cause(calling); errors.Is(cause, ErrOutage) {
 		return value, cause
 	}
-	if halt := c.halted(ctx); halt != nil {
+	if halt := c.halted(ctx, waitsFor); halt != nil {
 		return value, halt
 	}
 	return value, err
@@ -98,10 +101,18 @@ func isAnswer(err error) bool {
 		errors.As(err, new(*serviceerror.WorkflowExecutionAlreadyStarted))
 }
 
-func (c *connection) halted(ctx context.Context) error {
-	outages := c.outages(ctx)
-	if i := slices.IndexFunc(outages, func(o contract.Outage) bool { return o.Halts }); i >= 0 {
-		return Errorf(ErrOutage, "%s", outages[i])
+func (c *connection) halted(ctx context.Context, waitsFor string) error {
+	for _, outage := range c.outages(ctx) {
+		if outage.HaltsAll() || outage.Halts && waitsFor != "" && c.runsOn(ctx, waitsFor, outage.Hub) {
+			return Errorf(ErrOutage, "%s", outage)
+		}
 	}
 	return nil
+}
+
+// runsOn is false in doubt, and the call then goes on waiting.
+func (c *connection) runsOn(ctx context.Context, workflowID, hub string) bool {
+	run, _ := visibility.Latest(ctx, c.Client, workflowID)
+	hubs, _ := health.ReadHubs(ctx, c.Client)
+	return slices.ContainsFunc(hubs, func(h contract.FleetHub) bool { return h.Name == hub && h.TaskQueue() == run.GetTaskQueue() })
 }

@@ -18,6 +18,7 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/join"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -30,6 +31,34 @@ func (c *Client) Get(ctx context.Context, unit contract.UnitID) (contract.Status
 	if err := checkUnit(unit); err != nil {
 		return contract.Status{}, err
 	}
+	if unit.Kind == contract.KindSite {
+		return c.get(ctx, unit)
+	}
+	parts, err := c.getEach(ctx, unit)
+	if err != nil {
+		return contract.Status{}, err
+	}
+	statuses, err := values(parts)
+	if err != nil {
+		return contract.Status{}, err
+	}
+	return join.Statuses(statuses), nil
+}
+
+// getEach asks a set on each hub that has it.
+func (c *Client) getEach(ctx context.Context, unit contract.UnitID) ([]reply[contract.Status], error) {
+	hubs, err := c.atEach(ctx, everyHub)
+	if errors.Is(err, ErrOutage) {
+		// The first hub's memo may still be listed.
+		hubs, err = []*Client{c}, nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return found(callEach(hubs, func(at *Client) (contract.Status, error) { return at.get(ctx, unit) })), nil
+}
+
+func (c *Client) get(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	began := time.Now().UTC()
 	status, err := c.ask(ctx, unit)
 	silent := ctx.Err() == nil && isTimeout(err)
@@ -39,7 +68,7 @@ func (c *Client) Get(ctx context.Context, unit contract.UnitID) (contract.Status
 	if err != nil {
 		return status, err
 	}
-	status.Outages = affecting(status.Repo, c.Outages(ctx))
+	status.Outages = affecting(status.Repo, status.Hub, c.Outages(ctx))
 	// A query gives up before a worker that has just died is missed.
 	if silent && !slices.ContainsFunc(status.Outages, func(o contract.Outage) bool { return o.Halts }) {
 		status.Outages = append(status.Outages, contract.Outage{Part: contract.PartWorker, Since: began, Halts: true,
@@ -60,7 +89,7 @@ var quoting = strings.NewReplacer(`\`, `\\`, `'`, `\'`)
 func (c *Client) lastPublished(ctx context.Context, unit contract.UnitID, outage error) (contract.Summary, error) {
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Second)
 	defer cancel()
-	query := fmt.Sprintf("WorkflowId = '%s' AND ExecutionStatus != 'ContinuedAsNew'", quoting.Replace(unit.String()))
+	query := fmt.Sprintf("WorkflowId = '%s' AND ExecutionStatus != 'ContinuedAsNew'", quoting.Replace(c.workflowID(unit)))
 	listed, err := c.temporal.ListWorkflow(ctx, &workflowservice.ListWorkflowExecutionsRequest{Query: query, PageSize: 1})
 	runs, units := listed.GetExecutions(), summaries{}
 	if err != nil || len(runs) == 0 || units.add(runs[0]) != nil || len(units) == 0 {
@@ -84,9 +113,9 @@ func (c *Client) ask(ctx context.Context, unit contract.UnitID) (contract.Status
 	} else if err != nil {
 		return contract.Status{}, err
 	}
-	run, err := c.temporal.DescribeWorkflowExecution(ctx, unit.String(), "")
+	run, err := c.temporal.DescribeWorkflowExecution(ctx, c.workflowID(unit), "")
 	if err != nil {
-		return contract.Status{}, translate(err, unit.String())
+		return contract.Status{}, translate(err, c.workflowID(unit))
 	}
 	if info := run.GetWorkflowExecutionInfo(); !standsFor(info, status.Phase) {
 		return contract.Status{}, unitEnded(unit, info.GetStatus())

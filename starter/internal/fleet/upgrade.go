@@ -69,7 +69,7 @@ func (c *Client) CheckUpgrade(ctx context.Context, site string, request contract
 		return contract.UpgradeReport{}, err
 	}
 	check := contract.UpgradeCheckRequest{Site: site, Request: request}
-	return execute[contract.UpgradeReport](ctx, c, "upgrade-check/", contract.WorkflowUpgradeCheck, check)
+	return executeAtSite[contract.UpgradeReport](ctx, c, site, "upgrade-check/", contract.WorkflowUpgradeCheck, check)
 }
 
 // StartUpgrade asks a site for an upgrade, and returns its first status. Preflight may yet refuse it.

@@ -45,7 +45,7 @@ func vouched[Payload any](ctx context.Context, c *Client, to contract.UnitID, na
 		}
 		return json.Marshal(issued.Payload)
 	}
-	token, err := c.vouch(ctx, auth.TermsFor(to.String(), name, payload))
+	token, err := c.vouch(ctx, auth.TermsFor(c.workflowID(to), name, payload))
 	if err != nil {
 		return nil, err
 	}
@@ -73,7 +73,14 @@ func Approve(ctx context.Context, c *Client, unit contract.UnitID, name string, 
 		return none, Errorf(ErrInvalid, "the confirmation %.60q is not this unit's name, %.60q", command.Confirm, unit.Name)
 	}
 	command.By = ""
-	return c.issue(ctx, unit, name, command)
+	targets, err := c.targets(ctx, unit, name)
+	if err == nil && len(targets) > 1 {
+		err = Errorf(ErrInvalid, "an approval is for one workflow, and %s is on several hubs; name one with --hub", unit.Name)
+	}
+	if err != nil {
+		return none, err
+	}
+	return targets[0].issue(ctx, unit, name, command)
 }
 
 func (c *Client) issue(ctx context.Context, unit contract.UnitID, name string, command contract.Command) (contract.Approval, error) {
@@ -84,5 +91,5 @@ func (c *Client) issue(ctx context.Context, unit contract.UnitID, name string, c
 	status.UnitID = unit
 	expires := time.Now().UTC().Add(approvalLife).Truncate(time.Second)
 	command.Approval, err = c.keys.Issue(auth.TermsForDestructive(status, name, command), c.vouchesFor(ctx), expires)
-	return contract.Approval{Workflow: unit.String(), Signal: name, Payload: command, Expires: expires}, err
+	return contract.Approval{Workflow: c.workflowID(unit), Signal: name, Payload: command, Expires: expires}, err
 }

@@ -27,11 +27,16 @@ var (
 // Activity is one of their methods.
 type Activity[In, Out any] = func(context.Context, In) (Out, error)
 
+// RunsOn returns the hub whose task queue the workflow is on, and whose workers take its steps.
+func RunsOn(ctx workflow.Context) contract.Hub {
+	return contract.HubOfQueue(workflow.GetInfo(ctx).TaskQueueName)
+}
+
 // AsWork sets the options of a step that ends by itself. It gives up after a few attempts, so
 // that the workflow can say what is failing before it tries again.
 func AsWork(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue:           contract.TaskQueue,
+		TaskQueue:           RunsOn(ctx).TaskQueue(),
 		StartToCloseTimeout: time.Hour,
 		HeartbeatTimeout:    20 * time.Second,
 		RetryPolicy:         &temporal.RetryPolicy{InitialInterval: 500 * time.Millisecond, MaximumAttempts: 3},
@@ -42,7 +47,7 @@ func AsWork(ctx workflow.Context, summary string) workflow.Context {
 // AsWait sets the options of a step that waits for the hub.
 func AsWait(ctx workflow.Context, summary string) workflow.Context {
 	options := workflow.GetActivityOptions(AsWork(ctx, summary))
-	options.TaskQueue = contract.WaitTaskQueue
+	options.TaskQueue = RunsOn(ctx).WaitTaskQueue()
 	options.StartToCloseTimeout, options.HeartbeatTimeout = 365*24*time.Hour, 30*time.Second
 	return workflow.WithActivityOptions(ctx, options)
 }
@@ -51,7 +56,7 @@ func AsWait(ctx workflow.Context, summary string) workflow.Context {
 // when Temporal gives it up, so it cannot change a cluster after an abort has cleaned up.
 func AsAttempt(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
-		TaskQueue: contract.TaskQueue, StartToCloseTimeout: 30 * time.Second,
+		TaskQueue: RunsOn(ctx).TaskQueue(), StartToCloseTimeout: 30 * time.Second,
 		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, Summary: summaryLine(summary),
 	})
 }

@@ -14,9 +14,9 @@ import (
 
 // Attributes are a workflow's search attributes.
 type Attributes struct {
-	Kind                 contract.Kind
-	Phase, Repo, Version string
-	Stalled              bool
+	Kind                      contract.Kind
+	Phase, Repo, Hub, Version string
+	Stalled                   bool
 }
 
 // Index sets the search attributes that have changed.
@@ -36,6 +36,7 @@ func Index(ctx workflow.Context, a Attributes) error {
 	keyword(contract.AttrKind, string(a.Kind))
 	keyword(contract.AttrPhase, a.Phase)
 	keyword(contract.AttrRepo, a.Repo)
+	keyword(contract.AttrHub, a.Hub)
 	keyword(contract.AttrVersion, a.Version)
 	key := temporal.NewSearchAttributeKeyBool(contract.AttrStalled)
 	if stalled, set := current.GetBool(key); !set || stalled != a.Stalled {

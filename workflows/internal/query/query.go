@@ -3,12 +3,14 @@
 package query
 
 import (
+	"encoding/json"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
 
@@ -57,6 +59,13 @@ func UpgradeCheck(ctx workflow.Context, check contract.UpgradeCheckRequest) (rep
 	}
 	ctx = flow.AsAttempt(ctx, "Check "+check.Site+" against "+check.Request.To)
 	return answer(ctx, flow.Upgrades.UpgradeCheck, check)
+}
+
+// AskHub answers a worker that has no credentials for this hub. Its caller decides whether to ask again.
+func AskHub(ctx workflow.Context, question wire.HubQuestion) (json.RawMessage, error) {
+	options := workflow.GetActivityOptions(flow.AsWait(ctx, question.Name))
+	options.ScheduleToCloseTimeout, options.RetryPolicy = question.Timeout, &temporal.RetryPolicy{MaximumAttempts: 1}
+	return answer(workflow.WithActivityOptions(ctx, options), flow.Units.Answer, question)
 }
 
 func answer[In, Out any](ctx workflow.Context, activity flow.Activity[In, Out], in In) (out Out, err error) {

@@ -55,7 +55,7 @@ func Life(ctx workflow.Context, carried *wire.RepoState) error {
 }
 
 func (r *repo) setup(ctx workflow.Context) error {
-	r.Status.Name = strings.TrimPrefix(workflow.GetInfo(ctx).WorkflowExecution.ID, contract.RepoWorkflowID(""))
+	r.Status.Name = strings.TrimPrefix(contract.WithoutHub(workflow.GetInfo(ctx).WorkflowExecution.ID), contract.RepoWorkflowID(""))
 	const description = "Look at Git now. No payload."
 	request := func() { r.Requested++ }
 	// Whatever a signal's payload is, it can only mean "look now".

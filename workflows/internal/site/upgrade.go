@@ -82,7 +82,7 @@ func (s *site) startUpgrade(ctx workflow.Context) error {
 	detached, _ := workflow.NewDisconnectedContext(ctx)
 	detached = workflow.WithChildOptions(detached, workflow.ChildWorkflowOptions{
 		WorkflowID:            contract.UpgradeWorkflowID(s.ID.Name),
-		TaskQueue:             contract.TaskQueue,
+		TaskQueue:             flow.RunsOn(ctx).TaskQueue(),
 		ParentClosePolicy:     enumspb.PARENT_CLOSE_POLICY_ABANDON,
 		WorkflowIDReusePolicy: enumspb.WORKFLOW_ID_REUSE_POLICY_ALLOW_DUPLICATE,
 	})

@@ -117,7 +117,7 @@ func send(ctx workflow.Context, request wire.HistoryRequest) workflow.Future {
 	}
 	return workflow.ExecuteActivity(workflow.WithActivityOptions(ctx, workflow.ActivityOptions{
 		// The other queue may be behind a whole fleet's applies.
-		TaskQueue: contract.WaitTaskQueue, ScheduleToCloseTimeout: recordTimeout,
+		TaskQueue: flow.RunsOn(ctx).WaitTaskQueue(), ScheduleToCloseTimeout: recordTimeout,
 		RetryPolicy: &temporal.RetryPolicy{MaximumAttempts: 1}, Summary: summary,
 	}), flow.Units.Record, request)
 }

@@ -2,13 +2,12 @@ package unit
 
 import (
 	"cmp"
-	"strconv"
-	"strings"
 	"time"
 
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/message"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
@@ -61,14 +60,7 @@ func (s *set) awaitPropagation(ctx workflow.Context) error {
 }
 
 func (s *set) rest(ctx workflow.Context) error {
-	switch c := s.Shown.Compliance; {
-	case c == nil:
-		s.Enter(contract.Ready, contract.ReasonApplied)
-	case c.Clusters == 0:
-		s.Enter(contract.Ready, contract.ReasonApplied, "unplaced", "true")
-	default:
-		s.Enter(contract.Ready, contract.ReasonApplied, "compliant", strconv.Itoa(c.Compliant), "clusters", strconv.Itoa(c.Clusters),
-			"nonCompliant", strings.Join(c.NonCompliant, ", "), "unknown", strings.Join(c.Unknown, ", "))
-	}
+	s.Enter(contract.Ready, contract.ReasonApplied)
+	s.Shown.Params = message.Applied(s.Shown.Compliance)
 	return s.Park(ctx)
 }

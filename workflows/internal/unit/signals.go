@@ -39,6 +39,9 @@ func (u *Unit) openInbox(ctx workflow.Context) error {
 
 func (u *Unit) takeRevision(ctx workflow.Context, r contract.Revision) {
 	d := &u.Desired
+	if !r.Hub.Is(flow.RunsOn(ctx)) {
+		return
+	}
 	if !d.IsOwn(r) {
 		if r.Digest != "" {
 			twice := fmt.Errorf("repository %s defines it too, but it belongs to repository %s", r.Repo, d.Revision.Repo)

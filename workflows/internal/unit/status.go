@@ -53,7 +53,7 @@ func (u *Unit) Status() contract.Status {
 	d, o, shown := &u.Desired, &u.Observed, &u.Shown
 	s := contract.Status{
 		Summary: contract.Summary{
-			UnitID: u.ID, Repo: d.Revision.Repo, Removed: d.Removed, Paused: d.Paused,
+			UnitID: u.ID, Repo: d.Revision.Repo, Hub: d.Revision.Hub.Name, Removed: d.Removed, Paused: d.Paused,
 			Phase: shown.Phase, Reason: shown.Reason, Params: flow.WithError(shown.Params, shown.Error), Since: shown.Since,
 			Commit: shown.Commit, Digest: shown.Digest, Version: shown.Version, Compliance: shown.Compliance,
 			Stalled: !shown.Deadline.IsZero() && !u.Now().Before(shown.Deadline),
@@ -122,7 +122,7 @@ func (u *Unit) publish(ctx workflow.Context) error {
 		}
 	}
 	return flow.Index(ctx, flow.Attributes{
-		Kind: u.ID.Kind, Phase: string(status.Phase), Repo: status.Repo, Version: status.Version, Stalled: status.Stalled,
+		Kind: u.ID.Kind, Phase: string(status.Phase), Repo: status.Repo, Hub: status.Hub, Version: status.Version, Stalled: status.Stalled,
 	})
 }
 
