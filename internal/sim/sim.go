@@ -32,58 +32,72 @@ type Options struct {
 
 // Controllers are the running controllers.
 type Controllers struct {
-	world *world.World
-	stop  context.CancelFunc
+	shared *world.Shared
+	stop   context.CancelFunc
 }
 
 // Start runs the controllers on an API server, until the context ends or Close is called.
 func Start(ctx context.Context, config *rest.Config, opts Options) (*Controllers, error) {
-	config = rest.CopyConfig(config)
-	config.QPS, config.UserAgent, config.WarningHandler = -1, "ztpsim", rest.NoWarnings{}
-	w, err := assemble(config, opts)
+	return StartHubs(ctx, []*rest.Config{config}, opts)
+}
+
+// StartHubs is Start for several API servers, which become hubs over the same machines and spokes.
+func StartHubs(ctx context.Context, configs []*rest.Config, opts Options) (*Controllers, error) {
+	shared, err := assemble(configs, opts)
 	if err != nil {
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
-	c := &Controllers{world: w, stop: stop}
-	if err := w.Start(ctx); err != nil {
+	c := &Controllers{shared: shared, stop: stop}
+	var engines []*engine.Engine
+	for _, w := range shared.Hubs {
+		engines = append(engines, w.Engine)
+	}
+	if err := engine.Start(ctx, engines...); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
 }
 
-func assemble(config *rest.Config, opts Options) (*world.World, error) {
-	e, err := engine.New(config, opts.Step, opts.Log)
-	if err != nil {
-		return nil, err
+func assemble(configs []*rest.Config, opts Options) (*world.Shared, error) {
+	shared := &world.Shared{}
+	for _, config := range configs {
+		config = rest.CopyConfig(config)
+		config.QPS, config.UserAgent, config.WarningHandler = -1, "ztpsim", rest.NoWarnings{}
+		if err := rest.LoadTLSFiles(config); err != nil {
+			return nil, err
+		}
+		e, err := engine.New(config, opts.Step, opts.Log)
+		if err != nil {
+			return nil, err
+		}
+		shared.AddHub(e, config)
 	}
-	// Whoever uses a kubeconfig too early reaches the hub itself, and is turned away.
-	trust := rest.TLSClientConfig{CAData: config.CAData}
-	early, err := Kubeconfig(&rest.Config{Host: config.Host, BearerToken: "not-installed-yet", TLSClientConfig: trust})
-	if err != nil {
-		return nil, err
+	install.Register(shared)
+	policies.Register(shared)
+	addons.Register(shared)
+	for _, w := range shared.Hubs {
+		if err := siteconfig.Register(w, w.Config); err != nil {
+			return nil, err
+		}
+		garbage.CollectOrphans(w.Engine)
+		if err := garbage.EmptyNamespaces(w.Engine, w.Namespaces, w.Config); err != nil {
+			return nil, err
+		}
 	}
-	w := world.New(e)
-	install.Register(w, early)
-	policies.Register(w)
-	addons.Register(w)
-	if err := siteconfig.Register(w, config); err != nil {
-		return nil, err
-	}
-	garbage.CollectOrphans(e)
-	if err := garbage.EmptyNamespaces(e, w.Namespaces, config); err != nil {
-		return nil, err
-	}
-	listen := net.JoinHostPort(cmp.Or(opts.SpokesListen, "127.0.0.1"), "0")
-	w.Spokes, err = spokes.Start(spokes.Options{
-		Step: opts.Step, OnChange: w.Touch, Listen: listen, Host: opts.SpokesAdvertise, PolicyManifests: w.PolicyManifests,
+	var err error
+	shared.Spokes, err = spokes.Start(spokes.Options{
+		Step: opts.Step, OnChange: shared.Touch, PolicyManifests: shared.CountPolicyManifests,
+		Listen: net.JoinHostPort(cmp.Or(opts.SpokesListen, "127.0.0.1"), "0"), Host: opts.SpokesAdvertise,
 	})
-	return w, err
+	return shared, err
 }
 
 // Close stops the controllers and the spokes.
 func (c *Controllers) Close() error {
 	c.stop()
-	c.world.Wait()
-	return c.world.Spokes.Close()
+	for _, w := range c.shared.Hubs {
+		w.Wait()
+	}
+	return c.shared.Spokes.Close()
 }

@@ -91,8 +91,7 @@ func play(t *testing.T, kubeconfig string, scenarios ...func(site)) {
 	hub := connect(t, kubeconfig)
 	hub.await(kinds.ManagedClusterSet, "global", "metadata.name", "global")
 	for _, scenario := range scenarios {
-		name := strings.TrimPrefix(filepath.Ext(runtime.FuncForPC(reflect.ValueOf(scenario).Pointer()).Name()), ".")
-		t.Run(name, func(t *testing.T) {
+		t.Run(nameOf(reflect.ValueOf(scenario)), func(t *testing.T) {
 			t.Parallel()
 			s := hub
 			s.TB, s.name = t, "s"+strings.ToLower(rand.Text()[:8])
@@ -100,6 +99,10 @@ func play(t *testing.T, kubeconfig string, scenarios ...func(site)) {
 			scenario(s)
 		})
 	}
+}
+
+func nameOf(scenario reflect.Value) string {
+	return strings.TrimPrefix(filepath.Ext(runtime.FuncForPC(scenario.Pointer()).Name()), ".")
 }
 
 func TestRestartKeepsSitesAndVerdicts(t *testing.T) {

@@ -5,6 +5,8 @@ import (
 	"context"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
 	"github.com/ztpflow/ztpflow/internal/sim/engine"
 	"github.com/ztpflow/ztpflow/internal/sim/kinds"
 	"github.com/ztpflow/ztpflow/internal/sim/world"
@@ -41,12 +43,29 @@ type hub struct {
 
 	// deliveries has the *delivery of each ManifestWork, by its key.
 	deliveries sync.Map
+	// owned is shared by all hubs, and configs is nil unless there are several.
+	owned   *ownership
+	configs *engine.Table[*klusterletConfig]
 }
 
 // Register declares the tables and the controllers.
-func Register(w *world.World) {
+func Register(shared *world.Shared) {
+	owned := &ownership{bySite: map[string]map[appliedWork][]*unstructured.Unstructured{}}
+	shared.OnWipe(owned.forget)
+	for _, w := range shared.Hubs {
+		if h := register(w, owned); shared.Several() {
+			h.registerImport()
+		}
+	}
+	if shared.Several() {
+		registerKlusterlets(shared, owned)
+	}
+}
+
+func register(w *world.World, owned *ownership) *hub {
 	h := &hub{
 		World:    w,
+		owned:    owned,
 		addOns:   engine.NewTable[*addOn](w.Engine, kinds.ManagedClusterAddOn),
 		accounts: engine.NewTable[*account](w.Engine, kinds.ManagedServiceAccount),
 		works:    engine.NewTable[*work](w.Engine, kinds.ManifestWork),
@@ -63,7 +82,7 @@ func Register(w *world.World) {
 	w.OnTouch(wake)
 	h.addOns.OnChange(func(c engine.Change[*addOn]) { wake(c.Latest.Namespace) })
 	h.accounts.OnChange(func(c engine.Change[*account]) {
-		if c.Removed {
+		if c.Removed && w.Manages(c.Latest.Namespace) {
 			w.Spokes.RevokeTokens(c.Latest.Namespace, c.Latest.Name)
 		}
 	})
@@ -73,6 +92,7 @@ func Register(w *world.World) {
 			engine.WakeAll(clusters, w.ManagedClusters.All())
 		}
 	})
+	return h
 }
 
 func (h *hub) publishProxy(ctx context.Context, p *engine.Pass) error {
@@ -99,7 +119,9 @@ func (h *hub) reconcileAddOns(ctx context.Context, _ *engine.Pass, cluster *worl
 	site := cluster.Name
 	enabled := h.ConfigMaps.Get(proxyNamespace, proxyConfigMap) != nil &&
 		cluster.Status.Conditions.Holds(world.Joined) && !cluster.Deleting()
-	h.Spokes.SetTunnel(site, h.runs(site, proxyAddOn))
+	if h.Manages(site) {
+		h.Spokes.SetTunnel(site, h.runs(site, proxyAddOn))
+	}
 	for _, name := range []string{proxyAddOn, accountAddOn} {
 		if err := h.reconcileAddOn(ctx, site, name, enabled && !h.FaultNames(site, world.FaultAddOnMissing, name)); err != nil {
 			return err

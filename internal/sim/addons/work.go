@@ -33,9 +33,9 @@ type work struct {
 			Policy    string `json:"propagationPolicy"`
 			Selective struct {
 				Rules []identifier `json:"orphaningRules"`
-			} `json:"selectivelyOrphans"`
+			} `json:"selectivelyOrphans,omitzero"`
 		} `json:"deleteOption"`
-		Configs []manifestConfig `json:"manifestConfigs"`
+		Configs []manifestConfig `json:"manifestConfigs,omitempty"`
 	} `json:"spec"`
 	Status workStatus `json:"status"`
 }
@@ -57,7 +57,7 @@ type manifestConfig struct {
 	Strategy struct {
 		Type string `json:"type"`
 	} `json:"updateStrategy"`
-	Feedback []feedbackRule `json:"feedbackRules"`
+	Feedback []feedbackRule `json:"feedbackRules,omitempty"`
 }
 
 type workStatus struct {
@@ -103,7 +103,7 @@ func (w *work) configOf(manifest *unstructured.Unstructured) manifestConfig {
 
 func (w *work) orphans(manifest *unstructured.Unstructured) bool {
 	deletion := w.Spec.Deletion
-	return deletion.Policy == "Orphan" || w.configOf(manifest).Strategy.Type == "ReadOnly" ||
+	return deletion.Policy == "Orphan" || w.configOf(manifest).Strategy.Type == readOnly ||
 		deletion.Policy == "SelectivelyOrphan" && slices.Contains(deletion.Selective.Rules, identify(manifest))
 }
 
@@ -123,6 +123,7 @@ func (h *hub) reconcileWork(ctx context.Context, p *engine.Pass, w *work) error 
 	switch heard := h.connected(site) && fault != "ignored"; {
 	case w.Deleting() && heard:
 		h.prune(w, h.deliveryOf(w), nil)
+		h.owned.set(site, appliedWork{h.World, w.Name}, nil)
 		fallthrough
 	case w.Deleting() && cluster == nil:
 		// Without the spoke's help, the hub takes the finalizer off when it detaches the cluster.
@@ -134,6 +135,8 @@ func (h *hub) reconcileWork(ctx context.Context, p *engine.Pass, w *work) error 
 		return nil
 	case !w.HasFinalizer(workFinalizer):
 		return h.works.AddFinalizers(ctx, w, workFinalizer)
+	case h.Several() && w.Name == klusterletWork(site):
+		return h.deliverKlusterlet(ctx, p, w)
 	}
 	d := h.deliveryOf(w)
 	if d.generation != w.Generation || d.system != h.Spokes.System(site).ID || time.Since(d.at) >= reapplySteps*h.Step {
@@ -161,12 +164,13 @@ func (h *hub) deliver(w *work, d *delivery, refused bool) bool {
 			return false
 		case refused:
 			err = errors.New(`admission webhook "guard.example.com" denied the request`)
-		case err == nil && strategy != "ReadOnly" && (strategy != "CreateOnly" || live == nil):
+		case err == nil && strategy != readOnly && (strategy != "CreateOnly" || live == nil):
 			err = h.Spokes.Deliver(site, manifest)
 		}
 		next.manifests, next.refusals = append(next.manifests, manifest), append(next.refusals, err)
 	}
 	h.prune(w, d, next.manifests)
+	h.owned.set(site, appliedWork{h.World, w.Name}, slices.DeleteFunc(slices.Clone(next.manifests), w.orphans))
 	*d = next
 	return true
 }

@@ -32,12 +32,15 @@ type Options struct {
 	Listen string
 	// Hosts are further names and addresses that the certificate must be valid for.
 	Hosts []string
+	// Beside is a server whose etcd this one uses too, under the name of Dir. Close that one last.
+	Beside *Server
 }
 
 // Server is a running API server.
 type Server struct {
 	config *rest.Config
 	etcd   *embed.Etcd
+	lent   bool
 	stop   context.CancelFunc
 	done   chan struct{}
 	err    error
@@ -86,22 +89,24 @@ func serve(opts Options, listener net.Listener) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	etcd, err := startEtcd(filepath.Join(opts.Dir, "etcd"))
-	if err != nil {
+	s, prefix := &Server{done: make(chan struct{})}, "/registry"
+	if opts.Beside != nil {
+		s.etcd, s.lent, prefix = opts.Beside.etcd, true, "/"+filepath.Base(opts.Dir)
+	} else if s.etcd, err = startEtcd(filepath.Join(opts.Dir, "etcd")); err != nil {
 		return nil, err
 	}
-	server, err := assemble(listener, "http://"+etcd.Clients[0].Addr().String(), creds)
+	server, err := assemble(listener, database{"http://" + s.etcd.Clients[0].Addr().String(), prefix}, creds)
 	if err != nil {
-		etcd.Close()
+		s.closeEtcd()
 		return nil, err
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Server{etcd: etcd, stop: stop, done: make(chan struct{}), config: &rest.Config{
+	s.stop, s.config = stop, &rest.Config{
 		Host:            "https://" + net.JoinHostPort(host, port),
 		BearerToken:     creds.Token,
 		TLSClientConfig: rest.TLSClientConfig{CAData: creds.Certificate},
 		QPS:             -1,
-	}}
+	}
 	go func() {
 		defer close(s.done)
 		s.err = server.PrepareRun().RunWithContext(ctx)
@@ -143,6 +148,12 @@ func (s *Server) Close() {
 	s.closed.Do(func() {
 		s.stop()
 		<-s.done
-		s.etcd.Close()
+		s.closeEtcd()
 	})
+}
+
+func (s *Server) closeEtcd() {
+	if !s.lent {
+		s.etcd.Close()
+	}
 }

@@ -26,7 +26,7 @@ import (
 )
 
 // assemble builds the server of custom resources, and adds to it the few built-in kinds that a hub's users need.
-func assemble(listener net.Listener, etcdURL string, creds credentials) (*server.GenericAPIServer, error) {
+func assemble(listener net.Listener, db database, creds credentials) (*server.GenericAPIServer, error) {
 	scheme, err := builtinScheme()
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func assemble(listener net.Listener, etcdURL string, creds credentials) (*server
 	if err != nil {
 		return nil, err
 	}
-	storage := etcdOptions(etcdURL, extensions.Codecs.LegacyCodec(extensionsv1.SchemeGroupVersion))
+	storage := etcdOptions(db, extensions.Codecs.LegacyCodec(extensionsv1.SchemeGroupVersion))
 	config.RESTOptionsGetter = storage.CreateRESTOptionsGetter(&options.SimpleStorageFactory{StorageConfig: storage.StorageConfig}, nil)
 
 	authResolver := webhook.NewDefaultAuthenticationInfoResolverWrapper(nil, nil, config.LoopbackClientConfig, config.TracerProvider)
@@ -49,7 +49,7 @@ func assemble(listener net.Listener, etcdURL string, creds credentials) (*server
 		return nil, err
 	}
 	serveGroupList(custom)
-	return custom.GenericAPIServer, installBuiltins(custom.GenericAPIServer, scheme, etcdURL)
+	return custom.GenericAPIServer, installBuiltins(custom.GenericAPIServer, scheme, db)
 }
 
 func genericConfig(listener net.Listener, creds credentials, scheme *runtime.Scheme) (*server.RecommendedConfig, error) {
@@ -102,9 +102,12 @@ func (v namedVersion) Info() *version.Info {
 	return &info
 }
 
-func etcdOptions(url string, codec runtime.Codec) *options.EtcdOptions {
-	backend := storagebackend.NewDefaultConfig("/registry", codec)
-	backend.Transport.ServerList = []string{url}
+// database is a server's part of an etcd.
+type database struct{ url, prefix string }
+
+func etcdOptions(db database, codec runtime.Codec) *options.EtcdOptions {
+	backend := storagebackend.NewDefaultConfig(db.prefix, codec)
+	backend.Transport.ServerList = []string{db.url}
 	backend.DBMetricPollInterval = 0
 	storage := options.NewEtcdOptions(backend)
 	storage.StorageConfig.CountMetricPollPeriod = 0

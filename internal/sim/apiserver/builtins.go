@@ -67,9 +67,9 @@ func builtinScheme() (*runtime.Scheme, error) {
 	return scheme, nil
 }
 
-func installBuiltins(s *server.GenericAPIServer, scheme *runtime.Scheme, etcdURL string) error {
+func installBuiltins(s *server.GenericAPIServer, scheme *runtime.Scheme, db database) error {
 	for _, group := range builtins {
-		info, err := groupInfo(group, scheme, etcdURL)
+		info, err := groupInfo(group, scheme, db)
 		if err != nil {
 			return err
 		}
@@ -85,10 +85,10 @@ func installBuiltins(s *server.GenericAPIServer, scheme *runtime.Scheme, etcdURL
 	return nil
 }
 
-func groupInfo(group []builtin, scheme *runtime.Scheme, etcdURL string) (*server.APIGroupInfo, error) {
+func groupInfo(group []builtin, scheme *runtime.Scheme, db database) (*server.APIGroupInfo, error) {
 	version := group[0].kind.Resource().GroupVersion()
 	codecs := serializer.NewCodecFactory(scheme)
-	etcd := etcdOptions(etcdURL, codecs.LegacyCodec(version))
+	etcd := etcdOptions(db, codecs.LegacyCodec(version))
 	getter := etcd.CreateRESTOptionsGetter(&options.SimpleStorageFactory{StorageConfig: etcd.StorageConfig}, nil)
 
 	resources := map[string]rest.Storage{}

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -68,14 +69,34 @@ func outcome(err error) error {
 	return failure{err}
 }
 
-// control runs the controllers until the context ends. Once they run, it writes the file that others wait for.
-func (s *sandbox) control(ctx context.Context, config *rest.Config, path string, content []byte) error {
-	controllers, err := sim.Start(ctx, config, s.opts)
+type readyFile struct {
+	path    string
+	content []byte
+}
+
+// requireFiles checks a flag that names one file for each hub.
+func requireFiles(flag string, paths []string) error {
+	if len(paths) == 0 || slices.Contains(paths, "") {
+		return fmt.Errorf("%s is required", flag)
+	}
+	for i, path := range paths {
+		if slices.ContainsFunc(paths[:i], func(other string) bool { return filepath.Clean(other) == filepath.Clean(path) }) {
+			return fmt.Errorf("%s names %s twice: give each hub a file of its own", flag, path)
+		}
+	}
+	return nil
+}
+
+// control runs the controllers until the context ends. Once they run, it writes the files that others wait for.
+func (s *sandbox) control(ctx context.Context, hubs []*rest.Config, files ...readyFile) error {
+	controllers, err := sim.StartHubs(ctx, hubs, s.opts)
 	if err != nil {
 		return err
 	}
-	if path != "" {
-		err = writeAtomically(path, content)
+	for _, file := range files {
+		if err == nil && file.path != "" {
+			err = writeAtomically(file.path, file.content)
+		}
 	}
 	if err == nil {
 		_, _ = fmt.Fprintln(s.stdout, "sandbox ready")

@@ -26,12 +26,13 @@ func run(t *testing.T, args ...string) (int, string) {
 func TestWrongUsageSaysWhatIsWrong(t *testing.T) {
 	out := filepath.Join(t.TempDir(), "kubeconfig")
 	for args, message := range map[string]string{
-		"down":                                   "unknown command",
-		"up":                                     "--kubeconfig-out is required",
-		"attach":                                 "--kubeconfig is required",
-		"up --kubeconfig-out OUT --step 0s":      "at least 1ms",
-		"up --kubeconfig-out OUT --listen 6443":  "--listen must be HOST:PORT",
-		"up --kubeconfig-out OUT --advertise //": "--advertise must be HOST or HOST:PORT",
+		"down":   "unknown command",
+		"up":     "--kubeconfig-out is required",
+		"attach": "--kubeconfig is required",
+		"attach --kubeconfig OUT --kubeconfig a --kubeconfig ./a": "names ./a twice",
+		"up --kubeconfig-out OUT --step 0s":                       "at least 1ms",
+		"up --kubeconfig-out OUT --listen 6443":                   "--listen must be HOST:PORT",
+		"up --kubeconfig-out OUT --advertise //":                  "--advertise must be HOST or HOST:PORT",
 	} {
 		fields := strings.Fields(args)
 		if len(fields) > 2 {

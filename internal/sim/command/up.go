@@ -3,15 +3,16 @@ package command
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 
 	"github.com/gofrs/flock"
 	"github.com/spf13/cobra"
+	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 
 	"github.com/ztpflow/ztpflow/internal/sim"
@@ -19,7 +20,8 @@ import (
 )
 
 type upFlags struct {
-	kubeconfig, listen, advertise, dataDir string
+	kubeconfigs                []string
+	listen, advertise, dataDir string
 }
 
 func (s *sandbox) up() *cobra.Command {
@@ -27,8 +29,8 @@ func (s *sandbox) up() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "up --kubeconfig-out FILE", Short: "Run a sandbox hub", Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
-			if f.kubeconfig == "" {
-				return errors.New("--kubeconfig-out is required")
+			if err := requireFiles("--kubeconfig-out", f.kubeconfigs); err != nil {
+				return err
 			}
 			if s.opts.SpokesListen, _, err = net.SplitHostPort(f.listen); err != nil {
 				return fmt.Errorf("--listen must be HOST:PORT: %w", err)
@@ -39,7 +41,8 @@ func (s *sandbox) up() *cobra.Command {
 			return outcome(s.runUp(cmd.Context(), f))
 		},
 	}
-	cmd.Flags().StringVar(&f.kubeconfig, "kubeconfig-out", "", "write the hub's kubeconfig to this `file`, once everything is ready")
+	cmd.Flags().StringArrayVar(&f.kubeconfigs, "kubeconfig-out", nil,
+		"write the hub's kubeconfig to this `file`, once everything is ready; repeat it for several hubs")
 	cmd.Flags().StringVar(&f.listen, "listen", "127.0.0.1:0", "serve the API on this `address`")
 	cmd.Flags().StringVar(&f.advertise, "advertise", "", "put this `HOST[:PORT]` in kubeconfigs (default: the listen address)")
 	cmd.Flags().StringVar(&f.dataDir, "data-dir", "", "keep the hub's state in this `directory` (default: a temporary one)")
@@ -52,25 +55,44 @@ func (s *sandbox) runUp(ctx context.Context, f upFlags) error {
 		return err
 	}
 	defer release()
-	if err := removeOwnKubeconfig(f.kubeconfig); err != nil {
-		return err
+	for _, path := range f.kubeconfigs {
+		if err := removeOwnKubeconfig(path); err != nil {
+			return err
+		}
 	}
 	host, port := splitAdvertised(f.advertise)
-	server, err := apiserver.Start(ctx, apiserver.Options{Dir: dir, Listen: f.listen, Hosts: strings.Fields(host)})
-	if err != nil {
-		return err
-	}
-	defer server.Close()
+	listenHost, listenPort := splitAdvertised(f.listen)
+	opts := apiserver.Options{Dir: dir, Hosts: strings.Fields(host)}
+	var hubs []*rest.Config
+	var files []readyFile
+	for i, path := range f.kubeconfigs {
+		opts.Listen = net.JoinHostPort(listenHost, portAfter(listenPort, i))
+		server, err := apiserver.Start(ctx, opts)
+		if err != nil {
+			return err
+		}
+		defer server.Close()
+		opts.Beside, opts.Dir = cmp.Or(opts.Beside, server), filepath.Join(dir, "hub-"+strconv.Itoa(i+2))
 
-	public := server.Config()
-	ownHost, ownPort := splitAdvertised(strings.TrimPrefix(public.Host, "https://"))
-	s.opts.SpokesListen, s.opts.SpokesAdvertise = cmp.Or(s.opts.SpokesListen, "0.0.0.0"), cmp.Or(host, ownHost)
-	public.Host = "https://" + net.JoinHostPort(s.opts.SpokesAdvertise, cmp.Or(port, ownPort))
-	kubeconfig, err := sim.Kubeconfig(public)
-	if err != nil {
-		return err
+		public := server.Config()
+		ownHost, ownPort := splitAdvertised(strings.TrimPrefix(public.Host, "https://"))
+		s.opts.SpokesListen, s.opts.SpokesAdvertise = cmp.Or(s.opts.SpokesListen, "0.0.0.0"), cmp.Or(host, ownHost)
+		public.Host = "https://" + net.JoinHostPort(s.opts.SpokesAdvertise, cmp.Or(portAfter(port, i), ownPort))
+		kubeconfig, err := sim.Kubeconfig(public)
+		if err != nil {
+			return err
+		}
+		hubs, files = append(hubs, server.Config()), append(files, readyFile{path, kubeconfig})
 	}
-	return s.control(ctx, server.Config(), f.kubeconfig, kubeconfig)
+	return s.control(ctx, hubs, files...)
+}
+
+// portAfter gives further hubs the ports that follow a fixed one.
+func portAfter(port string, n int) string {
+	if number, err := strconv.Atoi(port); err == nil && number != 0 {
+		return strconv.Itoa(number + n)
+	}
+	return port
 }
 
 func splitAdvertised(address string) (host, port string) {

@@ -20,7 +20,7 @@ func TestWakesDuringARestAreServedByOneLaterPass(t *testing.T) {
 			return nil
 		})
 		ctx, stop := context.WithCancel(t.Context())
-		require.NoError(t, e.Start(ctx))
+		require.NoError(t, Start(ctx, e))
 		defer e.Wait()
 		defer stop()
 

@@ -36,22 +36,29 @@ func New(config *rest.Config, step time.Duration, log *zap.Logger) (*Engine, err
 // Tables returns every table that was declared.
 func (e *Engine) Tables() []AnyTable { return e.tables }
 
-// Start fills the tables, then starts the controllers. All of them run until the context ends.
-func (e *Engine) Start(ctx context.Context) error {
-	for _, c := range e.controllers {
-		context.AfterFunc(ctx, c.queue.ShutDown)
-	}
-	for _, t := range e.tables {
-		e.running.Go(func() { t.follow(ctx) })
-	}
-	for _, t := range e.tables {
-		if err := t.awaitFilled(ctx); err != nil {
-			return fmt.Errorf("list %s: %w", t.Kind().Plural, err)
+// Start fills the tables of all the engines, since a controller may read another's, and then starts the controllers. All of them
+// run until the context ends.
+func Start(ctx context.Context, engines ...*Engine) error {
+	for _, e := range engines {
+		for _, c := range e.controllers {
+			context.AfterFunc(ctx, c.queue.ShutDown)
+		}
+		for _, t := range e.tables {
+			e.running.Go(func() { t.follow(ctx) })
 		}
 	}
-	for _, c := range e.controllers {
-		for range workers {
-			e.running.Go(func() { c.work(ctx) })
+	for _, e := range engines {
+		for _, t := range e.tables {
+			if err := t.awaitFilled(ctx); err != nil {
+				return fmt.Errorf("list %s: %w", t.Kind().Plural, err)
+			}
+		}
+	}
+	for _, e := range engines {
+		for _, c := range e.controllers {
+			for range workers {
+				e.running.Go(func() { c.work(ctx) })
+			}
 		}
 	}
 	return nil

@@ -170,3 +170,13 @@ func (t *Table[T]) Exists(ctx context.Context, key Key, uid types.UID) (bool, er
 	}
 	return err == nil && live.GetUID() == uid, err
 }
+
+// Unchanged asks the API server whether an object is still as the table has it.
+func (t *Table[T]) Unchanged(ctx context.Context, o Object) (bool, error) {
+	m := o.Metadata()
+	live, err := t.resource(m.Namespace).Get(ctx, m.Name, metav1.GetOptions{})
+	if apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil && live.GetResourceVersion() == m.ResourceVersion, err
+}

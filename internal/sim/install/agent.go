@@ -1,6 +1,7 @@
 package install
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,6 +27,14 @@ func (h *hub) reconcileAgent(ctx context.Context, p *engine.Pass, agent *world.A
 	if agent.Deleting() {
 		return h.deleteAgent(ctx, p, agent)
 	}
+	switch env := h.InfraEnvOf(&agent.Meta); {
+	case agent.HasFinalizer(agentFinalizer):
+	case env == nil:
+		// The service rebuilds the host of a copied Agent, for which it needs the InfraEnv.
+		return nil
+	default:
+		return claim(ctx, h.Agents, &agent.Meta, &env.Meta, agentFinalizer)
+	}
 	status := agent.Status
 	status.Role = agent.Spec.Role
 	if aci := h.agentInstallOf(agent.Spec.Cluster); aci != nil && agent.Spec.Approved {
@@ -46,11 +55,20 @@ func (h *hub) agentStage(p *engine.Pass, agent *world.Agent, install stage) stri
 		return "Joined"
 	case !install.succeeded():
 		return ""
+	case now == "" && !h.booted(agent):
+		return agentDone
 	case now == agentDone || !h.Online(agent.Spec.Cluster.Namespace) || !p.Waited(now, 1):
 		return now
 	}
 	// A host that is added to an installed cluster goes through the stages alone.
 	return agentStages[slices.Index(agentStages, now)+1]
+}
+
+// booted reports whether an Agent's machine was started by this hub, as that of a copied one was not.
+func (h *hub) booted(agent *world.Agent) bool {
+	return slices.ContainsFunc(h.Hosts.In(agent.Namespace), func(host *world.Host) bool {
+		return agentName(host) == agent.Name && host.Status.Provisioning.State != "" && !restored(host)
+	})
 }
 
 func agentConditions(agent *world.Agent, stage string) []metav1.Condition {
@@ -80,7 +98,14 @@ func agentConditions(agent *world.Agent, stage string) []metav1.Condition {
 }
 
 func (h *hub) deleteAgent(ctx context.Context, p *engine.Pass, agent *world.Agent) error {
-	if !h.hasNode(agent) || agent.Annotated(skipSpokeCleanup) || h.Online(agent.Spec.Cluster.Namespace) {
+	if !h.hasNode(agent) || agent.Annotated(skipSpokeCleanup) {
+		return h.Release(ctx, p, h.Agents, agent, agentFinalizer)
+	}
+	if site := agent.Spec.Cluster.Namespace; h.Online(site) {
+		removed := map[string]string{"host." + cmp.Or(agent.Labels[agentHostLabel], agent.Name) + ".nodeRemoved": "true"}
+		if err := h.Record.Set(ctx, site, removed); err != nil {
+			return err
+		}
 		return h.Release(ctx, p, h.Agents, agent, agentFinalizer)
 	}
 	status := agent.Status

@@ -87,7 +87,7 @@ func (h *hub) outlookOf(aci *world.AgentClusterInstall, cd *world.ClusterDeploym
 		hostsFound:          len(agents) >= max(1, all),
 		hostsApproved: approved["master"]+approved[autoAssign] >= needs.ControlPlane &&
 			approved["master"]+approved["worker"]+approved["arbiter"]+approved[autoAssign] >= all,
-		onHold: aci.Spec.Hold,
+		onHold: aci.Spec.Hold || paused(cd),
 		fault:  h.Fault(aci.Namespace, world.FaultInstall),
 		hold:   h.Fault(aci.Namespace, world.FaultHold),
 	}

@@ -20,7 +20,7 @@ const (
 // claimsOf plays the add-on that reports what a cluster is.
 func (h *hub) claimsOf(p *engine.Pass, mc *world.ManagedCluster) []world.Claim {
 	report := h.Spokes.Report(mc.Name)
-	if report.Version == "" || !h.Online(mc.Name) {
+	if report.Version == "" || !h.Online(mc.Name) || !h.Manages(mc.Name) {
 		return mc.Status.Claims
 	}
 	if len(mc.Status.Claims) == 0 && (!mc.Status.Conditions.Holds(world.Available) || !p.Waited("add-on", addOnSteps)) {

@@ -1,6 +1,7 @@
 package install
 
 import (
+	"bytes"
 	"context"
 	"maps"
 	"slices"
@@ -19,6 +20,7 @@ const (
 	holdImport  = "import"
 
 	autoImportSecret = "auto-import-secret"
+	immediateImport  = "import.open-cluster-management.io/immediate-import"
 	// missedLeases is how many steps the hub goes on taking a silent cluster to be available.
 	missedLeases = 5
 )
@@ -37,6 +39,13 @@ func (h *hub) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.Ma
 	}
 	if err := h.ensureClusterNamespace(ctx, mc); err != nil {
 		return err
+	}
+	if _, known := h.Klusterlet(mc.Name); !known && mc.Status.Conditions.Holds(world.Available) {
+		// The cluster joined this hub before this process began.
+		h.EditKlusterlet(mc.Name, func(k *world.Klusterlet) { k.Hub = h.World })
+	}
+	if h.importAgain(mc) {
+		return h.ManagedClusters.Patch(ctx, mc, engine.Annotations(map[string]string{immediateImport: "Completed"}))
 	}
 	status := mc.Status
 	status.Conditions = h.withLease(p, mc, status.Conditions.With(h.importConditions(p, mc)...))
@@ -58,10 +67,37 @@ func (h *hub) reconcileCluster(ctx context.Context, p *engine.Pass, mc *world.Ma
 
 // importable reports whether the hub has a way into a cluster: its ClusterDeployment, or else a Secret.
 func (h *hub) importable(mc *world.ManagedCluster, cd *world.ClusterDeployment) bool {
+	if mc.ImportDisabled() {
+		return false
+	}
 	if cd == nil {
 		return h.Secrets.Get(mc.Name, autoImportSecret) != nil && h.Running(mc.Name)
 	}
 	return cd.Spec.Installed && !cd.Deleting()
+}
+
+// opens reports whether the admin kubeconfig that this hub has, of several, is the cluster's.
+func (h *hub) opens(site string, cd *world.ClusterDeployment) bool {
+	if !h.Several() || cd == nil {
+		return true
+	}
+	secret := h.Secrets.Get(site, metadataOf(cd).Kubeconfig.Name)
+	kubeconfig, running := h.Spokes.Kubeconfig(site)
+	return running && secret != nil && bytes.Equal(secret.Data["kubeconfig"], kubeconfig)
+}
+
+// importOnce points a cluster's klusterlet at this hub, whichever it had.
+func (h *hub) importOnce(mc *world.ManagedCluster) {
+	if last, _ := h.imports.Load(mc.Name); last != mc.UID && h.ApplyImport(mc.Name) {
+		h.imports.Store(mc.Name, mc.UID)
+	}
+}
+
+// importAgain does so on request, and reports whether it has.
+func (h *hub) importAgain(mc *world.ManagedCluster) bool {
+	cd := h.ClusterDeployments.Get(mc.Name, mc.Name)
+	return h.Several() && mc.Annotated(immediateImport) && mc.Annotations[immediateImport] == "" &&
+		h.importable(mc, cd) && h.Online(mc.Name) && h.opens(mc.Name, cd) && h.ApplyImport(mc.Name)
 }
 
 // hubFields returns the finalizers, labels and taints that the hub has yet to write.
@@ -95,11 +131,18 @@ func (h *hub) importConditions(p *engine.Pass, mc *world.ManagedCluster) []metav
 		return conditions
 	case mc.Status.Conditions.Holds(imported) && h.Online(mc.Name):
 		return append(conditions, world.True(world.Joined, world.Joined, "Managed cluster joined"))
+	case h.Several() && h.Heard(mc.Name):
+		// The klusterlet has registered, after an import or by its own choice.
 	case !h.importable(mc, cd) || h.Fault(mc.Name, world.FaultHold) == holdImport:
 		return append(conditions, world.False(imported, "ManagedClusterWaitForImporting", "Wait for importing"))
 	case !h.Online(mc.Name):
 		const message = "Try to import managed cluster, error: connection refused"
 		return append(conditions, world.False(imported, "ManagedClusterImportFailed", message))
+	case !h.opens(mc.Name, cd):
+		return append(conditions, world.False(imported, "ManagedClusterImportFailed", "Try to import managed cluster, error: Unauthorized"))
+	case h.Several():
+		h.importOnce(mc)
+		fallthrough
 	case !p.Waited("import", 1):
 		const message = "Importing resources are applied, wait for resources be available"
 		return append(conditions, world.False(imported, "ManagedClusterImporting", message))
@@ -139,6 +182,9 @@ func (h *hub) detachCluster(ctx context.Context, p *engine.Pass, mc *world.Manag
 	}
 	if err := h.ManagedClusters.RemoveFinalizers(ctx, mc, clusterFinalizers...); err != nil {
 		return err
+	}
+	if !forced {
+		h.RemoveKlusterlet(mc.Name)
 	}
 	h.Record.NoteAfter(mc, mc.Name, event)
 	return nil

@@ -2,6 +2,7 @@ package install
 
 import (
 	"context"
+	"strconv"
 
 	"github.com/ztpflow/ztpflow/internal/sim/engine"
 	"github.com/ztpflow/ztpflow/internal/sim/kinds"
@@ -13,13 +14,29 @@ const (
 	deploymentFinalizer = "clusterdeployments.agent-install.openshift.io/ai-deprovision"
 )
 
+// paused reports whether Hive leaves a ClusterDeployment alone. The assisted installer only holds the start of its install.
+func paused(cd *world.ClusterDeployment) bool {
+	paused, _ := strconv.ParseBool(cd.Annotations["hive.openshift.io/reconcile-pause"])
+	return paused
+}
+
+// hiveFinalizers are those that Hive now adds and removes.
+func hiveFinalizers(cd *world.ClusterDeployment) []string {
+	if paused(cd) {
+		return nil
+	}
+	return []string{hiveFinalizer}
+}
+
 // reconcileDeployment mirrors an install on its ClusterDeployment and, as Hive does, writes the spec when it succeeds.
 func (h *hub) reconcileDeployment(ctx context.Context, p *engine.Pass, cd *world.ClusterDeployment) error {
 	switch {
 	case cd.Deleting():
 		return h.deleteDeployment(ctx, p, cd)
 	case cd.Spec.Install.Kind == kinds.AgentClusterInstall.Name && !cd.HasFinalizer(deploymentFinalizer):
-		return h.ClusterDeployments.AddFinalizers(ctx, cd, hiveFinalizer, deploymentFinalizer)
+		return h.ClusterDeployments.AddFinalizers(ctx, cd, append(hiveFinalizers(cd), deploymentFinalizer)...)
+	case paused(cd):
+		return nil
 	case !cd.HasFinalizer(hiveFinalizer):
 		return h.ClusterDeployments.AddFinalizers(ctx, cd, hiveFinalizer)
 	}
@@ -66,10 +83,10 @@ func mirror(own, install world.Conditions, installed bool) world.Conditions {
 func (h *hub) deleteDeployment(ctx context.Context, p *engine.Pass, cd *world.ClusterDeployment) error {
 	aci := h.AgentClusterInstalls.Get(cd.Namespace, cd.Spec.Install.Name)
 	if aci == nil || !cd.HasFinalizer(deploymentFinalizer) {
-		return h.Release(ctx, p, h.ClusterDeployments, cd, hiveFinalizer, deploymentFinalizer)
+		return h.Release(ctx, p, h.ClusterDeployments, cd, append(hiveFinalizers(cd), deploymentFinalizer)...)
 	}
 	if err := h.AgentClusterInstalls.Delete(ctx, aci); err != nil {
 		return err
 	}
-	return h.Release(ctx, p, h.ClusterDeployments, cd, hiveFinalizer)
+	return h.Release(ctx, p, h.ClusterDeployments, cd, hiveFinalizers(cd)...)
 }

@@ -1,7 +1,9 @@
 package install
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strconv"
@@ -38,6 +40,8 @@ const (
 	hostDeleting       = "deleting"
 )
 
+var detachableStates = []string{hostAvailable, hostProvisioned, hostExternal}
+
 // reconcileHost is metal3's state machine.
 func (h *hub) reconcileHost(ctx context.Context, p *engine.Pass, host *world.Host) error {
 	state := host.Status.Provisioning.State
@@ -49,11 +53,10 @@ func (h *hub) reconcileHost(ctx context.Context, p *engine.Pass, host *world.Hos
 	case !host.HasFinalizer(hostFinalizer):
 		return h.Hosts.AddFinalizers(ctx, host, hostFinalizer)
 	case state == "":
-		if err := h.recordHost(ctx, host, map[string]bool{"poweredOff": false, "wiped": false}); err != nil {
-			return err
-		}
-		return h.moveHost(ctx, host, hostRegistering)
-	case host.Annotated(detachedAnnotation) && slices.Contains([]string{hostAvailable, hostProvisioned, hostExternal}, state):
+		return h.registerHost(ctx, host)
+	case host.Annotated(statusAnnotation):
+		return h.Hosts.Patch(ctx, host, engine.Annotations(nil, statusAnnotation))
+	case host.Annotated(detachedAnnotation) && slices.Contains(detachableStates, state):
 		status := healthy(host, state)
 		status.Operational = hostDetached
 		return engine.SetStatus(ctx, h.Hosts, host, host.Status, status)
@@ -71,6 +74,29 @@ func (h *hub) reconcileHost(ctx context.Context, p *engine.Pass, host *world.Hos
 	return h.driveHost(ctx, p, host)
 }
 
+// registerHost gives a host its first status: the one in its annotation, or that of a machine which nobody knows.
+func (h *hub) registerHost(ctx context.Context, host *world.Host) error {
+	var saved world.HostStatus
+	if json.Unmarshal([]byte(host.Annotations[statusAnnotation]), &saved) == nil && saved.Provisioning.State != "" {
+		return engine.SetStatus(ctx, h.Hosts, host, host.Status, saved)
+	}
+	record := h.Record.Set
+	if h.Several() {
+		// What another hub has done to the machine still counts.
+		record = h.Record.SetMissing
+	}
+	if err := record(ctx, h.SiteOf(host), hostFacts(host, map[string]bool{"poweredOff": false, "wiped": false})); err != nil {
+		return err
+	}
+	return h.moveHost(ctx, host, hostRegistering)
+}
+
+// restored reports whether a host came with its status, so that this hub has not booted its machine.
+func restored(host *world.Host) bool {
+	id := host.Status.Provisioning.ID
+	return id != "" && id != string(host.UID)
+}
+
 func (h *hub) driveHost(ctx context.Context, p *engine.Pass, host *world.Host) error {
 	state := host.Status.Provisioning.State
 	if next := nextHostState(host); next != state && p.Waited(next, 1) {
@@ -85,6 +111,11 @@ func (h *hub) driveHost(ctx context.Context, p *engine.Pass, host *world.Host) e
 	}
 	if host.Status.PoweredOn && !status.PoweredOn {
 		if err := h.recordHost(ctx, host, map[string]bool{"poweredOff": true}); err != nil {
+			return err
+		}
+	}
+	if !host.Spec.Online && state != hostRegistering {
+		if err := h.keepOff(ctx, host); err != nil {
 			return err
 		}
 	}
@@ -112,7 +143,7 @@ func nextHostState(host *world.Host) string {
 
 func healthy(host *world.Host, state string) world.HostStatus {
 	status := world.HostStatus{Operational: "OK", PoweredOn: host.Status.PoweredOn}
-	status.Provisioning.ID, status.Provisioning.State = string(host.UID), state
+	status.Provisioning.ID, status.Provisioning.State = cmp.Or(host.Status.Provisioning.ID, string(host.UID)), state
 	return status
 }
 
@@ -163,9 +194,13 @@ func (h *hub) claimCredentials(ctx context.Context, host *world.Host) error {
 }
 
 func (h *hub) recordHost(ctx context.Context, host *world.Host, facts map[string]bool) error {
+	return h.Record.Set(ctx, h.SiteOf(host), hostFacts(host, facts))
+}
+
+func hostFacts(host *world.Host, facts map[string]bool) map[string]string {
 	values := map[string]string{}
 	for fact, holds := range facts {
 		values["host."+host.Name+"."+fact] = strconv.FormatBool(holds)
 	}
-	return h.Record.Set(ctx, h.SiteOf(host), values)
+	return values
 }

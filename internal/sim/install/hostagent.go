@@ -38,6 +38,10 @@ func (h *hub) reconcileHostAgent(ctx context.Context, p *engine.Pass, host *worl
 	switch {
 	case host.Deleting():
 		return h.deleteHostAgent(ctx, p, host)
+	case host.Labels[world.InfraEnvLabel] != "" && host.Status.Provisioning.State == "" &&
+		host.Annotated(statusAnnotation) && host.Annotated(pausedAnnotation):
+		// The host comes from another hub, and metal3 must run to restore its status.
+		return h.Hosts.Patch(ctx, host, engine.Annotations(nil, pausedAnnotation))
 	case !h.accepting(env):
 		return nil
 	case !host.HasFinalizer(hostAgentFinalizer):
@@ -63,7 +67,7 @@ func agentName(host *world.Host) string {
 func (h *hub) bootAgent(ctx context.Context, p *engine.Pass, host *world.Host, env *world.InfraEnv) error {
 	agent := h.Agents.Get(host.Namespace, agentName(host))
 	switch {
-	case agent == nil && h.HostFault(host, world.FaultInstall) != "never-boots" && p.Waited("boot", 1):
+	case agent == nil && !restored(host) && h.HostFault(host, world.FaultInstall) != "never-boots" && p.Waited("boot", 1):
 		agent = &world.Agent{Meta: engine.Named(host.Namespace, agentName(host))}
 		agent.Labels = map[string]string{world.InfraEnvLabel: env.Name}
 		agent.Finalizers = []string{agentFinalizer}

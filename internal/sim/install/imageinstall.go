@@ -14,6 +14,7 @@ import (
 
 const (
 	imageInstallFinalizer = "imageclusterinstall.extensions.hive.openshift.io/deprovision"
+	restoreLabel          = "velero.io/restore-name"
 	imageInstallSteps     = 6
 
 	imageCreationPending = "ImageCreationPending"
@@ -28,6 +29,9 @@ func (h *hub) reconcileImageInstall(ctx context.Context, p *engine.Pass, ici *wo
 	case ici.Deleting():
 		return h.Release(ctx, p, h.ImageClusterInstalls, ici, imageInstallFinalizer)
 	case cd == nil || cd.Deleting() || ici.Status.Conditions.Holds(completed):
+		return nil
+	case ici.Labels[restoreLabel] != "" && ici.Status.Conditions == nil && ici.Status.Host == nil:
+		// Whoever restores the object has yet to write its status.
 		return nil
 	case !ici.HasFinalizer(imageInstallFinalizer) || !ici.OwnedBy(cd):
 		return claim(ctx, h.ImageClusterInstalls, &ici.Meta, &cd.Meta, imageInstallFinalizer)

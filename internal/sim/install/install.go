@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -32,14 +33,26 @@ const (
 
 type hub struct {
 	*world.World
-	// earlyKubeconfig reaches no cluster, like the one that a real install publishes halfway.
-	earlyKubeconfig []byte
-	machines        machines
+	machines *machines
+	// imports has the UID of the ManagedCluster for which each site was last imported, so that two hubs do not take turns for ever.
+	imports sync.Map
 }
 
-// Register declares the controllers. earlyKubeconfig is what a cluster's kubeconfig Secret holds until its install ends.
-func Register(w *world.World, earlyKubeconfig []byte) {
-	h := &hub{World: w, earlyKubeconfig: earlyKubeconfig}
+// Register declares the controllers.
+func Register(shared *world.Shared) {
+	machines := &machines{last: map[string]occupant{}}
+	for _, w := range shared.Hubs {
+		h := &hub{World: w, machines: machines}
+		h.register()
+		if shared.Several() {
+			machines.hosts = append(machines.hosts, hostIndex{h, w.Hosts.Index(addressesOf)})
+			engine.Control(w.Hosts, "ztpsim", h.noteLiveTwice)
+		}
+	}
+}
+
+func (h *hub) register() {
+	w := h.World
 	control(h, w.Agents, assistedManager, h.reconcileAgent)
 	control(h, w.AgentClusterInstalls, assistedManager, h.reconcileAgentInstall)
 	control(h, w.ClusterDeployments, hiveManager, h.reconcileDeployment)

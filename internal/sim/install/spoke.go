@@ -5,7 +5,9 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"go.uber.org/zap"
@@ -59,6 +61,7 @@ func metadataOf(cd *world.ClusterDeployment) world.ClusterMetadata {
 
 // beginInstall overwrites whatever ran on the site's hosts. The Stopped condition tells one attempt of an object from the next.
 func (h *hub) beginInstall(ctx context.Context, install *engine.Meta, stopped metav1.Condition) error {
+	h.machines.installers.Store(install.Namespace, h)
 	h.Wipe(install.Namespace)
 	return h.Record.CountInstall(ctx, install.Namespace, fmt.Sprint(install.UID, stopped.Reason, stopped.LastTransitionTime.Unix()))
 }
@@ -67,7 +70,12 @@ func (h *hub) publishEarlyCredentials(
 	ctx context.Context, table engine.AnyTable, install *engine.Meta, cd *world.ClusterDeployment,
 ) error {
 	metadata := metadataOf(cd)
-	early := map[string][]byte{"kubeconfig": h.earlyKubeconfig}
+	// Whoever uses a kubeconfig too early reaches the hub itself, and is turned away.
+	kubeconfig, err := world.Kubeconfig(h.Config, "not-installed-yet")
+	if err != nil {
+		return err
+	}
+	early := map[string][]byte{"kubeconfig": kubeconfig}
 	if err := h.putSecret(ctx, cd.Namespace, &cd.Meta, metadata.Kubeconfig, early); err != nil {
 		return err
 	}
@@ -105,24 +113,24 @@ func (h *hub) putSecret(ctx context.Context, site string, owner *engine.Meta, re
 }
 
 // reconcileSpoke passes faults on to a site's cluster. It also starts the cluster of a site that was installed before this
-// process began, and stops one that the hub has forgotten.
+// process began, and stops one that every hub has forgotten.
 func (h *hub) reconcileSpoke(ctx context.Context, p *engine.Pass) error {
 	site := p.Key.Name
 	deployments, cluster := h.ClusterDeployments.In(site), h.ManagedClusters.Get("", site)
 	running := h.Running(site)
+	installer, installed := h.machines.installers.Load(site)
 	switch {
-	case running && len(deployments) == 0 && cluster == nil:
+	case running && !slices.ContainsFunc(h.Hubs, func(w *world.World) bool { return knows(w, site) }):
+		h.machines.installers.Delete(site)
 		h.Wipe(site)
 	case running:
 		for _, event := range h.Spokes.TakeEvents(site) {
 			h.Record.Note(site, event)
 		}
 		h.Spokes.SetOffline(site, !h.Online(site) || h.Rebooting(site))
-		if namespace := h.Namespaces.Get("", site); namespace != nil {
-			if err := h.Spokes.SetFaults(site, namespace.Annotations); err != nil {
-				h.Log.Warn("no such fault: see docs/sandbox.md", zap.String("site", site), zap.Error(err))
-			}
-		}
+		h.passFaults(site)
+	case installed && installer != h:
+		// Another hub is installing over the cluster that this one knows.
 	case len(deployments) > 0 && deployments[0].Spec.Installed && !deployments[0].Deleting():
 		return h.startSpoke(ctx, deployments[0], h.specOfInstalled(deployments[0], cluster))
 	case len(deployments) == 0 && cluster != nil && !cluster.Deleting() &&
@@ -130,6 +138,26 @@ func (h *hub) reconcileSpoke(ctx context.Context, p *engine.Pass) error {
 		return h.startForeignSpoke(ctx, cluster)
 	}
 	return nil
+}
+
+func knows(w *world.World, site string) bool {
+	return len(w.ClusterDeployments.In(site)) > 0 || w.ManagedClusters.Get("", site) != nil
+}
+
+func (h *hub) passFaults(site string) {
+	annotations, found := map[string]string{}, false
+	for _, w := range h.Hubs {
+		if namespace := w.Namespaces.Get("", site); namespace != nil {
+			maps.Copy(annotations, namespace.Annotations)
+			found = true
+		}
+	}
+	if !found {
+		return
+	}
+	if err := h.Spokes.SetFaults(site, annotations); err != nil {
+		h.Log.Warn("no such fault: see docs/sandbox.md", zap.String("site", site), zap.Error(err))
+	}
 }
 
 // startForeignSpoke brings up a cluster that was installed elsewhere, and publishes its kubeconfig as its administrator would.

@@ -75,6 +75,7 @@ var (
 	PolicySet                = Kind{"PolicySet", policy, "v1beta1", "policysets", "plcset", true}
 	PreprovisioningImage     = Kind{"PreprovisioningImage", metal3, "v1alpha1", "preprovisioningimages", "ppimg", true}
 
+	KlusterletConfig      = Kind{"KlusterletConfig", "config." + ocm, "v1alpha1", "klusterletconfigs", "", false}
 	ManagedClusterAddOn   = Kind{"ManagedClusterAddOn", "addon." + ocm, "v1alpha1", "managedclusteraddons", "mca", true}
 	ManagedServiceAccount = Kind{"ManagedServiceAccount", "authentication." + ocm, "v1beta1", "managedserviceaccounts", "", true}
 	ManifestWork          = Kind{"ManifestWork", "work." + ocm, "v1", "manifestworks", "", true}
@@ -86,5 +87,5 @@ var Custom = []Kind{
 	HostFirmwareSettings, ImageClusterInstall, InfraEnv, KlusterletAddonConfig, ManagedCluster,
 	ManagedClusterSet, ManagedClusterSetBinding,
 	NMStateConfig, Placement, PlacementBinding, PlacementDecision, PlacementRule, Policy, PolicySet, PreprovisioningImage,
-	ManagedClusterAddOn, ManagedServiceAccount, ManifestWork,
+	KlusterletConfig, ManagedClusterAddOn, ManagedServiceAccount, ManifestWork,
 }

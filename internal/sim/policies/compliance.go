@@ -58,7 +58,7 @@ type audit struct {
 func (h *hub) reconcileCompliance(ctx context.Context, p *engine.Pass) error {
 	site := p.Key.Namespace
 	mc, replica := h.ManagedClusters.Get("", site), h.policies.Get(site, p.Key.Name)
-	if mc == nil || !mc.Status.Conditions.Holds(world.Joined) || !h.Running(site) {
+	if mc == nil || !mc.Status.Conditions.Holds(world.Joined) || !h.Running(site) || !h.Manages(site) {
 		return nil
 	}
 	a := audit{hub: h, site: site, replica: replica, memory: h.memoryOf(site)}

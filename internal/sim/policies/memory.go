@@ -29,21 +29,18 @@ const (
 )
 
 func (h *hub) memoryOf(site string) *spokeMemory {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if h.memory[site] == nil {
-		h.memory[site] = &spokeMemory{
+	memory, known := h.memory.Load(site)
+	if !known {
+		memory, _ = h.memory.LoadOrStore(site, &spokeMemory{
 			objects: map[string]map[string]string{}, unbooted: map[int]map[string]map[string]string{},
 			known: map[string]bool{}, flaps: map[string]flap{},
-		}
+		})
 	}
-	return h.memory[site]
+	return memory.(*spokeMemory)
 }
 
 func (h *hub) forget(site string) {
-	h.mu.Lock()
-	delete(h.memory, site)
-	h.mu.Unlock()
+	h.memory.Delete(site)
 	h.SetRebooting(site, false)
 }
 

@@ -40,11 +40,19 @@ type hub struct {
 
 	mu      sync.Mutex
 	targets map[engine.Key]*targets
-	memory  map[string]*spokeMemory
+	// memory has the *spokeMemory of each site, for all hubs.
+	memory *sync.Map
 }
 
 // Register declares the tables and the controllers.
-func Register(w *world.World) {
+func Register(shared *world.Shared) {
+	memory := &sync.Map{}
+	for _, w := range shared.Hubs {
+		register(w, memory)
+	}
+}
+
+func register(w *world.World, memory *sync.Map) {
 	h := &hub{
 		World:       w,
 		bindings:    engine.NewTable[*binding](w.Engine, kinds.PlacementBinding),
@@ -56,7 +64,7 @@ func Register(w *world.World) {
 		rules:       engine.NewTable[*rule](w.Engine, kinds.PlacementRule),
 		setBindings: engine.NewTable[*setBinding](w.Engine, kinds.ManagedClusterSetBinding),
 		targets:     map[engine.Key]*targets{},
-		memory:      map[string]*spokeMemory{},
+		memory:      memory,
 	}
 	w.PolicyManifests = h.countCarried
 	h.registerRules()

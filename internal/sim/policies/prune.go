@@ -10,7 +10,7 @@ import (
 // notePruning records that a spoke deletes the objects which an enforcing template with
 // pruneObjectBehavior no longer names, whether the replica, the template or the object has gone.
 func (h *hub) notePruning(c engine.Change[*policy]) {
-	if c.Added || !h.Running(c.Latest.Namespace) {
+	if c.Added || !h.Running(c.Latest.Namespace) || !h.Manages(c.Latest.Namespace) {
 		return
 	}
 	for _, was := range c.Old.Spec.Templates {

@@ -33,6 +33,8 @@ const (
 	FaultRotateToken    Fault = faultPrefix + "rotate-token"
 	FaultWork           Fault = faultPrefix + "work"
 	FaultFeedback       Fault = faultPrefix + "feedback"
+	FaultSwitch         Fault = faultPrefix + "switch"
+	FaultRoute          Fault = faultPrefix + "route"
 )
 
 var policyList = regexp.MustCompile(`^[-a-z0-9.*, ]+$`)
@@ -58,6 +60,8 @@ var faultValues = map[Fault]*regexp.Regexp{
 	FaultRotateToken:    regexp.MustCompile(`.`),
 	FaultWork:           regexp.MustCompile(`^(ignored|refused)$`),
 	FaultFeedback:       regexp.MustCompile(`^(late|stale|never)$`),
+	FaultSwitch:         regexp.MustCompile(`^(no-route|hold|undelivered)$`),
+	FaultRoute:          regexp.MustCompile(`^lost$`),
 }
 
 func (f Fault) on(m *engine.Meta) string {
@@ -80,6 +84,16 @@ func (w *World) Fault(site string, fault Fault) string {
 	for _, m := range carriers {
 		if m != nil && fault.on(m) != "" {
 			return fault.on(m)
+		}
+	}
+	return ""
+}
+
+// SpokeFault returns the value of a fault that is the cluster's own, whichever hub has the annotation.
+func (s *Shared) SpokeFault(site string, fault Fault) string {
+	for _, w := range s.Hubs {
+		if value := w.Fault(site, fault); value != "" {
+			return value
 		}
 	}
 	return ""

@@ -225,6 +225,11 @@ type ManagedCluster struct {
 	} `json:"status"`
 }
 
+// ImportDisabled reports whether the hub must leave the cluster's klusterlet as it is.
+func (mc *ManagedCluster) ImportDisabled() bool {
+	return mc.Annotated("import.open-cluster-management.io/disable-auto-import")
+}
+
 // Claim is a fact that a cluster reports about itself.
 type Claim struct {
 	Name  string `json:"name"`

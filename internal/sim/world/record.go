@@ -30,7 +30,7 @@ type event struct {
 	text     string
 }
 
-// Record keeps what happened to each site.
+// Record keeps what happened to each site on the first hub, and a copy on each other.
 type Record struct {
 	world  *World
 	writer *engine.Controller
@@ -38,11 +38,12 @@ type Record struct {
 	mu      sync.Mutex
 	pending map[string][]event
 	latest  uint64
+	// copying keeps an older copy from being written over a newer one.
+	copying sync.Mutex
 }
 
 func newRecord(w *World) *Record {
 	r := &Record{world: w, pending: map[string][]event{}}
-	engine.Keep(w.Namespaces, "ztpsim", new(engine.Named("", RecordNamespace)))
 	r.writer = w.NewController("ztpsim", r.flush)
 	return r
 }
@@ -85,18 +86,56 @@ func (r *Record) observe(kind kinds.Kind, c engine.Change[*engine.Meta]) {
 
 // Set writes keys at once, so that they are there before their cause shows on any other object.
 func (r *Record) Set(ctx context.Context, site string, values map[string]string) error {
-	return r.edit(ctx, site, func(c *ConfigMap) { maps.Copy(c.Data, values) })
+	return r.write(ctx, site, func(c *ConfigMap) { maps.Copy(c.Data, values) })
+}
+
+// SetMissing is Set for those of the keys that have no value yet.
+func (r *Record) SetMissing(ctx context.Context, site string, values map[string]string) error {
+	return r.write(ctx, site, func(c *ConfigMap) {
+		for key, value := range values {
+			c.Data[key] = cmp.Or(c.Data[key], value)
+		}
+	})
 }
 
 // CountInstall records that an install begins. An attempt that is counted again, after a failed write, counts once.
 func (r *Record) CountInstall(ctx context.Context, site, attempt string) error {
 	const attemptAnnotation = "ztpsim.ztpflow.io/attempt"
-	return r.edit(ctx, site, func(c *ConfigMap) {
+	return r.write(ctx, site, func(c *ConfigMap) {
 		if c.Annotations[attemptAnnotation] != attempt {
 			count, _ := strconv.Atoi(c.Data["installs"])
 			c.Data["installs"], c.Annotations[attemptAnnotation] = strconv.Itoa(count+1), attempt
 		}
 	})
+}
+
+func (r *Record) write(ctx context.Context, site string, change func(*ConfigMap)) error {
+	if err := r.edit(ctx, site, change); err != nil {
+		return err
+	}
+	return r.copy(ctx, site)
+}
+
+func (r *Record) copy(ctx context.Context, site string) error {
+	r.copying.Lock()
+	defer r.copying.Unlock()
+	original := r.world.ConfigMaps.Get(RecordNamespace, site)
+	if original == nil {
+		return nil
+	}
+	for _, w := range r.world.Hubs[1:] {
+		record := &ConfigMap{Meta: engine.Named(RecordNamespace, site), Data: original.Data}
+		if current := w.ConfigMaps.Get(RecordNamespace, site); current != nil {
+			if maps.Equal(current.Data, record.Data) {
+				continue
+			}
+			record.ResourceVersion = current.ResourceVersion
+		}
+		if err := w.ConfigMaps.Put(ctx, record); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (r *Record) edit(ctx context.Context, site string, change func(*ConfigMap)) error {
@@ -124,11 +163,11 @@ func (r *Record) flush(ctx context.Context, p *engine.Pass) error {
 		return err
 	}
 	r.mu.Lock()
-	defer r.mu.Unlock()
 	if r.pending[site] = r.pending[site][len(events):]; len(r.pending[site]) == 0 {
 		delete(r.pending, site)
 	}
-	return nil
+	r.mu.Unlock()
+	return r.copy(ctx, site)
 }
 
 func addEvents(c *ConfigMap, added []event) {

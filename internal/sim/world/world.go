@@ -6,14 +6,33 @@ import (
 	"slices"
 	"sync"
 
+	"k8s.io/client-go/rest"
+
 	"github.com/ztpflow/ztpflow/internal/sim/engine"
 	"github.com/ztpflow/ztpflow/internal/sim/kinds"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 )
 
-// World is the hub and its spokes. A site is named by its namespace, which is also the name of its ManagedCluster.
+// Shared is what all hubs have in common. A site of one name is the same cluster on each of them.
+type Shared struct {
+	Hubs   []*World
+	Record *Record
+	// Spokes is set by the caller, before the engines start.
+	Spokes *spokes.Fleet
+
+	wipeHandlers     []func(site string)
+	running, reboots sync.Map
+	klusterlets      klusterlets
+}
+
+// Several reports whether there is more than one hub.
+func (s *Shared) Several() bool { return len(s.Hubs) > 1 }
+
+// World is one hub and the spokes. A site is named by its namespace, which is also the name of its ManagedCluster.
 type World struct {
 	*engine.Engine
+	*Shared
+	Config *rest.Config
 
 	Agents               *engine.Table[*Agent]
 	AgentClusterInstalls *engine.Table[*AgentClusterInstall]
@@ -29,21 +48,21 @@ type World struct {
 	NMStateConfigs       *engine.Table[*NMStateConfig]
 	Secrets              *engine.Table[*Secret]
 
-	Record *Record
-	Spokes *spokes.Fleet
 	// PolicyManifests is as in spokes.Options.
 	PolicyManifests func(site, version string) int
+	// ApplyImport puts this hub's klusterlet manifests on a spoke, and reports whether it has them yet. It is set if there are several hubs.
+	ApplyImport func(site string) bool
 
 	infraEnvsBySite  *engine.Index[*InfraEnv]
 	imageInstallsFor *engine.Index[*ImageClusterInstall]
 	siteHandlers     []func(site string)
-	wipeHandlers     []func(site string)
-	running, reboots sync.Map
 }
 
-// New declares the tables of a site's objects. The caller sets Spokes before the engine starts.
-func New(e *engine.Engine) *World {
+// AddHub declares the tables of a site's objects on one more hub.
+func (s *Shared) AddHub(e *engine.Engine, config *rest.Config) {
 	w := &World{
+		Shared:               s,
+		Config:               config,
 		Engine:               e,
 		Agents:               engine.NewTable[*Agent](e, kinds.Agent),
 		AgentClusterInstalls: engine.NewTable[*AgentClusterInstall](e, kinds.AgentClusterInstall),
@@ -63,7 +82,10 @@ func New(e *engine.Engine) *World {
 	w.infraEnvsBySite = w.InfraEnvs.Index(func(env *InfraEnv) []string { return []string{env.Site()} })
 	w.imageInstallsFor = w.ImageClusterInstalls.Index(func(i *ImageClusterInstall) []string { return []string{i.Spec.Host.Namespace} })
 
-	w.Record = newRecord(w)
+	if s.Hubs = append(s.Hubs, w); s.Record == nil {
+		s.Record = newRecord(w)
+	}
+	engine.Keep(w.Namespaces, "ztpsim", new(engine.Named("", RecordNamespace)))
 	for _, table := range e.Tables() {
 		table.OnAnyChange(func(c engine.Change[*engine.Meta]) {
 			w.Record.observe(table.Kind(), c)
@@ -77,7 +99,6 @@ func New(e *engine.Engine) *World {
 			w.Touch(cd.Namespace)
 		}
 	})
-	return w
 }
 
 // namespaceOf takes a Namespace or a ManagedCluster to be in the namespace of its name.
@@ -93,11 +114,13 @@ func (w *World) OnTouch(handler func(namespace string)) {
 	w.siteHandlers = append(w.siteHandlers, handler)
 }
 
-// Touch announces a change in a namespace.
-func (w *World) Touch(namespace string) {
-	for _, related := range w.Related(namespace) {
-		for _, handler := range w.siteHandlers {
-			handler(related)
+// Touch announces a change in a namespace, to every hub.
+func (s *Shared) Touch(namespace string) {
+	for _, w := range s.Hubs {
+		for _, related := range w.Related(namespace) {
+			for _, handler := range w.siteHandlers {
+				handler(related)
+			}
 		}
 	}
 }

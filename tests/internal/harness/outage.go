@@ -6,11 +6,8 @@ import (
 	"os"
 	"strconv"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/require"
-	"go.temporal.io/api/workflowservice/v1"
-	"google.golang.org/protobuf/types/known/durationpb"
 	"k8s.io/client-go/tools/clientcmd"
 	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 
@@ -25,6 +22,14 @@ func (p *Proxy) Hang(t testing.TB) (end func()) {
 		<-over.Done()
 		return false
 	})
+	return end
+}
+
+// Cut drops every request with no answer, as a hub that is down does, until its end.
+func (p *Proxy) Cut(t testing.TB) (end func()) {
+	end = p.add(t, func(http.ResponseWriter, Request) bool { panic(http.ErrAbortHandler) })
+	p.CutWatches()
+	p.server.CloseClientConnections()
 	return end
 }
 
@@ -79,11 +84,7 @@ func (s *Stack) SwapKubeconfigs(t testing.TB, other OtherHub) {
 // PostgreSQL. Its first serve stays, only to lend them a namespace of its Temporal.
 func (s *Stack) MoveApart(t testing.TB) {
 	t.Helper()
-	const namespace = "apart"
-	_, err := s.Temporal(t).WorkflowService().RegisterNamespace(t.Context(), &workflowservice.RegisterNamespaceRequest{
-		Namespace: namespace, WorkflowExecutionRetentionPeriod: durationpb.New(24 * time.Hour),
-	})
-	require.NoError(t, err)
+	namespace := (&Cluster{address: s.TemporalAddress}).newNamespace(t)
 	kubeconfig, address := readText(s.Kubeconfig()), child.Loopback(freePort(t))
 	// What a test does to the kubeconfig must not reach that serve.
 	s.kubeconfig = s.path("apart.kubeconfig")

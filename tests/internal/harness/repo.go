@@ -73,7 +73,7 @@ func (r *Repo) Add(t testing.TB, parts ...Part) {
 	for _, part := range parts {
 		r.Write(t, part.Files())
 	}
-	r.relist(t)
+	r.relist(t, ".")
 }
 
 // Remove takes top folders out of the working copy, and out of the top kustomization.
@@ -83,16 +83,16 @@ func (r *Repo) Remove(t testing.TB, folders ...string) {
 		require.DirExists(t, filepath.Join(r.Dir, folder))
 		require.NoError(t, os.RemoveAll(filepath.Join(r.Dir, folder)))
 	}
-	r.relist(t)
+	r.relist(t, ".")
 }
 
-func (r *Repo) relist(t testing.TB) {
-	folders, err := filepath.Glob(filepath.Join(r.Dir, "*", "kustomization.yaml"))
+func (r *Repo) relist(t testing.TB, dir string) {
+	folders, err := filepath.Glob(filepath.Join(r.Dir, dir, "*", "kustomization.yaml"))
 	require.NoError(t, err)
 	for i, file := range folders {
 		folders[i] = filepath.Base(filepath.Dir(file))
 	}
-	r.Write(t, Files{"kustomization.yaml": Kustomization(nil, folders)})
+	r.Write(t, Files{filepath.Join(dir, "kustomization.yaml"): Kustomization(nil, folders)})
 }
 
 // Push commits the working copy and pushes it, by force if need be. It returns the commit,

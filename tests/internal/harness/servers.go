@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -29,6 +30,8 @@ const (
 	Alone
 	// Apart is an api and two workers, on the cluster.
 	Apart
+	// ByHub is an api and a worker for each of Options.Hubs. It needs no stock server.
+	ByHub
 )
 
 // planServers chooses the commands, and the flags that they share.
@@ -39,10 +42,24 @@ func (s *Stack) planServers(t testing.TB, options Options) {
 		"--repo", s.Repo.remote, "--poll", "1h", "--kubeconfig", s.path("ztpflow.kubeconfig"),
 		"--reference", filepath.Join(need.Root(t), "examples", "reference"), "--listen", address,
 	}, options.Flags...)
+	if options.OneHubAtFirst {
+		s.serveArgs = append(s.serveArgs, repeat("--path", hubPaths(s.Hubs[0].Name))...)
+	} else if len(options.Hubs) > 0 {
+		s.NameHubs(t)
+	}
 	if options.Secure {
 		s.secure(t, address)
 	}
 	switch {
+	case options.Layout == ByHub:
+		s.commands = []string{"api"}
+		for _, hub := range s.Hubs {
+			s.commands = append(s.commands, workerOf(hub.Name))
+		}
+		if !Stock(t) {
+			s.borrowTemporal(t)
+			return
+		}
 	case options.Layout == Apart:
 		s.commands = []string{"api", "worker", "worker"}
 	case options.Layout == Usual && Stock(t):
@@ -79,11 +96,13 @@ func (s *Stack) ServeWith(t testing.TB, flags ...string) {
 	if slices.Contains(flags, "--observe") || slices.Contains(s.serveArgs, "--observe") {
 		commands, temporal, token = []string{"serve"}, nil, s.observerToken
 	}
-	s.Proxy.actAs(token)
+	for _, hub := range s.Hubs {
+		hub.Proxy.actAs(token)
+	}
 	s.Servers, s.serverURLs, s.hasWorkflows = nil, nil, false
 	for i, command := range commands {
-		args, url := slices.Concat([]string{command, "--data-dir", s.dataDir(i)}, temporal, s.serveArgs, flags), s.URL
-		if command == "worker" {
+		args, url := slices.Concat(strings.Fields(command), []string{"--data-dir", s.dataDir(i)}, temporal, s.serveArgs, flags), s.URL
+		if args[0] == "worker" {
 			address := child.Loopback(freePort(t))
 			args, url = append(args, "--health-listen", address), "http://"+address
 		}

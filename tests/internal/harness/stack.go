@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/stretchr/testify/require"
-	clientcmdapi "k8s.io/client-go/tools/clientcmd/api"
 )
 
 // WebhookSecret is the secret of every server's webhook.
@@ -25,8 +24,10 @@ const PlainFolder = "hub/plain"
 // Stack is a hub, a Git repository and a ztpflow server, with a proxy between the server and
 // the hub. The server never polls within a test's time, so only what a test does makes it look.
 type Stack struct {
+	// Hub and Proxy are those of the first of Hubs.
 	Hub   *Hub
 	Proxy *Proxy
+	Hubs  []*NamedHub
 	Repo  *Repo
 	// URL is the server's HTTP address.
 	URL string
@@ -34,7 +35,7 @@ type Stack struct {
 	TemporalAddress, TemporalNamespace string
 	// Servers are the ztpflow processes. The first has the API.
 	Servers []*Service
-	// APIServer is the hub's kube-apiserver. It is nil on the sandbox's own hub.
+	// APIServer is the first hub's kube-apiserver. It is nil on the sandbox's own hub.
 	APIServer *Service
 	// Program, if set, is the ztpflow that the servers are started from, in place of this checkout's.
 	Program string
@@ -72,6 +73,10 @@ type Options struct {
 	// Flags are added to those of every ztpflow server.
 	Flags  []string
 	Layout Layout
+	// Hubs names several hubs over the same machines. Each reads sites/<its name> and policies.
+	Hubs []string
+	// OneHubAtFirst gives the servers only the first of Hubs, with no name, until NameHubs.
+	OneHubAtFirst bool
 	// Env is added to the environment of every ztpflow server.
 	Env []string
 	// Program is the stack's first Program.
@@ -186,20 +191,15 @@ func (s *Stack) start(t testing.TB, options Options) {
 		s.env = []string{"GOGC=300"}
 	}
 	s.yields = Stock(t) && options.Layout == Usual && !measures
-	startHub := s.startSandbox
-	if s.bare = options.Bare; s.bare || Stock(t) {
-		startHub = s.startStock
-	}
-	hub, access := startHub(t)
-	s.Hub, s.Proxy = hub, newProxy(t, access, s.path("ztpflow.kubeconfig"))
-	if s.bare {
+	if s.bare = options.Bare; s.bare {
 		options.Layout = Alone
-		direct := clientcmdapi.Cluster{Server: access.Host, CertificateAuthority: access.CAFile}
-		writeKubeconfig(t, s.path("ztpflow.kubeconfig"), direct, access.BearerToken)
 	}
-	hub.Apply(t, ImageSet(DefaultImageSet, "4.18.20"))
+	s.startHubs(t, options.Hubs)
 
 	s.Repo = newRepo(t, s)
+	if len(options.Hubs) > 0 {
+		s.Repo.layOutHubs(t)
+	}
 	if options.Seed == nil {
 		s.Repo.Add(t)
 	} else {
@@ -223,8 +223,8 @@ func (s *Stack) stop() {
 	for _, p := range slices.Backward(s.programs) {
 		p.kill()
 	}
-	if s.Proxy != nil {
-		s.Proxy.close()
+	for _, hub := range s.Hubs {
+		hub.Proxy.close()
 	}
 	_ = os.RemoveAll(s.dir) // The group's end would remove it too.
 }
@@ -241,8 +241,8 @@ func (s *Stack) watch(t testing.TB) {
 		}
 		t.Logf("ztpflow's log:\n%s\nztpflow's errors:\n%s", tail(log, ""), tail(log, "error"))
 		t.Logf("the sandbox's warnings:\n%s", tail(readText(s.path("ztpsim.log")), "warn"))
-		if s.Proxy != nil {
-			t.Logf("requests that the hub forbade: %v", s.Proxy.Since(0, func(r Request) bool { return r.Status == http.StatusForbidden }))
+		for _, hub := range s.Hubs {
+			t.Logf("requests that the hub forbade: %v", hub.Proxy.Since(0, func(r Request) bool { return r.Status == http.StatusForbidden }))
 		}
 	})
 }
