@@ -172,6 +172,8 @@ type Status struct {
 	Rollout string `json:"rollout,omitempty"`
 	// Incarnation tells this provisioning of the unit from earlier and later ones.
 	Incarnation string `json:"incarnation,omitempty"`
+	// Workflow is the id of a set's workflow on a hub other than the fleet's first. The API adds it.
+	Workflow string `json:"workflow,omitempty"`
 }
 
 // LabelTracker is the entry of Summary.Labels with the name of the application that tracks a unit.

@@ -2280,6 +2280,9 @@ components:
           description: WaitingSince is when the wait that Message names began.
           type: string
           format: date-time
+        workflow:
+          description: Workflow is the id of a set's workflow on a hub other than the fleet's first. The API adds it.
+          type: string
     StatusBody:
       type: object
       required: [status]

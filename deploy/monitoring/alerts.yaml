@@ -8,14 +8,14 @@ spec:
     - name: ztpflow-fleet
       rules:
         - alert: ZtpflowSitesFailed
-          expr: max by (repo) (ztpflow_units{kind="site", phase="Failed"}) > 0
+          expr: max by (hub, repo) (ztpflow_units{kind="site", phase="Failed"}) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
             summary: "Installs that have failed in repository {{ $labels.repo }}: {{ $value }}"
             description: "`ztpflow site list --phase Failed` has the hub's reason for each."
         - alert: ZtpflowUnitsStalled
-          expr: max by (repo, kind, phase) (ztpflow_units_stalled) > 0
+          expr: max by (hub, repo, kind, phase) (ztpflow_units_stalled) > 0
           for: 5m
           labels: {severity: warning}
           annotations:
@@ -29,7 +29,7 @@ spec:
             summary: "Upgrades that are past a deadline: {{ $value }}"
             description: "`ztpflow upgrade get SITE` names the operator that is stuck."
         - alert: ZtpflowDeprovisionPending
-          expr: max by (repo, kind) (ztpflow_units{phase="PendingDeprovision"}) > 0
+          expr: max by (hub, repo, kind) (ztpflow_units{phase="PendingDeprovision"}) > 0
           for: 15m
           labels: {severity: warning}
           annotations:
@@ -75,7 +75,7 @@ spec:
             description: "Running sites are not affected. Installs, upgrades and rollouts wait until it is back."
         # An outage has lasted a while before it is reported, so these wait only for one more scrape.
         - alert: ZtpflowHubOutage
-          expr: max(ztpflow_outage{part="hub"}) == 1
+          expr: max by (hub) (ztpflow_outage{part="hub"}) == 1
           for: 30s
           labels: {severity: critical}
           annotations:
@@ -96,7 +96,7 @@ spec:
             summary: "A data directory is full, or cannot be written"
             description: "`ztpflow site list` names it. Once it has room, ztpflow goes on by itself."
         - alert: ZtpflowWorkerOutage
-          expr: max(ztpflow_outage{part="worker"}) == 1
+          expr: max by (hub) (ztpflow_outage{part="worker"}) == 1
           for: 30s
           labels: {severity: critical}
           annotations:

@@ -129,7 +129,7 @@ func (t *outageAnnouncer) end(ctx context.Context, outage knownOutage) {
 
 func (t *outageAnnouncer) queue(what wire.NewsEvent, outage contract.Outage, message string) {
 	it := wire.NewsItem{
-		UnitID: contract.UnitID{Kind: "outage", Name: outage.Key()}, Repo: outage.Repo, Phase: string(what),
+		UnitID: contract.UnitID{Kind: "outage", Name: outage.Key()}, Repo: outage.Repo, Hub: outage.Hub, Phase: string(what),
 		Message: oneLine(message, maxOutageLine), Since: outage.Since,
 	}
 	id := fmt.Sprintf("%s-%s-%d", strings.ToLower(string(what)), outage.Key(), outage.Since.UnixMilli())

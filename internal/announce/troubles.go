@@ -59,7 +59,7 @@ func troublesOf(run visibility.Run) (found []trouble) {
 	// A unit's memo and a rollout's both have an item's fields. An upgrade has a memo only once it has failed.
 	var it wire.NewsItem
 	visibility.Memo(run.GetMemo(), contract.MemoStatus, &it)
-	kind, name, _ := strings.Cut(run.GetExecution().GetWorkflowId(), "/")
+	kind, name, _ := strings.Cut(contract.WithoutHub(run.GetExecution().GetWorkflowId()), "/")
 	it.Kind, it.Name = contract.Kind(kind), name
 	it.Phase, it.Message = visibility.Attribute[string](run, contract.AttrPhase), oneLine(it.Message, maxMessage)
 	if it.Kind == contract.KindUpgrade && !it.Since.IsZero() {

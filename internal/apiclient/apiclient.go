@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -68,6 +69,15 @@ func AnsweredTransiently(err error) bool {
 	return HasStatus(err, http.StatusBadGateway, http.StatusServiceUnavailable, http.StatusGatewayTimeout)
 }
 
+type hubKey struct{}
+
+var takesHub = regexp.MustCompile(`^/(hub$|policysets|resources)[^?]*$`)
+
+// OnHub limits the requests about a hub's binding, a policy set or resources to the named hub.
+func OnHub(ctx context.Context, name string) context.Context {
+	return context.WithValue(ctx, hubKey{}, name)
+}
+
 // Get reads a path below /api/v1, such as "/sites".
 func Get[T any](ctx context.Context, c *Client, path string) (T, error) {
 	return call[T](ctx, c, http.MethodGet, path, nil)
@@ -87,6 +97,9 @@ func call[T any](ctx context.Context, c *Client, method, path string, body []byt
 	base, err := c.base()
 	if err != nil {
 		return result, err
+	}
+	if hub, _ := ctx.Value(hubKey{}).(string); hub != "" && takesHub.MatchString(path) {
+		path += "?hub=" + url.QueryEscape(hub)
 	}
 	request, err := http.NewRequestWithContext(ctx, method, base.JoinPath("api/v1").String()+path, bytes.NewReader(body))
 	if err != nil {

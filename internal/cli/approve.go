@@ -35,7 +35,7 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", "", "for deprovision, how far it goes", modes...)
 	cmd.Flags().BoolVar(&command.Reimaged, "reimaged", false, "for reinstall, say that an image-based site's disk has been prepared anew")
 	wipe := wipeFlag(cmd, "for deprovision, wipe the machines")
-	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (issued contract.Approval, err error) {
+	cmd = asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (issued contract.Approval, err error) {
 		command.Mode, command.Wipe = contract.Mode(*mode), wipe()
 		k, name, err := approvable(args[0], args[1], command)
 		if err != nil {
@@ -48,6 +48,7 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 			issued.Workflow, issued.Signal, issued.Expires.Local().Format("15:04:05 MST"))
 		return term.JSONLine(w, issued.Payload)
 	})
+	return withHubFlag(cmd, "for a policy set or resources on several hubs, the hub's `NAME`")
 }
 
 func destructiveCommands(kind contract.Kind) []string {

@@ -35,7 +35,7 @@ It exits with status 1 if a site differs or cannot be converted.`,
 	cmd.Flags().StringVar(&options.TemplateNamespace, "template-namespace", "open-cluster-management",
 		"the `NAMESPACE` of the SiteConfig operator's templates on the hub")
 	names := cmd.Flags().StringArray("site", nil, "convert only the site with this `NAME`; repeatable")
-	return onCheckout(cmd, new(offlineRepo), func(checkout catalog.Checkout, loaded *catalog.Catalog) error {
+	return onCheckout(cmd, func(checkout catalog.Checkout, loaded *catalog.Catalog) error {
 		sites, err := sitesToConvert(cmd, loaded, *names)
 		if err != nil {
 			return err

@@ -2,19 +2,25 @@ package cli
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
-	"github.com/ztpflow/ztpflow/internal/catalog"
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/diff"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/review"
 	"github.com/ztpflow/ztpflow/internal/server"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/usage"
+	"github.com/ztpflow/ztpflow/internal/validate"
 )
 
 const formatMarkdown = "markdown"
@@ -29,16 +35,16 @@ With --base it compares with a commit, and needs no hub. It shows what would act
 sites, what would be held, which sites change, and each policy's objects and sites.
 
 Otherwise every write is a server-side dry run, so it needs the rights of 'serve' and changes nothing.
-Give the --path and --name that 'serve' has: a unit outside those paths shows as gone from the checkout.
+Give the --config, or the --path and --name, that 'serve' has: a unit outside those paths shows as gone from the checkout.
 
 It exits with status 1 if a file has an error, and with --exit-code also if anything differs.`,
 		Example: `  ztpflow diff . --base origin/main --path sites --path policies --reference ./reference -o markdown
-  ztpflow diff . --path sites --path policies --reference ./reference --kubeconfig hub.kubeconfig`,
+  ztpflow diff . --path sites --path policies --reference ./reference --kubeconfig hub.kubeconfig
+  ztpflow diff . --config ztpflow.yaml`,
 	}
 	format := outputFlag(cmd, formatText, formatJSON, formatMarkdown)
 	base := cmd.Flags().String("base", "", "compare with the commit `REV`, such as origin/main or HEAD~1, and not with the hub")
 	kubeconfig := cmd.Flags().String("kubeconfig", "", "the hub's kubeconfig (default: KUBECONFIG, or ~/.kube/config)")
-	repo := cmd.Flags().String("name", offlineRepo, "the repository's name, as given to serve")
 	maxEnforced, operator := server.MaxEnforcedFlag(cmd.Flags()), server.OperatorFlag(cmd.Flags())
 	exitCode := cmd.Flags().Bool("exit-code", false, "exit with status 1 if anything would change or be held")
 	cmd.PreRunE = func(*cobra.Command, []string) error {
@@ -52,44 +58,133 @@ It exits with status 1 if a file has an error, and with --exit-code also if anyt
 		}
 		return nil
 	}
-	return onCheckout(cmd, repo, func(from catalog.Checkout, checkout *catalog.Catalog) error {
-		if *base != "" {
-			settings := review.Settings{Repo: *repo, MaxEnforced: int(*maxEnforced), Operator: *operator == kube.OperatorOn}
-			stop := showWork(cmd, "Comparing with "+*base)
-			report, err := review.Compare(cmd.Context(), from, checkout, *base, settings)
-			stop()
-			if err != nil {
-				return fmt.Errorf("--base: %w", err)
+	return onHubs(cmd, func(hubs hubCheckouts) error {
+		// What is typed comes before what --config says.
+		flags := cmd.Flags()
+		if flags.Changed("max-enforced-sites") || !flags.Changed("config") {
+			hubs.MaxEnforced = int(*maxEnforced)
+		}
+		if *kubeconfig != "" && len(hubs.Hubs) > 1 {
+			return usage.Errorf("--kubeconfig cannot go with the hubs of --config, each of which has its own; leave one of them out")
+		}
+		for i, hub := range hubs.Hubs {
+			if flags.Changed("siteconfig-operator") || !flags.Changed("config") {
+				hubs.Hubs[i].SiteConfigOperator = *operator
 			}
-			return cmp.Or(printReview(cmd, *format, report), reportedIf(len(report.Problems) > 0 || *exitCode && report.Differs()))
+			hubs.Hubs[i].Kubeconfig = cmp.Or(*kubeconfig, hub.Kubeconfig)
 		}
-		config, err := server.HubConfig(*kubeconfig)
-		if err != nil {
-			return err
+		compare := func() (comparison, error) { return diffWithHubs(cmd, hubs, *format) }
+		if *base != "" {
+			compare = func() (comparison, error) { return diffWithBase(cmd, hubs, *base, *format) }
 		}
-		target, err := kube.New(cmd.Context(), config)
-		if err != nil {
-			return err
-		}
-		target.SiteConfigOperator = *operator
-		stop := showWork(cmd, "Comparing with the hub")
-		report, err := diff.Compare(cmd.Context(), target, *repo, checkout, int(*maxEnforced))
-		stop()
-		if err != nil {
-			return fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)
-		}
-		printProblemLines(cmd.ErrOrStderr(), report.Problems)
-		failed := len(report.Problems) > 0 || *exitCode && len(report.Units) > 0
-		return cmp.Or(printAs(cmd.OutOrStdout(), *format, report, printDiff), reportedIf(failed))
+		result, err := compare()
+		return cmp.Or(err, reportedIf(result.faulty || *exitCode && result.differs))
 	})
 }
 
-func printReview(cmd *cobra.Command, format string, report review.Report) error {
-	printMistakes(cmd.ErrOrStderr(), report.Problems)
-	if format == formatMarkdown {
-		return review.WriteMarkdown(cmd.OutOrStdout(), report)
+// comparison is what decides the exit status.
+type comparison struct{ faulty, differs bool }
+
+func diffWithBase(cmd *cobra.Command, hubs hubCheckouts, base, format string) (result comparison, err error) {
+	reports := make([]review.Report, len(hubs.Hubs))
+	stop := showWork(cmd, "Comparing with "+base)
+	for i := 0; err == nil && i < len(reports); i++ {
+		settings := review.Settings{Repo: hubs.Repo, MaxEnforced: hubs.MaxEnforced, Operator: hubs.Hubs[i].SiteConfigOperator == kube.OperatorOn}
+		reports[i], err = review.Compare(cmd.Context(), hubs.from[i], hubs.loaded[i].Catalog, base, settings)
 	}
-	return printAs(cmd.OutOrStdout(), format, report, review.WriteText)
+	if stop(); err != nil {
+		return result, fmt.Errorf("--base: %w", err)
+	}
+	review.HoldMoves(hubs.names(), reports)
+	for _, clash := range validate.Mistakes(hubs.clashes()) {
+		same := func(m validate.Mistake) bool { return m.Problem == clash.Problem }
+		if !slices.ContainsFunc(reports, func(r review.Report) bool { return slices.ContainsFunc(r.Problems, same) }) {
+			reports[0].Problems = append(reports[0].Problems, clash)
+		}
+	}
+	for _, report := range reports {
+		printMistakes(cmd.ErrOrStderr(), report.Problems)
+		result = comparison{result.faulty || len(report.Problems) > 0, result.differs || report.Differs()}
+	}
+	if format == formatMarkdown {
+		return result, printByHub(cmd.OutOrStdout(), format, hubs.names(), reports, review.WriteMarkdown)
+	}
+	return result, printByHub(cmd.OutOrStdout(), format, hubs.names(), reports, review.WriteText)
+}
+
+// diffWithHubs shows what it can, and then fails for each hub that gave no answer.
+func diffWithHubs(cmd *cobra.Command, hubs hubCheckouts, format string) (result comparison, err error) {
+	reports, failures := make([]diff.Report, len(hubs.Hubs)), make([]error, len(hubs.Hubs))
+	stop := showWork(cmd, "Comparing with the hub")
+	var comparing sync.WaitGroup
+	for i := range reports {
+		comparing.Go(func() { reports[i], failures[i] = diffWithHub(cmd.Context(), hubs, i) })
+	}
+	comparing.Wait()
+	stop()
+	diff.HoldMoves(hubs.loaded, reports)
+	var (
+		names    []string
+		answered []diff.Report
+		problems []contract.Problem
+	)
+	for i, name := range hubs.names() {
+		if failures[i] != nil && name != "" {
+			failures[i] = fmt.Errorf("hub %s: %w", name, failures[i])
+		}
+		if failures[i] == nil {
+			names, answered = append(names, name), append(answered, reports[i])
+			problems, result.differs = append(problems, reports[i].Problems...), result.differs || len(reports[i].Units) > 0
+		}
+	}
+	if len(answered) > 0 {
+		clashes := slices.DeleteFunc(hubs.clashes(), func(p contract.Problem) bool { return slices.Contains(problems, p) })
+		answered[0].Problems, problems = append(answered[0].Problems, clashes...), render.Distinct(append(problems, clashes...))
+		printProblemLines(cmd.ErrOrStderr(), problems)
+		err = printByHub(cmd.OutOrStdout(), format, names, answered, printDiff)
+	}
+	result.faulty = len(problems) > 0
+	return result, cmp.Or(errors.Join(failures...), err)
+}
+
+func diffWithHub(ctx context.Context, hubs hubCheckouts, i int) (report diff.Report, err error) {
+	config, err := server.HubConfig(hubs.Hubs[i].Kubeconfig)
+	if err != nil {
+		return report, err
+	}
+	target, err := kube.New(ctx, config)
+	if err != nil {
+		return report, err
+	}
+	target.SiteConfigOperator = hubs.Hubs[i].SiteConfigOperator
+	if report, err = diff.Compare(ctx, target, hubs.Repo, hubs.loaded[i].Catalog, hubs.MaxEnforced); err != nil {
+		err = fmt.Errorf("%w; check the kubeconfig, and that the hub can be reached", err)
+	}
+	return report, err
+}
+
+// printByHub prints the one report of a hub with no name as it is. Otherwise each has a heading or, in JSON, is under "hubs" by name.
+func printByHub[Report any](w io.Writer, format string, hubs []string, reports []Report, text func(io.Writer, Report) error) error {
+	if hubs[0] == "" {
+		return printAs(w, format, reports[0], text)
+	}
+	byName := map[string]Report{}
+	for i, hub := range hubs {
+		if byName[hub] = reports[i]; format == formatJSON {
+			continue
+		}
+		if i > 0 {
+			term.Printf(w, "\n")
+		}
+		term.Printf(w, "# Hub %s\n\n", hub)
+		if err := text(w, reports[i]); err != nil {
+			return err
+		}
+	}
+	if format == formatJSON {
+		return term.JSON(w, map[string]map[string]Report{"hubs": byName})
+	}
+	return nil
 }
 
 var diffSigns = map[apply.Action]string{apply.Created: "+", apply.Configured: "~", apply.Deleted: "-"}

@@ -34,7 +34,7 @@ errors of other sites and of policies do not count.`,
 	format := outputFlag(cmd, formatYAML, formatJSON)
 	showSecrets := cmd.Flags().Bool("show-secrets", false, "print the values of Secrets")
 	sites := cmd.Flags().StringArray("site", nil, "print only the objects of the site with this `NAME`; repeatable")
-	return onCheckout(cmd, new(offlineRepo), func(_ catalog.Checkout, loaded *catalog.Catalog) error {
+	return onCheckout(cmd, func(_ catalog.Checkout, loaded *catalog.Catalog) error {
 		chosen, err := sitesNamed(cmd, loaded, *sites)
 		if err != nil {
 			return err
@@ -86,38 +86,6 @@ func hideSecrets(notes io.Writer, objects []render.Object) {
 		term.Printf(notes, "Secret values are hidden in %s, which a hub would refuse; --show-secrets prints them.\n",
 			countOf(hidden, "object"))
 	}
-}
-
-// offlineRepo names the repository where no server does.
-const offlineRepo = "default"
-
-// onCheckout completes a command that loads the folder DIR by --path and --reference, as the repository of the given name.
-func onCheckout(cmd *cobra.Command, repo *string, action func(catalog.Checkout, *catalog.Catalog) error) *cobra.Command {
-	var checkout catalog.Checkout
-	cmd.Flags().StringArrayVar(&checkout.Paths, "path", nil, "folder, or glob of folders, to read below DIR; repeatable (default: DIR)")
-	cmd.Flags().StringVar(&checkout.Reference, "reference", "", "directory that holds extra-manifest and source-crs")
-	work := func() error {
-		stop := showWork(cmd, "Reading the files")
-		loaded, err := checkout.Load(*repo)
-		stop()
-		if err != nil {
-			return fmt.Errorf("%w; DIR and --reference must be folders that you may read", err)
-		}
-		return action(checkout, loaded)
-	}
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		checkout.Dir = args[0]
-		// The work changes nothing and cannot be cancelled, so a signal abandons it.
-		done := make(chan error, 1)
-		go func() { done <- work() }()
-		select {
-		case err := <-done:
-			return err
-		case <-cmd.Context().Done():
-			return cmd.Context().Err()
-		}
-	}
-	return cmd
 }
 
 func printManifests(w io.Writer, objects []render.Object, format string) error {

@@ -50,6 +50,11 @@ func (k unitKind) command() *cobra.Command {
 	if k.kind == contract.KindSite {
 		cmd.AddCommand(k.reinstallCommand(), k.removeNodeCommand(), k.historyCommand(), k.policiesCommand())
 	}
+	for _, sub := range cmd.Commands() {
+		if k.kind != contract.KindSite && sub.Name() != "list" {
+			withHubFlag(sub, "only on the hub with this `NAME` (default each that has it)")
+		}
+	}
 	if alias := strings.TrimPrefix(k.route, "/"); alias != cmd.Use {
 		cmd.Aliases = []string{alias}
 	}
@@ -123,6 +128,8 @@ func statusRows(s contract.Status) [][]string {
 		rows.add("Not compliant", strings.Join(c.NonCompliant, ", "))
 		rows.add("No verdict", strings.Join(c.Unknown, ", "))
 	}
+	rows.add("Hub", s.Hub)
+	rows.add("Hubs", mapped(s.Hubs, describeOnHub)...)
 	rows.add("Repository", s.Repo)
 	if s.Removed {
 		s.Path = strings.TrimSpace(s.Path + " (gone from Git)")
@@ -143,6 +150,10 @@ func statusRows(s contract.Status) [][]string {
 		rows.add("Deprovision", fmt.Sprintf("mode %s, confirmed by %s", d.Mode, by), timeAndAge(d.At), d.Reason)
 	}
 	return rows
+}
+
+func describeOnHub(on contract.OnHub) string {
+	return fmt.Sprintf("%s: %s; %s", on.Hub, strings.Join(append([]string{string(on.Phase)}, on.Conditions...), ", "), on.Message)
 }
 
 func (k unitKind) historyCommand() *cobra.Command {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"maps"
 	"net/url"
 	"slices"
 	"strconv"
@@ -28,33 +29,42 @@ func (k unitKind) listCommand() *cobra.Command {
 	}
 	phases := mapped(contract.Phases(), func(phase contract.Phase) string { return string(phase) })
 	phase := usage.ChoiceFlag(cmd.Flags(), "phase", "", "", "list only one phase", phases...)
+	hub := cmd.Flags().String("hub", "", "list only what is on the hub with this `NAME`")
 	limit := cmd.Flags().Int("limit", 0, "list one page of at most so many, up to 1000")
 	page := cmd.Flags().String("page", "", "the `PAGE` that the last list named as next")
 	api, format := serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, _ []string) error {
-		path, empty := k.route, "There are no "+k.plural+". They come from Git, under the server's --path folders."
+		query, empty := url.Values{}, "There are no "+k.plural+". They come from Git, under the server's --path folders."
+		if *hub != "" {
+			query["hub"], empty = []string{*hub}, fmt.Sprintf("No %s is on hub %s.", k.noun, *hub)
+		}
 		if *phase != "" {
-			path, empty = path+"?phase="+*phase, fmt.Sprintf("No %s is %s.", k.noun, *phase)
+			query["phase"], empty = []string{*phase}, fmt.Sprintf("No %s is %s.", k.noun, *phase)
 		}
 		var units []contract.Summary
 		var err error
 		if cmd.Flags().Changed("limit") || *page != "" {
-			query := url.Values{"kind": {string(k.kind)}, "phase": {*phase}, "limit": {strconv.Itoa(*limit)}, "page": {*page}}
+			maps.Copy(query, url.Values{"kind": {string(k.kind)}, "phase": {*phase}, "limit": {strconv.Itoa(*limit)}, "page": {*page}})
 			units, err = k.listPage(cmd, api, query)
 		} else {
-			units, err = apiclient.Get[[]contract.Summary](cmd.Context(), api, path)
+			units, err = apiclient.Get[[]contract.Summary](cmd.Context(), api, strings.TrimSuffix(k.route+"?"+query.Encode(), "?"))
 		}
 		if err != nil {
 			return err
 		}
-		err = printAs(cmd.OutOrStdout(), *format, units, listing(cmd, empty, unitHeadings, unitRow))
+		headings, row := unitHeadings, unitRow
+		if slices.ContainsFunc(units, func(unit contract.Summary) bool { return hubsOf(unit) != "" }) {
+			headings = slices.Insert(slices.Clone(headings), 1, "HUB")
+			row = func(unit contract.Summary) []string { return slices.Insert(unitRow(unit), 1, hubsOf(unit)) }
+		}
+		err = printAs(cmd.OutOrStdout(), *format, units, listing(cmd, empty, headings, row))
 		var outages []contract.Outage
 		if api.Outage.Load() || slices.ContainsFunc(units, func(unit contract.Summary) bool { return len(unit.Outages) > 0 }) {
 			// Failing that, the units still have their marks.
 			outages, _ = apiclient.Get[[]contract.Outage](cmd.Context(), api, "/outages")
 		}
 		printOutages(cmd.ErrOrStderr(), outages)
-		if *format != formatJSON && !slices.ContainsFunc(outages, func(o contract.Outage) bool { return o.Halts }) {
+		if *format != formatJSON && !slices.ContainsFunc(outages, contract.Outage.HaltsAll) {
 			warnOfRepos(cmd.Context(), cmd.ErrOrStderr(), api)
 		}
 		return err
@@ -84,6 +94,10 @@ var unitHeadings = []string{"NAME", "PHASE", "SINCE", "COMMIT", "MESSAGE"}
 
 func unitRow(unit contract.Summary) []string {
 	return []string{unit.Name, phaseWithConditions(unit), ago(unit.Since), shortCommit(unit.Commit), unit.Message}
+}
+
+func hubsOf(unit contract.Summary) string {
+	return unit.Hub + strings.Join(mapped(unit.Hubs, func(on contract.OnHub) string { return on.Hub }), ",")
 }
 
 // warnOfRepos says why a list may not show what is in Git.

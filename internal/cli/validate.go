@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/validate"
 )
@@ -35,20 +34,25 @@ func newValidateCommand() *cobra.Command {
 
 It exits with status 1 if there is an error or, with --strict, a warning.`,
 		Example: `  ztpflow validate . --path sites --path policies --reference ./reference
-  ztpflow validate . --strict -o github`,
+  ztpflow validate . --config ztpflow.yaml --strict -o github`,
 	}
 	format := outputFlag(cmd, formatText, formatJSON, formatGitHub)
 	strict := cmd.Flags().Bool("strict", false, "fail on warnings too")
-	return onCheckout(cmd, new(offlineRepo), func(_ catalog.Checkout, loaded *catalog.Catalog) error {
+	return onHubs(cmd, func(hubs hubCheckouts) error {
 		stop := showWork(cmd, "Checking")
-		v := validation{Problems: validate.Mistakes(validate.Problems(loaded))}
+		v := validation{Problems: validate.Mistakes(validate.ProblemsOfHubs(hubs.loaded))}
 		stop()
 		v.Errors = len(contract.Errors(mapped(v.Problems, func(m validate.Mistake) contract.Problem { return m.Problem })))
 		v.Warnings = len(v.Problems) - v.Errors
 		v.Valid = v.Errors == 0 && (!*strict || v.Warnings == 0)
-		kinds := map[contract.Kind]int{}
-		for _, u := range loaded.Units() {
-			kinds[u.ID.Kind]++
+		kinds, counted := map[contract.Kind]int{}, map[contract.UnitID]bool{}
+		for _, hub := range hubs.loaded {
+			for _, u := range hub.Catalog.Units() {
+				if !counted[u.ID] {
+					counted[u.ID] = true
+					kinds[u.ID.Kind]++
+				}
+			}
 		}
 		v.Sites, v.PolicySets = kinds[contract.KindSite], kinds[contract.KindPolicySet]
 		return cmp.Or(v.print(cmd.OutOrStdout(), *format), reportedIf(!v.Valid))

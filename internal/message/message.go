@@ -157,3 +157,8 @@ func Applied(c *contract.Compliance) contract.Params {
 	}
 	return params
 }
+
+// WouldMove says what a change does to a site that it puts under another hub.
+func WouldMove(site, from, to string) string {
+	return "it goes from hub " + from + " to hub " + to + ", so neither is changed until `ztpflow site move " + site + " --to " + to + "`"
+}

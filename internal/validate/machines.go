@@ -26,7 +26,7 @@ func (c *claim) isOf(other *claim) bool { return c.site == other.site && c.host 
 
 // SharedMachines refuses a BMC or a MAC address that two sites give: installing one would wipe
 // the other's machine. Between the hosts of one site it warns.
-func SharedMachines(c *catalog.Catalog) (problems []contract.Problem) {
+func SharedMachines(catalogs ...*catalog.Catalog) (problems []contract.Problem) {
 	var contested []*claim
 	claims := map[string]*claim{}
 	use := func(c *claim) {
@@ -45,7 +45,11 @@ func SharedMachines(c *catalog.Catalog) (problems []contract.Problem) {
 			}
 		}
 	}
-	for _, u := range c.Units() {
+	var units []*catalog.Unit
+	for _, c := range catalogs {
+		units = append(units, c.Units()...)
+	}
+	for _, u := range units {
 		def, _ := u.Definition()
 		for i, host := range def.Hosts {
 			use(&claim{u.ID.Name, i, host.Name, wire.NewMachine(host.BMC.Value, ""), host.BMC.Place, nil})

@@ -90,7 +90,7 @@ var hubLabels = []string{
 // sites are here, and none has an error.
 func (f *fleet) unboundPolicies() []contract.Problem {
 	var clusters []placement.Cluster
-	for _, u := range f.units {
+	for _, u := range f.everywhere {
 		if u.ID.Kind == contract.KindSite && len(contract.Errors(u.problems)) > 0 {
 			return nil
 		} else if u.ID.Kind == contract.KindSite {

@@ -13,7 +13,7 @@ import (
 // Those may come from other paths, so it says nothing of a kind of which there is none here.
 func (f *fleet) rollouts() (problems []contract.Problem) {
 	sites, policies, whole := map[string]bool{}, map[string]bool{}, len(f.catalog.Unreadable()) == 0
-	for _, u := range f.units {
+	for _, u := range f.everywhere {
 		if u.ID.Kind == contract.KindSite {
 			sites[u.ID.Name] = true
 		} else if len(contract.Errors(u.problems)) > 0 {

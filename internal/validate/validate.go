@@ -19,6 +19,8 @@ import (
 type fleet struct {
 	catalog *catalog.Catalog
 	units   []unit
+	// everywhere are those and the units of every other hub.
+	everywhere []unit
 }
 
 type unit struct {
@@ -41,14 +43,26 @@ type made struct {
 }
 
 // Problems returns all errors and warnings of a catalog, by file and line.
-func Problems(c *catalog.Catalog) []contract.Problem {
-	f := renderFleet(c, false)
-	problems := append(f.renderProblems(), f.rollouts()...)
-	problems = append(problems, c.FreezeProblems()...)
-	for _, u := range f.units {
-		problems = append(problems, u.refused...)
+func Problems(c *catalog.Catalog) []contract.Problem { return ProblemsOfHubs([]Hub{{Catalog: c}}) }
+
+// ProblemsOfHubs is Problems for a checkout that several hubs read. What they all read is listed once.
+func ProblemsOfHubs(hubs []Hub) []contract.Problem {
+	var fleets []*fleet
+	var everywhere []unit
+	for _, hub := range hubs {
+		f := renderFleet(hub.Catalog, false)
+		fleets, everywhere = append(fleets, f), append(everywhere, f.units...)
 	}
-	return sorted(problems, SharedMachines(c), f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames), f.eachObject(notASite))
+	var own, more []contract.Problem
+	for _, f := range fleets {
+		f.everywhere = everywhere
+		own = slices.Concat(own, f.renderProblems(), f.rollouts(), f.catalog.FreezeProblems())
+		for _, u := range f.units {
+			own = append(own, u.refused...)
+		}
+		more = slices.Concat(more, f.eachObject(reserved), f.unboundPolicies(), f.eachObject(badNames), f.eachObject(notASite))
+	}
+	return sorted(own, Clashes(hubs), more)
 }
 
 // Render returns the objects of all units, and the problems met on the way. With any error

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"html/template"
+	"maps"
 	"net/http"
 	"slices"
 	"sync"
@@ -39,7 +40,9 @@ type overview struct {
 	States   []stateCount
 	Phases   []contract.Phase
 	Versions []versionCount
-	Map      template.HTML
+	// Hubs is empty in a fleet that names none.
+	Hubs []hubCount
+	Map  template.HTML
 }
 
 // Named reports whether the cells of the map show names.
@@ -83,6 +86,35 @@ type versionCount struct {
 	Count   int
 }
 
+type hubCount struct {
+	Name           string
+	Sites, Needing int
+	// Out is true while nothing is heard from it.
+	Out bool
+}
+
+func (o *overview) countHubs() {
+	byName := map[string]*hubCount{}
+	of := func(name string) *hubCount {
+		if byName[name] == nil {
+			byName[name] = &hubCount{Name: name}
+		}
+		return byName[name]
+	}
+	for _, site := range o.Sites {
+		if of(site.Hub).Sites++; site.State.needsPerson() {
+			of(site.Hub).Needing++
+		}
+	}
+	for _, outage := range o.Outages {
+		of(outage.Hub).Out = of(outage.Hub).Out || outage.Silences(outage.Hub)
+	}
+	delete(byName, "")
+	for _, name := range slices.Sorted(maps.Keys(byName)) {
+		o.Hubs = append(o.Hubs, *byName[name])
+	}
+}
+
 // survey reads the fleet. Only the list of units is essential.
 func (p *pages) survey(ctx context.Context, fleet Fleet) (*overview, error) {
 	o := &overview{Repos: make([]repoReading, len(p.Repos))}
@@ -116,6 +148,7 @@ func (p *pages) survey(ctx context.Context, fleet Fleet) (*overview, error) {
 	o.Rollouts = slices.DeleteFunc(slices.Clone(rollouts.Value), func(r contract.RolloutStatus) bool { return r.Phase.Ended() })
 	o.addUnits(units, upgrades.Value, stalls)
 	o.tally()
+	o.countHubs()
 	o.Concerns = concernsOf(o)
 	o.Map, err = render("map", o)
 	return o, err

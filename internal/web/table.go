@@ -23,7 +23,7 @@ type table struct {
 	Cause string
 }
 
-var filters = []string{"q", "state", "phase", "version", "cause"}
+var filters = []string{"q", "state", "phase", "version", "hub", "cause"}
 
 var orders = map[string]func(a, b *line) int{
 	"":        func(a, b *line) int { return cmp.Compare(urgency(a.State), urgency(b.State)) },
@@ -68,13 +68,13 @@ func (t table) excludes() func(*line) bool {
 	differs := func(key, value string) bool { return t.Query.Has(key) && !strings.EqualFold(t.Query.Get(key), value) }
 	return func(site *line) bool {
 		if differs("state", site.State.Key) || differs("phase", string(site.Phase)) ||
-			differs("version", site.Version) || differs("cause", site.concern) {
+			differs("version", site.Version) || differs("hub", site.Hub) || differs("cause", site.concern) {
 			return true
 		}
 		if len(words) == 0 {
 			return false
 		}
-		text := strings.ToLower(strings.Join([]string{site.Name, site.Message, site.Repo, site.Version}, " "))
+		text := strings.ToLower(strings.Join([]string{site.Name, site.Message, site.Repo, site.Hub, site.Version}, " "))
 		return slices.ContainsFunc(words, func(word string) bool {
 			// A commit is matched only by a prefix that is too long to be there by chance.
 			return !strings.Contains(text, word) && (len(word) < 7 || !strings.HasPrefix(site.Commit, word))
@@ -129,6 +129,12 @@ func (v fleetView) Choices() []choice {
 	}
 	for _, at := range v.Versions {
 		offer(&choices[2], at.Version, at.Version)
+	}
+	if len(v.Hubs) > 0 {
+		choices = append(choices, choice{Key: "hub", Label: "Hub"})
+	}
+	for _, hub := range v.Hubs {
+		offer(&choices[3], hub.Name, hub.Name)
 	}
 	for i, c := range choices {
 		if asked := v.Table.Query.Get(c.Key); asked != "" && !slices.ContainsFunc(c.Options, func(o option) bool { return o.Selected }) {

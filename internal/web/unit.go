@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -38,7 +39,7 @@ func (p *pages) unitPage(kind contract.Kind) func(*http.Request) page {
 		}
 		view, section := unitView{Status: unit.Value, Noun: nouns[kind]}, "/policysets"
 		if view.Phase != contract.Observed {
-			view.Workflow = p.workflowURL(view.String())
+			view.Workflow = p.workflowURL(cmp.Or(view.Status.Workflow, view.String()))
 		}
 		var holder contract.UpgradeSummary
 		if kind == contract.KindSite {

@@ -74,6 +74,7 @@ type NewsGroup struct {
 type NewsItem struct {
 	contract.UnitID
 	Repo    string    `json:"repo,omitempty"`
+	Hub     string    `json:"hub,omitempty"`
 	Phase   string    `json:"phase"`
 	Message string    `json:"message"`
 	Since   time.Time `json:"since,omitzero"`

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -130,7 +131,9 @@ func (c *Client) RemoveHub(ctx context.Context, name string, command contract.Co
 		return nil, Errorf(ErrInvalid, "the confirmation %.60q is not the hub's name; repeat that in `confirm`", command.Confirm)
 	}
 	hubs, err := c.hubs(ctx, name)
-	if err != nil {
+	if errors.Is(err, ErrInvalid) {
+		return nil, Errorf(ErrNotFound, "there is no hub %.60q", name)
+	} else if err != nil {
 		return nil, err
 	}
 	c = c.at(hubs[0].Hub)

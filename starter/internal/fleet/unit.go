@@ -68,6 +68,9 @@ func (c *Client) get(ctx context.Context, unit contract.UnitID) (contract.Status
 	if err != nil {
 		return status, err
 	}
+	if id := c.workflowID(unit); id != unit.String() {
+		status.Workflow = id
+	}
 	status.Outages = affecting(status.Repo, status.Hub, c.Outages(ctx))
 	// A query gives up before a worker that has just died is missed.
 	if silent && !slices.ContainsFunc(status.Outages, func(o contract.Outage) bool { return o.Halts }) {
