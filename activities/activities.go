@@ -55,6 +55,7 @@ type Environment struct {
 	calendars cached.TTL[freeze.Calendar]
 	heads     cached.TTL[string]
 	pins      cached.TTL[contract.Pin]
+	published cached.TTL[publishedMachines]
 	// catchingUp has, by repository, the function that tells its latest CatchUp of each head that is fetched.
 	catchingUp sync.Map
 }

@@ -102,7 +102,8 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced, Renderer: rendered.Renderer,
 		Formerly: unit.Formerly(), SiteDefines: newest.SiteDefines, IsRollout: newest.IsRollout, RunsTALM: u.RunsTALM,
-		DriftRule: apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
+		AskOtherHubs: u.machineAsker(),
+		DriftRule:    apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err
 }
 
@@ -139,6 +140,7 @@ func bounded(a wire.Applied) wire.Applied {
 		*texts = clipped(*texts)
 	}
 	a.Nodes, a.TrackedBy = contract.Listed(a.Nodes), contract.Clip(a.TrackedBy)
+	a.Machines = a.Machines[:min(len(a.Machines), maxMachineHashes)]
 	if len(a.Labels) > maxLabels {
 		a.Labels = nil
 	}

@@ -75,6 +75,8 @@ type Applied struct {
 	// TrackedBy names the other tool that holds the unit, and Labels are what an adoption can select it by.
 	TrackedBy string            `json:"trackedBy,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
+	// Machines are the Hashes of the unit's Claims, in a fleet of several hubs.
+	Machines []string `json:"machines,omitempty"`
 	// Author and Subject are the commit's.
 	Author  string `json:"author,omitempty"`
 	Subject string `json:"subject,omitempty"`

@@ -31,7 +31,7 @@ var stored = []any{
 	Stop{}, RolloutCheckpoint{}, UpgradeCheckpoint{}, UpgradeCheckpointing{},
 	Install{}, InstallWait{},
 	Owner{}, Ledger{}, Reached{}, Claims{}, Rendering{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},
-	Machine{},
+	Machine{}, MachineHolder{},
 	FreezeOrder{},
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},

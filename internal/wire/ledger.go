@@ -33,6 +33,8 @@ type Ledger struct {
 	LastVersion string `json:"lastVersion,omitempty"`
 	Reached
 	Claims
+	// Replaced identifies what units of other hubs left running, and the unit was accepted to install over.
+	Replaced []string `json:"replaced,omitempty"`
 	Rendering
 	// InstallHeld says why the unit gets no new host until that is accepted. InstallAccepted
 	// identifies the hub's install hold for which it was.
@@ -65,6 +67,14 @@ type Claims struct {
 	Machines []Machine `json:"machines,omitempty"`
 	// LeftRunning are those on which its cluster ran when their host went, in any incarnation.
 	LeftRunning []Machine `json:"leftRunning,omitempty"`
+}
+
+// Hashes returns those of the Keys of every machine.
+func (c Claims) Hashes() (hashes []string) {
+	for _, m := range slices.Concat(c.Machines, c.LeftRunning) {
+		hashes = append(hashes, Hashes(m.Keys()...)...)
+	}
+	return hashes
 }
 
 // Without returns the claims on other machines.

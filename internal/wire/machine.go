@@ -1,12 +1,16 @@
 package wire
 
 import (
+	"crypto/sha256"
+	"encoding/hex"
 	"net"
 	"net/netip"
 	"net/url"
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/ztpflow/ztpflow/contract"
 )
 
 // Machine is known by its BMC or by its boot MAC address, both normalised. Either may be empty.
@@ -90,4 +94,24 @@ func (m Machine) Beyond(other Machine) Machine {
 		m.MAC = ""
 	}
 	return m
+}
+
+// Hashes returns what stands for Keys or Lookups wherever an address must not show, as in a history.
+func Hashes(keys ...string) []string {
+	hashes := make([]string, len(keys))
+	for i, key := range keys {
+		sum := sha256.Sum256([]byte(key))
+		hashes[i] = hex.EncodeToString(sum[:8])
+	}
+	return hashes
+}
+
+// MachineHolder has a machine on some hub: it is a host, or else a unit whose ledger claims the machine.
+type MachineHolder struct {
+	Owner
+	Host contract.ObjectRef `json:"host,omitzero"`
+	// Hash is the one of the machine's Keys that was asked for.
+	Hash string `json:"hash"`
+	// LeftRunning is true if the unit no longer wants the machine, which may still run its cluster.
+	LeftRunning bool `json:"leftRunning,omitempty"`
 }

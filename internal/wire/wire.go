@@ -41,6 +41,8 @@ type Bookmark struct {
 	Confirmed   bool   `json:"confirmed,omitempty"`
 	// Upgrade is the id of the upgrade that holds a site.
 	Upgrade string `json:"upgrade,omitempty"`
+	// Machines are those of Applied. Other hubs go by them while the unit's does not answer.
+	Machines []string `json:"machines,omitempty"`
 	// Watch is set while the unit is parked, and Fingerprint is what it showed.
 	Watch       *Watch `json:"watch,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`

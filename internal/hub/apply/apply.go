@@ -58,6 +58,8 @@ type Request struct {
 	SiteDefines func(contract.ObjectRef) bool
 	// IsRollout, if set, reports whether Git has an object as a rollout. One that was applied before is left as it is.
 	IsRollout func(contract.ObjectRef) bool
+	// AskOtherHubs is set in a fleet of several hubs. It takes the wire.Hashes of the Lookups of machines.
+	AskOtherHubs func(ctx context.Context, hashes []string) ([]OtherHub, error)
 	// RunsTALM is asked about a new site with accelerated ZTP, unless this is a dry run.
 	RunsTALM func(context.Context) (bool, error)
 	// DryRun has the hub check every write, and store none.
@@ -117,6 +119,9 @@ func Run(ctx context.Context, hub *kube.Client, request Request) (*ChangeSet, er
 	}
 	a.nameUnaccepted()
 	a.Inherited = a.reached.Inherited
+	if a.AskOtherHubs != nil {
+		a.Machines = a.ledger.Hashes()
+	}
 	a.Unsettled = a.Unsettled || len(a.Waiting) > 0 || a.Queued > 0
 	if err == nil && !a.DryRun && a.TrackedBy == "" {
 		err = a.takeFootprint(ctx)

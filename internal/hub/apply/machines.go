@@ -24,6 +24,7 @@ type machineGuard struct {
 	// installHeld says why the unit gets no new host, and mayGetHosts is true once it is known that it may.
 	installHeld string
 	mayGetHosts bool
+	elsewhere   elsewhere
 }
 
 // host is a BareMetalHost that an object is, or that the SiteConfig operator makes of it.
@@ -88,7 +89,10 @@ func (g *machineGuard) isFree(ctx context.Context, object render.Object, wanted 
 			return false, nil
 		}
 	}
-	return g.isUnclaimed(ctx, object, wanted)
+	if free, err := g.isUnclaimed(ctx, object, wanted); !free {
+		return false, err
+	}
+	return g.isFreeElsewhere(ctx, object, wanted)
 }
 
 func (g *machineGuard) isOwn(host *kube.Record) bool {
@@ -216,6 +220,9 @@ func (g *machineGuard) claim(ctx context.Context, objects ...render.Object) (boo
 		return false, err
 	}
 	if err := g.ledger.AwaitCached(ctx, g.hub); err != nil {
+		return false, err
+	}
+	if err := g.announce(ctx, wanted); err != nil {
 		return false, err
 	}
 	for _, object := range objects {

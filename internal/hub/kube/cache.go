@@ -315,8 +315,8 @@ var Ledgers = Scope{Kind: ConfigMap, Label: LabelLedger}
 
 // ByMachine returns the hosts, or the ledgers, that name a machine.
 func (c *Cache) ByMachine(ctx context.Context, within Scope, m wire.Machine) (found []*Record, err error) {
-	for _, key := range m.Lookups() {
-		records, err := c.Search(ctx, within, indexMachine, key)
+	for _, hash := range wire.Hashes(m.Lookups()...) {
+		records, err := c.ByMachineHash(ctx, within, hash)
 		if err != nil {
 			return nil, err
 		}
@@ -327,14 +327,16 @@ func (c *Cache) ByMachine(ctx context.Context, within Scope, m wire.Machine) (fo
 	return found, nil
 }
 
-func machineKeys(r *Record) (keys []string) {
+// ByMachineHash is ByMachine for one of wire.Hashes.
+func (c *Cache) ByMachineHash(ctx context.Context, within Scope, hash string) ([]*Record, error) {
+	return c.Search(ctx, within, indexMachine, hash)
+}
+
+func machineKeys(r *Record) []string {
 	if r.Ledger == nil {
-		return r.Machine().Keys()
+		return wire.Hashes(r.Machine().Keys()...)
 	}
-	for _, m := range slices.Concat(r.Ledger.Machines, r.Ledger.LeftRunning) {
-		keys = append(keys, m.Keys()...)
-	}
-	return keys
+	return r.Ledger.Hashes()
 }
 
 func EnforcingKey(r *Record) string {

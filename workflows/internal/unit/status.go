@@ -102,7 +102,7 @@ func (u *Unit) publish(ctx workflow.Context) error {
 	workflow.SetCurrentDetails(ctx, Details(status, u.job))
 	bookmark := wire.Bookmark{
 		Generation: wire.Generation, Stamp: u.Desired.Revision.Stamp(),
-		Incarnation: status.Incarnation, Confirmed: status.Deprovision != nil,
+		Incarnation: status.Incarnation, Confirmed: status.Deprovision != nil, Machines: u.Observed.Applied.Machines,
 	}
 	u.kind.Mark(&bookmark)
 	if u.Observed.Fingerprint != "" {
