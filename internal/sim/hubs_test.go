@@ -183,7 +183,7 @@ func assistedSiteMovesAndCarriesOn(h hubs) {
 
 func secondHubInstallsOverASiteThatItDoesNotKnow(h hubs) {
 	h.north.installOwn(managed)
-	h.south.installOwn()
+	h.south.installOwn(managed)
 	h.north.await(kinds.ManagedCluster, "SITE", available, "Unknown")
 	for _, s := range []site{h.north, h.south} {
 		s.awaitRecord("installs", "2")
@@ -310,5 +310,5 @@ func worksThatTheNewHubLacksAreEvicted(h hubs) {
 	h.switchOver()
 	h.south.awaitEvents(`evicted old`)
 	assert.Nil(spoke, spoke.get(serviceAccount, "default/left"))
-	assert.NotNil(spoke, spoke.get(serviceAccount, "default/taken"))
+	spoke.await(serviceAccount, "default/taken", "metadata.name", "taken")
 }

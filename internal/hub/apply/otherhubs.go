@@ -67,8 +67,8 @@ func (g *machineGuard) isFreeElsewhere(ctx context.Context, object render.Object
 	var left []leftover
 	for _, hub := range hubs {
 		if hub.Unknown {
-			g.waitForOtherHub(object, fmt.Sprintf("%s may be a machine of hub %s, whose sites Temporal no longer knows", wanted.at, hub.Name),
-				"it goes on once that hub answers; "+hub.Silence)
+			cause := fmt.Sprintf("%s may be a machine of hub %s, whose sites Temporal no longer knows", wanted.at, hub.Name)
+			g.waitForOtherHub(object, cause, "it goes on once that hub answers; "+hub.Silence)
 			return false, nil
 		}
 		for _, holder := range hub.Holders {

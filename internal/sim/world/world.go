@@ -50,7 +50,7 @@ type World struct {
 
 	// PolicyManifests is as in spokes.Options.
 	PolicyManifests func(site, version string) int
-	// ApplyImport puts this hub's klusterlet manifests on a spoke, and reports whether it has them yet. It is set if there are several hubs.
+	// ApplyImport puts this hub's klusterlet manifests on a spoke, and reports whether it has them yet. A sole hub has none.
 	ApplyImport func(site string) bool
 
 	infraEnvsBySite  *engine.Index[*InfraEnv]

@@ -74,7 +74,8 @@ func (s *Stack) startHubs(t testing.TB, names []string) {
 		hub.Proxy = newProxy(t, access, hub.Proxied)
 		s.Hubs = append(s.Hubs, hub)
 		if s.bare {
-			writeKubeconfig(t, hub.Proxied, clientcmdapi.Cluster{Server: access.Host, CertificateAuthority: access.CAFile}, access.BearerToken)
+			direct := clientcmdapi.Cluster{Server: access.Host, CertificateAuthority: access.CAFile}
+			writeKubeconfig(t, hub.Proxied, direct, access.BearerToken)
 		}
 		hub.Apply(t, ImageSet(DefaultImageSet, "4.18.20"))
 	}

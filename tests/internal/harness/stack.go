@@ -242,7 +242,8 @@ func (s *Stack) watch(t testing.TB) {
 		t.Logf("ztpflow's log:\n%s\nztpflow's errors:\n%s", tail(log, ""), tail(log, "error"))
 		t.Logf("the sandbox's warnings:\n%s", tail(readText(s.path("ztpsim.log")), "warn"))
 		for _, hub := range s.Hubs {
-			t.Logf("requests that the hub forbade: %v", hub.Proxy.Since(0, func(r Request) bool { return r.Status == http.StatusForbidden }))
+			forbidden := hub.Proxy.Since(0, func(r Request) bool { return r.Status == http.StatusForbidden })
+			t.Logf("requests that the hub forbade: %v", forbidden)
 		}
 	})
 }
