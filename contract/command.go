@@ -71,6 +71,9 @@ type Command struct {
 	Finalizers []string `json:"finalizers,omitempty"`
 	// Replaces repeats Status.Replaces, for CommandAccept.
 	Replaces []string `json:"replaces,omitempty"`
+	// To and StepTimeout are those of a MoveOrder, for CommandMove.
+	To          string `json:"to,omitempty"`
+	StepTimeout string `json:"stepTimeout,omitempty"`
 	// Approval is a token from the API, which vouches for the command and for who asks.
 	Approval string `json:"approval,omitempty"`
 }
@@ -88,6 +91,8 @@ const (
 	ModePrune Mode = "prune"
 	// ModeReinstall marks the teardown of CommandReinstall. It is not a mode that a deprovision takes.
 	ModeReinstall Mode = "reinstall"
+	// ModeMove marks the tombstone on the hub that a site has left. No deprovision takes it either.
+	ModeMove Mode = "move"
 )
 
 // Confirmation is the record of an accepted deprovision.

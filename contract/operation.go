@@ -42,6 +42,8 @@ func (o OperationRef) RosterID() string {
 
 // OperationSteps are those of a RolloutRequest.
 type OperationSteps struct {
+	// Move comes first, and the other steps then run on the new hub.
+	Move      *MoveOrder      `json:"move,omitempty"`
 	Upgrade   *UpgradeRequest `json:"upgrade,omitempty"`
 	Policies  []string        `json:"policies,omitempty"`
 	OnStart   ClusterMarks    `json:"onStart,omitzero"`

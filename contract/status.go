@@ -8,7 +8,7 @@ import (
 // Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase.
 type Phase string
 
-// The phases. Installing, Configuring and Failed are a site's; Propagating is a policy set's.
+// The phases. Installing, Configuring, Failed, PendingMove and Moving are a site's; Propagating is a policy set's.
 const (
 	Pending            Phase = "Pending"
 	Blocked            Phase = "Blocked"
@@ -17,6 +17,8 @@ const (
 	Propagating        Phase = "Propagating"
 	Ready              Phase = "Ready"
 	Failed             Phase = "Failed"
+	PendingMove        Phase = "PendingMove"
+	Moving             Phase = "Moving"
 	PendingDeprovision Phase = "PendingDeprovision"
 	Detaching          Phase = "Detaching"
 	Deleting           Phase = "Deleting"
@@ -28,7 +30,7 @@ const (
 // Phases returns every phase, in the order of a unit's life.
 func Phases() []Phase {
 	return []Phase{
-		Pending, Blocked, Installing, Configuring, Propagating, Ready, Failed,
+		Pending, Blocked, Installing, Configuring, Propagating, Ready, Failed, PendingMove, Moving,
 		PendingDeprovision, Detaching, Deleting, Deprovisioned, Observed,
 	}
 }
@@ -61,8 +63,10 @@ type Summary struct {
 	// Commit is the last commit that changed the unit, and that the unit has acted on.
 	Commit string `json:"commit"`
 	Digest string `json:"digest,omitempty"`
-	// Removed is true while Git does not define the unit.
+	// Removed is true while Git does not define the unit for its hub.
 	Removed bool `json:"removed,omitempty"`
+	// MoveTo names the hub whose paths define a removed site.
+	MoveTo string `json:"moveTo,omitempty"`
 	// Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
 	Stale bool `json:"stale,omitempty"`
 	// Stalled is true when a wait has passed its deadline. The wait goes on.
@@ -170,6 +174,8 @@ type Status struct {
 	Upgrade string `json:"upgrade,omitempty"`
 	// Rollout is the name of the rollout that is working on a site.
 	Rollout string `json:"rollout,omitempty"`
+	// Move is a site's latest, which may have ended.
+	Move *Move `json:"move,omitempty"`
 	// Incarnation tells this provisioning of the unit from earlier and later ones.
 	Incarnation string `json:"incarnation,omitempty"`
 	// Workflow is the id of a set's workflow on a hub other than the fleet's first. The API adds it.
