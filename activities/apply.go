@@ -38,8 +38,20 @@ func (u *Units) Apply(ctx context.Context, request wire.ApplyRequest) (wire.Appl
 	if began {
 		through = watch.AfterApply(ctx, u.Hub, applied.Watch)
 	}
-	applied.Look, err = u.observe(ctx, through, applied.Watch)
+	if applied.Look, err = u.observe(ctx, through, applied.Watch); applied.Look.Labels == nil && request.Unit.Kind == contract.KindSite {
+		applied.LabelsInGit = u.labelsInGit(ctx, request)
+	}
 	return applied, err
+}
+
+// labelsInGit lets a selector, and a role, reach a site before the hub has it. It returns nil in doubt.
+func (u *Units) labelsInGit(ctx context.Context, request wire.ApplyRequest) map[string]string {
+	if repo, err := u.repo(request.Revision.Repo); err == nil {
+		if unit, _ := repo.Resolve(ctx, request.Unit, request.Revision); unit != nil {
+			return watch.Selectable(unit.ClusterLabels(nil))
+		}
+	}
+	return nil
 }
 
 // apply also reports whether it has begun a site's install.

@@ -82,7 +82,8 @@ type Summary struct {
 	Drifted int `json:"drifted,omitempty"`
 	// TrackedBy names the other tool that holds the unit's objects, until CommandAdopt.
 	TrackedBy string `json:"trackedBy,omitempty"`
-	// Labels are set along with TrackedBy, to select by: a site's cluster's or those of one of a set's objects, and LabelTracker.
+	// Labels are to select by. A site has its ManagedCluster's or, until the hub has that, those in Git. With TrackedBy a set
+	// has those of one of its objects, and any unit has LabelTracker.
 	Labels map[string]string `json:"labels,omitempty"`
 	// Observation is set by a server that only observes.
 	Observation Observation `json:"observation,omitempty"`

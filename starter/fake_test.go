@@ -21,6 +21,8 @@ import (
 	"go.temporal.io/sdk/converter"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/sealed"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // fakeTemporal records what is asked of it. Every workflow exists, unless err is set.
@@ -102,7 +104,7 @@ func (f *fakeTemporal) UpdateWorkflow(_ context.Context, o client.UpdateWorkflow
 
 func (f *fakeTemporal) ExecuteWorkflow(_ context.Context, o client.StartWorkflowOptions, workflowType any, args ...any) (client.WorkflowRun, error) {
 	f.record("execute", o.ID[:strings.LastIndex(o.ID, "/")], o.TaskQueue, workflowType, args[0])
-	return fakeRun{}, f.err
+	return fakeRun{request: args[0]}, f.err
 }
 
 type fakeUpdate struct {
@@ -112,9 +114,17 @@ type fakeUpdate struct {
 
 func (u fakeUpdate) Get(context.Context, any) error { return u.err }
 
-type fakeRun struct{ client.WorkflowRun }
+type fakeRun struct {
+	client.WorkflowRun
+	request any
+}
 
-func (fakeRun) Get(context.Context, any) error { return nil }
+func (r fakeRun) Get(_ context.Context, result any) (err error) {
+	if report, ok := r.request.(wire.ReportRequest); ok {
+		*result.(*wire.ReportPage), err = sealed.Page(report.Key, func(sealed.Emit[string]) error { return nil })
+	}
+	return err
+}
 
 func encoded(v any) *common.Payloads {
 	payloads, err := converter.GetDefaultDataConverter().ToPayloads(v)

@@ -7,6 +7,18 @@ info:
 security:
   - token: []
 paths:
+  /api/v1/audit:
+    get:
+      operationId: getAudit
+      summary: List who did what, `since` a span such as 30d, which is the default, or a time.
+      x-role: view
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: since, in: query, schema: {type: string}}, {name: destructive, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Audit'}}, text/csv; charset=utf-8: {schema: {type: string}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/freezes:
     get:
       operationId: getFreezes
@@ -118,11 +130,11 @@ paths:
       operationId: getPolicysets
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: labels, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
       responses:
         "200":
-          description: Done.
-          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}}
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}, text/csv; charset=utf-8: {schema: {type: string}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/policysets/{name}:
@@ -306,6 +318,30 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/reports/compliance:
+    get:
+      operationId: getReportsCompliance
+      summary: Say which cluster lacks which policy, of all sets or of `policyset`, and why.
+      x-role: view
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: policyset, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {$ref: '#/components/schemas/ComplianceReport'}}, text/csv; charset=utf-8: {schema: {type: string}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/reports/versions:
+    get:
+      operationId: getReportsVersions
+      summary: Say which site runs which version. In CSV, `labels` adds columns.
+      x-role: view
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: labels, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {$ref: '#/components/schemas/VersionReport'}}, text/csv; charset=utf-8: {schema: {type: string}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/repos:
     get:
       operationId: getRepos
@@ -334,11 +370,11 @@ paths:
       operationId: getResources
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: labels, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
       responses:
         "200":
-          description: Done.
-          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}}
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}, text/csv; charset=utf-8: {schema: {type: string}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/resources/{name}:
@@ -676,11 +712,11 @@ paths:
       operationId: getSites
       summary: List the units of this kind, sorted by name. It can be a moment behind their status.
       x-role: view
-      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: labels, in: query, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
       responses:
         "200":
-          description: Done.
-          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}}
+          description: Done. `format=csv` gives a file.
+          content: {application/json: {schema: {type: array, items: {$ref: '#/components/schemas/Summary'}}}, text/csv; charset=utf-8: {schema: {type: string}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/sites/{name}:
@@ -797,6 +833,18 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/bundle:
+    get:
+      operationId: getSitesByNameBundle
+      summary: Collect what a vendor needs to know of a site, with no secret in it.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: format, in: query, schema: {type: string}}]
+      responses:
+        "200":
+          description: Done. `format=tar.gz` gives a file.
+          content: {application/gzip: {schema: {type: string}}, application/json: {schema: {$ref: '#/components/schemas/Bundle'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/deprovision:
@@ -970,7 +1018,7 @@ paths:
       operationId: getUnits
       summary: List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.
       x-role: view
-      parameters: [{name: kind, in: query, schema: {type: string}}, {name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: limit, in: query, schema: {type: string}}, {name: page, in: query, schema: {type: string}}]
+      parameters: [{name: phase, in: query, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}, {name: selector, in: query, schema: {type: string}}, {name: state, in: query, schema: {type: string}}, {name: version, in: query, schema: {type: string}}, {name: kind, in: query, schema: {type: string}}, {name: limit, in: query, schema: {type: string}}, {name: page, in: query, schema: {type: string}}]
       responses:
         "200":
           description: Done.
@@ -1210,6 +1258,87 @@ components:
         workflow:
           description: Workflow and Signal say where to send Payload.
           type: string
+    Audit:
+      description: Audit is who did what to which unit, across the fleet.
+      type: object
+      required: [events]
+      properties:
+        events:
+          description: Events are the oldest first.
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/AuditEvent'}}, {type: "null"}]
+        gaps:
+          description: Gaps say what could not be read, or is no longer kept.
+          type: array
+          items: {type: string}
+    AuditEvent:
+      description: AuditEvent is an Event with what it happened to. Besides a unit that can be a rollout, a freeze or a hub.
+      type: object
+      required: [kind, name, at, type, text]
+      properties:
+        at:
+          type: string
+          format: date-time
+        by:
+          description: By, SelfDeclared, Via and Reason are as in a Confirmation. For a commit they are its author and subject.
+          type: string
+        command:
+          type: string
+        commit:
+          type: string
+        hub:
+          type: string
+        kind:
+          $ref: '#/components/schemas/Kind'
+        name:
+          type: string
+        phase:
+          $ref: '#/components/schemas/Phase'
+          description: Phase is the phase that began, and Command the command that was accepted.
+        policies:
+          description: Policies has the PinnedPolicy.Content of each "<namespace>/<name>" from Git that an enforcement is about.
+          type: object
+          additionalProperties: {type: string}
+        reason:
+          type: string
+        rollout:
+          description: Rollout and Run name the rollout that did it.
+          type: string
+        run:
+          type: string
+        selfDeclared:
+          type: boolean
+        text:
+          description: Text says what happened.
+          type: string
+        type:
+          $ref: '#/components/schemas/EventType'
+        via:
+          type: string
+    Bundle:
+      description: Bundle is what a vendor needs to know of a site. It holds no value of a Secret.
+      type: object
+      required: [site, at, files]
+      properties:
+        at:
+          type: string
+          format: date-time
+        files:
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/BundleFile'}}, {type: "null"}]
+        gaps:
+          description: Gaps say what could not be read.
+          type: array
+          items: {type: string}
+        site:
+          type: string
+    BundleFile:
+      description: BundleFile is a file of the archive.
+      type: object
+      required: [name, text]
+      properties:
+        name:
+          type: string
+        text:
+          type: string
     Caller:
       description: Caller is who sent a request to the API.
       type: object
@@ -1284,6 +1413,11 @@ components:
           description: Replaces repeats Status.Replaces, for CommandAccept.
           type: array
           items: {type: string}
+        stepTimeout:
+          type: string
+        to:
+          description: To and StepTimeout are those of a MoveOrder, for CommandMove.
+          type: string
         wipe:
           description: Wipe has a site's deprovision in ModeDelete wipe its machines and power them off. Unset, it leaves them running, and is refused if a host's annotation asks for a wipe. False also calls off a wipe that has not begun.
           type: boolean
@@ -1305,6 +1439,24 @@ components:
           description: Unknown names, up to MaxListed, the clusters that have given no verdict.
           type: array
           items: {type: string}
+    ComplianceReport:
+      description: ComplianceReport says which cluster lacks which policy, and why.
+      type: object
+      required: [at, sites, policies]
+      properties:
+        at:
+          description: At is when the hubs were asked.
+          type: string
+          format: date-time
+        gaps:
+          description: Gaps name each hub that gave no answer, and whose clusters are therefore missing.
+          type: array
+          items: {type: string}
+        policies:
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/PolicyCompliance'}}, {type: "null"}]
+        sites:
+          description: Sites are the clusters that have any of the policies, sorted by name.
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/SiteCompliance'}}, {type: "null"}]
     Confirmation:
       description: Confirmation is the record of an accepted deprovision.
       type: object
@@ -1547,7 +1699,46 @@ components:
           description: WipeAsked is true if the host's annotation asks for a wipe, so that a confirmation must set Command.Wipe.
           type: boolean
     Mode:
-      description: 'Mode is how far a deprovision goes. Its values: "delete", "release", "prune", "reinstall".'
+      description: 'Mode is how far a deprovision goes. Its values: "delete", "release", "prune", "reinstall", "move".'
+      type: string
+    Move:
+      description: Move is one attempt to take a site from one hub to another.
+      type: object
+      required: [id, from, at, step, since]
+      properties:
+        at:
+          type: string
+          format: date-time
+        by:
+          type: string
+        failedAt:
+          $ref: '#/components/schemas/MoveStep'
+        failure:
+          description: Failure says why it was refused or rolled back, and FailedAt in which step.
+          type: string
+        from:
+          type: string
+        id:
+          type: string
+        note:
+          description: Note names what the move has stopped waiting for, and left to a person.
+          type: string
+        reason:
+          type: string
+        since:
+          description: Since is when the step began.
+          type: string
+          format: date-time
+        step:
+          $ref: '#/components/schemas/MoveStep'
+        stepTimeout:
+          description: StepTimeout is a duration such as "30m". A step that waits longer before the switch is confirmed rolls the move back.
+          type: string
+        to:
+          description: To names the hub whose paths define the site. A rollout may leave it to Git.
+          type: string
+    MoveStep:
+      description: 'MoveStep is how far a move has come. Its values: "check", "copy", "deliver", "switch", "release", "activate", "roll-back", "done", "refused", "rolled-back".'
       type: string
     NotTaken:
       description: NotTaken is a unit's reason for not taking a commit.
@@ -1634,7 +1825,7 @@ components:
       description: 'Part is something that a fleet depends on. Its values: "hub", "git", "disk", "worker", "temporal".'
       type: string
     Phase:
-      description: 'Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase. Its values: "Pending", "Blocked", "Installing", "Configuring", "Propagating", "Ready", "Failed", "PendingDeprovision", "Detaching", "Deleting", "Deprovisioned", "Observed".'
+      description: 'Phase is where a unit is in its life. It is the value of the search attribute ZtpPhase. Its values: "Pending", "Blocked", "Installing", "Configuring", "Propagating", "Ready", "Failed", "PendingMove", "Moving", "PendingDeprovision", "Detaching", "Deleting", "Deprovisioned", "Observed".'
       type: string
     PinnedPolicy:
       description: PinnedPolicy is one version of a root policy.
@@ -1676,6 +1867,23 @@ components:
         version:
           description: Version is the one that it has in Git, for an upgrade to VersionInGit.
           type: string
+    PolicyCompliance:
+      description: PolicyCompliance is one policy on all its clusters.
+      type: object
+      required: [namespace, name, compliant, violations]
+      properties:
+        compliant:
+          anyOf: [{type: array, items: {type: string}}, {type: "null"}]
+        name:
+          type: string
+        namespace:
+          type: string
+        unit:
+          $ref: '#/components/schemas/UnitID'
+          description: Unit defines the policy. It is unset for one that is not ztpflow's.
+        violations:
+          description: Violations group the other clusters by what they say, the largest group first.
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/Violation'}}, {type: "null"}]
     PolicyState:
       description: PolicyState is a policy that the hub has placed on a site.
       type: object
@@ -2129,6 +2337,21 @@ components:
         timeZone:
           description: TimeZone is for the sites that have no KeyTimeZone.
           type: string
+    SiteCompliance:
+      description: SiteCompliance counts one cluster's policies by their verdict.
+      type: object
+      required: [name, compliant, nonCompliant, unknown]
+      properties:
+        compliant:
+          type: integer
+        hub:
+          type: string
+        name:
+          type: string
+        nonCompliant:
+          type: integer
+        unknown:
+          type: integer
     SiteResult:
       description: 'SiteResult is how one site stands in a rollout. Its values: "pending", "running", "stalled", "succeeded", "failed", "skipped".'
       type: string
@@ -2187,11 +2410,17 @@ components:
         kind:
           $ref: '#/components/schemas/Kind'
         labels:
-          description: 'Labels are set along with TrackedBy, to select by: a site''s cluster''s or those of one of a set''s objects, and LabelTracker.'
+          description: Labels are to select by. A site has its ManagedCluster's or, until the hub has that, those in Git. With TrackedBy a set has those of one of its objects, and any unit has LabelTracker.
           type: object
           additionalProperties: {type: string}
         message:
           description: Message says what the unit waits for, or what it has reached.
+          type: string
+        move:
+          $ref: '#/components/schemas/Move'
+          description: Move is a site's latest, which may have ended.
+        moveTo:
+          description: MoveTo names the hub whose paths define a removed site.
           type: string
         name:
           type: string
@@ -2229,7 +2458,7 @@ components:
           $ref: '#/components/schemas/Refusal'
           description: Refusal is the last command that was refused.
         removed:
-          description: Removed is true while Git does not define the unit.
+          description: Removed is true while Git does not define the unit for its hub.
           type: boolean
         removedNodes:
           description: RemovedNodes are the nodes that Git no longer defines, each of which CommandRemoveNode would delete.
@@ -2317,11 +2546,14 @@ components:
         kind:
           $ref: '#/components/schemas/Kind'
         labels:
-          description: 'Labels are set along with TrackedBy, to select by: a site''s cluster''s or those of one of a set''s objects, and LabelTracker.'
+          description: Labels are to select by. A site has its ManagedCluster's or, until the hub has that, those in Git. With TrackedBy a set has those of one of its objects, and any unit has LabelTracker.
           type: object
           additionalProperties: {type: string}
         message:
           description: Message says what the unit waits for, or what it has reached.
+          type: string
+        moveTo:
+          description: MoveTo names the hub whose paths define a removed site.
           type: string
         name:
           type: string
@@ -2346,7 +2578,7 @@ components:
           $ref: '#/components/schemas/Reason'
           description: Reason and Params are what Message is made from.
         removed:
-          description: Removed is true while Git does not define the unit.
+          description: Removed is true while Git does not define the unit for its hub.
           type: boolean
         repo:
           type: string
@@ -2974,3 +3206,37 @@ components:
     Verdict:
       description: 'Verdict is what a cluster says of a policy. Its values: "Compliant", "NonCompliant", "Unknown".'
       type: string
+    VersionCount:
+      description: VersionCount is how many sites run one version.
+      type: object
+      required: [version, sites]
+      properties:
+        sites:
+          type: integer
+        version:
+          type: string
+    VersionReport:
+      description: VersionReport says which site runs which version.
+      type: object
+      required: [versions, sites]
+      properties:
+        outages:
+          description: Outages are those because of which a version may be out of date.
+          type: array
+          items: {$ref: '#/components/schemas/Outage'}
+        sites:
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/Summary'}}, {type: "null"}]
+        versions:
+          description: Versions are the newest first. The last may be empty, for the sites that have reported none.
+          anyOf: [{type: array, items: {$ref: '#/components/schemas/VersionCount'}}, {type: "null"}]
+    Violation:
+      description: Violation is why some clusters do not comply with a policy, or have no verdict.
+      type: object
+      required: [verdict, message, sites]
+      properties:
+        message:
+          type: string
+        sites:
+          anyOf: [{type: array, items: {type: string}}, {type: "null"}]
+        verdict:
+          $ref: '#/components/schemas/Verdict'

@@ -72,7 +72,12 @@ func describeAPI(t *testing.T) *document {
 	d.Components.Schemas = types.named
 
 	for _, route := range (api.Server{}).Routes() {
-		op := d.add(route.Pattern, route.Summary, "200", inJSON("Done.", route.Reply, false))
+		done := inJSON("Done.", route.Reply, false)
+		if file := route.File; file != nil {
+			done.Description += " `format=" + file.Format + "` gives a file."
+			done.Content[file.ContentType] = map[string]*schema{"schema": {Type: "string"}}
+		}
+		op := d.add(route.Pattern, route.Summary, "200", done)
 		op.Role = route.Role
 		for _, name := range route.Query {
 			op.Parameters = append(op.Parameters, parameter{Name: name, In: "query", Schema: schema{Type: "string"}})

@@ -15,7 +15,7 @@ import (
 type (
 	// Client reads and commands ztpflow's workflows. It is safe for concurrent use.
 	Client = fleet.Client
-	// Filter narrows a list by Kind, Phase and Hub. A field left empty matches every unit.
+	// Filter narrows a list or a report. A field left empty matches every unit.
 	Filter = fleet.Filter
 	// Observer answers as a Client does, from comparisons and with no Temporal.
 	Observer = fleet.Observer

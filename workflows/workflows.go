@@ -39,6 +39,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(query.Preview, as(contract.WorkflowPreview))
 	r.RegisterWorkflowWithOptions(query.Policies, as(contract.WorkflowPolicies))
 	r.RegisterWorkflowWithOptions(query.History, as(contract.WorkflowHistory))
+	r.RegisterWorkflowWithOptions(query.Report, as(wire.WorkflowReport))
 	r.RegisterWorkflowWithOptions(query.AskHub, as(wire.WorkflowAskHub))
 }
 

@@ -14,6 +14,10 @@ rules:
   - apiGroups: [""]
     resources: [namespaces, configmaps, secrets]
     verbs: [get, list, watch, create, patch, update, delete]
+  # For `site bundle`.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [list]
 
   # Installs.
   - apiGroups: [hive.openshift.io]

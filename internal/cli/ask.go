@@ -69,6 +69,7 @@ const (
 	formatText = "text"
 	formatJSON = "json"
 	formatYAML = "yaml"
+	formatCSV  = "csv"
 )
 
 // outputFlag adds -o. The first format is the default. With none, they are text and json.

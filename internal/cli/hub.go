@@ -18,7 +18,9 @@ import (
 func newHubCommand() *cobra.Command {
 	hubs := group("hub", "Show the fleet's hubs, and bind one to a restored cluster", "  ztpflow hub list\n  ztpflow hub get",
 		newHubListCommand(), newHubGetCommand(), newHubRebindCommand(), newHubRemoveCommand())
-	return explainMissing(hubs, explainer{"/hubs", usage.DidYouMean})
+	return explainMissing(hubs, explainer{"/hubs", func(name string, known []string) string {
+		return usage.DidYouMean(name, known) + "\nRun 'ztpflow hub list' for the names"
+	}})
 }
 
 func newHubListCommand() *cobra.Command {

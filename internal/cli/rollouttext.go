@@ -2,10 +2,8 @@ package cli
 
 import (
 	"cmp"
-	"encoding/csv"
 	"fmt"
 	"io"
-	"regexp"
 	"strings"
 	"time"
 
@@ -13,6 +11,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/report"
 	"github.com/ztpflow/ztpflow/internal/term"
 )
 
@@ -168,8 +167,6 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 	return err
 }
 
-const formatCSV = "csv"
-
 func rolloutReportCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "report NAME", Short: "List each site's result in a rollout, running or ended",
@@ -200,30 +197,10 @@ a number, a date or a truth value.`,
 				}
 			}
 			if *format == formatCSV {
-				return csv.NewWriter(w).WriteAll(mapped(rows, func(row []string) []string { return mapped(row, textCell) }))
+				return report.CSV(w, rows)
 			}
 			return term.Table(w, rows)
 		})
 	}
 	return cmd
-}
-
-// months begin the names of the months, in English and the larger languages of western Europe. A wider rule would put
-// an apostrophe before names such as sno-1, which programs read from the same report.
-const months = `jan|ene|gen|feb|fev|mar|mrz|mrt|apr|abr|avr|ma[yijg]|mei|ju[nli]|giu|lug|aug|ago|aou|se[pt]|o[ckut]t|nov|d[ei][czs]`
-
-var (
-	// notText matches what does not begin with a letter, a truth value, and a date such as mar-12.
-	notText = regexp.MustCompile(`(?i)^(\PL|(true|false)\s*$|(` + months + `)\pL*[-./, ]*\d[-./,:\d ]*$)`)
-	// Where the list separator is a semicolon, a spreadsheet starts a cell after each one.
-	afterSemicolon = regexp.MustCompile(`;([ "]*[-=+@])`)
-)
-
-// textCell returns a cell that a spreadsheet keeps as text. Quotes would not be enough.
-func textCell(cell string) string {
-	cell = afterSemicolon.ReplaceAllString(term.Clean(cell), ";'$1")
-	if notText.MatchString(cell) {
-		return "'" + cell
-	}
-	return cell
 }

@@ -56,6 +56,7 @@ func newRoot() *cobra.Command {
 	for _, k := range unitKinds {
 		fleet = append(fleet, k.command())
 	}
+	fleet = append(fleet, newReportCommand(), newAuditCommand())
 	addTopic(root, "See and command the fleet:", fleet...)
 	root.AddCommand(newHubCommand(), newApproveCommand(), newWhoAmICommand(), newVersionCommand())
 	return root

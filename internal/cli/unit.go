@@ -48,7 +48,7 @@ func (k unitKind) command() *cobra.Command {
 		k.reprovisionCommand(), k.acceptCommand(),
 	)
 	if k.kind == contract.KindSite {
-		cmd.AddCommand(k.reinstallCommand(), k.removeNodeCommand(), k.historyCommand(), k.policiesCommand())
+		cmd.AddCommand(k.reinstallCommand(), k.removeNodeCommand(), k.historyCommand(), k.policiesCommand(), k.bundleCommand())
 	}
 	for _, sub := range cmd.Commands() {
 		if k.kind != contract.KindSite && sub.Name() != "list" {

@@ -10,10 +10,9 @@ import (
 	"sync"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/version"
-
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/cached"
+	"github.com/ztpflow/ztpflow/internal/report"
 	"github.com/ztpflow/ztpflow/starter"
 )
 
@@ -222,22 +221,8 @@ func (o *overview) tally() {
 		o.Versions = append(o.Versions, versionCount{text, n})
 	}
 	slices.SortFunc(o.Versions, func(a, b versionCount) int {
-		return cmp.Or(versionOrder(b.Version, a.Version), cmp.Compare(a.Version, b.Version))
+		return cmp.Or(report.VersionOrder(b.Version, a.Version), cmp.Compare(a.Version, b.Version))
 	})
-}
-
-// versionOrder puts 4.9 before 4.10, and what is no version before both.
-func versionOrder(a, b string) int {
-	if a == b {
-		return 0
-	}
-	numbers := func(text string) []uint {
-		if v, err := version.ParseGeneric(text); err == nil {
-			return v.Components()
-		}
-		return nil
-	}
-	return slices.Compare(numbers(a), numbers(b))
 }
 
 type fleetView struct {

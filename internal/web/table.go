@@ -7,6 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/ztpflow/ztpflow/internal/report"
 )
 
 const tableRows = 50
@@ -29,7 +31,7 @@ var orders = map[string]func(a, b *line) int{
 	"":        func(a, b *line) int { return cmp.Compare(urgency(a.State), urgency(b.State)) },
 	"name":    func(a, b *line) int { return cmp.Compare(a.Name, b.Name) },
 	"since":   func(a, b *line) int { return b.Since.Compare(a.Since) },
-	"version": func(a, b *line) int { return versionOrder(a.Version, b.Version) },
+	"version": func(a, b *line) int { return report.VersionOrder(a.Version, b.Version) },
 }
 
 func newTable(o *overview, query url.Values) table {

@@ -72,6 +72,8 @@ type Applied struct {
 	Unsettled bool `json:"unsettled,omitempty"`
 	// Queued is a site's place in the queue for an install slot, if it has to wait.
 	Queued int `json:"queued,omitempty"`
+	// LabelsInGit are set for a site of which no ManagedCluster was seen.
+	LabelsInGit map[string]string `json:"labelsInGit,omitempty"`
 	// TrackedBy names the other tool that holds the unit, and Labels are what an adoption can select it by.
 	TrackedBy string            `json:"trackedBy,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`

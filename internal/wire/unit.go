@@ -127,7 +127,7 @@ func (o *Observed) Take(applied Applied) {
 		watch.Policies, watch.Footprint, watch.Shape = o.Watch.Policies, o.Watch.Footprint, o.Watch.Shape
 		o.Applied.Refused = o.Applied.Refused || applied.Refused
 	} else {
-		applied.Watch, applied.Look, applied.Problems = Watch{}, Look{}, nil
+		applied.Watch, applied.Look, applied.Problems, applied.LabelsInGit = Watch{}, Look{}, nil, nil
 		o.Applied = applied
 	}
 	o.Watch = watch
@@ -189,6 +189,7 @@ type Shown struct {
 	Commit     string               `json:"commit,omitempty"`
 	Digest     string               `json:"digest,omitempty"`
 	Version    string               `json:"version,omitempty"`
+	Labels     map[string]string    `json:"labels,omitempty"`
 	Compliance *contract.Compliance `json:"compliance,omitempty"`
 	Error      string               `json:"error,omitempty"`
 	Refusal    *contract.Refusal    `json:"refusal,omitempty"`

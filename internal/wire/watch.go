@@ -70,6 +70,8 @@ type Sighting struct {
 	Remains     bool        `json:"remains,omitempty"`
 	// Unrendered says what the SiteConfig operator has not made of the site's ClusterInstance, or why it would make nothing.
 	Unrendered string `json:"unrendered,omitempty"`
+	// Labels are those of a site's ManagedCluster, but for those that ACM keeps changing.
+	Labels map[string]string `json:"labels,omitempty"`
 	// Disputes name the unit's objects that another unit defines differently.
 	Disputes []contract.Problem `json:"disputes,omitempty"`
 }
@@ -89,6 +91,9 @@ func (s Sighting) Fingerprint() string {
 	}
 	if s.Unrendered != "" {
 		add("unrendered %q", s.Unrendered)
+	}
+	if len(s.Labels) > 0 {
+		add("labels %q", s.Labels)
 	}
 	for _, problem := range s.Disputes {
 		add("%q", problem.Cause)

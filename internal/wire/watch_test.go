@@ -13,6 +13,8 @@ func TestANewFieldChangesNoFingerprint(t *testing.T) {
 	s := filled(Sighting{}).(*Sighting)
 	// These count only on the few sites that have one.
 	s.Hazards, s.Unrendered = Hazards{}, ""
+	// A site that the first release left has to look once, to learn its labels.
+	s.Labels = nil
 	require.Equal(t, "d64c525d172e1710", s.Fingerprint())
 }
 
@@ -20,7 +22,7 @@ func TestWhatASightingSaysChangesItsFingerprint(t *testing.T) {
 	compliance := func(c contract.Compliance) Sighting { return Sighting{Propagation: Propagation{Compliance: &c}} }
 	seen := map[string]Sighting{}
 	for _, s := range []Sighting{
-		{}, {NeedsChanged: true}, {Drifted: true}, {Remains: true}, {Unrendered: "a"}, {Disputes: []contract.Problem{{Cause: "a"}}},
+		{}, {NeedsChanged: true}, {Drifted: true}, {Remains: true}, {Unrendered: "a"}, {Labels: map[string]string{"a": "b"}}, {Disputes: []contract.Problem{{Cause: "a"}}},
 		{Install: Install{Stage: "a"}}, {Install: Install{Message: "a"}}, {Install: Install{Configured: true}},
 		{Install: Install{Version: "a"}}, {Install: Install{Joining: "a"}}, {Propagation: Propagation{Waiting: "a"}},
 		{Hazards: Hazards{Protected: true}}, {Hazards: Hazards{External: true}}, {Hazards: Hazards{WipeAsked: []string{"a"}}},

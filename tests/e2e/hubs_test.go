@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -42,7 +43,7 @@ func TestAServerGainsASecondHubAndOutlastsItsFirst(t *testing.T) {
 	require.Equal(t, []int{1, 1}, []int{both.Hubs[0].Compliance.Compliant, both.Hubs[1].Compliance.Compliant})
 	h.Await(t, "the lists and the metrics to show the hubs", func() error {
 		list, metrics := e.Run(t, "site", "list", "--hub", "south").OK(t).Stdout, e.Metrics(t)[0]
-		return h.Want(strings.Contains(list, "rome  south") && !strings.Contains(list, "oslo") &&
+		return h.Want(regexp.MustCompile(`rome .* south `).MatchString(list) && !strings.Contains(list, "oslo") &&
 			strings.Contains(metrics, `ztpflow_units{hub="north",kind="site",phase="Ready",repo="default"} 1`), list)
 	})
 	require.Contains(t, e.Run(t, "site", "list", "--hub", "west").Exits(t, 1).Stderr, "use one of north, south")

@@ -39,6 +39,10 @@ func (d *document) read(ctx context.Context, hub *kube.Client, content any) (err
 	if d.stored, err = hub.Fetch(ctx, d.at); d.stored == nil {
 		return err
 	}
+	return d.decode(content)
+}
+
+func (d *document) decode(content any) error {
 	text := []byte(kube.StringAt(d.stored.Object, "data", d.key))
 	var header struct{ Format int }
 	switch err := cmp.Or(json.Unmarshal(text, &header), json.Unmarshal(text, content)); {

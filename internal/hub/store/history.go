@@ -13,15 +13,19 @@ import (
 // maxHistory bounds a history's JSON. It holds some 250 events.
 const maxHistory = 64 << 10
 
+const labelHistory, historyPrefix = "ztpflow.io/history", "history."
+
 // storedHistory has a ConfigMap of its own, since the ledger is read before every write.
 type storedHistory struct {
 	Format int `json:"format"`
+	// Unit is missing from a history that only the first release has written.
+	Unit contract.UnitID `json:"unit,omitzero"`
 	contract.History
 }
 
 func historyOf(id contract.UnitID) *document {
-	at := ownRef("history." + kube.UnitLabel(id))
-	return &document{at: at, key: "history.json", label: "ztpflow.io/history", labelValue: string(id.Kind)}
+	at := ownRef(historyPrefix + kube.UnitLabel(id))
+	return &document{at: at, key: "history.json", label: labelHistory, labelValue: string(id.Kind)}
 }
 
 // History returns what the hub has recorded of a unit, through all its incarnations.
@@ -33,7 +37,7 @@ func History(ctx context.Context, hub *kube.Client, id contract.UnitID) (history
 // RecordEvents adds events to a unit's history, and writes nothing if none is news to it.
 func RecordEvents(ctx context.Context, hub *kube.Client, id contract.UnitID, events []contract.Event) error {
 	return retryRaces(func() error {
-		stored, history := historyOf(id), storedHistory{Format: wire.Format}
+		stored, history := historyOf(id), storedHistory{Format: wire.Format, Unit: id}
 		if err := stored.read(ctx, hub, &history); err != nil {
 			return err
 		}

@@ -3,6 +3,9 @@ package watch
 
 import (
 	"context"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -18,7 +21,7 @@ import (
 const cacheLag = time.Second
 
 // Observe looks at the hub through a reader: the hub itself, or its cache. Drift, hazards and a set's
-// compliance always come from the cache, since they span many objects.
+// compliance always come from the cache, since they span many objects. So do labels, whose late change only wakes the unit again.
 func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (seen wire.Sighting, err error) {
 	for _, need := range watch.Needs {
 		version, err := versionOf(ctx, hub, through, need)
@@ -51,6 +54,9 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 		if seen.Hazards, err = metal3.ReadHazards(ctx, hub.Cache, watch.Unit.Name); err == nil {
 			seen.Install, seen.Unrendered, err = readInstall(ctx, hub, through, watch)
 		}
+		if err == nil {
+			seen.Labels, err = readLabels(ctx, hub.Cache, watch.Unit.Name)
+		}
 	case watch.Policies:
 		seen.Propagation, err = policy.ReadPropagation(ctx, hub.Cache, watch.Unit)
 	}
@@ -66,6 +72,30 @@ func readInstall(ctx context.Context, hub *kube.Client, through kube.Reader, w w
 		verdict.Message += "; " + unrendered
 	}
 	return verdict, unrendered, err
+}
+
+// maxLabels keeps a summary small.
+const maxLabels = 100
+
+// readLabels returns nil if the site has no ManagedCluster.
+func readLabels(ctx context.Context, hub kube.Reader, site string) (map[string]string, error) {
+	cluster, err := hub.Get(ctx, kube.ClusterRef(site))
+	if cluster == nil {
+		return nil, kube.IgnoreMissingAPI(err)
+	}
+	return Selectable(cluster.Labels), nil
+}
+
+// Selectable returns those of a cluster's labels that a summary keeps. Each change to one is an event in the site's workflow.
+func Selectable(labels map[string]string) map[string]string {
+	kept := map[string]string{}
+	for _, key := range slices.Sorted(maps.Keys(labels)) {
+		passing := strings.HasPrefix(key, "feature.open-cluster-management.io/") || key == "clusterID" || key == kube.LabelRunning
+		if !passing && key != kube.KeyUnit && key != kube.LabelIncarnation && len(kept) < maxLabels {
+			kept[key] = labels[key]
+		}
+	}
+	return kept
 }
 
 // AfterApply returns the reader for a site whose install an apply has just begun. That is the cache

@@ -36,6 +36,8 @@ type Route struct {
 	Query []string
 	// Body is nil if the route takes none.
 	Body, Reply reflect.Type
+	// File is nil unless the answer can also be had as one.
+	File *File
 
 	// timeout is zero if only the caller bounds the request.
 	timeout time.Duration
@@ -110,8 +112,13 @@ func (rt Route) handler(state State) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		var reply any
 		body, err := rt.readRequest(w, r)
+		format := r.URL.Query().Get("format")
 		switch {
 		case err != nil:
+		case format != "" && format != "json":
+			if err = rt.serveFile(w, r, state); err == nil {
+				return
+			}
 		case rt.timeout > 0:
 			ctx, cancel := context.WithTimeout(r.Context(), rt.timeout)
 			defer cancel()

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
 	"strconv"
 	"strings"
@@ -55,7 +54,8 @@ func (s Server) stateRoutes() []Route {
 			return s.State.List(r.Context(), filterOf(base.kind, r.URL.Query()))
 		}
 		routes = append(routes,
-			get(base.path, "List the units of this kind, sorted by name. It can be a moment behind their status.", list, "phase", "hub"),
+			asCSV(get(base.path, "List the units of this kind, sorted by name. It can be a moment behind their status.",
+				list, filtersAnd("labels")...), unitsCSV),
 			get(base.path+"/{name}", "Read a unit's status.", func(r *http.Request) (contract.Status, error) {
 				return s.State.Get(r.Context(), contract.UnitID{Kind: base.kind, Name: nameIn(r)})
 			}).forUnit(base.kind))
@@ -67,7 +67,7 @@ func (s Server) workflowRoutes() []Route {
 	c := s.Client
 	routes := []Route{
 		get("/units", "List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.",
-			s.listPage, "kind", "phase", "hub", "limit", "page"),
+			s.listPage, filtersAnd("kind", "limit", "page")...),
 		get("/sites/{name}/history", "List a site's commits, phases, upgrades and confirmations.", byName(c.History)),
 		get("/sites/{name}/policies", "List the policies on a site, in wave order, with their verdicts.", byName(c.Policies)),
 
@@ -103,6 +103,7 @@ func (s Server) workflowRoutes() []Route {
 			withBodyUpTo(maxRolloutBody).withoutTimeout(),
 		post("/rollouts/start", operate, "Start a rollout.", byBody(c.StartRollout)).withBodyUpTo(maxRolloutBody),
 	}
+	routes = append(routes, reportRoutes(c)...)
 	for _, verb := range fleet.UpgradeCommands {
 		routes = append(routes, post("/upgrades/{site}/"+verb, operate, "Give a running upgrade the command `"+verb+"`.",
 			func(ctx context.Context, site string, command contract.UpgradeCommand) (contract.UpgradeStatus, error) {
@@ -160,10 +161,6 @@ func (s Server) listPage(r *http.Request) (contract.Page, error) {
 	query := r.URL.Query()
 	limit, _ := strconv.Atoi(cmp.Or(query.Get("limit"), "100")) // What is not a number is refused as 0.
 	return s.Client.ListPage(r.Context(), filterOf(contract.Kind(query.Get("kind")), query), limit, query.Get("page"))
-}
-
-func filterOf(kind contract.Kind, query url.Values) fleet.Filter {
-	return fleet.Filter{Kind: kind, Phase: contract.Phase(query.Get("phase")), Hub: query.Get("hub")}
 }
 
 func (s Server) listRepos(ctx context.Context) ([]contract.RepoStatus, error) {

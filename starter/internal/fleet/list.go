@@ -12,68 +12,13 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/join"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
-
-// Filter narrows a list. A field left empty matches every unit.
-type Filter struct {
-	Kind  contract.Kind
-	Phase contract.Phase
-	// Hub leaves only what is on that hub.
-	Hub string
-	// EachHub lists a set once for each hub that has it, and not once for all.
-	EachHub bool
-}
-
-// scoped returns the filter's query. It goes by the hub's task queue, which a unit has before its first memo.
-func (c *Client) scoped(ctx context.Context, f Filter) (string, error) {
-	query, err := f.query()
-	if err != nil || f.Hub == "" {
-		return query, err
-	}
-	hubs, err := c.hubs(ctx, f.Hub)
-	if err != nil {
-		return "", err
-	}
-	return fmt.Sprintf("%s AND TaskQueue = '%s'", query, quoting.Replace(hubs[0].TaskQueue())), nil
-}
-
-func (f Filter) joined(units []contract.Summary) []contract.Summary {
-	if f.EachHub {
-		return units
-	}
-	return join.Units(units)
-}
-
-// query returns the filter in Temporal's language. Only our own constants enter it.
-func (f Filter) query() (string, error) {
-	types := []string{contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources}
-	if f.Kind != "" {
-		if err := checkKind(f.Kind); err != nil {
-			return "", err
-		}
-		types = []string{f.Kind.Workflow()}
-	}
-	query := visibility.RunningOfType(types...)
-	if f.Phase == "" {
-		return query, nil
-	}
-	if strings.EqualFold(string(f.Phase), string(contract.Pending)) {
-		return fmt.Sprintf("%s AND (%s = '%s' OR %[2]s IS NULL)", query, contract.AttrPhase, contract.Pending), nil
-	}
-	for _, phase := range contract.Phases() {
-		if strings.EqualFold(string(phase), string(f.Phase)) {
-			return fmt.Sprintf("%s AND %s = '%s'", query, contract.AttrPhase, phase), nil
-		}
-	}
-	return "", Errorf(ErrInvalid, "%q is not a phase; use one of %s", f.Phase, strings.Trim(fmt.Sprint(contract.Phases()), "[]"))
-}
 
 // List returns the matching units, sorted by name. It reads Temporal's visibility store and asks
 // no workflow, so it can be a moment behind Get.
 func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
-	query, err := c.scoped(ctx, filter)
+	query, keep, err := c.compile(ctx, filter)
 	if err != nil {
 		return nil, err
 	}
@@ -81,14 +26,15 @@ func (c *Client) List(ctx context.Context, filter Filter) ([]contract.Summary, e
 	if err := visibility.List(ctx, c.temporal, query, units.add); err != nil {
 		return nil, err
 	}
-	return filter.joined(withOutages(units.sorted(), c.Outages(ctx))), nil
+	return keep.of(filter.joined(withOutages(units.sorted(), c.Outages(ctx)))), nil
 }
 
 // ListPage returns at most limit of the matching units, at a cost that does not grow with the
 // fleet. from is empty, or the Next of an earlier page. Pages go from the newest workflow run to
 // the oldest, and each is sorted by name. They have a set once for each hub.
+// A selector, a state or a version thins a page out, so one may be empty and still have a Next.
 func (c *Client) ListPage(ctx context.Context, filter Filter, limit int, from string) (contract.Page, error) {
-	query, err := c.scoped(ctx, filter)
+	query, keep, err := c.compile(ctx, filter)
 	if err != nil {
 		return contract.Page{}, err
 	}
@@ -109,7 +55,7 @@ func (c *Client) ListPage(ctx context.Context, filter Filter, limit int, from st
 	for _, run := range listed.GetExecutions() {
 		err = cmp.Or(err, units.add(run))
 	}
-	return contract.Page{Units: withOutages(units.sorted(), c.Outages(ctx)), Next: pageName(listed.GetNextPageToken())}, err
+	return contract.Page{Units: keep.of(withOutages(units.sorted(), c.Outages(ctx))), Next: pageName(listed.GetNextPageToken())}, err
 }
 
 type summaries []contract.Summary

@@ -35,8 +35,9 @@ func (o *Observer) Outages(context.Context) []contract.Outage {
 
 // List returns the matching units, sorted by kind and name.
 func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
-	if _, err := filter.query(); err != nil {
-		return nil, err
+	keep, err := filter.predicate()
+	if _, invalid := filter.query(); invalid != nil || err != nil {
+		return nil, cmp.Or(invalid, err)
 	}
 	list := []contract.Summary{}
 	for _, unit := range o.comparisons.Units() {
@@ -45,7 +46,7 @@ func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary,
 			list = append(list, unit.Summary)
 		}
 	}
-	return filter.joined(withOutages(list, o.Outages(ctx))), nil
+	return keep.of(filter.joined(withOutages(list, o.Outages(ctx)))), nil
 }
 
 // Get returns how one unit compares with the hub.

@@ -3,6 +3,7 @@
 package harness
 
 import (
+	"cmp"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,7 +23,10 @@ import (
 )
 
 // patience bounds every wait. It is far above what a passing test needs, even on a loaded machine.
-const patience = 4 * time.Minute
+var patience = func() time.Duration {
+	chosen, _ := time.ParseDuration(os.Getenv("ZTPFLOW_E2E_PATIENCE"))
+	return cmp.Or(chosen, 4*time.Minute)
+}()
 
 // longestPause is the most time between two looks at a condition.
 const longestPause = 500 * time.Millisecond

@@ -104,6 +104,9 @@ func (u *Unit) applyRevision(ctx workflow.Context, request wire.ApplyRequest) (w
 	if err != nil {
 		return applied, err
 	}
+	if len(applied.LabelsInGit) > 0 {
+		u.Shown.Labels = applied.LabelsInGit
+	}
 	d.Served(wire.RequestPrune, prune)
 	d.Served(contract.CommandAccept, accept)
 	if o.Take(applied); applied.Changes == nil {
@@ -146,6 +149,9 @@ func (u *Unit) Look(ctx workflow.Context) error {
 // a wake-up during it is not lost.
 func (u *Unit) Saw(look wire.Look, looks int) {
 	u.Observed.Look, u.Observed.Looks, u.Observed.Fingerprint = look, looks, look.Fingerprint()
+	if len(look.Labels) > 0 {
+		u.Shown.Labels = look.Labels
+	}
 	u.kind.Looked(look)
 }
 

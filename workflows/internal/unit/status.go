@@ -55,7 +55,7 @@ func (u *Unit) Status() contract.Status {
 		Summary: contract.Summary{
 			UnitID: u.ID, Repo: d.Revision.Repo, Hub: d.Revision.Hub.Name, Removed: d.Removed, Paused: d.Paused,
 			Phase: shown.Phase, Reason: shown.Reason, Params: flow.WithError(shown.Params, shown.Error), Since: shown.Since,
-			Commit: shown.Commit, Digest: shown.Digest, Version: shown.Version, Compliance: shown.Compliance,
+			Commit: shown.Commit, Digest: shown.Digest, Version: shown.Version, Labels: shown.Labels, Compliance: shown.Compliance,
 			Stalled: !shown.Deadline.IsZero() && !u.Now().Before(shown.Deadline),
 		},
 		Path: d.Path, Deprovision: d.Confirmation, Incarnation: o.Incarnation,
@@ -82,7 +82,9 @@ func describeApply(s *contract.Status, o *wire.Observed) {
 	s.Held, s.HeldBack, s.Dropped = last.Held, last.HeldBack, last.Dropped
 	s.Unaccepted, s.Replaces = last.Unaccepted, last.Replaces
 	s.Drift, s.Drifted, s.VersionInGit = last.Drift, last.Drifted, last.VersionInGit
-	s.TrackedBy, s.Labels = last.TrackedBy, last.Labels
+	if s.TrackedBy = last.TrackedBy; len(last.Labels) > 0 {
+		s.Labels = last.Labels
+	}
 	if s.Phase == contract.Pending {
 		s.Queued = last.Queued
 	}
