@@ -17,14 +17,15 @@ import (
 
 // survey is what Temporal and the hub know of the units.
 type survey struct {
-	fleet   dispatch.Fleet
-	ledgers []*wire.Ledger
+	// elsewhere are the sites of other hubs.
+	fleet, elsewhere dispatch.Fleet
+	ledgers          []*wire.Ledger
 	// A hub that is out of reach must not keep commits from their workflows, so its error stands apart.
 	err, hubErr error
 }
 
 func (r *Repos) survey(ctx context.Context) (s survey) {
-	if s.fleet, s.err = Fleet(ctx, r.Environment); s.err == nil {
+	if s.fleet, s.elsewhere, s.err = fleets(ctx, r.Environment); s.err == nil {
 		s.ledgers, s.hubErr = store.Ledgers(ctx, r.Hub)
 	}
 	return s
@@ -44,6 +45,7 @@ func (r *Repos) audit(ctx context.Context, repo string, plan *gitrepo.Plan, s su
 		r.Log.Warn("the audit cannot compare with the hub, and will be repeated", zap.String("repo", repo), zap.Error(hubErr))
 	}
 	found := dispatch.Audit(repo, plan, fleet, s.ledgers)
+	dispatch.AuditElsewhere(r.Self, repo, plan, s.elsewhere, found.Due)
 	maps.Copy(due, found.Due)
 	// The first hub's units learn its name when it gets one.
 	for id, unit := range fleet {

@@ -16,15 +16,26 @@ import (
 
 // Fleet lists the hub's units whose workflows are running.
 func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
-	fleet := map[contract.UnitID]wire.Running{}
+	fleet, _, err := fleets(ctx, e)
+	return fleet, err
+}
+
+// fleets also lists the sites that run on other hubs.
+func fleets(ctx context.Context, e *Environment) (fleet, elsewhere map[contract.UnitID]wire.Running, err error) {
+	fleet, elsewhere = map[contract.UnitID]wire.Running{}, map[contract.UnitID]wire.Running{}
 	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
-	return fleet, visibility.List(ctx, e.Temporal, units, func(run visibility.Run) error {
-		if !contract.HubOfQueue(run.GetTaskQueue()).Is(e.Self) {
-			return nil
-		}
+	return fleet, elsewhere, visibility.List(ctx, e.Temporal, units, func(run visibility.Run) error {
 		id, err := contract.ParseUnitID(run.GetExecution().GetWorkflowId())
-		if unit, ok := unitOf(run); ok && err == nil {
-			fleet[id] = unit
+		switch own := contract.HubOfQueue(run.GetTaskQueue()).Is(e.Self); {
+		case err != nil:
+		case own:
+			if unit, ok := unitOf(run); ok {
+				fleet[id] = unit
+			}
+		case id.Kind == contract.KindSite:
+			var heard struct{ Heard []wire.Heard }
+			visibility.Memo(run.GetMemo(), wire.MemoBookmark, &heard)
+			elsewhere[id] = wire.Running{Bookmark: wire.Bookmark{Heard: heard.Heard}}
 		}
 		return nil
 	})

@@ -29,6 +29,8 @@ type Hubs struct {
 	Temporal client.Client
 	// All returns them, sorted by name.
 	All func() []contract.FleetHub
+	// Serves reports whether this worker has credentials for the hub.
+	Serves func(contract.Hub) bool
 	// Local returns nil unless this worker is serving the hub.
 	Local   func(contract.Hub) *Environment
 	Outages func(context.Context) []contract.Outage

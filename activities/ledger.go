@@ -21,9 +21,23 @@ type Units struct{ *Environment }
 
 // Enrol reads the unit's ledger on the hub, and starts one for a new unit.
 func (u *Units) Enrol(ctx context.Context, claim wire.Claim) (wire.Enrolment, error) {
+	return u.enrol(ctx, claim, claim.Unit.Kind == contract.KindSite && u.Hubs.Several())
+}
+
+// enrol first looks for a site on the other hubs, if ask is set.
+func (u *Units) enrol(ctx context.Context, claim wire.Claim, ask bool) (wire.Enrolment, error) {
+	if ask {
+		if home, err := u.findHome(ctx, claim); home != nil || err != nil {
+			return wire.Enrolment{Home: home}, err
+		}
+	}
 	ledger, err := store.Enrol(ctx, u.Hub, claim.Owner, claim.Repo)
 	if err != nil {
 		return wire.Enrolment{}, err
+	}
+	// A fleet may have had several hubs.
+	if !ask && !ledger.Home(u.Self.Name) {
+		return u.enrol(ctx, claim, true)
 	}
 	if claim.Unit.Kind != contract.KindSite || ledger.IsNew() || ledger.Tombstone != nil {
 		return wire.Enrolment{Ledger: &ledger.Ledger}, nil

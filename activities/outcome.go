@@ -114,7 +114,11 @@ func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, 
 				r.awaitUnblocking(ctx, id)
 			}
 			status, err := askUntil(ctx, r.Environment, r.Self.UnitWorkflowID(id), dispatch.HasAnswered)
-			if reason := dispatch.ReasonNotTaken(status, repo); err == nil && reason.Reason != "" {
+			reason := dispatch.ReasonNotTaken(status, repo)
+			if dispatch.IsElsewhere(status, r.Self) {
+				reason = dispatch.ReasonElsewhere(status)
+			}
+			if err == nil && reason.Reason != "" {
 				mu.Lock()
 				defer mu.Unlock()
 				reason.UnitID, reason.Reason = id, contract.Clip(reason.Reason)
@@ -128,10 +132,15 @@ func (r *Repos) askAll(ctx context.Context, ids []contract.UnitID, repo string, 
 
 // awaitUnblocking gives a unit time to notice that something it lacked has changed.
 func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
+	began := time.Now()
 	// A failure here costs only the accuracy of one reason.
 	_ = wait.PollUntilContextTimeout(ctx, 2*askInterval, unblockingTime, true, func(ctx context.Context) (bool, error) {
 		run, err := visibility.Latest(ctx, r.Temporal, r.Self.UnitWorkflowID(id))
 		unit, ok := unitOf(run)
+		if ok && !contract.HubOfQueue(run.GetTaskQueue()).Is(r.Self) {
+			// The site's own hub syncs the same commit beside this one.
+			return unit.Removed || unit.Stale || time.Since(began) > headStart, nil
+		}
 		if !ok || unit.Paused || unit.Watch == nil {
 			return true, err
 		}

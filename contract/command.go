@@ -39,7 +39,7 @@ func (k Kind) Commands() []string {
 		CommandRetry, CommandPause, CommandResume, CommandDeprovision, CommandReprovision, CommandAdopt, CommandForce, CommandAccept,
 	}
 	if k == KindSite {
-		names = append(names, CommandReinstall, CommandRemoveNode)
+		names = append(names, CommandReinstall, CommandRemoveNode, CommandMove, CommandAbortMove)
 	}
 	return names
 }
@@ -47,7 +47,7 @@ func (k Kind) Commands() []string {
 // Destructive reports whether a unit's command can delete, wipe or cut off something. Each such command needs Command.Confirm.
 func Destructive(command string) bool {
 	return slices.Contains([]string{
-		CommandDeprovision, CommandForce, CommandReinstall, CommandRemoveNode, CommandReprovision, CommandAccept,
+		CommandDeprovision, CommandForce, CommandReinstall, CommandRemoveNode, CommandReprovision, CommandAccept, CommandMove,
 	}, command)
 }
 

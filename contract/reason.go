@@ -47,6 +47,9 @@ const (
 	ReasonUnavailable         Reason = "Unavailable"
 	ReasonNotImported         Reason = "NotImported"
 	ReasonWorkerJoining       Reason = "WorkerJoining"
+	ReasonDefinedElsewhere    Reason = "DefinedElsewhere"
+	ReasonMoving              Reason = "Moving"
+	ReasonArriving            Reason = "Arriving"
 	ReasonRemovingNode        Reason = "RemovingNode"
 )
 

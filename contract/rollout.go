@@ -101,6 +101,8 @@ type RolloutStatus struct {
 	Policies Pin    `json:"policies,omitempty"`
 	// Steps is how far the sites are with each step, if the rollout does anything but a whole upgrade and policies.
 	Steps []RolloutProgress `json:"steps,omitempty"`
+	// Move is set if it moves its sites, once that has been confirmed and approved.
+	Move *MoveOrder `json:"move,omitempty"`
 	// Undoes is set if it undoes another rollout.
 	Undoes *RolloutUndo `json:"undoes,omitempty"`
 	// Approved is the sign-off of its canaries.

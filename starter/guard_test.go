@@ -55,7 +55,7 @@ func neededRole(pattern string) contract.Role {
 	case strings.HasPrefix(pattern, "GET "), verb == "preview", verb == "check", verb == "plan":
 		return contract.RoleView
 	case strings.HasPrefix(verb, "approve-"), verb == "deprovision", verb == "reprovision", verb == "reinstall",
-		verb == "remove-node", verb == "force", verb == "accept", verb == "rebind", verb == "remove", verb == "override-freeze":
+		verb == "remove-node", verb == "move", verb == "force", verb == "accept", verb == "rebind", verb == "remove", verb == "override-freeze":
 		return contract.RoleDeprovision
 	default:
 		return contract.RoleOperate

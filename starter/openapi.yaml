@@ -731,6 +731,19 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/abort-move:
+    post:
+      operationId: postSitesByNameAbortMove
+      summary: Give a unit the command `abort-move`.
+      x-role: operate
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/accept:
     post:
       operationId: postSitesByNameAccept
@@ -787,6 +800,19 @@ paths:
     post:
       operationId: postSitesByNameApproveForce
       summary: Issue an approval of `force`, to send as a signal. It changes nothing.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Approval'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/approve-move:
+    post:
+      operationId: postSitesByNameApproveMove
+      summary: Issue an approval of `move`, to send as a signal. It changes nothing.
       x-role: deprovision
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
@@ -883,6 +909,32 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/History'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/move:
+    post:
+      operationId: postSitesByNameMove
+      summary: Give a unit the command `move`.
+      x-role: deprovision
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/move/check:
+    post:
+      operationId: postSitesByNameMoveCheck
+      summary: Say what a move would copy, and what is in its way. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/MoveOrder'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/MoveCheck'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/override-freeze:
@@ -1737,6 +1789,33 @@ components:
         to:
           description: To names the hub whose paths define the site. A rollout may leave it to Git.
           type: string
+    MoveCheck:
+      description: MoveCheck is what a move would do.
+      type: object
+      required: [from, to]
+      properties:
+        copy:
+          description: Copy are the objects that would be copied, in order.
+          type: array
+          items: {$ref: '#/components/schemas/ObjectRef'}
+        from:
+          type: string
+        obstacles:
+          description: Obstacles would refuse the move, or hold it.
+          type: array
+          items: {type: string}
+        to:
+          type: string
+    MoveOrder:
+      description: MoveOrder says where a site is to go.
+      type: object
+      properties:
+        stepTimeout:
+          description: StepTimeout is a duration such as "30m". A step that waits longer before the switch is confirmed rolls the move back.
+          type: string
+        to:
+          description: To names the hub whose paths define the site. A rollout may leave it to Git.
+          type: string
     MoveStep:
       description: 'MoveStep is how far a move has come. Its values: "check", "copy", "deliver", "switch", "release", "activate", "roll-back", "done", "refused", "rolled-back".'
       type: string
@@ -1948,7 +2027,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Rebooting", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "DefinedElsewhere", "Moving", "Arriving", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Rebooting", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
@@ -2241,6 +2320,9 @@ components:
         message:
           description: Message says what the rollout waits for, or how it ended.
           type: string
+        move:
+          $ref: '#/components/schemas/MoveOrder'
+          description: Move is set if it moves its sites, once that has been confirmed and approved.
         name:
           type: string
         params:

@@ -19,6 +19,9 @@ import (
 func (w *Worker) enrolHubs(ctx context.Context) error {
 	w.fleet = &activities.Hubs{
 		Temporal: w.temporal, All: func() []contract.FleetHub { return *w.known.Load() }, Local: w.environmentOf, Outages: w.Outages,
+		Serves: func(hub contract.Hub) bool {
+			return slices.ContainsFunc(w.config.served(), func(h Hub) bool { return h.Name == hub.Name })
+		},
 	}
 	if w.config.namesHubs() {
 		return w.keepHubsListed(ctx)

@@ -189,6 +189,9 @@ func TestEveryDestructiveCommandNeedsItsApproval(t *testing.T) {
 			switch name {
 			case contract.CommandRemoveNode:
 				request.Confirm = "w1"
+			case contract.CommandMove:
+				w.giveTo("south")
+				request.To = "south"
 			case contract.CommandAccept:
 				w.push(harmful)
 				request = w.acceptance()

@@ -45,7 +45,9 @@ type stage struct {
 	calls     []string
 	runs      int
 	ended     bool
-	updates   int
+	// queue is the task queue that the last run has asked for.
+	queue   string
+	updates int
 
 	// recorded is the unit's history on the hub.
 	recorded    []contract.Event
@@ -101,7 +103,7 @@ func (s *stage) run(workflowType string, script func()) {
 		s.env = suite.NewTestWorkflowEnvironment()
 		s.env.SetStartTime(now)
 		s.env.SetTestTimeout(time.Minute)
-		s.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: s.id})
+		s.env.SetStartWorkflowOptions(client.StartWorkflowOptions{ID: s.id, TaskQueue: s.queue})
 		s.env.SetWorkerOptions(worker.Options{DeadlockDetectionTimeout: time.Minute, Interceptors: []interceptor.WorkerInterceptor{&actors{stage: s}}})
 		if s.runs > 1 {
 			s.env.SetContinuedExecutionRunID("the last run")
@@ -124,7 +126,7 @@ func (s *stage) run(workflowType string, script func()) {
 		err := s.env.GetWorkflowError()
 		if again, ok := errors.AsType[*workflow.ContinueAsNewError](err); ok && !over {
 			carried, now = []any{converter.NewRawValue(again.Input.Payloads[0])}, s.env.Now()
-			if s.carrying != nil {
+			if s.queue = again.TaskQueueName; s.carrying != nil {
 				s.carrying(again.Input.Payloads[0].Data)
 			}
 			continue

@@ -37,6 +37,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(query.Freeze, as(contract.WorkflowFreeze))
 	r.RegisterWorkflowWithOptions(query.Sync, as(contract.WorkflowSync))
 	r.RegisterWorkflowWithOptions(query.Preview, as(contract.WorkflowPreview))
+	r.RegisterWorkflowWithOptions(query.MoveCheck, as(contract.WorkflowMoveCheck))
 	r.RegisterWorkflowWithOptions(query.Policies, as(contract.WorkflowPolicies))
 	r.RegisterWorkflowWithOptions(query.History, as(contract.WorkflowHistory))
 	r.RegisterWorkflowWithOptions(query.Report, as(wire.WorkflowReport))

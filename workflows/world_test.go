@@ -55,6 +55,8 @@ type world struct {
 	marks       []string
 	reports     []contract.OperationReport
 
+	moves
+
 	// slow activities take that long, and failing ones fail that many more times.
 	slow    map[string]time.Duration
 	failing map[string]int
@@ -185,6 +187,10 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 	mayWrite := w.ledger.Tombstone == nil && owner.Incarnation == w.ledger.Incarnation
 	switch name {
 	case "Enrol":
+		if home := w.home; home != nil {
+			w.home = nil
+			return wire.Enrolment{Home: home}, nil
+		}
 		if w.ledger.Incarnation == "" {
 			w.reincarnate()
 		}
@@ -203,6 +209,8 @@ func (w *world) play(ctx workflow.Context, name string, input []byte) (any, erro
 			w.reincarnate()
 		}
 		return new(w.ledger), nil
+	case "Move", "Depart", "ReadRevision":
+		return w.playMove(ctx, name, input)
 	case "FindTALM":
 		return false, nil
 	case "Forget":

@@ -35,6 +35,13 @@ spec:
           annotations:
             summary: "Units of kind {{ $labels.kind }} that are gone from repository {{ $labels.repo }}: {{ $value }}"
             description: "Nothing has been deleted. Put them back in Git, or confirm each with `ztpflow {{ $labels.kind }} deprovision`."
+        - alert: ZtpflowMovePending
+          expr: max by (repo) (ztpflow_units{phase="PendingMove"}) > 0
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: "Sites of repository {{ $labels.repo }} that Git defines under another hub: {{ $value }}"
+            description: "They take no commit meanwhile. Put them back in Git, or confirm each with `ztpflow site move`."
         - alert: ZtpflowGitHasErrors
           expr: max by (repo) (ztpflow_units_with_condition{condition="stale"}) > 0 or max by (repo) (ztpflow_repo_problems) > 0
           for: 30m

@@ -50,6 +50,7 @@ tests:
       - {series: 'ztpflow_units{pod="a", repo="r", kind="site", phase="Failed"}', values: 2+0x90}
       - {series: 'ztpflow_units{pod="b", repo="r", kind="site", phase="Failed"}', values: 2+0x90}
       - {series: 'ztpflow_units{pod="a", repo="r", kind="site", phase="PendingDeprovision"}', values: 10000+0x90}
+      - {series: 'ztpflow_units{pod="a", repo="r", kind="site", phase="PendingMove"}', values: 1+0x90}
       - {series: 'ztpflow_units_stalled{pod="a", repo="r", kind="site", phase="Blocked"}', values: 1+0x90}
       - {series: 'ztpflow_upgrades{pod="a", stalled="true"}', values: 1+0x90}
       - {series: 'ztpflow_hub_requests_total{pod="a", verb="patch", resource="secrets", code="403"}', values: 0+1x90}
@@ -68,6 +69,7 @@ tests:
           - {labels: '{alertname="ZtpflowUnitsStalled"}', value: 1}
           - {labels: '{alertname="ZtpflowUpgradesStalled"}', value: 1}
           - {labels: '{alertname="ZtpflowDeprovisionPending"}', value: 1}
+          - {labels: '{alertname="ZtpflowMovePending"}', value: 1}
           - {labels: '{alertname="ZtpflowGitHasErrors"}', value: 1}
           - {labels: '{alertname="ZtpflowSyncFailing"}', value: 1}
           - {labels: '{alertname="ZtpflowSyncOld"}', value: 1}

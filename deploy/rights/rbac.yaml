@@ -114,3 +114,52 @@ subjects:
   - kind: ServiceAccount
     name: ztpflow
     namespace: ztpflow
+---
+# Only a fleet of several hubs needs these.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ztpflow-move
+rules:
+  # For a move: what only the hub has of a site, the statuses without which it would be installed again, and the klusterlet's switch.
+  - apiGroups: [agent-install.openshift.io]
+    resources: [agents]
+    verbs: [create, update, delete]
+  - apiGroups: [metal3.io]
+    resources: [firmwareschemas, hostfirmwarecomponents]
+    verbs: [get, list, create, update, delete]
+  - apiGroups: [metal3.io]
+    resources: [baremetalhosts/status, hostfirmwaresettings/status, hostfirmwarecomponents/status]
+    verbs: [patch]
+  - apiGroups: [hive.openshift.io]
+    resources: [clusterdeployments/status]
+    verbs: [patch]
+  - apiGroups: [extensions.hive.openshift.io]
+    resources: [imageclusterinstalls/status]
+    verbs: [patch]
+  - apiGroups: [siteconfig.open-cluster-management.io]
+    resources: [clusterinstances/status]
+    verbs: [patch]
+  - apiGroups: [config.open-cluster-management.io]
+    resources: [klusterletconfigs]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [managed-cluster-lease]
+    verbs: [get, delete]
+  - apiGroups: [work.open-cluster-management.io]
+    resources: [manifestworks]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: ztpflow-move
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: ztpflow-move
+subjects:
+  - kind: ServiceAccount
+    name: ztpflow
+    namespace: ztpflow

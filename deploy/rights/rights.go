@@ -15,6 +15,9 @@ var files embed.FS
 // Worker returns what a worker needs, whatever Git holds.
 func Worker() []rbacv1.PolicyRule { return rulesOf("rbac.yaml", "ztpflow") }
 
+// Moves returns what a worker needs on top, to move sites between hubs.
+func Moves() []rbacv1.PolicyRule { return rulesOf("rbac.yaml", "ztpflow-move") }
+
 // TokenReviews returns what an API needs to have the hub check its callers.
 func TokenReviews() []rbacv1.PolicyRule { return rulesOf("callers.yaml", "ztpflow-review-tokens") }
 

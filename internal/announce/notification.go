@@ -17,7 +17,7 @@ import (
 
 // sumOf returns the sum of two pieces of news.
 func sumOf(n, more wire.News) (sum wire.News) {
-	for _, event := range []wire.NewsEvent{wire.EventFailed, wire.EventStalled, wire.EventPendingDeprovision} {
+	for _, event := range []wire.NewsEvent{wire.EventFailed, wire.EventStalled, wire.EventPendingDeprovision, wire.EventPendingMove} {
 		total := wire.NewsGroup{Event: event}
 		for _, g := range slices.Concat(n, more) {
 			if g.Event == event {
@@ -38,7 +38,8 @@ const mostShown = 5
 func textOf(n wire.News, source string, shown int) string {
 	headings := map[wire.NewsEvent]string{
 		wire.EventFailed: "failed", wire.EventStalled: "stalled", wire.EventPendingDeprovision: "gone from Git, with nothing deleted",
-		wire.EventOutage: "outage", wire.EventOutageEnded: "outage ended",
+		wire.EventPendingMove: "under another hub in Git, and not moved",
+		wire.EventOutage:      "outage", wire.EventOutageEnded: "outage ended",
 	}
 	var lines []string
 	for _, g := range n {

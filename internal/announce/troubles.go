@@ -27,10 +27,10 @@ const (
 )
 
 // An upgrade's workflow closes when it fails.
-var troubleQuery = fmt.Sprintf("(ExecutionStatus = 'Running' AND (%[1]s IN ('%[2]s', '%[3]s') OR %[4]s = true)) OR "+
+var troubleQuery = fmt.Sprintf("(ExecutionStatus = 'Running' AND (%[1]s IN ('%[2]s', '%[3]s', '%[8]s') OR %[4]s = true)) OR "+
 	"(WorkflowType = '%[5]s' AND %[1]s IN ('%[6]s', '%[7]s'))",
 	contract.AttrPhase, contract.Failed, contract.PendingDeprovision, contract.AttrStalled,
-	contract.WorkflowUpgrade, contract.UpgradeFailed, contract.UpgradeRolledBack)
+	contract.WorkflowUpgrade, contract.UpgradeFailed, contract.UpgradeRolledBack, contract.PendingMove)
 
 type trouble struct {
 	event wire.NewsEvent
@@ -65,7 +65,8 @@ func troublesOf(run visibility.Run) (found []trouble) {
 	if it.Kind == contract.KindUpgrade && !it.Since.IsZero() {
 		return []trouble{{wire.EventFailed, it}}
 	}
-	if phase := wire.NewsEvent(it.Phase); phase == wire.EventFailed || phase == wire.EventPendingDeprovision {
+	switch phase := wire.NewsEvent(it.Phase); phase {
+	case wire.EventFailed, wire.EventPendingDeprovision, wire.EventPendingMove:
 		found = append(found, trouble{phase, it})
 	}
 	if visibility.Attribute[bool](run, contract.AttrStalled) {

@@ -29,6 +29,8 @@ The approval is good once, for ten minutes, for that command on that unit.`,
 	}
 	var command contract.Command
 	cmd.Flags().StringVar(&command.Confirm, "confirm", "", "the unit's `NAME` again or, for remove-node, the node's")
+	cmd.Flags().StringVar(&command.To, "to", "", "for move, the `HUB`")
+	cmd.Flags().StringVar(&command.StepTimeout, "step-timeout", "", "for move, how long a step may wait, as a `TIME`")
 	cmd.Flags().StringVar(&command.Reason, "reason", "", "why, for the record")
 	cmd.Flags().StringArrayVar(&command.Finalizers, "finalizer", nil, "for force, a finalizer that may be removed; repeatable")
 	cmd.Flags().StringArrayVar(&command.Replaces, "replaces", nil, "for accept, a `SITE` whose machine is installed over; repeatable")

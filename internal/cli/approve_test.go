@@ -23,7 +23,7 @@ func TestApprovePrintsOnlyThePayload(t *testing.T) {
 	require.Equal(t, []string{`{"confirm":"ns/common","mode":"prune"}`, `{"confirm":"oslo","replaces":["bergen"]}`}, posted())
 
 	for args, want := range map[string]string{
-		"pause oslo --confirm oslo":                         "use one of deprovision, reprovision, force, accept, reinstall, remove-node",
+		"pause oslo --confirm oslo":                         "use one of deprovision, reprovision, force, accept, reinstall, remove-node, move",
 		"reinstall policyset/ns/common --confirm ns/common": "not a destructive command of a policy set",
 		"deprovision ns/common --confirm ns/common":         "an id such as policyset/",
 		"reprovision oslo --confirm oslo --replaces bergen": "--replaces is only for accept",

@@ -49,6 +49,8 @@ func (k unitKind) command() *cobra.Command {
 	)
 	if k.kind == contract.KindSite {
 		cmd.AddCommand(k.reinstallCommand(), k.removeNodeCommand(), k.historyCommand(), k.policiesCommand(), k.bundleCommand())
+		cmd.AddCommand(k.moveCommand(),
+			k.simpleCommand(contract.CommandAbortMove, "Roll a %s's move back", "goes back, unless the new hub has seen it by now"))
 	}
 	for _, sub := range cmd.Commands() {
 		if k.kind != contract.KindSite && sub.Name() != "list" {

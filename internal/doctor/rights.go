@@ -23,14 +23,15 @@ var (
 	write = []string{"get", "list", "watch", "create", "patch", "update", "delete"}
 )
 
-type right struct{ group, resource, verb string }
+// right has a name if it is only to the objects of that name.
+type right struct{ group, resource, verb, name string }
 
 func rightsOf(rules []rbacv1.PolicyRule) (all []right) {
 	for _, rule := range rules {
 		for _, group := range rule.APIGroups {
 			for _, resource := range rule.Resources {
 				for _, verb := range rule.Verbs {
-					all = kube.AppendNew(all, right{group, resource, verb})
+					all = kube.AppendNew(all, right{group, resource, verb, strings.Join(rule.ResourceNames, "")})
 				}
 			}
 		}
@@ -43,6 +44,9 @@ func (s hubSettings) needed(forGit []rbacv1.PolicyRule) []right {
 	needed := rightsOf(append(rights.Worker(), forGit...))
 	if s.Observes {
 		needed = slices.DeleteFunc(needed, func(r right) bool { return !slices.Contains(read, r.verb) })
+	}
+	if len(s.Hubs) > 1 && !s.Observes {
+		needed = append(needed, rightsOf(rights.Moves())...)
 	}
 	if s.ReviewsTokens {
 		needed = append(needed, rightsOf(rights.TokenReviews())...)
@@ -82,7 +86,7 @@ func (t *target) examineRights(ctx context.Context, needed []right) []Finding {
 
 func (t *target) may(ctx context.Context, r right) (bool, error) {
 	resource, subresource, _ := strings.Cut(r.resource, "/")
-	asked := authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: r.verb}
+	asked := authorizationv1.ResourceAttributes{Group: r.group, Resource: resource, Subresource: subresource, Verb: r.verb, Name: r.name}
 	spec := authorizationv1.SelfSubjectAccessReviewSpec{ResourceAttributes: &asked}
 	review, err := t.reviews.Create(ctx, &authorizationv1.SelfSubjectAccessReview{Spec: spec}, metav1.CreateOptions{})
 	return err == nil && review.Status.Allowed, err

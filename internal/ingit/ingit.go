@@ -44,7 +44,7 @@ func RenderAnew(ctx context.Context, unit *catalog.Unit, target *kube.Client) (r
 	if rendered, err = renderFor(ctx, unit, target, true); err != nil || !rendered.ByOperator() {
 		return rendered, nil, err
 	}
-	own, err := renderAs(ctx, unit, target, wire.RendererZtpflow)
+	own, err := RenderAs(ctx, unit, target, wire.RendererZtpflow)
 	return rendered, slices.DeleteFunc(own.Objects, func(o render.Object) bool {
 		return !slices.Contains(kube.InstallKinds, o.Ref().ObjectKind)
 	}), err
@@ -57,10 +57,11 @@ func renderFor(ctx context.Context, unit *catalog.Unit, target *kube.Client, ane
 			return Rendered{}, err
 		}
 	}
-	return renderAs(ctx, unit, target, renderer)
+	return RenderAs(ctx, unit, target, renderer)
 }
 
-func renderAs(ctx context.Context, unit *catalog.Unit, target *kube.Client, renderer wire.Renderer) (rendered Rendered, err error) {
+// RenderAs renders a site for a hub with the renderer that it has had so far.
+func RenderAs(ctx context.Context, unit *catalog.Unit, target *kube.Client, renderer wire.Renderer) (rendered Rendered, err error) {
 	rendered.Renderer = renderer
 	lookup := func(ref contract.ObjectRef) (*unstructured.Unstructured, bool) {
 		object, lookupErr := target.Lookup(ctx, ref)

@@ -68,6 +68,12 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonUnavailable:   {"installed and configured", "; ${detail}"},
 	contract.ReasonWorkerJoining: {"installed and configured", "; ${detail}"},
 	contract.ReasonRemovingNode:  {"${!detail}removing node ${node}", "${detail}"},
+	contract.ReasonDefinedElsewhere: {
+		"Git defines it under hub ${to}, and neither hub has been changed; put it back, ",
+		"or confirm with `ztpflow site move ${name} --to ${to} --confirm ${name}`", "; ${detail}",
+	},
+	contract.ReasonMoving:   {"moving to hub ${to}, at the step ${step}", ", since ${failure}", "; ${detail}"},
+	contract.ReasonArriving: {"moved to hub ${to}, which has yet to apply its definition"},
 
 	contract.ReasonReadingCluster:     {"reading the cluster"},
 	contract.ReasonAwaitingCluster:    {"${detail}"},

@@ -17,6 +17,7 @@ var (
 	stateStalled    = &state{"stalled", "Stalled", "Past its deadline. The wait goes on, and a late success counts."}
 	stateBlocked    = &state{"blocked", "Blocked", "Provide what is missing, and it goes on by itself."}
 	stateRemoved    = &state{"removed", "Pending deprovision", "Put it back in Git, or open it and confirm."}
+	stateElsewhere  = &state{"elsewhere", "Pending move", "Put it back in Git, or confirm with `ztpflow site move`."}
 	stateStale      = &state{"stale", "Error in Git", "Fix the file. What it last defined stays in force."}
 	stateDiffers    = &state{"differs", "Differs", "This server only observes. Each page lists the differences."}
 	stateHeld       = &state{"held", "Held or drifted", "Each page says what was not changed, and which command lets it through."}
@@ -31,7 +32,7 @@ var (
 
 // states are in order of urgency.
 var states = []*state{
-	stateFailed, stateOffline, stateStalled, stateBlocked, stateRemoved, stateStale, stateDiffers,
+	stateFailed, stateOffline, stateStalled, stateBlocked, stateRemoved, stateElsewhere, stateStale, stateDiffers,
 	stateHeld, stateTracked, statePaused, stateWorking, stateUnverified, stateReady, stateSame, stateGone,
 }
 
@@ -52,6 +53,8 @@ func stateOf(unit contract.Summary, upgrade contract.UpgradeSummary) *state {
 		return stateStalled
 	case unit.Phase == contract.PendingDeprovision:
 		return stateRemoved
+	case unit.Phase == contract.PendingMove:
+		return stateElsewhere
 	case unit.Phase == contract.Deprovisioned:
 		return stateGone
 	// An upgrade reboots the cluster, and has deadlines of its own.

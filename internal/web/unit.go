@@ -97,6 +97,8 @@ func (v unitView) Commands() []string {
 	offer(v.Phase == contract.Failed, contract.CommandReinstall, " --confirm NAME")
 	offer(len(v.RemovedNodes) > 0, contract.CommandRemoveNode, " --confirm NODE")
 	offer(v.Phase == contract.PendingDeprovision, contract.CommandDeprovision, " --dry-run")
+	offer(v.Phase == contract.PendingMove, contract.CommandMove, " --to "+shellWord(v.MoveTo)+" --dry-run")
+	offer(v.Move.UnderWay() && !v.Move.Switched(), contract.CommandAbortMove, "")
 	offer(len(v.Dropped) > 0, contract.CommandDeprovision, " --mode prune --dry-run")
 	offer(v.Phase == contract.Deprovisioned, contract.CommandReprovision, " --confirm NAME")
 	return lines

@@ -58,6 +58,7 @@ const (
 	EventFailed             NewsEvent = "Failed"
 	EventStalled            NewsEvent = "Stalled"
 	EventPendingDeprovision NewsEvent = "PendingDeprovision"
+	EventPendingMove        NewsEvent = "PendingMove"
 	EventOutage             NewsEvent = "Outage"
 	EventOutageEnded        NewsEvent = "OutageEnded"
 )

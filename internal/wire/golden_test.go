@@ -31,6 +31,7 @@ var stored = []any{
 	Stop{}, RolloutCheckpoint{}, UpgradeCheckpoint{}, UpgradeCheckpointing{},
 	Install{}, InstallWait{},
 	Owner{}, Ledger{}, Reached{}, Claims{}, Rendering{}, Dispute{}, Claim{}, Enrolment{}, TombstoneRequest{}, HistoryRequest{},
+	MoveWait{}, MoveProgress{}, Departure{}, Heard{}, Whereabouts{},
 	Machine{}, MachineHolder{},
 	FreezeOrder{},
 	Bookmark{}, Running{},

@@ -43,11 +43,13 @@ type Ledger struct {
 	Disputes        []Dispute `json:"disputes,omitempty"`
 	// Dropped changes with the objects that the unit has and no longer defines, and so wakes a unit that waits for one.
 	Dropped string `json:"dropped,omitempty"`
+	// Move is the site's latest, on both of its hubs. Only the old hub's says how far it has come.
+	Move *contract.Move `json:"move,omitempty"`
 }
 
-// Admits reports whether the owner may write: it is this incarnation, and no deprovision has begun.
+// Admits reports whether the owner may write: it is this incarnation, and no deprovision or move has begun.
 func (l *Ledger) Admits(owner Owner) bool {
-	return l.Tombstone == nil && l.Incarnation == owner.Incarnation
+	return l.Tombstone == nil && l.Incarnation == owner.Incarnation && !l.Move.UnderWay()
 }
 
 // Reached is what a site has come to. It tells an object that was deleted from under a running
@@ -95,11 +97,15 @@ type Dispute struct {
 type Claim struct {
 	Owner
 	Repo string `json:"repo"`
+	// From is the hub that a site's last run was on, if that was another.
+	From *contract.Hub `json:"from,omitempty"`
 }
 
 // Enrolment is what outlives a unit's workflow.
 type Enrolment struct {
 	*Ledger
+	// Home, if set, is the other hub that has the site. There is then no ledger.
+	Home *contract.Hub `json:"home,omitempty"`
 	// Upgrade is the id of an upgrade that an earlier workflow of the site started, and that still runs.
 	Upgrade string `json:"upgrade,omitempty"`
 }

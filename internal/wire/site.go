@@ -24,6 +24,8 @@ type Site struct {
 
 	// Operation is the site's one slot.
 	Operation *Operation `json:"operation,omitempty"`
+	// Move is the latest, which may have ended.
+	Move *contract.Move `json:"move,omitempty"`
 	// Upgrades counts those that the site has accepted.
 	Upgrades int   `json:"upgrades,omitempty"`
 	Soak     *Soak `json:"soak,omitempty"`
@@ -48,10 +50,10 @@ func (s *Site) See(install Install) {
 	m.Configured = m.Configured || install.Configured && install.Stage != StageAbsent && s.Policies == nil
 }
 
-// Operation is an upgrade, or a rollout's work on the site. One at a time changes a site.
+// Operation is an upgrade, a move, or a rollout's work on the site. One at a time changes a site.
 type Operation struct {
 	Step OperationStep `json:"step"`
-	// Rollout is nil for an upgrade by itself.
+	// Rollout is nil for an upgrade or a move by itself.
 	Rollout   *contract.Operation      `json:"rollout,omitempty"`
 	Upgrade   *contract.UpgradeRequest `json:"upgrade,omitempty"`
 	UpgradeID string                   `json:"upgradeID,omitempty"`
@@ -62,6 +64,9 @@ type Operation struct {
 	Noted string `json:"noted,omitempty"`
 	// Frozen is true once a freeze has held up a rollout's upgrade. The site then gets another turn if its time runs out.
 	Frozen bool `json:"frozen,omitempty"`
+	// Waiting is what a move's step waits for, and Stop why the move was called off.
+	Waiting string `json:"waiting,omitempty"`
+	Stop    string `json:"stop,omitempty"`
 	// Failure is any end but success. It is reported once nothing is enforced any more.
 	Failure *contract.OperationReport `json:"failure,omitempty"`
 }
@@ -71,6 +76,7 @@ type OperationStep string
 
 // The steps of a rollout's operation, in order. An upgrade by itself has only start-upgrade and await-upgrade.
 const (
+	StepMove            OperationStep = "move"
 	StepMarkCluster     OperationStep = "mark-cluster"
 	StepRequestUpgrade  OperationStep = "request-upgrade"
 	StepStartUpgrade    OperationStep = "start-upgrade"
@@ -96,6 +102,9 @@ func (o *Operation) Advance() {
 func (o *Operation) Upgrading() bool {
 	return o != nil && (o.Step == StepStartUpgrade || o.Step == StepAwaitUpgrade)
 }
+
+// Moving reports whether a move holds the site. The slot may be empty.
+func (o *Operation) Moving() bool { return o != nil && o.Step == StepMove }
 
 // AcceptUpgrade gives the operation in the slot an upgrade to start.
 func (s *Site) AcceptUpgrade(request contract.UpgradeRequest, now time.Time) {

@@ -30,6 +30,8 @@ type Desired struct {
 	Revision contract.Revision `json:"revision"`
 	Path     string            `json:"path,omitempty"`
 	Removed  bool              `json:"removed,omitempty"`
+	// Elsewhere has the newest revision of a site from each repository of other hubs.
+	Elsewhere []contract.Revision `json:"elsewhere,omitempty"`
 	// Trailer is the commit of the last trailer that was acted on.
 	Trailer      string                 `json:"trailer,omitempty"`
 	Paused       bool                   `json:"paused,omitempty"`
@@ -84,6 +86,9 @@ type Observed struct {
 	// Former are the incarnations that the unit has left behind, the latest first.
 	Former []string    `json:"former,omitempty"`
 	Ledger LedgerState `json:"ledger,omitempty"`
+	// Home is the other hub on which a site must go on, and From the one that it has come from.
+	Home *contract.Hub `json:"home,omitempty"`
+	From *contract.Hub `json:"from,omitempty"`
 
 	// Good is the last revision that could be applied, and Applied what that apply left undone.
 	Good    contract.Revision `json:"good,omitzero"`

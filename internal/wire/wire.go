@@ -43,6 +43,8 @@ type Bookmark struct {
 	Upgrade string `json:"upgrade,omitempty"`
 	// Machines are those of Applied. Other hubs go by them while the unit's does not answer.
 	Machines []string `json:"machines,omitempty"`
+	// Heard is what a site knows of other hubs that define it.
+	Heard []Heard `json:"heard,omitempty"`
 	// Watch is set while the unit is parked, and Fingerprint is what it showed.
 	Watch       *Watch `json:"watch,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`

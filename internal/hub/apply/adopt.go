@@ -75,7 +75,7 @@ func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption wir
 	}
 	for _, object := range adoptable {
 		if err := retry.RetryOnConflict(retry.DefaultRetry, func() error { return a.adopt(ctx, object) }); err != nil {
-			return adoption, fmt.Errorf("adopt %s: %w", object.Ref(), withoutSecrets(object.Unstructured, err))
+			return adoption, fmt.Errorf("adopt %s: %w", object.Ref(), WithoutSecrets(object.Unstructured, err))
 		}
 		adoption.Objects++
 	}

@@ -52,7 +52,7 @@ func ObstaclesToReinstall(ctx context.Context, hub *kube.Client, request Request
 		return []string{why + "; `ztpflow freeze override " + s.Unit.Name + "` lets it out"}, err
 	}
 	for _, object := range installing {
-		if err := s.tryCreating(ctx, object); isRefusal(err) {
+		if err := s.tryCreating(ctx, object); IsRefusal(err) {
 			s.refused(object, nil, err)
 		} else if err != nil {
 			return nil, err

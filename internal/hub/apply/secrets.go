@@ -83,9 +83,9 @@ func maskedKeys(sections ...any) any {
 	return keys
 }
 
-// withoutSecrets keeps only the reason and the fields of an error about an object that holds a
+// WithoutSecrets keeps only the reason and the fields of an error about an object that holds a
 // Secret, since the API server quotes the values that it refuses.
-func withoutSecrets(object *unstructured.Unstructured, err error) error {
+func WithoutSecrets(object *unstructured.Unstructured, err error) error {
 	failure, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || !holdsSecret(object.Object) {
 		return err

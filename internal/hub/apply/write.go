@@ -37,11 +37,11 @@ func (a *applier) write(ctx context.Context, object render.Object, p pair) (Acti
 	case err == nil:
 	case live == nil && (apierrors.IsNotFound(err) || apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)):
 		return a.awaitNamespace(ctx, desired)
-	case isRefusal(err):
+	case IsRefusal(err):
 		a.refused(object, live, err)
 		return Skipped, nil
 	default:
-		return Skipped, withoutSecrets(desired, err)
+		return Skipped, WithoutSecrets(desired, err)
 	}
 	if !a.DryRun {
 		a.seen[p.at] = written
@@ -88,7 +88,7 @@ func (a *applier) pretended(at contract.ObjectRef) bool {
 
 // refused records that the hub turned an object down. A new object blocks what comes after it.
 func (a *applier) refused(object render.Object, live *unstructured.Unstructured, err error) {
-	text := problem(object, "the hub refuses %s: %s", object.Ref(), withoutSecrets(object.Unstructured, err))
+	text := problem(object, "the hub refuses %s: %s", object.Ref(), WithoutSecrets(object.Unstructured, err))
 	a.Refused = true
 	if live == nil {
 		a.Waiting = kube.AppendNew(a.Waiting, text)
@@ -102,9 +102,9 @@ func problem(object render.Object, format string, args ...any) string {
 	return contract.Problem{File: object.File, Line: object.Line, Cause: fmt.Sprintf(format, args...)}.String()
 }
 
-// isRefusal reports whether the hub understood a write and said no. Server-side apply reports
+// IsRefusal reports whether the hub understood a write and said no. Server-side apply reports
 // an object that does not fit its schema as an internal error.
-func isRefusal(err error) bool {
+func IsRefusal(err error) bool {
 	return apierrors.IsInvalid(err) || apierrors.IsBadRequest(err) || apierrors.IsForbidden(err) ||
 		apierrors.IsRequestEntityTooLargeError(err) || apierrors.IsMethodNotSupported(err) ||
 		err != nil && strings.Contains(err.Error(), "failed to create typed patch object")

@@ -61,9 +61,7 @@ func isNews(event contract.Event, known []contract.Event) bool {
 	if len(known) == 0 {
 		return event.Phase != contract.PendingDeprovision && event.Phase != contract.Deprovisioned
 	}
-	if slices.ContainsFunc(known, func(k contract.Event) bool {
-		return k.At.Equal(event.At) && k.Type == event.Type && k.Text == event.Text
-	}) {
+	if slices.ContainsFunc(known, func(k contract.Event) bool { return sameEvent(k, event) }) {
 		return false
 	}
 	for _, last := range slices.Backward(known) {
@@ -72,6 +70,10 @@ func isNews(event contract.Event, known []contract.Event) bool {
 		}
 	}
 	return true
+}
+
+func sameEvent(a, b contract.Event) bool {
+	return a.At.Equal(b.At) && a.Type == b.Type && a.Text == b.Text
 }
 
 // trim makes room by dropping the oldest events. Confirmations go only when nothing else is left to drop.

@@ -34,6 +34,9 @@ type installHold struct {
 // Identity tells one hold from the next.
 func (i installHold) Identity() string { return kube.ShortHash(i.ID, i.Restore, fmt.Sprint(i.lasting)) }
 
+// Lasting reports whether the hub is passive or being restored.
+func (i installHold) Lasting() bool { return i.lasting }
+
 // Covers reports whether the hold applies to what came from Git at the given time.
 func (i installHold) Covers(synced time.Time) bool {
 	return i.Reason != "" && (i.Accepted.IsZero() || synced.Before(i.Accepted))

@@ -18,7 +18,7 @@ import (
 
 // ErrFenced says that the ledger forbids what was asked: the unit is being deprovisioned, or
 // has been provisioned anew.
-var ErrFenced = errors.New("the unit was deprovisioned or reinstalled, so this write was refused")
+var ErrFenced = errors.New("the unit was deprovisioned, reinstalled or moved, so this write was refused")
 
 // Ledger is a unit's ledger with the ConfigMap that it was read from.
 type Ledger struct {
@@ -75,7 +75,7 @@ func Enrol(ctx context.Context, hub *kube.Client, owner wire.Owner, repo string)
 func WriteTombstone(ctx context.Context, hub *kube.Client, request wire.TombstoneRequest) (*Ledger, error) {
 	confirmed := request.Confirmation
 	return Amend(ctx, hub, wire.Owner{Unit: request.Unit, Incarnation: confirmed.Incarnation}, nil, func(l *Ledger) {
-		if l.Incarnation == confirmed.Incarnation && confirmed.Overrides(l.Tombstone) && len(l.Wiped) == 0 {
+		if l.Incarnation == confirmed.Incarnation && confirmed.Overrides(l.Tombstone) && len(l.Wiped) == 0 && !l.Move.UnderWay() {
 			l.Repo, l.Tombstone, l.Finished, l.Paused = request.Repo, &confirmed, false, false
 			l.LastVersion = cmp.Or(confirmed.DowngradeTo, request.Version, l.LastVersion)
 		}
@@ -90,7 +90,7 @@ func ClearTombstone(ctx context.Context, hub *kube.Client, owner wire.Owner, rep
 		return nil, err
 	}
 	return Amend(ctx, hub, owner, nil, func(l *Ledger) {
-		if l.Incarnation != owner.Incarnation || l.Tombstone != nil && !l.Finished {
+		if l.Incarnation != owner.Incarnation || l.Tombstone != nil && !l.Finished || l.MovedAway() {
 			return
 		}
 		// A reinstall keeps the site's renderer, so that an outage of the SiteConfig operator does not change it.

@@ -69,6 +69,7 @@ func (s Server) workflowRoutes() []Route {
 		get("/units", "List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.",
 			s.listPage, filtersAnd("kind", "limit", "page")...),
 		get("/sites/{name}/history", "List a site's commits, phases, upgrades and confirmations.", byName(c.History)),
+		post("/sites/{name}/move/check", view, "Say what a move would copy, and what is in its way. It changes nothing.", c.CheckMove),
 		get("/sites/{name}/policies", "List the policies on a site, in wave order, with their verdicts.", byName(c.Policies)),
 
 		get("/hub", "Say which hub the fleet is bound to, and which hubs its workers refuse.", plain(c.Hub)).onHub(),

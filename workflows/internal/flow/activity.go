@@ -52,6 +52,15 @@ func AsWait(ctx workflow.Context, summary string) workflow.Context {
 	return workflow.WithActivityOptions(ctx, options)
 }
 
+// AsMove sets the options of a step that needs two hubs. A worker that serves only one declines it at once, and the
+// next attempt goes to the worker that has waited longest. The site is paused meanwhile, so a dead worker is missed soon.
+func AsMove(ctx workflow.Context, summary string) workflow.Context {
+	options := workflow.GetActivityOptions(AsWait(ctx, summary))
+	options.HeartbeatTimeout, options.WaitForCancellation = 6*time.Second, true
+	options.RetryPolicy = &temporal.RetryPolicy{InitialInterval: 50 * time.Millisecond, BackoffCoefficient: 1, MaximumAttempts: 30}
+	return workflow.WithActivityOptions(ctx, options)
+}
+
 // AsAttempt sets the options of a single short try. With no heartbeat, the activity's context ends
 // when Temporal gives it up, so it cannot change a cluster after an abort has cleaned up.
 func AsAttempt(ctx workflow.Context, summary string) workflow.Context {

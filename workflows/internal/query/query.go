@@ -31,6 +31,15 @@ func Preview(ctx workflow.Context, request contract.PreviewRequest) (contract.Pr
 	return answer(flow.AsWork(ctx, "List what would go"), flow.Units.Preview, request)
 }
 
+// MoveCheck answers with what a move would do.
+func MoveCheck(ctx workflow.Context, request contract.MoveCheckRequest) (contract.MoveCheck, error) {
+	check, err := answer(flow.AsMove(ctx, "Check both hubs"), flow.Units.CheckMove, request)
+	if flow.IsOfType(err, wire.ErrorOneHub) {
+		return contract.MoveCheck{To: request.To, Obstacles: []string{flow.CauseOf(err)}}, nil
+	}
+	return check, err
+}
+
 // History answers with what the hub has recorded of a unit.
 func History(ctx workflow.Context, unit contract.UnitID) (contract.History, error) {
 	return answer(flow.AsWork(ctx, "Read the history on the hub"), flow.Units.ReadHistory, unit)

@@ -27,6 +27,13 @@ func (s *site) openInbox(ctx workflow.Context) error {
 		Name: contract.CommandRemoveNode, Description: "Drain, wipe and delete a worker that Git no longer defines.",
 		Example: `{"confirm":"<the node>","reason":"why"}`,
 		Check:   s.checkRemoveNode, Record: s.confirmRemoval,
+	}, unit.Command{
+		Name: contract.CommandMove, Description: "Move to the hub whose paths define the site. Its machines keep running.",
+		Example: fmt.Sprintf(`{"confirm":%q,"to":"<the hub>"}`, s.ID.Name),
+		Check:   s.checkMove, Record: s.takeMove,
+	}, unit.Command{
+		Name: contract.CommandAbortMove, Description: "Roll a move back, unless the new hub has seen the cluster.",
+		Check: s.checkAbortMove, Record: s.abortMove,
 	}))
 	flow.Listen(ctx, &s.Inbox, contract.SignalOperation, "Sent by ztpflow: a rollout's work on this site.", s.takeOperation)
 	return err
@@ -41,6 +48,8 @@ func (s *site) checkReinstall(c contract.Command) error {
 		return nil
 	case d.Confirmation != nil:
 		return s.CheckManaged()
+	case d.MoveTo() != "":
+		return fmt.Errorf("%s is under hub %s in Git; move it first, or put it back", name, d.MoveTo())
 	case d.Removed:
 		return fmt.Errorf("%s is gone from Git, so nothing could be installed; put it back first", name)
 	case o.Watch.Shape == wire.ShapeImported:

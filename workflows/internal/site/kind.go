@@ -60,6 +60,7 @@ func (s *site) Enrolled(found wire.Enrolment, newIncarnation bool) {
 	if newIncarnation {
 		s.Milestones, s.Policies, s.Soak = wire.Milestones{}, nil, nil
 	}
+	s.resumeMove(found.Ledger, newIncarnation)
 	if s.Operation == nil && found.Upgrade != "" {
 		s.Operation = &wire.Operation{Step: wire.StepAwaitUpgrade, UpgradeID: found.Upgrade}
 	}
@@ -67,6 +68,8 @@ func (s *site) Enrolled(found wire.Enrolment, newIncarnation bool) {
 
 func (s *site) Describe(status *contract.Status) {
 	status.Unavailable = status.Phase == contract.Ready && s.Observed.Look.Install.Stage == wire.StageImporting
+	// A move takes no commit until it has ended.
+	status.Move, status.Busy = s.Move, status.Busy && !s.Operation.Moving()
 	if s.Operation.Upgrading() {
 		status.Upgrade = s.Operation.UpgradeID
 	}

@@ -20,6 +20,10 @@ func urgentJob(s *wire.SiteState, now time.Time) string {
 		return jobSendReports
 	case op == nil:
 		return ""
+	case op.Moving() && (s.Observed.Ledger == "" || s.Desired.Revision.Repo == ""):
+		return ""
+	case op.Moving():
+		return jobMove
 	case op.Step == wire.StepStartUpgrade:
 		return jobStartUpgrade
 	case op.Rollout == nil:
@@ -56,6 +60,8 @@ func halt(s *wire.SiteState, now time.Time) *contract.OperationReport {
 	switch {
 	case s.Desired.Confirmation != nil:
 		return failed("were deprovisioned", "the deprovision ended the operation")
+	case s.Desired.MoveTo() != "":
+		return failed("were given to another hub in Git", "nothing is enforced on such a site")
 	case s.Desired.Removed:
 		return failed("were removed from Git", "nothing is enforced on such a site")
 	case s.Desired.Paused:
@@ -96,6 +102,7 @@ func (s *site) takeOperation(op contract.Operation) {
 		s.report(op, *failed("did not answer in time", "its workflow was not running, or was started anew"))
 	case op.Cancel || s.Operation != nil || s.nodeToRemove() != nil || !op.StartBy.IsZero() && now.After(op.StartBy):
 		s.report(op, contract.OperationReport{Result: contract.SitePending})
+	case op.Move != nil && s.takeMoveOperation(op):
 	case s.Shown.Phase != contract.Ready:
 		s.report(op, *failed("were "+string(s.Shown.Phase)+", not Ready", s.Status().Message))
 	case s.Desired.Paused:

@@ -38,6 +38,10 @@ func Life(ctx workflow.Context, carried *wire.SiteState) error {
 		jobSendReports:     {s.sendReports},
 		jobFinalize:        {s.finalizeAfterSoak},
 
+		// Another hub. Git alone only holds the site.
+		jobHoldForMove: {s.changeHubIfEmpty, s.showPendingMove, s.withdrawUnlessConfigured, s.awaitMove},
+		jobMove:        {s.move},
+
 		// The end. Git alone only holds the site, and a reinstall goes from the teardown straight to the reprovision.
 		unit.JobHold:              {s.ShowRemoval, s.withdrawUnlessConfigured, s.AwaitConfirmation},
 		unit.JobTearDown:          {s.WriteTombstone, s.AwaitWrite, s.withdrawForRelease, s.Detach, s.Delete},
@@ -49,7 +53,10 @@ func Life(ctx workflow.Context, carried *wire.SiteState) error {
 // next chooses the job. What an operation cannot wait for comes first, so that no step which is failing
 // keeps a policy enforced past its deadline.
 func next(s *wire.SiteState, now time.Time) string {
-	if job := cmp.Or(urgentJob(s, now), unit.Next(&s.Desired, &s.Observed, now)); job != "" {
+	switch job := cmp.Or(urgentJob(s, now), unit.Next(&s.Desired, &s.Observed, now)); {
+	case job == unit.JobHold && s.Desired.MoveTo() != "":
+		return jobHoldForMove
+	case job != "":
 		return job
 	}
 	switch op := s.Site.Operation; {
@@ -77,4 +84,6 @@ const (
 	jobFinishOperation = "finish-operation"
 	jobSendReports     = "send-reports"
 	jobFinalize        = "finalize"
+	jobHoldForMove     = "hold-for-move"
+	jobMove            = "move"
 )

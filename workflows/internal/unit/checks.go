@@ -31,9 +31,19 @@ func checkFields(name string, c contract.Command) error {
 		return fmt.Errorf("%s takes no finalizers; only force does", name)
 	case c.Replaces != nil && name != contract.CommandAccept:
 		return fmt.Errorf("%s takes no replaces; only accept does", name)
+	case c.To+c.StepTimeout != "" && name != contract.CommandMove:
+		return fmt.Errorf("%s takes neither to nor stepTimeout; only move does", name)
 	default:
 		return flow.CheckTexts(c.Reason, c.By)
 	}
+}
+
+// checkNotMoving refuses what would get in a move's way. A pause would not stop one.
+func (u *Unit) checkNotMoving(command string) error {
+	if move := u.Status().Move; move.UnderWay() && command != contract.CommandAbortMove && command != contract.CommandRetry {
+		return fmt.Errorf("%s is moving to hub %s; wait for that, or run `ztpflow site abort-move %[1]s`", u.ID.Name, move.To)
+	}
+	return nil
 }
 
 // CheckManaged refuses a command to a unit that is being deprovisioned, or has been.
@@ -122,7 +132,7 @@ func (u *Unit) checkAccept(c contract.Command) error {
 }
 
 func (u *Unit) checkDeprovision(c contract.Command) error {
-	if err := u.CheckConfirmation(c); err != nil {
+	if err := cmp.Or(u.CheckConfirmation(c), u.checkNotMoving(contract.CommandDeprovision)); err != nil {
 		return err
 	}
 	switch mode, earlier := cmp.Or(c.Mode, contract.ModeDelete), u.Desired.Confirmation; {

@@ -56,7 +56,9 @@ func (u *Unit) commands() []Command {
 func (u *Unit) Offer(ctx workflow.Context, commands ...Command) error {
 	return flow.Commands[contract.Command, contract.Status]{
 		Inbox: &u.Inbox, Status: u.Status,
-		Check: func(name string, c contract.Command) error { return cmp.Or(u.CheckTakenOver(), checkFields(name, c)) },
+		Check: func(name string, c contract.Command) error {
+			return cmp.Or(u.CheckTakenOver(), checkFields(name, c), u.checkNotMoving(name))
+		},
 		Terms: func(name string, c contract.Command) auth.Terms {
 			return auth.TermsForDestructive(u.Status(), name, c) //workflowcheck:ignore it sorts the keys
 		},

@@ -55,6 +55,9 @@ func (u *Unit) noteCommand(name string, c contract.Command, from flow.Sender, co
 	if name == contract.CommandRemoveNode {
 		words = append(words, c.Confirm)
 	}
+	if c.To != "" {
+		words = append(words, "to hub "+c.To)
+	}
 	if c.Mode != "" {
 		words = append(words, "in mode "+string(c.Mode))
 	}

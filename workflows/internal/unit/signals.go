@@ -40,6 +40,7 @@ func (u *Unit) openInbox(ctx workflow.Context) error {
 func (u *Unit) takeRevision(ctx workflow.Context, r contract.Revision) {
 	d := &u.Desired
 	if !r.Hub.Is(flow.RunsOn(ctx)) {
+		u.hear(r)
 		return
 	}
 	if !d.IsOwn(r) {

@@ -70,7 +70,14 @@ func (u *Unit) CheckTakenOver() error {
 }
 
 // AwaitGit holds a unit that has yet to get its first revision.
-func (u *Unit) AwaitGit(ctx workflow.Context) error { return u.Sleep(ctx, time.Time{}) }
+func (u *Unit) AwaitGit(ctx workflow.Context) error {
+	if u.Observed.From != nil {
+		if err := u.askGit(ctx); err != nil {
+			return err
+		}
+	}
+	return u.Sleep(ctx, time.Time{})
+}
 
 // ReadLedger asks the hub who the unit is, since the hub outlives any workflow.
 func (u *Unit) ReadLedger(ctx workflow.Context) error {
@@ -93,6 +100,14 @@ func (u *Unit) rereadLedger() {
 
 // follow takes the ledger's word for the unit's incarnation and its tombstone.
 func (u *Unit) follow(found wire.Enrolment) {
+	if u.Observed.Home = found.Home; found.Home != nil {
+		return
+	}
+	if u.Observed.From = nil; found.MovedAway() {
+		u.Desired.Confirmation = nil
+		u.rereadLedger()
+		return
+	}
 	isNew := found.Incarnation != u.Observed.Incarnation
 	if isNew {
 		u.Begin(found.Incarnation)

@@ -53,7 +53,7 @@ func (u *Unit) Status() contract.Status {
 	d, o, shown := &u.Desired, &u.Observed, &u.Shown
 	s := contract.Status{
 		Summary: contract.Summary{
-			UnitID: u.ID, Repo: d.Revision.Repo, Hub: d.Revision.Hub.Name, Removed: d.Removed, Paused: d.Paused,
+			UnitID: u.ID, Repo: d.Revision.Repo, Hub: d.Revision.Hub.Name, Removed: d.Removed, MoveTo: d.MoveTo(), Paused: d.Paused,
 			Phase: shown.Phase, Reason: shown.Reason, Params: flow.WithError(shown.Params, shown.Error), Since: shown.Since,
 			Commit: shown.Commit, Digest: shown.Digest, Version: shown.Version, Labels: shown.Labels, Compliance: shown.Compliance,
 			Stalled: !shown.Deadline.IsZero() && !u.Now().Before(shown.Deadline),
@@ -64,9 +64,9 @@ func (u *Unit) Status() contract.Status {
 	toApply := o.Applies != d.Applies || d.Asked(contract.CommandAdopt)
 	s.Busy = d.Asked(contract.CommandReprovision) || d.Asked(contract.CommandForce) || toApply && d.Confirmation == nil && !d.Paused
 	if d.Confirmation == nil && !d.Removed {
-		describeApply(&s, o)
+		describeApply(&s, o, definedTwice(u.ID.Name, d))
 	}
-	if shown.Wait != "" || s.Phase == contract.PendingDeprovision {
+	if shown.Wait != "" || s.Phase == contract.PendingDeprovision || s.Phase == contract.PendingMove {
 		s.WaitingSince = shown.WaitingSince
 	}
 	s.Message = message.Of(s.Reason, s.Params)
@@ -75,9 +75,9 @@ func (u *Unit) Status() contract.Status {
 }
 
 // describeApply shows what the last apply left undone.
-func describeApply(s *contract.Status, o *wire.Observed) {
+func describeApply(s *contract.Status, o *wire.Observed, more []contract.Problem) {
 	last := &o.Applied
-	s.Problems = contract.Listed(slices.Concat(o.Problems, o.Look.Disputes))
+	s.Problems = contract.Listed(slices.Concat(o.Problems, o.Look.Disputes, more))
 	s.Stale = len(s.Problems) > 0
 	s.Held, s.HeldBack, s.Dropped = last.Held, last.HeldBack, last.Dropped
 	s.Unaccepted, s.Replaces = last.Unaccepted, last.Replaces
@@ -103,7 +103,7 @@ func (u *Unit) publish(ctx workflow.Context) error {
 	status := u.Status()
 	workflow.SetCurrentDetails(ctx, Details(status, u.job))
 	bookmark := wire.Bookmark{
-		Generation: wire.Generation, Stamp: u.Desired.Revision.Stamp(),
+		Generation: wire.Generation, Stamp: u.Desired.Revision.Stamp(), Heard: u.Desired.Heard(),
 		Incarnation: status.Incarnation, Confirmed: status.Deprovision != nil, Machines: u.Observed.Applied.Machines,
 	}
 	u.kind.Mark(&bookmark)

@@ -23,10 +23,15 @@ const (
 
 // ShowRemoval is all that the unit does about a commit that removes it.
 func (u *Unit) ShowRemoval(workflow.Context) error {
+	u.Hold(contract.PendingDeprovision, contract.ReasonRemovedFromGit, "kind", string(u.ID.Kind), "name", u.ID.Name)
+	return nil
+}
+
+// Hold is Enter for a unit that its hub's paths have dropped, and that so neither applies nor watches anything.
+func (u *Unit) Hold(phase contract.Phase, reason contract.Reason, params ...string) {
 	u.Observed.Applies, u.Observed.Fingerprint, u.Shown.Commit = u.Desired.Applies, "", u.Desired.Revision.Commit
 	u.Desired.Looks++
-	u.Enter(contract.PendingDeprovision, contract.ReasonRemovedFromGit, "kind", string(u.ID.Kind), "name", u.ID.Name)
-	return nil
+	u.Enter(phase, reason, params...)
 }
 
 // AwaitConfirmation keeps a unit that is gone from Git as it is, until somebody confirms or Git brings it
@@ -170,10 +175,11 @@ func (u *Unit) StayDeprovisioned(ctx workflow.Context) error {
 	if d.Confirmation.Wipe {
 		reason = contract.ReasonWiped
 	}
-	u.Enter(contract.Deprovisioned, reason, "detail", o.Teardown.Message, "site", flow.Flag(isSite), "inGit", flow.Flag(!d.Removed))
+	inGit := !d.Removed || d.MoveTo() != ""
+	u.Enter(contract.Deprovisioned, reason, "detail", o.Teardown.Message, "site", flow.Flag(isSite), "inGit", flow.Flag(inGit))
 	u.Shown.Version, u.Shown.Compliance = "", nil
 	var end time.Time
-	if d.Removed {
+	if !inGit {
 		end = u.Now().Add(Retention)
 	}
 	if !isSite || d.Confirmation.Mode != contract.ModeDelete {

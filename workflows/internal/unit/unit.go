@@ -67,6 +67,13 @@ func (f failure) Unwrap() error { return f.error }
 func Live[State any](ctx workflow.Context, u *Unit, jobs Jobs, state *State) error {
 	for {
 		u.Inbox.Drain()
+		if u.Observed.Home != nil {
+			there, err := u.relocate(ctx)
+			if err != nil {
+				return err
+			}
+			return workflow.NewContinueAsNewError(there, u.ID.Kind.Workflow(), state)
+		}
 		if u.mustContinueAsNew(ctx) {
 			if err := u.settle(ctx); err != nil {
 				return err
@@ -113,7 +120,7 @@ func (u *Unit) superseded() bool { return u.job != u.kind.Next() }
 
 // Check returns ErrSuperseded if the job in hand must not go on.
 func (u *Unit) Check(ctx workflow.Context) error {
-	if u.superseded() || u.mustContinueAsNew(ctx) {
+	if u.superseded() || u.Observed.Home != nil || u.mustContinueAsNew(ctx) {
 		return ErrSuperseded
 	}
 	return nil
@@ -135,4 +142,6 @@ func (u *Unit) settle(ctx workflow.Context) error {
 func (u *Unit) Owner() wire.Owner { return wire.Owner{Unit: u.ID, Incarnation: u.Observed.Incarnation} }
 
 // Claim is Owner with the unit's repository.
-func (u *Unit) Claim() wire.Claim { return wire.Claim{Owner: u.Owner(), Repo: u.Desired.Revision.Repo} }
+func (u *Unit) Claim() wire.Claim {
+	return wire.Claim{Owner: u.Owner(), Repo: u.Desired.Revision.Repo, From: u.Observed.From}
+}
