@@ -56,6 +56,7 @@ type Environment struct {
 	heads     cached.TTL[string]
 	pins      cached.TTL[contract.Pin]
 	published cached.TTL[publishedMachines]
+	spanning  spanCache
 	// catchingUp has, by repository, the function that tells its latest CatchUp of each head that is fetched.
 	catchingUp sync.Map
 }

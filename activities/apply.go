@@ -113,7 +113,8 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		Keeps: u.keeps(ctx, revision.Repo, newest), InGit: ingit.Defines(newest), LabelsInGit: ingit.Labels(newest),
 		EnforcingInGit: ingit.Enforcing(newest), WasInstalled: request.WasInstalled, WasConfigured: request.WasConfigured,
 		Prune: request.Prune, Accepted: request.Accepted, MaxEnforced: u.MaxEnforced, Renderer: rendered.Renderer,
-		Formerly: unit.Formerly(), SiteDefines: newest.SiteDefines, IsRollout: newest.IsRollout, RunsTALM: u.RunsTALM,
+		ReadFreezes: u.readFreezes,
+		Formerly:    unit.Formerly(), SiteDefines: newest.SiteDefines, IsRollout: newest.IsRollout, RunsTALM: u.RunsTALM,
 		AskOtherHubs: u.machineAsker(),
 		DriftRule:    apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
 	}, rendered, err

@@ -12,22 +12,6 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// CheckpointRollout writes a rollout's checkpoint, and returns the one that the hub then has.
-func (r *Rollouts) CheckpointRollout(ctx context.Context, checkpoint wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
-	defer keepAlive(ctx)()
-	return store.WriteRolloutCheckpoint(ctx, r.Hub, checkpoint)
-}
-
-// checkRollout reads a rollout's checkpoint, and tells the workflow if that is ahead of its serial.
-// The signal arrives before the result of the activity that sends it.
-func (e *Environment) checkRollout(ctx context.Context, name, id string, serial int) (wire.RolloutCheckpoint, error) {
-	checkpoint, err := store.RolloutCheckpoint(ctx, e.Hub, name, id)
-	if err == nil && (checkpoint.Ending != "" || checkpoint.Serial > serial) {
-		err = e.signalIfRunning(ctx, contract.RolloutWorkflowID(name), wire.SignalCheckpoint, checkpoint)
-	}
-	return checkpoint, err
-}
-
 // cancelIfEnded cancels a site's operation, which may be nil, if its rollout has ended. ended then says so.
 func (e *Environment) cancelIfEnded(ctx context.Context, site string, op *contract.OperationRef) (ended, err error) {
 	if op == nil {

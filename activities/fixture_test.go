@@ -120,6 +120,10 @@ func newWorker(t *testing.T) *worker {
 	reference, err := gitrepo.OpenReference("")
 	require.NoError(t, err)
 	w.Environment = &Environment{Hub: hub, Temporal: w.temporal, Repos: map[string]Repo{}, Watcher: noWatcher{}, Log: zap.NewNop()}
+	w.Hubs = &Hubs{
+		All:   func() []contract.FleetHub { return []contract.FleetHub{{Repos: []string{w.north, w.south}}} },
+		Local: func(contract.Hub) *Environment { return w.Environment },
+	}
 	for _, name := range []string{w.north, w.south} {
 		dir := filepath.Join(w.checkouts, name)
 		require.NoError(t, os.Mkdir(dir, 0o755))

@@ -11,8 +11,6 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
-	"github.com/ztpflow/ztpflow/internal/hub/store"
-	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -26,8 +24,11 @@ func (e *Environment) calendar(ctx context.Context, live bool) (freeze.Calendar,
 		e.calendars.Forget("")
 	}
 	return e.calendars.Get(ctx, "", policyInterval, func(ctx context.Context) (freeze.Calendar, error) {
-		record, err := store.ReadFreezes(ctx, e.Hub)
-		return record.Calendar(), err
+		record, err := e.readFreezes(ctx)
+		if err != nil {
+			return freeze.Calendar{}, err
+		}
+		return record.Calendar(), nil
 	})
 }
 
@@ -62,19 +63,6 @@ func (e *Environment) checkNotFrozen(ctx context.Context, site string) error {
 		return temporal.NewNonRetryableApplicationError(why, wire.ErrorFrozen, nil)
 	}
 	return err
-}
-
-// withFreezes returns a roster whose sites have the times in which they are frozen.
-func (e *Environment) withFreezes(ctx context.Context, roster rollout.Roster) (rollout.Roster, error) {
-	calendar, err := e.calendar(ctx, true)
-	if err != nil || calendar.Empty() {
-		return roster, err
-	}
-	roster.Sites = slices.Clone(roster.Sites)
-	for i := 0; i < len(roster.Sites) && err == nil; i++ {
-		roster.Sites[i].Frozen, err = e.spansOf(ctx, calendar, roster.Sites[i].Name)
-	}
-	return roster, err
 }
 
 // findFreeze adds a freeze to the findings of an upgrade's preflight. Later steps wait for its end instead.

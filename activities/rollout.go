@@ -3,196 +3,113 @@ package activities
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
-	"strings"
 	"sync"
+	"sync/atomic"
 
+	"go.temporal.io/sdk/temporal"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/hub/policy"
-	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Rollouts are the activities of rollouts.
+// Rollouts are the activities of rollouts. They reach hubs only by questions, so any worker of a fleet can run them.
 type Rollouts struct {
 	*Environment
-	Upgrades *Upgrades
 
 	// rosters holds the last roster read for each rollout's name.
 	rosters sync.Map
-	// undos holds the last rollout.Undo of each name, so that the pages of a dry run read the sites' histories once.
-	undos sync.Map
+	// queues has the task queues of the sites that may have moved.
+	queues cached.TTL[string]
+	// planned lets the pages of a dry run choose the sites once.
+	planned atomic.Pointer[dryRun]
 }
 
-// DrawUpRoster chooses a rollout's sites, stores them on the hub, and pins its policies.
+func refusalIn(err error) (why string, is bool) {
+	failure, ok := errors.AsType[*temporal.ApplicationError](err)
+	if ok && failure.Type() == contract.ErrorRefused {
+		return failure.Message(), true
+	}
+	return "", false
+}
+
+// DrawUpRoster chooses a rollout's sites, stores them on the hubs, and pins its policies.
 func (r *Rollouts) DrawUpRoster(ctx context.Context, order wire.RosterOrder) (wire.Drawn, error) {
 	defer keepAlive(ctx)()
-	name := order.Request.Name
+	name, silent := order.Request.Name, silence{}
+	if problems := order.Request.Problems(); len(problems) > 0 {
+		return wire.Drawn{}, refusal(problems[0].String())
+	}
 	// The roster of a later rollout of this name must stay.
-	if known, err := r.checkRollout(ctx, name, order.ID, 0); err != nil || known.Ending != "" {
+	if known, err := r.checkRollout(ctx, checkpointQuery{Rollout: name, ID: order.ID}, silent); err != nil || known.Ending != "" {
 		return wire.Drawn{}, err
 	}
-	r.undos.Delete(order.Request.Undo)
-	chosen, err := r.choose(ctx, order.Request)
-	if err == nil {
-		_, err = store.WriteRolloutCheckpoint(ctx, r.Hub, wire.RolloutCheckpoint{Rollout: name, ID: order.ID})
+	if err := r.leaveLate(ctx, order, silent); err != nil {
+		return wire.Drawn{}, err
 	}
+	chosen, err := r.choose(ctx, order.Request, silent)
 	if err != nil {
 		return wire.Drawn{}, err
 	}
 	roster := chosen.roster
 	roster.ID = order.ID
-	r.rosters.Delete(name)
-	drawn := wire.Drawn{Pin: chosen.policies.pin, Undoes: chosen.undoes, RosterRef: wire.RosterRef{
-		Rollout: name, ID: order.ID, Sites: len(roster.Sites), Canaries: roster.Canaries, Unmanaged: roster.Unmanaged,
-		Rules: wire.RolloutRules,
-	}}
-	if chosen.undoes != nil || roster.StepsDone > 0 {
+	drawn := wire.Drawn{RosterRef: roster.Ref(name), Pin: chosen.pin, Undoes: chosen.undoes}
+	absent := standing{Roster: rollout.Roster{Absent: roster.Absent}, silent: silent}
+	if drawn.Away = absent.away(); chosen.undoes != nil || roster.StepsDone > 0 {
 		drawn.Request = &chosen.request
 		drawn.Request.Sites, drawn.Request.Canaries = nil, nil
 	}
-	return drawn, store.WriteRoster(ctx, r.Hub, name, roster)
+	r.rosters.Delete(name)
+	return drawn, r.storeRoster(ctx, name, roster, silent)
 }
 
-// choice is what a request comes to now.
-type choice struct {
-	// request has all that an undo takes over, and none of the steps that are done.
-	request  contract.RolloutRequest
-	roster   rollout.Roster
-	policies namedPolicies
-	undoes   *contract.RolloutUndo
-}
-
-func (r *Rollouts) choose(ctx context.Context, request contract.RolloutRequest) (c choice, err error) {
-	if problems := request.Problems(); len(problems) > 0 {
-		return c, refusal(problems[0].String())
-	}
-	var undo rollout.Undo
-	if c.request = request; request.Undo != "" {
-		if kept, ok := r.undos.Load(request.Undo); ok {
-			undo, _ = kept.(rollout.Undo)
-		} else if undo, err = r.planUndo(ctx, request.Undo); err != nil {
-			return c, err
-		}
-		r.undos.Store(request.Undo, undo)
-		c.request, c.undoes = undo.Complete(request), &undo.RolloutUndo
-		for _, canary := range request.Canaries {
-			if _, touched := undo.Sites[canary]; !touched {
-				return c, refusal("the rollout " + request.Undo + " enforced nothing on " + canary + "; choose another canary")
-			}
+// leaveLate takes a hub for silent that has yet to apply the commit of a rollout in Git.
+func (r *Rollouts) leaveLate(ctx context.Context, order wire.RosterOrder, silent silence) error {
+	for _, hub := range silent.without(r.Hubs.among(order.Late...)) {
+		if err := r.checkCaughtUp(ctx, hub, order.Request, order.ID); err != nil {
+			silent[hub.Name] = err
 		}
 	}
-	if c.policies, err = r.findPolicies(ctx, c.request.Policies); err != nil {
-		return c, err
-	}
-	clusters, err := store.Clusters(ctx, r.Hub)
-	if err != nil {
-		return c, err
-	}
-	if c.roster, err = rollout.Choose(c.request, clusters); err != nil {
-		return c, refusal(err.Error())
-	}
-	if err := r.carryOn(ctx, &c); err != nil {
-		return c, err
-	}
-	for i, site := range c.roster.Sites {
-		c.roster.Sites[i].Skip = undo.Sites[site.Name]
-	}
-	if err := r.pinVersions(ctx, c.request, c.roster.Sites); err != nil {
-		return c, err
-	}
-	return c, r.refuseIfIdle(ctx, c)
+	return ctx.Err()
 }
-
-func (r *Rollouts) findPolicies(ctx context.Context, names []string) (namedPolicies, error) {
-	now, err := r.readPolicies(ctx, names)
-	if err != nil {
-		return now, err
-	}
-	unmatched := rollout.Unmatched(names, now.pin)
-	switch unknown, err := policy.Unknown(ctx, r.Hub, unmatched); {
-	case err != nil:
-		return now, err
-	case len(unknown) > 0:
-		const fix = "; check the name, or run `ztpflow sync --wait` first"
-		return now, refusal("the hub has no policy named " + strings.Join(unknown, ", ") + fix)
-	case len(unmatched) > 0:
-		return now, fmt.Errorf("the watch of the hub does not show policy %s yet", unmatched[0])
-	case len(now.pin) > contract.MaxPinnedPolicies:
-		return now, refusal(fmt.Sprintf("the names match %d policies, and a rollout takes %d; split it",
-			len(now.pin), contract.MaxPinnedPolicies))
-	default:
-		return now, nil
-	}
-}
-
-func (r *Rollouts) refuseIfIdle(ctx context.Context, c choice) error {
-	var last rollout.Shortfall
-	for _, site := range c.roster.Sites {
-		var err error
-		if last, err = r.shortfall(ctx, site, c.request.Steps(), c.policies); err != nil || last.Skip == "" {
-			return err
-		}
-	}
-	return refusal(fmt.Sprintf("it would do nothing, since every site would be skipped; as for %s, %s; "+
-		"compare the policies' binding rules with the sites' labels in Git", c.roster.Sites[len(c.roster.Sites)-1].Name, last.Finding))
-}
-
-func (r *Rollouts) roster(ctx context.Context, ref wire.RosterRef) (rollout.Roster, error) {
-	cached, _ := r.rosters.Load(ref.Rollout)
-	if roster, ok := cached.(rollout.Roster); ok && roster.ID == ref.ID {
-		return roster, nil
-	}
-	roster, err := store.Roster(ctx, r.Hub, ref.Rollout, ref.ID)
-	if err == nil {
-		r.rosters.Store(ref.Rollout, roster)
-	}
-	return roster, err
-}
-
-const skipsAtOnce = 250
 
 // PickSites only answers. The workflow writes the answer down before any site hears of it.
 func (r *Rollouts) PickSites(ctx context.Context, picking wire.Picking) (wire.Answer, error) {
 	defer keepAlive(ctx)()
-	known, err := r.checkRollout(ctx, picking.Roster.Rollout, picking.Roster.ID, picking.Serial)
+	ref, silent := picking.Roster, silence{}
+	known, err := r.checkRollout(ctx, checkpointQuery{ref.Rollout, ref.ID, picking.Serial}, silent)
 	if err != nil || known.Ending != "" || known.Serial > picking.Serial {
 		return wire.Answer{}, err
 	}
-	roster, err := r.roster(ctx, picking.Roster)
+	q := viewQuery{Roster: ref}
+	if picking.Pins != nil {
+		q.Policies = picking.Steps.Policies
+	}
+	s, err := r.survey(ctx, q, unfinished(picking.Marks), silent)
 	if err != nil {
 		return wire.Answer{}, err
 	}
-	if roster, err = r.withFreezes(ctx, roster); err != nil {
-		return wire.Answer{}, err
-	}
-	answer, err := rollout.Pick(roster, picking.Question)
-	if err == nil {
-		err = r.skipOutdated(ctx, roster, &answer)
-	}
-	if err != nil || picking.Pin == "" || len(answer.Starts) == 0 {
-		return answer, err
-	}
-	now, err := r.readPolicies(ctx, picking.Steps.Policies)
-	if err != nil || now.pin.Digest() != picking.Pin {
-		return wire.Answer{Changed: true}, err
-	}
-	for i, start := range answer.Starts {
-		shortfall, err := r.shortfall(ctx, roster.Sites[start.Site], picking.Steps, now)
-		if err != nil {
-			return wire.Answer{}, err
-		}
-		// With a cause for each site, a whole answer could pass the bound on a payload.
-		if answer.Starts[i].Skip = contract.ClipTo(cmp.Or(start.Skip, shortfall.Skip), 300); shortfall.Skip != "" && i >= skipsAtOnce {
-			answer.Starts = answer.Starts[:i+1]
-			break
+	for _, hub := range ref.Hubs {
+		if view, answers := s.views[hub]; answers && picking.Pins != nil && view.Pin != picking.Pins[hub] {
+			return wire.Answer{Changed: true}, nil
 		}
 	}
-	return answer, nil
+	for {
+		answer, err := rollout.Pick(s.Roster, picking.Question)
+		if answer.Away = s.away(); err == nil {
+			answer, err = r.judgeStarts(ctx, s, picking, answer)
+		}
+		// The places of a hub that has just fallen silent go to the others.
+		if err == nil || silent.take(err) != nil {
+			return answer, err
+		}
+		s.markAway()
+	}
 }
 
 // TellSites sends each site its operation, and returns the ids of those that have no workflow.
@@ -200,21 +117,24 @@ func (r *Rollouts) TellSites(ctx context.Context, orders wire.Orders) (missing [
 	defer keepAlive(ctx)()
 	// A cancellation must reach the sites while the hub is down.
 	var known wire.RolloutCheckpoint
+	var sites map[string]rollout.Site
 	if len(orders.Sites) > 0 && !orders.Sites[0].Cancel {
 		op := contract.OperationRef{Rollout: orders.Sites[0].Rollout, ID: orders.Sites[0].ID}
-		if known, err = r.checkRollout(ctx, op.Rollout, op.RosterID(), orders.Serial); err != nil {
+		orders.Roster.Rollout, orders.Roster.ID = op.Rollout, op.RosterID()
+		if known, err = r.checkRollout(ctx, checkpointQuery{op.Rollout, op.RosterID(), orders.Serial}, nil); err != nil {
 			return nil, err
 		}
-	}
-	sites, err := r.sitesByName(ctx, orders)
-	if err != nil {
-		return nil, err
+		if sites, err = r.sitesByName(ctx, orders); err != nil {
+			return nil, err
+		}
 	}
 	var mu sync.Mutex
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
 	for _, order := range orders.Sites {
-		order.OperationSteps, order.Cancel = sites[order.Site].Steps(orders.Steps), order.Cancel || known.Ending != ""
+		site := sites[order.Site]
+		order.OperationSteps, order.Cancel = site.Steps(orders.Steps), order.Cancel || known.Ending != ""
+		order.Pin = cmp.Or(order.Pin, orders.Pins[site.Hub])
 		group.Go(func() error {
 			err := r.Temporal.SignalWorkflow(ctx, contract.Site(order.Site).String(), "", contract.SignalOperation, order.Operation)
 			if visibility.IsNotFound(err) {
@@ -229,6 +149,19 @@ func (r *Rollouts) TellSites(ctx context.Context, orders wire.Orders) (missing [
 	return missing, err
 }
 
+// sitesByName returns the roster's sites if the orders need their versions or their hubs, and else nil.
+func (r *Rollouts) sitesByName(ctx context.Context, orders wire.Orders) (map[string]rollout.Site, error) {
+	if !orders.Steps.Upgrade.ToGit() && orders.Pins == nil {
+		return nil, nil
+	}
+	roster, err := r.roster(ctx, orders.Roster)
+	sites := make(map[string]rollout.Site, len(roster.Sites))
+	for _, site := range roster.Sites {
+		sites[site.Name] = site
+	}
+	return sites, err
+}
+
 // FindBlocker says which of the named rollouts has not completed, or "" if all have.
 func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, error) {
 	for _, name := range names {
@@ -236,7 +169,10 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 		status := contract.RolloutStatus{Phase: contract.RolloutPlanning}
 		visibility.Memo(run.GetMemo(), contract.MemoStatus, &status)
 		if err == nil && (run == nil || status.Phase == contract.RolloutRefused) {
-			status.Phase, err = r.endingOnHub(ctx, name)
+			// The hubs keep its end beyond Temporal's retention.
+			var last wire.RolloutCheckpoint
+			last, err = r.latestCheckpoint(ctx, name, nil)
+			status.Phase = last.Ending
 		}
 		switch {
 		case err != nil || status.Phase == "":
@@ -249,17 +185,6 @@ func (r *Rollouts) FindBlocker(ctx context.Context, names []string) (string, err
 		}
 	}
 	return "", nil
-}
-
-// endingOnHub returns how the latest rollout of a name ended, or "". The hub keeps that beyond Temporal's retention.
-func (r *Rollouts) endingOnHub(ctx context.Context, name string) (contract.RolloutPhase, error) {
-	checkpoints, err := store.RolloutCheckpoints(ctx, r.Hub)
-	for _, checkpoint := range checkpoints {
-		if checkpoint.Rollout == name {
-			return checkpoint.Ending, err
-		}
-	}
-	return "", err
 }
 
 // InspectUpgrade words an upgrade's status as a report to a rollout.

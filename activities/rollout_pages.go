@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"go.temporal.io/sdk/temporal"
@@ -12,6 +14,8 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
+	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/upgrade"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -49,7 +53,8 @@ func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutRe
 	from, to, next := page(request.Offset, reportPage, len(roster.Sites))
 	for i := from; i < to; i++ {
 		report.Sites = append(report.Sites, contract.RolloutSite{
-			Name: roster.Sites[i].Name, Canary: i < roster.Canaries, Result: results.Board.Marks.Result(i), Cause: results.Board.Cause(i),
+			Name: roster.Sites[i].Name, Hub: roster.Sites[i].Hub, Canary: i < roster.Canaries,
+			Result: results.Board.Marks.Result(i), Cause: results.Board.Cause(i),
 		})
 		if step := results.Board.Steps.Of(i); step < len(results.StepNames) {
 			report.Sites[i-from].Step = results.StepNames[step]
@@ -59,40 +64,120 @@ func (r *Rollouts) ReportRollout(ctx context.Context, request contract.RolloutRe
 	return report, nil
 }
 
+// dryRun is what a request came to at the first page of its plan.
+type dryRun struct {
+	choice
+	request string
+	at      time.Time
+}
+
+// dryRunTime is how long its later pages go by that.
+const dryRunTime = time.Minute
+
+func (r *Rollouts) chooseForPlan(ctx context.Context, request contract.RolloutPlanRequest) (choice, error) {
+	if problems := request.Request.Problems(); len(problems) > 0 {
+		return choice{}, refusal(problems[0].String())
+	}
+	key := kube.HashOf(request.Request)
+	if last := r.planned.Load(); request.Offset > 0 && last != nil && last.request == key && time.Since(last.at) < dryRunTime {
+		return last.choice, nil
+	}
+	silent := silence{}
+	// A hub that hangs shows sooner with a short question.
+	if r.Hubs.Several() {
+		if _, err := r.latestCheckpoint(ctx, request.Request.Name, silent); err != nil {
+			return choice{}, err
+		}
+	}
+	chosen, err := r.choose(ctx, request.Request, silent)
+	if err == nil {
+		r.planned.Store(&dryRun{chosen, key, time.Now()})
+	}
+	return chosen, err
+}
+
 // PlanRollout returns one page of what a request would do.
 func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlanRequest) (contract.RolloutPlan, error) {
 	defer keepAlive(ctx)()
-	if request.Offset == 0 {
-		r.undos.Delete(request.Request.Undo)
-	}
-	chosen, err := r.choose(ctx, request.Request)
+	chosen, err := r.chooseForPlan(ctx, request)
 	if err != nil {
 		return contract.RolloutPlan{}, err
 	}
-	roster, err := r.withFreezes(ctx, chosen.roster)
-	if err != nil {
-		return contract.RolloutPlan{}, err
-	}
-	request.Request = chosen.request
-	question := wire.Question{Window: chosen.request.Window, Expected: contract.Duration(chosen.request.ExpectedDuration)}
+	roster := chosen.roster
 	from, to, next := page(request.Offset, planPage, len(roster.Sites))
-	sites := make([]contract.PlannedSite, to-from)
-	plan := contract.RolloutPlan{Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Sites: sites, Undoes: chosen.undoes, Next: next}
-	plan.Steps = chosen.request.StepNames()
-	// Of a plan only the first step can be checked now.
-	checked := chosen.request.Steps()
-	if len(chosen.request.Plan) > 0 {
-		checked = chosen.request.At(0)
+	plan := contract.RolloutPlan{
+		Total: len(roster.Sites), Unmanaged: roster.Unmanaged, Away: roster.Absent, Undoes: chosen.undoes, Next: next,
+		Sites: make([]contract.PlannedSite, to-from), Steps: chosen.request.StepNames(),
 	}
-	frozen := checked.Disruptive() || slices.ContainsFunc(chosen.request.Plan, func(s contract.RolloutStep) bool { return s.Action == "" })
+	byHub := map[string][]int{}
+	for i, site := range roster.Sites[from:to] {
+		planned := &plan.Sites[i]
+		*planned = contract.PlannedSite{
+			Name: site.Name, Hub: site.Hub, Canary: from+i < roster.Canaries, TimeZone: site.Zone, Version: site.Version,
+		}
+		// This stands unless its hub has something else to say.
+		if planned.Findings = []string{"there is no such site"}; roster.Awaits(site) {
+			planned.Findings = []string{"no hub that answers has it, so it would wait for hub " + strings.Join(roster.Absent, " and ")}
+		}
+		byHub[site.Hub] = append(byHub[site.Hub], i)
+	}
+	chosen.request.Sites, chosen.request.Canaries = nil, nil
+	group, ctx := errgroup.WithContext(ctx)
+	for _, hub := range r.Hubs.among(slices.Collect(maps.Keys(byHub))...) {
+		group.Go(func() error {
+			q := forecastQuery{Request: chosen.request}
+			for _, i := range byHub[hub.Name] {
+				q.Sites = append(q.Sites, roster.Sites[from+i])
+			}
+			forecasts, err := askForecast.Ask(ctx, r.Hubs, hub, q)
+			for n, i := range byHub[hub.Name] {
+				if planned := &plan.Sites[i]; err != nil {
+					planned.Findings = clipped([]string{"it would wait, since " + err.Error()})
+				} else {
+					f := forecasts[n]
+					planned.EarliestStart, planned.Findings, planned.Skipped = f.EarliestStart, f.Findings, f.Skipped
+				}
+			}
+			return silence{}.take(err)
+		})
+	}
+	return plan, group.Wait()
+}
+
+var askForecast = newQuestion("forecast", listingTime, (*Environment).forecast)
+
+// forecastQuery asks a hub when some of its sites would start, and what would fail or skip them now.
+type forecastQuery struct {
+	Request contract.RolloutRequest `json:"request"`
+	Sites   []rollout.Site          `json:"sites"`
+}
+
+func (e *Environment) forecast(ctx context.Context, q forecastQuery) ([]contract.PlannedSite, error) {
+	request, sites := q.Request, make([]contract.PlannedSite, len(q.Sites))
+	policies, err := e.readPolicies(ctx, request.Policies)
+	if err != nil {
+		return nil, err
+	}
+	calendar, err := e.calendar(ctx, true)
+	if err != nil {
+		return nil, err
+	}
+	question := wire.Question{Window: request.Window, Expected: contract.Duration(request.ExpectedDuration)}
+	// Of a plan only the first step can be checked now.
+	checked := request.Steps()
+	if len(request.Plan) > 0 {
+		checked = request.At(0)
+	}
+	frozen := checked.Disruptive() || slices.ContainsFunc(request.Plan, func(s contract.RolloutStep) bool { return s.Action == "" })
 	group, ctx := errgroup.WithContext(ctx)
 	group.SetLimit(parallelCalls)
-	for i, site := range roster.Sites[from:to] {
+	for i, site := range q.Sites {
 		group.Go(func() (err error) {
-			planned := &plan.Sites[i]
-			*planned = contract.PlannedSite{Name: site.Name, Canary: from+i < roster.Canaries, TimeZone: site.Zone, Version: site.Version}
-			if !frozen {
-				site.Frozen = nil
+			planned := &sites[i]
+			if frozen {
+				if site.Frozen, err = e.spansOf(ctx, calendar, site.Name); err != nil {
+					return err
+				}
 			}
 			turn, err := site.NextTurn(question, time.Now())
 			if err != nil {
@@ -101,13 +186,13 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 			if question.Window != nil || turn.Freeze != nil {
 				planned.EarliestStart = turn.From
 			}
-			shortfall, err := r.shortfall(ctx, site, request.Request.Steps(), chosen.policies)
+			shortfall, err := e.shortfall(ctx, site, request.Steps(), policies)
 			if err != nil {
 				return err
 			}
 			var findings []string
 			if shortfall.Skip == "" {
-				findings, err = r.findings(ctx, site.Name, site.Steps(checked).Upgrade)
+				findings, err = e.findings(ctx, site.Name, site.Steps(checked).Upgrade)
 			}
 			if turn.From.IsZero() {
 				findings = append(findings, "it would wait for "+turn.Freeze.String())
@@ -122,11 +207,11 @@ func (r *Rollouts) PlanRollout(ctx context.Context, request contract.RolloutPlan
 			return err
 		})
 	}
-	return plan, group.Wait()
+	return sites, group.Wait()
 }
 
-func (r *Rollouts) findings(ctx context.Context, site string, request *contract.UpgradeRequest) ([]string, error) {
-	status, err := query[contract.Status](ctx, r.Environment, contract.Site(site).String())
+func (e *Environment) findings(ctx context.Context, site string, request *contract.UpgradeRequest) ([]string, error) {
+	status, err := query[contract.Status](ctx, e, contract.Site(site).String())
 	switch {
 	case visibility.IsNotFound(err):
 		return []string{"there is no such site"}, nil
@@ -138,13 +223,13 @@ func (r *Rollouts) findings(ctx context.Context, site string, request *contract.
 		return []string{"it is paused"}, nil
 	}
 	// A site that is Ready without a ClusterDeployment is an imported one.
-	if verdict, _, err := install.Read(ctx, r.Hub, site, wire.ShapeImported); err != nil || verdict.Message != "" {
+	if verdict, _, err := install.Read(ctx, e.Hub, site, wire.ShapeImported); err != nil || verdict.Message != "" {
 		return []string{verdict.Message}, err
 	}
 	if request == nil {
 		return nil, nil
 	}
-	report, err := r.Upgrades.UpgradeCheck(ctx, contract.UpgradeCheckRequest{Site: site, Request: *request})
+	report, err := NewUpgrades(e).UpgradeCheck(ctx, contract.UpgradeCheckRequest{Site: site, Request: *request})
 	if unreachable, ok := errors.AsType[*temporal.ApplicationError](err); ok {
 		return []string{unreachable.Message()}, nil
 	}

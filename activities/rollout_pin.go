@@ -3,6 +3,7 @@ package activities
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -68,14 +69,51 @@ func (e *Environment) pinNow(ctx context.Context, names []string, live bool) (co
 	return e.pins.Get(ctx, strings.Join(names, " "), policyInterval, read)
 }
 
+var askPolicies = newQuestion("policies", answerTime, (*Environment).policiesOnHub)
+
+type policiesQuery struct {
+	Names []string `json:"names"`
+	// Strict asks the hub itself about the names that match nothing, and fails while its watch is behind.
+	Strict bool `json:"strict,omitempty"`
+}
+
+type hubPolicies struct {
+	Pin     contract.Pin `json:"pin,omitempty"`
+	Unknown []string     `json:"unknown,omitempty"`
+}
+
+func (e *Environment) policiesOnHub(ctx context.Context, q policiesQuery) (found hubPolicies, err error) {
+	if found.Pin, err = e.pinNow(ctx, q.Names, true); err != nil || !q.Strict {
+		return found, err
+	}
+	if len(found.Pin) > contract.MaxPinnedPolicies {
+		return hubPolicies{}, tooManyPolicies(found.Pin)
+	}
+	unmatched := rollout.Unmatched(q.Names, found.Pin)
+	if found.Unknown, err = policy.Unknown(ctx, e.Hub, unmatched); err == nil && len(found.Unknown) < len(unmatched) {
+		behind := slices.DeleteFunc(unmatched, func(name string) bool { return slices.Contains(found.Unknown, name) })
+		err = fmt.Errorf("the watch of the hub does not show policy %s yet", behind[0])
+	}
+	return found, err
+}
+
+func tooManyPolicies(pin contract.Pin) error {
+	return refusal(fmt.Sprintf("the names match %d policies, and a rollout takes %d; split it", len(pin), contract.MaxPinnedPolicies))
+}
+
 // CheckPolicies says how a rollout's policies differ from their pin.
 func (r *Rollouts) CheckPolicies(ctx context.Context, check wire.PinCheck) (wire.PinChange, error) {
 	defer keepAlive(ctx)()
-	now, err := r.pinNow(ctx, check.Names, true)
-	if err != nil || now.Digest() == check.Pin.Digest() {
-		return wire.PinChange{}, err
+	hubs := r.Hubs.among(check.Hubs...)
+	if len(check.Hubs) == 0 {
+		hubs = r.Hubs.among(r.Hubs.first().Name)
 	}
-	return wire.PinChange{What: rollout.Changes(check.Pin, now), Now: now}, nil
+	replies, err := answered(askPolicies.AskEach(ctx, r.Hubs, hubs, policiesQuery{Names: check.Names}), silence{})
+	now := map[string]contract.Pin{}
+	for _, reply := range replies {
+		now[reply.Hub.Name] = reply.Answer.Pin
+	}
+	return rollout.ChangeOf(check, now), err
 }
 
 // tellRollouts only makes a waiting rollout's status true sooner. Each checks its pin before it starts a site, and at each audit.

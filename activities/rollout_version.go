@@ -9,7 +9,6 @@ import (
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/ingit"
 	"github.com/ztpflow/ztpflow/internal/rollout"
-	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 func (e *Environment) releases(ctx context.Context) (*ingit.Releases, error) {
@@ -30,47 +29,39 @@ func (e *Environment) releases(ctx context.Context) (*ingit.Releases, error) {
 	return ingit.NewReleases(e.Hub, heads...), nil
 }
 
-// pinVersions gives each site of a rollout to the version in Git the one that it has there now.
-func (r *Rollouts) pinVersions(ctx context.Context, request contract.RolloutRequest, sites []rollout.Site) error {
-	if !request.Upgrade.ToGit() {
-		return nil
+// pinVersions gives each site of a rollout to the version in Git the one that it has there now. idle says so if none has any.
+func (e *Environment) pinVersions(ctx context.Context, request contract.RolloutRequest, sites []rollout.Site) (idle string, _ error) {
+	if !request.Upgrade.ToGit() || len(sites) == 0 {
+		return "", nil
 	}
-	releases, err := r.releases(ctx)
+	releases, err := e.releases(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	for i := range sites {
 		release, whyNot, err := releases.Of(ctx, sites[i].Name)
 		if err != nil {
-			return err
+			return "", err
 		}
 		if sites[i].Version, sites[i].Image = release.Version, release.Image; release.Version == "" {
 			sites[i].Skip = contract.ClipTo("have no version in Git: "+whyNot, 300)
 		}
 	}
 	if !slices.ContainsFunc(sites, func(s rollout.Site) bool { return s.Version != "" }) {
-		return refusal("it would do nothing, since every site would be skipped; " +
-			sites[0].Name + " is among those that " + sites[0].Skip)
+		idle = "it would do nothing, since every site would be skipped; " + sites[0].Name + " is among those that " + sites[0].Skip
 	}
-	return nil
+	return idle, nil
 }
 
 // skipOutdated leaves alone each site whose version in Git is no longer the pinned one. A revert so stops an upgrade that has not begun.
-func (r *Rollouts) skipOutdated(ctx context.Context, roster rollout.Roster, answer *wire.Answer) error {
+func (e *Environment) skipOutdated(ctx context.Context, sites []rollout.Site) (err error) {
 	var releases *ingit.Releases
-	for i, start := range answer.Starts {
-		// With a cause for each site, a whole answer could pass the bound on a payload.
-		if i > skipsAtOnce && answer.Starts[i-1].Skip != "" {
-			answer.Starts = answer.Starts[:i]
-			break
-		}
-		site := roster.Sites[start.Site]
-		if site.Version == "" || start.Skip != "" {
+	for i, site := range sites {
+		if site.Version == "" || site.Skip != "" {
 			continue
 		}
 		if releases == nil {
-			var err error
-			if releases, err = r.releases(ctx); err != nil {
+			if releases, err = e.releases(ctx); err != nil {
 				return err
 			}
 		}
@@ -79,22 +70,8 @@ func (r *Rollouts) skipOutdated(ctx context.Context, roster rollout.Roster, answ
 			return err
 		}
 		if now.Version != site.Version || now.Image != site.Image {
-			answer.Starts[i].Skip = "no longer have " + site.Version + " in Git"
+			sites[i].Skip = "no longer have " + site.Version + " in Git"
 		}
 	}
 	return nil
-}
-
-// sitesByName returns the roster's sites if the orders need their versions, and else nil.
-func (r *Rollouts) sitesByName(ctx context.Context, orders wire.Orders) (map[string]rollout.Site, error) {
-	if !orders.Steps.Upgrade.ToGit() || len(orders.Sites) == 0 || orders.Sites[0].Cancel {
-		return nil, nil
-	}
-	op := contract.OperationRef{Rollout: orders.Sites[0].Rollout, ID: orders.Sites[0].ID}
-	roster, err := r.roster(ctx, wire.RosterRef{Rollout: op.Rollout, ID: op.RosterID()})
-	sites := make(map[string]rollout.Site, len(roster.Sites))
-	for _, site := range roster.Sites {
-		sites[site.Name] = site
-	}
-	return sites, err
 }

@@ -12,9 +12,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/gitrollout"
-	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -67,13 +65,11 @@ func (f *RolloutFiles) AwaitRolloutPhase(ctx context.Context, state wire.FileSta
 type filePass struct {
 	*RolloutFiles
 	wire.FileState
-	repo Repo
-	// head is the catalog of commit, the newest. file is nil if that lacks the rollout.
-	commit string
-	head   *catalog.Catalog
-	file   *catalog.Rollout
-	record *store.FileRecord
+	// inGit is what the newest commit says of the file.
+	inGit  fileInGit
+	record *fileRecord
 	run    rolloutRun
+	silent silence
 	// deferred is true if some of the steering has to wait.
 	deferred bool
 }
@@ -81,36 +77,43 @@ type filePass struct {
 // FollowRolloutFile does what a rollout's file asks for now. It is safe to repeat.
 func (f *RolloutFiles) FollowRolloutFile(ctx context.Context, state wire.FileState) (_ wire.FileState, err error) {
 	defer keepAlive(ctx)()
-	p, news := &filePass{RolloutFiles: f, FileState: state}, state.News
+	p, news := &filePass{RolloutFiles: f, FileState: state, silent: silence{}}, state.News
 	p.Status, p.Phase, p.Settled = wire.FileStatus{Name: news.Name, Commit: news.Commit}, "", false
-	if err := p.read(ctx); err != nil {
+	readings, err := p.read(ctx)
+	if err != nil {
 		return state, err
 	}
 	// Only the newest commit counts, which also keeps a signal from naming an old or an unsigned one.
-	if gitrollout.OriginOf(p.file) != news.Origin || news.Removed != (p.file == nil) {
-		p.Status.Note, p.Status.WaitingSince = "its file has changed again, or cannot be read", state.Status.WaitingSince
-		// Once the newest commit has been told, its news is here already, or an audit brings it.
-		told, err := p.allTold(ctx)
-		p.Settled = told && p.file != nil
-		return p.FileState, err
+	agreeing := slices.DeleteFunc(slices.Clone(readings), func(g fileInGit) bool { return !g.agreesWith(news) })
+	if len(agreeing) > 0 {
+		p.inGit = agreeing[0]
 	}
-	// A pause must not wait for the hub.
-	if p.run.running && p.run.origin.Content == news.Origin.Content && news.Origin.Paused {
+	// A pause must wait for no hub.
+	if len(agreeing) > 0 && p.run.running && p.run.origin.Content == news.Origin.Content && news.Origin.Paused {
 		if err := p.pause(ctx); err != nil {
 			return state, err
 		}
 	}
-	if p.record, err = store.ReadFileRecord(ctx, f.Hub, news.Name); err != nil {
+	if len(agreeing) < len(readings) {
+		p.Status.Note, p.Status.WaitingSince = "its file has changed again, or cannot be read", state.Status.WaitingSince
+		if len(agreeing) > 0 {
+			p.Status.Note = untold
+		}
+		// Once the newest commit has been told, its news is here already, or an audit brings it.
+		p.Settled = len(agreeing) == 0 && !slices.ContainsFunc(readings, func(g fileInGit) bool { return !g.Told || !g.Present })
+		return p.FileState, nil
+	}
+	if p.record, err = f.readFileRecord(ctx, news.Name, p.silent); err != nil {
 		return state, err
 	}
-	if _, followed := f.Repos[p.record.Repo]; followed && p.record.Repo != news.Repo && (!p.record.Removed || news.Removed) {
+	if followed := len(f.Hubs.readersOf(p.record.Repo)) > 0; followed && p.record.Repo != news.Repo && (!p.record.Removed || news.Removed) {
 		// If the owner's rollout is under way, its next audit brings this workflow back.
 		p.Status.Note, p.Status.Invalid = "repository "+p.record.Repo+" has a rollout of this name; rename it", true
 		p.Settled = true
 		return p.FileState, nil
 	}
 	gitrollout.Take(&p.record.FileRecord, news)
-	if err := p.record.Save(ctx, f.Hub); err != nil {
+	if err := p.record.save(ctx, f.Hubs); err != nil {
 		return state, err
 	}
 	if err := p.act(ctx); err != nil {
@@ -123,22 +126,77 @@ func (f *RolloutFiles) FollowRolloutFile(ctx context.Context, state wire.FileSta
 		return state, err
 	}
 	p.record.Settled = p.Settled
-	return p.FileState, p.record.Save(ctx, f.Hub)
+	return p.FileState, p.record.save(ctx, f.Hubs)
 }
 
-func (p *filePass) read(ctx context.Context) (err error) {
-	if p.repo, err = p.Environment.repo(p.News.Repo); err != nil {
-		return err
+var askFile = newQuestion("file", answerTime, (*Environment).readFile)
+
+// fileInGit is a rollout's file in the newest commit that one hub has fetched.
+type fileInGit struct {
+	Commit  string                  `json:"commit"`
+	Present bool                    `json:"present,omitempty"`
+	Origin  wire.Origin             `json:"origin,omitzero"`
+	Request contract.RolloutRequest `json:"request,omitzero"`
+	Object  contract.ObjectRef      `json:"object,omitzero"`
+	// Told is true if that is not what the news says, and every workflow has been told of the commit.
+	Told bool `json:"told,omitempty"`
+	// Author and Subject are those of the commit with the news.
+	Author      string `json:"author,omitempty"`
+	Subject     string `json:"subject,omitempty"`
+	MaxEnforced int    `json:"maxEnforced,omitempty"`
+}
+
+func (g fileInGit) agreesWith(news wire.FileNews) bool {
+	return g.Origin == news.Origin && g.Present != news.Removed
+}
+
+func (e *Environment) readFile(ctx context.Context, news wire.FileNews) (found fileInGit, _ error) {
+	repo, err := e.repo(news.Repo)
+	if err != nil {
+		return found, err
 	}
-	if p.commit, err = p.pinnedHead(ctx, p.News.Repo, true); err != nil {
-		return err
+	if found.Commit, err = e.pinnedHead(ctx, news.Repo, true); err != nil {
+		return found, err
 	}
-	if p.head, err = p.repo.Catalog(ctx, p.commit); err != nil {
-		return err
+	head, err := repo.Fleet(ctx, found.Commit)
+	if err != nil {
+		return found, err
 	}
-	p.file = p.head.Rollout(p.News.Name)
+	if file := head.Rollout(news.Name); file != nil {
+		found.Present, found.Origin, found.Request, found.Object = true, gitrollout.OriginOf(file), file.Request, file.Object
+	}
+	author, subject := repo.Authorship(news.Commit)
+	found.Author, found.Subject, found.MaxEnforced = contract.Clip(author), contract.Clip(subject), e.MaxEnforced
+	if !found.agreesWith(news) {
+		found.Told, err = e.allTold(ctx, news.Repo, found.Commit)
+	}
+	return found, err
+}
+
+// read returns the file as each hub has it that reads its repository, and answers.
+func (p *filePass) read(ctx context.Context) (readings []fileInGit, err error) {
+	readers := p.Hubs.readersOf(p.News.Repo)
+	if len(readers) == 0 {
+		return nil, fmt.Errorf("this worker follows no repository named %q; start it with that --name", p.News.Repo)
+	}
+	replies, err := answered(askFile.AskEach(ctx, p.Hubs, readers, p.News), p.silent)
+	for _, reply := range replies {
+		readings = append(readings, reply.Answer)
+	}
+	// Git can be read while the hub is down.
+	for _, hub := range readers {
+		if local := p.Hubs.Local(hub); err == nil && len(readings) == 0 && local != nil {
+			readings = make([]fileInGit, 1)
+			readings[0], err = local.readFile(ctx, p.News)
+		}
+	}
+	if err != nil {
+		return nil, err
+	} else if len(readings) == 0 {
+		return nil, p.silent.first()
+	}
 	p.run, err = p.latestRollout(ctx, p.News.Name)
-	return err
+	return readings, err
 }
 
 // owns reports whether the latest run is that of the file's content, though it may have been started by hand.
@@ -169,12 +227,12 @@ func (p *filePass) act(ctx context.Context) error {
 // passOn steers the rollout. What would let more sites begin waits for the rest of its commit.
 func (p *filePass) passOn(ctx context.Context) error {
 	from, to := p.run.origin, p.News.Origin
-	why := gitrollout.TooWide(p.file.Request, cmp.Or(p.run.Total, contract.MaxRolloutSites), p.MaxEnforced)
+	why := gitrollout.TooWide(p.inGit.Request, cmp.Or(p.run.Total, contract.MaxRolloutSites), p.inGit.MaxEnforced)
 	if why != "" && to.Concurrency > from.Concurrency {
 		to.Concurrency, p.Status.Note = from.Concurrency, "maxConcurrency is not raised: "+why
 	}
 	if from.Paused && !to.Paused || to.ApprovedBy != from.ApprovedBy {
-		why, err := p.unapplied(ctx, false)
+		why, err := p.obstacle(ctx, false)
 		if err != nil {
 			return err
 		}
@@ -193,7 +251,7 @@ func (p *filePass) recognise(ctx context.Context) error {
 	case p.owns() && (p.run.Phase != contract.RolloutRefused || record.Stage == wire.FileStarting && p.run.id != record.AfterRun):
 		record.Stage, record.Note = wire.FileStarted, ""
 	case record.Stage == wire.FileStarting:
-		checkpoint, err := p.checkpoint(ctx)
+		checkpoint, err := p.latestCheckpoint(ctx, p.News.Name, p.silent)
 		if record.Stage = wire.FileWaiting; checkpoint.ID != record.Replaces {
 			record.Stage = wire.FileStarted
 		}
@@ -202,18 +260,9 @@ func (p *filePass) recognise(ctx context.Context) error {
 	return nil
 }
 
-// checkpoint returns that of the latest rollout of the name, which is zero if there has been none.
-func (p *filePass) checkpoint(ctx context.Context) (wire.RolloutCheckpoint, error) {
-	checkpoints, err := store.RolloutCheckpoints(ctx, p.Hub)
-	if i := slices.IndexFunc(checkpoints, func(c wire.RolloutCheckpoint) bool { return c.Rollout == p.News.Name }); i >= 0 {
-		return checkpoints[i], err
-	}
-	return wire.RolloutCheckpoint{}, err
-}
-
 // cause returns who made the commit with the news, and a reason that names it.
 func (p *filePass) cause() (by, reason string) {
-	author, subject := p.repo.Authorship(p.News.Commit)
+	author, subject := p.inGit.Author, p.inGit.Subject
 	// A token's owner is known by address, and must be recognised as the starter.
 	if _, address, _ := strings.Cut(strings.TrimSuffix(author, ">"), "<"); address != "" {
 		author = address
@@ -238,7 +287,7 @@ func (p *filePass) steer(ctx context.Context, to wire.Origin) error {
 }
 
 func (p *filePass) startIfDue(ctx context.Context) (err error) {
-	request, id := p.file.Request, contract.RolloutWorkflowID(p.News.Name)
+	request, id := p.inGit.Request, contract.RolloutWorkflowID(p.News.Name)
 	by, reason := p.cause()
 	switch {
 	// Failed is where a rollout rests once every site has had its turn.
@@ -255,27 +304,27 @@ func (p *filePass) startIfDue(ctx context.Context) (err error) {
 		p.Status.Note = "waiting for the end of another rollout of its name"
 		return nil
 	}
-	if p.Status.Note, err = p.obstacle(ctx); err != nil || p.Status.Note != "" {
+	if p.Status.Note, err = p.obstacle(ctx, true); err != nil || p.Status.Note != "" {
 		return err
 	}
-	last, err := p.checkpoint(ctx)
+	last, err := p.latestCheckpoint(ctx, p.News.Name, p.silent)
 	if err != nil {
 		return err
 	}
 	// Written first, this keeps a database that is lost right after the start from bringing a second one.
 	p.record.Stage, p.record.Replaces, p.record.AfterRun = wire.FileStarting, last.ID, p.run.id
-	if err := p.record.Save(ctx, p.Hub); err != nil {
+	if err := p.record.save(ctx, p.Hubs); err != nil {
 		return err
 	}
 	request.By, request.Reason = by, cmp.Or(request.Reason, reason)
 	_, err = p.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: contract.TaskQueue, WorkflowExecutionErrorWhenAlreadyStarted: true,
+		ID: id, TaskQueue: p.acrossHubs().TaskQueue(), WorkflowExecutionErrorWhenAlreadyStarted: true,
 		Memo: map[string]any{wire.MemoOrigin: p.News.Origin},
-	}, contract.WorkflowRollout, contract.RolloutInput{Request: request})
+	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Late: p.silent.names()})
 	if err != nil {
 		return err
 	}
-	p.Log.Info("started a rollout from Git", zap.String("rollout", request.Name), zap.String("commit", p.commit))
+	p.Log.Info("started a rollout from Git", zap.String("rollout", request.Name), zap.String("commit", p.inGit.Commit))
 	p.record.Stage = wire.FileStarted
 	// So that `sync --wait` can tell of a refusal.
 	chosen := func(s contract.RolloutStatus) bool { return s.Phase != contract.RolloutPlanning }
@@ -297,7 +346,7 @@ func (p *filePass) report(ctx context.Context) error {
 			p.Status.Note, p.Status.Invalid = contract.Clip("it was refused: "+status.Message+"; to try again, rename it"), true
 		}
 	case started:
-		checkpoint, err := p.checkpoint(ctx)
+		checkpoint, err := p.latestCheckpoint(ctx, p.News.Name, p.silent)
 		if err != nil {
 			return err
 		}
@@ -329,7 +378,7 @@ func (p *filePass) report(ctx context.Context) error {
 		return nil
 	}
 	for _, commit := range p.record.Commits {
-		result.Commit, result.Superseded = commit, commit != p.commit
+		result.Commit, result.Superseded = commit, commit != p.inGit.Commit
 		if err := p.Post(ctx, result); err != nil {
 			// A host that is down must hold up nothing else. With no phase to wait on, the workflow comes back soon.
 			p.Log.Warn("cannot set the commit's status", zap.String("rollout", p.News.Name), zap.Error(err))

@@ -2,17 +2,17 @@ package activities
 
 import (
 	"context"
-	"errors"
 	"maps"
 	"slices"
+	"time"
 
 	"go.temporal.io/sdk/client"
 	"go.uber.org/zap"
+	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/dispatch"
-	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/gitrollout"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/ingit"
@@ -23,21 +23,19 @@ import (
 // tellRolloutFiles signals the workflow of each rollout's file that a commit changes. It comes before the units are told,
 // since a pause is urgent, and since a new site must not be taken for a live one.
 func (r *Repos) tellRolloutFiles(ctx context.Context, repo Repo, d wire.Dispatch, result *wire.Dispatched) error {
-	head, err := repo.Catalog(ctx, d.Head)
+	base, head, err := repo.baseAndHead(ctx, d)
 	if err != nil {
 		return err
 	}
-	var base *catalog.Catalog
-	if d.Base != "" {
-		if base, err = repo.Catalog(ctx, d.Base); err != nil && !errors.Is(err, git.ErrUnknownCommit) {
-			return err
-		}
+	own, err := repo.Catalog(ctx, d.Head)
+	if err != nil {
+		return err
 	}
 	news := gitrollout.Changed(base, head)
 	if d.Base == "" && len(news) > 0 {
-		r.markNewFleet(ctx, head, news)
+		r.markNewFleet(ctx, d, head, news)
 	}
-	if d.Audit || base == nil || len(base.Unreadable()) > 0 {
+	if d.Audit || base == nil || !base.Readable() {
 		// A hub that is out of reach must not keep commits from their workflows.
 		records, hubErr := store.FileRecords(ctx, r.Hub)
 		audited, again := gitrollout.Audit(d.Repo, head, records)
@@ -46,12 +44,13 @@ func (r *Repos) tellRolloutFiles(ctx context.Context, repo Repo, d wire.Dispatch
 			news = audited
 		}
 	}
-	for _, file := range head.Rollouts() {
+	for _, file := range own.Rollouts() {
 		result.Units++
-		result.Unreadable = contract.ListedProblems(slices.Concat(result.Unreadable, contract.Errors(file.Problems)))
+		problems := contract.Errors(head.Rollout(file.Request.Name).Problems)
+		result.Unreadable = contract.ListedProblems(slices.Concat(result.Unreadable, problems))
 	}
 	options := client.StartWorkflowOptions{
-		TaskQueue: contract.TaskQueue, StaticSummary: "Starts and steers the rollout that a file in Git describes.",
+		TaskQueue: r.acrossHubs().TaskQueue(), StaticSummary: "Starts and steers the rollout that a file in Git describes.",
 	}
 	for name, n := range news {
 		// A name that is no name cannot be an id, and is among the problems.
@@ -69,48 +68,106 @@ func (r *Repos) tellRolloutFiles(ctx context.Context, repo Repo, d wire.Dispatch
 }
 
 // markNewFleet lets a first sync start the rollouts whose sites have all yet to be installed. Those cannot have run before.
-func (r *Repos) markNewFleet(ctx context.Context, head *catalog.Catalog, news gitrollout.News) {
-	onHub, err := r.clustersOnHub(ctx)
-	hold, holdErr := store.ReadInstallHold(ctx, r.Hub)
-	if err = errors.Join(err, holdErr); err != nil {
-		r.Log.Warn("the hub does not show which sites are new, so the first sync starts no rollout", zap.Error(err))
-	}
-	if err != nil || hold.Reason != "" {
-		return
-	}
-	mayBeLive := func(site string) bool {
-		_, known := onHub[site]
-		unit, defined := head.Unit(contract.Site(site))
-		if known || !defined {
-			return true
-		}
-		// One with no host is only imported.
-		definition, _ := unit.Definition()
-		return len(definition.Hosts) == 0
-	}
-	all := withSitesInGit(onHub, head)
+// Of several hubs, the first to ask does so before any has told a unit.
+func (r *Repos) markNewFleet(ctx context.Context, d wire.Dispatch, head catalog.Fleet, news gitrollout.News) {
 	for name, n := range news {
-		request := head.Rollout(name).Request
-		sites := append(all.Chosen(request), onHub.Chosen(contract.RolloutRequest{Selectors: request.Selectors})...)
-		n.Merged = len(sites) > 0 && !slices.ContainsFunc(sites, mayBeLive)
+		request, silent := head.Rollout(name).Request, silence{}
+		replies, err := askNovelty.askAll(ctx, r.Hubs, silent, noveltyQuery{d.Repo, d.Head, request})
+		if err == nil && len(silent) > 0 {
+			err = silent.first()
+		}
+		if err != nil {
+			r.Log.Warn("the hub does not show which sites are new, so the first sync starts no rollout", zap.Error(err))
+			return
+		}
+		var all novelty
+		for _, reply := range replies {
+			all = novelty{all.Named + reply.Answer.Named, all.Selected + reply.Answer.Selected, all.MayBeLive || reply.Answer.MayBeLive}
+		}
+		n.Merged = !all.MayBeLive && all.Named == len(namedSites(request)) && all.Named+all.Selected > 0
 		news[name] = n
 	}
 }
 
+var askNovelty = newQuestion("novelty", listingTime, (*Environment).findNovelty)
+
+type noveltyQuery struct {
+	Repo    string                  `json:"repo"`
+	Commit  string                  `json:"commit"`
+	Request contract.RolloutRequest `json:"request"`
+}
+
+// novelty counts the sites of one hub that a request chooses, and says whether any may have been installed.
+type novelty struct {
+	Named     int  `json:"named,omitempty"`
+	Selected  int  `json:"selected,omitempty"`
+	MayBeLive bool `json:"mayBeLive,omitempty"`
+}
+
+type listedClusters struct {
+	commit   string
+	at       time.Time
+	clusters gitrollout.Clusters
+}
+
+func (e *Environment) findNovelty(ctx context.Context, q noveltyQuery) (found novelty, _ error) {
+	// A first sync may find hundreds of files.
+	kept := e.spanning.firstSync.Load()
+	if kept == nil || kept.commit != q.Commit || time.Since(kept.at) > answerTime {
+		clusters, err := e.clustersOnHub(ctx)
+		if err != nil {
+			return found, err
+		}
+		kept = &listedClusters{q.Commit, time.Now(), clusters}
+		e.spanning.firstSync.Store(kept)
+	}
+	onHub := kept.clusters
+	hold, err := store.ReadInstallHold(ctx, e.Hub)
+	if err != nil {
+		return found, err
+	}
+	named := namedSites(q.Request)
+	found.MayBeLive = hold.Reason != "" || slices.ContainsFunc(onHub.Chosen(q.Request), func(site string) bool { return onHub[site] != nil })
+	repo, reads := e.Repos[q.Repo]
+	if !reads || found.MayBeLive {
+		return found, nil
+	}
+	head, err := repo.Catalog(ctx, q.Commit)
+	if err != nil {
+		return found, err
+	}
+	for _, site := range e.withSitesInGit(onHub, head).Chosen(q.Request) {
+		unit, defined := head.Unit(contract.Site(site))
+		if !defined {
+			continue
+		} else if named.Has(site) {
+			found.Named++
+		} else {
+			found.Selected++
+		}
+		// One with no host is only imported.
+		definition, _ := unit.Definition()
+		found.MayBeLive = found.MayBeLive || onHub[site] != nil || len(definition.Hosts) == 0
+	}
+	return found, nil
+}
+
 func (e *Environment) clustersOnHub(ctx context.Context) (gitrollout.Clusters, error) {
-	listed, err := store.Clusters(ctx, e.Hub)
+	listed, err := e.clusters(ctx)
 	clusters := gitrollout.Clusters{}
 	for _, cluster := range listed {
-		clusters[cluster.Name] = cluster.Labels
+		clusters[cluster.Name] = labels.Merge(cluster.Labels, nil)
 	}
 	return clusters, err
 }
 
-func withSitesInGit(onHub gitrollout.Clusters, head *catalog.Catalog) gitrollout.Clusters {
+func (e *Environment) withSitesInGit(onHub gitrollout.Clusters, head *catalog.Catalog) gitrollout.Clusters {
 	all, labelsOf := maps.Clone(onHub), ingit.Labels(head)
 	for _, unit := range head.Units() {
 		if unit.ID.Kind == contract.KindSite {
-			all.With(unit.ID.Name, labelsOf(unit.ID.Name))
+			if all.With(unit.ID.Name, labelsOf(unit.ID.Name)); e.Self.Name != "" {
+				all[unit.ID.Name][contract.LabelHub] = e.Self.Name
+			}
 		}
 	}
 	return all
@@ -118,7 +175,7 @@ func withSitesInGit(onHub gitrollout.Clusters, head *catalog.Catalog) gitrollout
 
 // awaitRolloutFiles adds to reasons why a rollout has not done as a commit says. The units have answered, so each looks again now.
 func (r *Repos) awaitRolloutFiles(ctx context.Context, repo Repo, commit string, reasons dispatch.Reasons) error {
-	head, err := repo.Catalog(ctx, commit)
+	head, err := repo.Fleet(ctx, commit)
 	if err != nil {
 		return err
 	}

@@ -44,12 +44,14 @@ type FreezeOverride struct {
 	Reason string    `json:"reason"`
 }
 
-// Freezes are those that are in force or to come, with their overrides. They are kept on the hub.
+// Freezes are those that are in force or to come, with their overrides. They are kept on every hub.
 type Freezes struct {
 	Freezes   []Freeze         `json:"freezes"`
 	Overrides []FreezeOverride `json:"overrides"`
 	// Events are the latest changes to both, the oldest first.
 	Events []Event `json:"events"`
+	// Away names the hubs that did not answer. Each takes every change before it next installs, enforces or upgrades anything.
+	Away []string `json:"away,omitempty"`
 }
 
 // FreezeRequest is the payload of the three commands.

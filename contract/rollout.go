@@ -26,6 +26,8 @@ type RolloutInput struct {
 	Request RolloutRequest `json:"request"`
 	// Approval is a token from the API, which vouches for the request and for who asks.
 	Approval string `json:"approval,omitempty"`
+	// Late names the hubs that have yet to apply the commit of a rollout in Git. Their sites join once they have.
+	Late []string `json:"late,omitempty"`
 	// State is what one run hands to the next. Leave it empty.
 	State json.RawMessage `json:"state,omitempty"`
 }
@@ -121,6 +123,8 @@ type RolloutStatus struct {
 	Unmanaged   int `json:"unmanaged,omitempty"`
 	Concurrency int `json:"concurrency"`
 	Budget      int `json:"budget"`
+	// Away names the hubs that its sites wait for. Total lacks the selected sites of one that has not answered since the start.
+	Away []string `json:"away,omitempty"`
 	// Active names, up to MaxListed, the sites that are under way.
 	Active []string `json:"active,omitempty"`
 	// Causes group the failed, stalled and skipped sites, largest first, up to MaxListed.
@@ -186,7 +190,9 @@ type RolloutReport struct {
 
 // RolloutSite is one site's line in a report. RolloutStatus.Causes has a message for each cause.
 type RolloutSite struct {
-	Name   string     `json:"name"`
+	Name string `json:"name"`
+	// Hub is the one that it was on at the start, in a fleet that names its hubs.
+	Hub    string     `json:"hub,omitempty"`
 	Canary bool       `json:"canary,omitempty"`
 	Result SiteResult `json:"result"`
 	Cause  string     `json:"cause,omitempty"`
@@ -205,6 +211,8 @@ type RolloutPlan struct {
 	Total     int           `json:"total"`
 	Unmanaged int           `json:"unmanaged,omitempty"`
 	Sites     []PlannedSite `json:"sites"`
+	// Away names the hubs that do not answer. Their selected sites are not listed, and would join the rollout when they do.
+	Away []string `json:"away,omitempty"`
 	// Steps names those of RolloutStatus, and any cleanup.
 	Steps []string `json:"steps,omitempty"`
 	// Undoes is as in RolloutStatus.
@@ -216,6 +224,7 @@ type RolloutPlan struct {
 // PlannedSite is one site's line in a plan.
 type PlannedSite struct {
 	Name     string `json:"name"`
+	Hub      string `json:"hub,omitempty"`
 	Canary   bool   `json:"canary,omitempty"`
 	TimeZone string `json:"timeZone,omitempty"`
 	// Version is the one that it has in Git, for an upgrade to VersionInGit.

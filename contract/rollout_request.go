@@ -72,6 +72,9 @@ type RolloutSpread struct {
 	Max   int    `json:"max"`
 }
 
+// LabelHub has the name of a site's hub, for RolloutSpread and for the selectors of rollouts and freezes. No ManagedCluster carries it.
+const LabelHub = "ztpflow.io/hub"
+
 // RolloutWindow is a maintenance window, on each site's own wall clock.
 type RolloutWindow struct {
 	// Start and End are such as "01:00". An End before Start is on the next day.

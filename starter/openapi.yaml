@@ -1662,10 +1662,14 @@ components:
           type: string
           format: date-time
     Freezes:
-      description: Freezes are those that are in force or to come, with their overrides. They are kept on the hub.
+      description: Freezes are those that are in force or to come, with their overrides. They are kept on every hub.
       type: object
       required: [freezes, overrides, events]
       properties:
+        away:
+          description: Away names the hubs that did not answer. Each takes every change before it next installs, enforces or upgrades anything.
+          type: array
+          items: {type: string}
         events:
           description: Events are the latest changes to both, the oldest first.
           anyOf: [{type: array, items: {$ref: '#/components/schemas/Event'}}, {type: "null"}]
@@ -1916,6 +1920,10 @@ components:
         content:
           description: Content is a digest of its templates.
           type: string
+        hubs:
+          description: Hubs are those that have this content, in a rollout that began with several.
+          type: array
+          items: {type: string}
         policy:
           description: Policy is "<namespace>/<name>".
           type: string
@@ -1937,6 +1945,8 @@ components:
           description: Findings say why the site would fail or be skipped if it started now, its upgrade's preflight among them.
           type: array
           items: {type: string}
+        hub:
+          type: string
         name:
           type: string
         skipped:
@@ -2127,6 +2137,10 @@ components:
       type: object
       required: [total, sites]
       properties:
+        away:
+          description: Away names the hubs that do not answer. Their selected sites are not listed, and would join the rollout when they do.
+          type: array
+          items: {type: string}
         next:
           description: Next is the offset of the next page, and 0 on the last.
           type: integer
@@ -2273,6 +2287,9 @@ components:
           type: boolean
         cause:
           type: string
+        hub:
+          description: Hub is the one that it was on at the start, in a fleet that names its hubs.
+          type: string
         name:
           type: string
         result:
@@ -2300,6 +2317,10 @@ components:
         approved:
           $ref: '#/components/schemas/RolloutSignOff'
           description: Approved is the sign-off of its canaries.
+        away:
+          description: Away names the hubs that its sites wait for. Total lacks the selected sites of one that has not answered since the start.
+          type: array
+          items: {type: string}
         budget:
           type: integer
         by:

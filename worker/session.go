@@ -87,6 +87,7 @@ func (h *servedHub) startSession(ctx context.Context) error {
 		return err
 	}
 	s.background.Go(func() { parked.Run(life) })
+	s.background.Go(func() { activities.KeepUpWithHubs(life, env) })
 	s.background.Go(func() {
 		wait.UntilWithContext(life, func(ctx context.Context) { restartRepos(ctx, env) }, repoCheckInterval)
 	})
@@ -112,7 +113,7 @@ func (s *session) poll(w *Worker) error {
 	})
 	workflows.Register(work)
 	upgrades := activities.NewUpgrades(env)
-	rollouts := &activities.Rollouts{Environment: env, Upgrades: upgrades}
+	rollouts := &activities.Rollouts{Environment: env}
 	files := &activities.RolloutFiles{Environment: env, Post: announce.Poster(w.announcements)}
 	for _, poller := range []worker.Worker{work, waits} {
 		poller.RegisterActivity(&activities.Units{Environment: env})

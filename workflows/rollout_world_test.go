@@ -40,6 +40,8 @@ type fleet struct {
 	// content is that of the policy now, and unplaced the sites that it is not placed on.
 	content  string
 	unplaced []string
+	// answers take the place of the activities that they name.
+	answers map[string]func(input []byte) any
 
 	// limit is the most sites that may be under way, and retries the retry-failed commands so far.
 	limit, retries int
@@ -109,6 +111,9 @@ func (f *fleet) account(events, payload int) {
 func (f *fleet) play(ctx workflow.Context, name string, input []byte) (result any, err error) {
 	if err := workflow.Sleep(ctx, 100*time.Millisecond); err != nil {
 		return nil, err
+	}
+	if answer := f.answers[name]; answer != nil {
+		return answer(input), nil
 	}
 	switch name {
 	case "DrawUpRoster":

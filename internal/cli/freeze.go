@@ -83,13 +83,16 @@ func printFreezes(cmd *cobra.Command) func(io.Writer, contract.Freezes) error {
 	headings := []string{"NAME", "STATE", "FROM", "TO", "SITES", "SOURCE", "REASON"}
 	freezes := listing(cmd, "No freeze is in force or to come.", headings, freezeRow)
 	return func(w io.Writer, record contract.Freezes) error {
-		if err := freezes(w, record.Freezes); err != nil || len(record.Freezes) == 0 {
-			return err
-		}
+		err := freezes(w, record.Freezes)
 		for _, o := range record.Overrides {
-			term.Printf(w, "%s is let out until %s, by %s: %s\n", o.Site, utcOrEmpty(o.To), o.By, o.Reason)
+			if len(record.Freezes) > 0 {
+				term.Printf(w, "%s is let out until %s, by %s: %s\n", o.Site, utcOrEmpty(o.To), o.By, o.Reason)
+			}
 		}
-		return nil
+		for _, hub := range record.Away {
+			term.Printf(w, "The hub %s does not answer. It gets this list before it installs, enforces or upgrades anything.\n", hub)
+		}
+		return err
 	}
 }
 

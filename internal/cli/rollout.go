@@ -156,5 +156,5 @@ func planRollout(cmd *cobra.Command, api *apiclient.Client, request contract.Rol
 		return err
 	}
 	troubled := slices.ContainsFunc(plan.Sites, func(s contract.PlannedSite) bool { return len(s.Findings) > 0 })
-	return cmp.Or(printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan), reportedIf(troubled))
+	return cmp.Or(printAs(cmd.OutOrStdout(), format, plan, writeRolloutPlan), reportedIf(troubled || len(plan.Away) > 0))
 }

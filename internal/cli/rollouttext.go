@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -71,6 +72,9 @@ func undoNote(undo *contract.RolloutUndo) string {
 }
 
 func pinnedLine(p contract.PinnedPolicy) string {
+	if len(p.Hubs) > 0 {
+		p.Policy += " (" + strings.Join(p.Hubs, ", ") + ")"
+	}
 	if p.Commit == "" {
 		return p.Policy + " as on the hub"
 	}
@@ -138,6 +142,7 @@ func writeRolloutStatus(w io.Writer, s contract.RolloutStatus) error {
 
 func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 	rows, troubled := [][]string{{"SITE", "CANARY", "TIME ZONE", "EARLIEST START", "FINDINGS"}}, 0
+	hubs := []string{"HUB"}
 	for _, site := range plan.Sites {
 		findings := []string{"-"}
 		if len(site.Findings) > 0 {
@@ -152,9 +157,18 @@ func writeRolloutPlan(w io.Writer, plan contract.RolloutPlan) error {
 		for _, finding := range findings[1:] {
 			rows = append(rows, []string{"", "", "", "", finding})
 		}
+		hubs = append(append(hubs, site.Hub), make([]string, len(findings)-1)...)
+	}
+	if strings.Join(hubs[1:], "") != "" {
+		for i := range rows {
+			rows[i] = slices.Insert(rows[i], 1, hubs[i])
+		}
 	}
 	err := term.Table(w, rows)
 	term.Printf(w, "\n%s, %d with findings. Nothing was changed.\n", countOf(plan.Total, "site"), troubled)
+	for _, hub := range plan.Away {
+		term.Printf(w, "The hub %s does not answer, so its sites are not listed. They would join the rollout when it does.\n", hub)
+	}
 	if len(plan.Steps) > 0 {
 		term.Printf(w, "Each site's steps: %s.\n", strings.Join(plan.Steps, ", "))
 	}
@@ -194,6 +208,12 @@ a number, a date or a truth value.`,
 				rows[0] = append(rows[0], "STEP")
 				for i, site := range sites {
 					rows[i+1] = append(rows[i+1], site.Step)
+				}
+			}
+			if slices.ContainsFunc(sites, func(site contract.RolloutSite) bool { return site.Hub != "" }) {
+				rows[0] = append(rows[0], "HUB")
+				for i, site := range sites {
+					rows[i+1] = append(rows[i+1], site.Hub)
 				}
 			}
 			if *format == formatCSV {

@@ -15,6 +15,8 @@ import (
 type Calendar struct {
 	freezes   []chooser
 	overrides []contract.FreezeOverride
+	// hub is the name of the sites' hub, if it has one.
+	hub string
 }
 
 type chooser struct {
@@ -52,7 +54,7 @@ func (c Calendar) Empty() bool { return len(c.freezes) == 0 }
 // Of returns the times in which a site is frozen, by any of the sets of labels that it has or is about to get.
 func (c Calendar) Of(site string, labelSets ...map[string]string) (spans Spans) {
 	for _, f := range c.freezes {
-		if !f.chooses(site, labelSets) {
+		if !f.chooses(site, c.hub, labelSets) {
 			continue
 		}
 		span := Span{Name: f.Name, Reason: f.Reason, From: f.From, To: f.To}
@@ -68,13 +70,16 @@ func (c Calendar) Of(site string, labelSets ...map[string]string) (spans Spans) 
 	return spans
 }
 
-func (f chooser) chooses(site string, labelSets []map[string]string) bool {
+func (f chooser) chooses(site, hub string, labelSets []map[string]string) bool {
 	if len(labelSets) == 0 {
 		labelSets = []map[string]string{nil}
 	}
 	return len(f.selectors) == 0 || slices.ContainsFunc(labelSets, func(own map[string]string) bool {
 		// The hub gives each cluster this label, and a site that is not there yet must be found by it too.
 		all := labels.Merge(own, labels.Set{"name": site})
+		if hub != "" {
+			all[contract.LabelHub] = hub
+		}
 		return slices.ContainsFunc(f.selectors, func(s labels.Selector) bool { return s.Matches(all) })
 	})
 }

@@ -68,7 +68,7 @@ func TestWhichCommitsStartARollout(t *testing.T) {
 		"none, a, b, lost, a, a paused, a, b, a": 2,
 	} {
 		var (
-			base   *catalog.Catalog
+			base   catalog.Fleet
 			record wire.FileRecord
 			starts int
 		)
@@ -77,7 +77,7 @@ func TestWhichCommitsStartARollout(t *testing.T) {
 				base = nil
 				continue
 			}
-			head := commit(t, line)
+			head := catalog.Fleet{commit(t, line)}
 			if news, changed := Changed(base, head)["r"]; changed {
 				if Take(&record, news); record.Stage == wire.FileWaiting && news.Origin.Content != "" {
 					record.Stage, starts = wire.FileStarted, starts+1
@@ -95,8 +95,8 @@ func TestOnlyAFileThatIsCertainlyGoneIsRemoved(t *testing.T) {
 	records := map[string]wire.FileRecord{"r": {Repo: "fleet", Origin: OriginOf(base.Rollout("r")), Settled: true}}
 	for line, removed := range map[string]bool{"none": true, "a hidden": false, "a syntax": false, "a typo": false, "a": false} {
 		head := commit(t, line)
-		require.Equal(t, removed, Changed(base, head)["r"].Removed, line)
-		news, again := Audit("fleet", head, records)
+		require.Equal(t, removed, Changed(catalog.Fleet{base}, catalog.Fleet{head})["r"].Removed, line)
+		news, again := Audit("fleet", catalog.Fleet{head}, records)
 		require.Equal(t, removed, news["r"].Removed, line)
 		require.Equal(t, len(head.Unreadable()) > 0, again, line)
 		require.Equal(t, removed || line == "a typo", len(news) > 0, line)
@@ -177,4 +177,34 @@ func TestOnlyOneOfTALMAndZtpflowActs(t *testing.T) {
 		got := map[[2]bool]string{{true, true}: "TALM", {true, false}: "later", {false, false}: "ztpflow"}[[2]bool{why != "", final}]
 		require.Equal(t, c.want, got, "%+v", c)
 	}
+}
+
+func TestAFileIsOneRolloutUnderWhicheverHubsPaths(t *testing.T) {
+	t.Parallel()
+	none, a, b := commit(t, "none"), commit(t, "a"), commit(t, "b")
+	require.True(t, Changed(catalog.Fleet{none, none}, catalog.Fleet{none, a})["r"].Merged)
+	require.Empty(t, Changed(catalog.Fleet{a, none}, catalog.Fleet{none, a}), "it has only gone to another hub's path")
+	require.Empty(t, Changed(catalog.Fleet{a, a}, catalog.Fleet{a, none}))
+	require.True(t, Changed(catalog.Fleet{none, a}, catalog.Fleet{none, none})["r"].Removed)
+	require.False(t, catalog.Fleet{a, b}.Rollout("r").Valid())
+	require.True(t, a.Rollout("r").Valid())
+}
+
+func TestAHubThatFindsAFileDoesNotHideThatItWasMerged(t *testing.T) {
+	t.Parallel()
+	found := wire.FileNews{Commit: "1", Origin: wire.Origin{Content: "a"}}
+	for commit, want := range map[string]wire.FileStage{"1": wire.FileWaiting, "2": wire.FileDormant} {
+		var record wire.FileRecord
+		Take(&record, found)
+		Take(&record, wire.FileNews{Commit: commit, Origin: found.Origin, Merged: true})
+		require.Equal(t, want, record.Stage)
+	}
+}
+
+func TestWhatAnyHubShowsAsStartedIsNotStartedAgain(t *testing.T) {
+	t.Parallel()
+	started := wire.FileRecord{Serial: 2, Content: "a", Stage: wire.FileStarted}
+	require.Equal(t, started, Merge([]wire.FileRecord{{}, started, {Serial: 1, Content: "a", Stage: wire.FileWaiting}}))
+	require.Equal(t, wire.FileStarted, Merge([]wire.FileRecord{started, {Serial: 3, Content: "a", Stage: wire.FileWaiting}}).Stage)
+	require.Equal(t, []string{"a"}, Merge([]wire.FileRecord{started, {Serial: 3, Content: "b", Stage: wire.FileWaiting}}).Past)
 }

@@ -2,6 +2,7 @@
 package gitrollout
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -21,31 +22,38 @@ func OriginOf(file *catalog.Rollout) (origin wire.Origin) {
 	return origin
 }
 
-// Changed compares two commits. base is nil if it is not known, and nothing then counts as merged.
-func Changed(base, head *catalog.Catalog) News {
+// Changed compares two commits, as the same hubs read them. base is nil if it is not known, and nothing then counts as merged.
+func Changed(base, head catalog.Fleet) News {
 	news := News{}
 	for _, file := range head.Rollouts() {
-		n := wire.FileNews{Origin: OriginOf(file)}
+		name, n := file.Request.Name, wire.FileNews{Origin: OriginOf(file)}
 		if base != nil {
-			was := base.Rollout(file.Request.Name)
+			was := base.Rollout(name)
 			before := OriginOf(was)
 			switch {
 			case was == nil:
 				// The repair of a kustomization brings to light what may have been there for years.
-				n.Merged = !base.SameFile(head, file.File) || !base.Hides(head, file)
+				n.Merged = true
+				for i, c := range head {
+					own := c.Rollout(name)
+					n.Merged = n.Merged && (own == nil || !base[i].SameFile(c, own.File) || !base[i].Hides(c, own))
+				}
 			case before == n.Origin:
 				continue
 			default:
 				n.Merged, n.Enabled = file.Valid() && before.Content != n.Origin.Content, file.Valid() && before.Paused && !n.Origin.Paused
 			}
 		}
-		news[file.Request.Name] = n
+		news[name] = n
 	}
-	if base != nil {
-		for _, was := range base.Rollouts() {
-			if head.Rollout(was.Request.Name) == nil && !head.Hides(base, was) {
-				news[was.Request.Name] = wire.FileNews{Removed: true}
-			}
+	for _, was := range base.Rollouts() {
+		name := was.Request.Name
+		gone := head.Rollout(name) == nil
+		for i, c := range base {
+			gone = gone && (c.Rollout(name) == nil || !head[i].Hides(c, c.Rollout(name)))
+		}
+		if gone {
+			news[name] = wire.FileNews{Removed: true}
 		}
 	}
 	return news
@@ -53,7 +61,7 @@ func Changed(base, head *catalog.Catalog) News {
 
 // Audit finds what comparing commits cannot: a file that the hub has no record of, or another, or one with work left.
 // again is true if one may be gone from Git, which only an audit with every file readable can tell.
-func Audit(repo string, head *catalog.Catalog, records map[string]wire.FileRecord) (news News, again bool) {
+func Audit(repo string, head catalog.Fleet, records map[string]wire.FileRecord) (news News, again bool) {
 	news = News{}
 	for _, file := range head.Rollouts() {
 		record, origin := records[file.Request.Name], OriginOf(file)
@@ -64,7 +72,7 @@ func Audit(repo string, head *catalog.Catalog, records map[string]wire.FileRecor
 	for _, name := range slices.Sorted(maps.Keys(records)) {
 		switch record := records[name]; {
 		case record.Repo != repo || head.Rollout(name) != nil || record.Removed && record.Settled:
-		case record.Removed || len(head.Unreadable()) == 0:
+		case record.Removed || head.Readable():
 			news[name] = wire.FileNews{Removed: true}
 		default:
 			again = true
@@ -95,14 +103,18 @@ func Take(record *wire.FileRecord, news wire.FileNews) {
 		if record.Settled {
 			record.Commits = nil
 		}
-		record.Content, record.Stage, record.Note = content, wire.FileWaiting, ""
+		record.Content, record.Stage, record.Note, record.FoundAt = content, wire.FileWaiting, "", ""
 		if slices.Contains(record.Past, content) {
 			record.Stage, record.Note = wire.FileSpent, spentNote
 		} else if !news.Enabled && (!news.Merged || foundBroken) {
-			record.Stage, record.Note = wire.FileDormant, foundNote
+			if record.Stage, record.Note = wire.FileDormant, foundNote; !foundBroken {
+				record.FoundAt = news.Commit
+			}
 		}
+	case record.Stage == wire.FileDormant && news.Merged && record.FoundAt != "" && record.FoundAt == news.Commit:
+		record.Stage, record.Note, record.FoundAt, changed = wire.FileWaiting, "", "", true
 	case record.Stage == wire.FileDormant && news.Enabled && changed:
-		record.Stage, record.Note = wire.FileWaiting, ""
+		record.Stage, record.Note, record.FoundAt = wire.FileWaiting, "", ""
 	}
 	if changed && news.Origin.Content != "" && !slices.Contains(record.Commits, news.Commit) {
 		if record.Commits = append(record.Commits, news.Commit); len(record.Commits) > maxCommits {
@@ -113,4 +125,30 @@ func Take(record *wire.FileRecord, news wire.FileNews) {
 		record.Settled = false
 	}
 	record.Repo, record.Origin, record.Removed = news.Repo, news.Origin, news.Removed
+}
+
+// Merge returns the latest of the hubs' copies of a record. What any of them shows as started stays so.
+func Merge(copies []wire.FileRecord) wire.FileRecord {
+	merged := slices.MaxFunc(copies, func(a, b wire.FileRecord) int {
+		return cmp.Or(cmp.Compare(a.Serial, b.Serial), cmp.Compare(len(a.Stage), len(b.Stage)))
+	})
+	merged.Past, merged.Commits = slices.Clone(merged.Past), slices.Clone(merged.Commits)
+	for _, other := range copies {
+		spent := other.Past
+		switch started := other.Stage == wire.FileStarted; {
+		case started && other.Content == merged.Content && merged.Stage != wire.FileSpent:
+			merged.Stage, merged.Note = wire.FileStarted, ""
+		case started:
+			spent = append(slices.Clone(spent), other.Content)
+		}
+		for _, content := range spent {
+			if !slices.Contains(merged.Past, content) && len(merged.Past) < maxPast {
+				merged.Past = append(merged.Past, content)
+			}
+		}
+	}
+	if merged.Stage == wire.FileWaiting && slices.Contains(merged.Past, merged.Content) {
+		merged.Stage, merged.Note = wire.FileSpent, spentNote
+	}
+	return merged
 }

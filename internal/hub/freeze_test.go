@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/hub/apply"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
@@ -17,7 +18,8 @@ var farAhead = time.Date(2100, 1, 1, 0, 0, 0, 0, time.UTC)
 
 // freeze holds the sites of a selector, and with none ends the fixture's freeze.
 func (f *fixture) freeze(selector string) {
-	_, err := store.AmendFreezes(f.Context(), f.outsider, func(record *contract.Freezes) error {
+	_, err := store.AmendFreezes(f.Context(), f.outsider, func(whole *freeze.Record) error {
+		record := &whole.Freezes
 		record.Freezes = slices.DeleteFunc(record.Freezes, func(other contract.Freeze) bool { return other.Name == f.name })
 		if selector != "" {
 			record.Freezes = append(record.Freezes, contract.Freeze{Name: f.name, To: farAhead, Selectors: []string{f.named(selector)}})

@@ -124,7 +124,8 @@ const (
 
 // Of returns the sentence of a reason.
 func Of(reason contract.Reason, params contract.Params) string {
-	return expand(params, sentences[reason]...) + expand(params, "${?restored}"+Restored, "; trying again after an error: ${error}")
+	return expand(params, sentences[reason]...) + expand(params,
+		"; the sites of hub ${hubs} wait, since ${hubCause}", "${?restored}"+Restored, "; trying again after an error: ${error}")
 }
 
 func expand(params contract.Params, clauses ...string) string {

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/catalog"
 	"github.com/ztpflow/ztpflow/internal/gitrollout"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -38,7 +39,7 @@ const Extended Change = "extended"
 // rollouts also adds to the report's holds, and returns the errors of all rollouts.
 func (c *comparison) rollouts(r *Report) (problems []contract.Problem) {
 	r.Rollouts = []Rollout{}
-	news, clusters := gitrollout.Changed(c.base.Catalog, c.head), gitrollout.Clusters{}
+	news, clusters := gitrollout.Changed(catalog.Fleet{c.base.Catalog}, catalog.Fleet{c.head}), gitrollout.Clusters{}
 	for _, u := range c.units {
 		if len(news) > 0 && u.id.Kind == contract.KindSite && u.is != nil {
 			clusters[u.id.Name] = map[string]string{"ztp-done": ""}

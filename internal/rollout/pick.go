@@ -15,18 +15,22 @@ type group struct {
 	value string
 }
 
-// Pick fills the free places, passing over the sites that are frozen, whose window is shut or whose neighbours are down.
+// Pick fills the free places, passing over the sites that are frozen, whose window is shut, whose hub is away or whose
+// neighbours are down.
 func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 	var answer wire.Answer
 	down, lanes, free, lowest := map[group]int{}, slices.Clone(q.Lanes), q.Free, math.MaxInt
 	if lanes == nil {
 		lanes = []wire.Lane{{Free: q.Free}}
 	}
+	if len(roster.Absent) > 0 {
+		lowest = 0
+	}
 	for i, site := range roster.Sites {
 		result, step := q.Marks.Result(i), q.Steps.Of(i)
 		// A stalled site may be as dark as a running one.
 		if (result == contract.SiteRunning || result == contract.SiteStalled) && !lanes[step].Ahead {
-			site.countIn(down)
+			site.countIn(q.Spread, down)
 		}
 		if i < q.Among && (result == contract.SiteRunning || result == contract.SitePending) {
 			lowest = min(lowest, step)
@@ -53,6 +57,7 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 		}
 		cohorts[key].pending++
 		switch opening := cohorts[key].turn; {
+		case site.Away:
 		case lane.Ahead && result == contract.SitePending && lane.Free > 0 && !q.Marks.Deferred(i):
 			lane.Free--
 			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Skip: site.Skip})
@@ -69,7 +74,7 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 			answer.Capped++
 		case free > 0 && lane.Free > 0:
 			free, lane.Free = free-1, lane.Free-1
-			site.countIn(down)
+			site.countIn(q.Spread, down)
 			answer.Starts = append(answer.Starts, wire.Start{Site: i, Name: site.Name, Closes: opening.Closes, Skip: site.Skip})
 		}
 	}
@@ -77,8 +82,8 @@ func Pick(roster Roster, q wire.Question) (wire.Answer, error) {
 	return answer, nil
 }
 
-func (s Site) countIn(down map[group]int) {
-	for rule, value := range s.Groups {
+func (s Site) countIn(rules []contract.RolloutSpread, down map[group]int) {
+	for rule, value := range s.groupsOn(rules) {
 		if value != nil {
 			down[group{rule, *value}]++
 		}
@@ -86,7 +91,7 @@ func (s Site) countIn(down map[group]int) {
 }
 
 func (s Site) capped(rules []contract.RolloutSpread, down map[group]int) bool {
-	for rule, value := range s.Groups {
+	for rule, value := range s.groupsOn(rules) {
 		if value != nil && down[group{rule, *value}] >= rules[rule].Max {
 			return true
 		}

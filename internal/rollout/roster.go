@@ -16,6 +16,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/freeze"
+	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
 // Cluster is a ManagedCluster.
@@ -42,11 +43,18 @@ type Roster struct {
 	// Content is that of a request with a plan, and StepsDone counts the steps that this rollout left out as done before it.
 	Content   string `json:"content,omitempty"`
 	StepsDone int    `json:"stepsDone,omitempty"`
+	// Hubs and Absent are those of wire.RosterRef.
+	Hubs   []string `json:"hubs,omitempty"`
+	Absent []string `json:"absent,omitempty"`
+	// Undone is the roster of the rollout that this one undoes.
+	Undone wire.RosterRef `json:"undone,omitzero"`
 }
 
 // Site is what scheduling needs to know of a site.
 type Site struct {
 	Name string `json:"name"`
+	// Hub is the one that had the site at the start, if the fleet names its hubs.
+	Hub  string `json:"hub,omitempty"`
 	Zone string `json:"zone,omitempty"`
 	// Groups has the value of each spread label, or nil where the site lacks the label.
 	Groups []*string `json:"groups,omitempty"`
@@ -55,18 +63,28 @@ type Site struct {
 	// Version and Image are those that the site had in Git at the start, for an upgrade to the version in Git.
 	Version string `json:"version,omitempty"`
 	Image   string `json:"image,omitempty"`
-	// Frozen is filled in for each question, and never stored.
+	// The rest is filled in for each question, and never stored. Now is the hub that it is on, and Away is true if it must wait for that.
 	Frozen freeze.Spans `json:"-"`
+	Now    string       `json:"-"`
+	Away   bool         `json:"-"`
 }
 
-// Choose draws up the roster. A site that is named and missing is in it, and will fail.
+// Choose draws up the roster of one hub. A site that is named and missing is in it, and will fail.
 func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error) {
+	share, err := Share(request, clusters)
+	if err != nil {
+		return Roster{}, err
+	}
+	return Join(request, share)
+}
+
+// Share returns the sites that a request names, or selects among one hub's clusters, in the order of their names.
+func Share(request contract.RolloutRequest, clusters []Cluster) (roster Roster, _ error) {
 	selectors, err := parseSelectors(request.Selectors)
 	if err = cmp.Or(err, checkKeys(request)); err != nil {
 		return Roster{}, err
 	}
-	roster := Roster{Pace: Pace{request.Window, request.ExpectedDuration, request.SiteTimeout, request.Spread}}
-	known, chosen := map[string]Cluster{}, sets.New(request.Sites...)
+	known, chosen := map[string]Cluster{}, sets.New(request.Sites...).Insert(request.Canaries...)
 	for _, cluster := range clusters {
 		known[cluster.Name] = cluster
 		matches := slices.ContainsFunc(selectors, func(s labels.Selector) bool { return s.Matches(labels.Set(cluster.Labels)) })
@@ -75,6 +93,24 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 		} else if matches && !chosen.Has(cluster.Name) {
 			roster.Unmanaged++
 		}
+	}
+	for _, name := range sets.List(chosen) {
+		site, err := describe(request, name, known)
+		if err = cmp.Or(err, checkMarks(request, known[name])); err != nil {
+			return Roster{}, err
+		}
+		roster.Sites = append(roster.Sites, site)
+	}
+	return roster, nil
+}
+
+// Join draws up the roster from the sites of all shares. Of two with one name the first counts.
+func Join(request contract.RolloutRequest, shares Roster) (Roster, error) {
+	roster := Roster{Unmanaged: shares.Unmanaged, Pace: Pace{request.Window, request.ExpectedDuration, request.SiteTimeout, request.Spread}}
+	known, chosen := map[string]Site{}, sets.New(request.Sites...)
+	for _, site := range slices.Backward(shares.Sites) {
+		known[site.Name] = site
+		chosen.Insert(site.Name)
 	}
 	var names []string
 	for _, canary := range request.Canaries {
@@ -89,9 +125,14 @@ func Choose(request contract.RolloutRequest, clusters []Cluster) (Roster, error)
 			len(names), contract.MaxRolloutSites)
 	}
 	for _, name := range names {
-		site, err := describe(request, name, known)
-		if err = cmp.Or(err, checkMarks(request, known[name])); err != nil {
-			return Roster{}, err
+		site, found := known[name]
+		if !found {
+			var err error
+			if site, err = describe(request, name, nil); err != nil {
+				return Roster{}, err
+			} else if request.Upgrade.ToGit() {
+				site.Skip = "have no version in Git: no hub has them"
+			}
 		}
 		roster.Sites = append(roster.Sites, site)
 	}

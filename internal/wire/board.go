@@ -70,6 +70,13 @@ func (b *Board) MoveTo(site, step int) {
 	b.set(site, markPending)
 }
 
+// Grow adds pending sites, up to that many.
+func (b *Board) Grow(sites int) {
+	if b.Marks = append(b.Marks, make(Marks, sites-len(b.Marks))...); len(b.Steps) > 0 {
+		b.Steps = append(b.Steps, make(Steps, sites-len(b.Steps))...)
+	}
+}
+
 // Start marks a site as running.
 func (b *Board) Start(site int) { b.set(site, markRunning) }
 
@@ -225,10 +232,8 @@ func (m Marks) Finished(site int) bool {
 
 // CatchUp takes the finished sites of a later board of the same rollout, except those to skip.
 func (b *Board) CatchUp(later Board, skip map[int]bool) {
-	if len(later.Marks) != len(b.Marks) {
-		return
-	}
-	for site, mark := range later.Marks {
+	// A hub may have joined since.
+	for site, mark := range later.Marks[:min(len(later.Marks), len(b.Marks))] {
 		if step := later.Steps.Of(site); !skip[site] && step > b.Steps.Of(site) && later.Marks.Finished(site) {
 			b.MoveTo(site, step)
 		}

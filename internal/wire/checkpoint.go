@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"cmp"
 	"strconv"
 	"strings"
 	"time"
@@ -37,15 +38,31 @@ func (c RolloutCheckpoint) Is(other RolloutCheckpoint) bool {
 	return c.ID == other.ID && c.Serial == other.Serial && c.At.Equal(other.At)
 }
 
+// CompareRuns orders the ids of a name's rollouts by their start.
+func CompareRuns(a, b string) int {
+	// Both are ours, and an empty one counts as the earliest.
+	first, _ := strconv.ParseInt(a, 10, 64)
+	second, _ := strconv.ParseInt(b, 10, 64)
+	return cmp.Compare(first, second)
+}
+
+// After reports whether it knows more than another hub's checkpoint of the same name. An end outweighs any serial.
+func (c RolloutCheckpoint) After(other RolloutCheckpoint) bool {
+	if order := CompareRuns(c.ID, other.ID); order != 0 {
+		return order > 0
+	}
+	if ended := c.Ending != ""; ended != (other.Ending != "") {
+		return ended
+	}
+	return c.Serial > other.Serial
+}
+
 // For returns what the checkpoint says of the rollout of its name with the given id.
 func (c RolloutCheckpoint) For(id string) RolloutCheckpoint {
-	// Both are ours, and an empty one counts as the earliest.
-	stored, _ := strconv.ParseInt(c.ID, 10, 64)
-	asked, _ := strconv.ParseInt(id, 10, 64)
-	switch {
-	case stored == asked:
+	switch CompareRuns(c.ID, id) {
+	case 0:
 		return c
-	case stored < asked:
+	case -1:
 		return RolloutCheckpoint{Rollout: c.Rollout, ID: id}
 	default:
 		return RolloutCheckpoint{Rollout: c.Rollout, ID: id, Stop: Stop{

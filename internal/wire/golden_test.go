@@ -40,7 +40,7 @@ var stored = []any{
 	ReportRequest{}, ReportPage{}, SitePolicies{}, UnitEvents{},
 	Origin{}, Steering{}, Steer{}, FileNews{}, FileRecord{}, FileStatus{}, FileState{},
 	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Lane{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},
-	Results{}, Drawn{}, PinCheck{}, PinChange{},
+	Results{}, Drawn{}, PinCheck{}, PinChange{}, HubsAway{}, HubWatch{}, HubNews{},
 	RolloutState{}, RolloutCheckpoints{}, ActiveSite{},
 	SiteState{}, Site{}, Milestones{}, Operation{}, PendingReport{}, Inheritance{}, Signal{}, Predecessor{},
 	Fetched{}, Dispatch{}, Dispatched{},

@@ -15,6 +15,37 @@ type RosterRef struct {
 	Unmanaged int    `json:"unmanaged,omitempty"`
 	// Rules is 0 for a rollout that began before policies were pinned. It goes on as it began, so that its history replays.
 	Rules int `json:"rules,omitempty"`
+	// Digest is that of the sites' names.
+	Digest string `json:"digest,omitempty"`
+	// Hubs are those whose policies are pinned, in a rollout that began with several. Absent are those whose sites have yet to be chosen.
+	Hubs   []string `json:"hubs,omitempty"`
+	Absent []string `json:"absent,omitempty"`
+}
+
+// HubsAway are the hubs that some of a rollout's sites wait for, and the Cause for the first.
+type HubsAway struct {
+	Hubs  []string `json:"hubs,omitempty"`
+	Cause string   `json:"cause,omitempty"`
+}
+
+// HubWatch asks which hubs a rollout waits for.
+type HubWatch struct {
+	Roster RosterRef `json:"roster"`
+	Marks  Marks     `json:"marks"`
+	// Sites are those that are under way, or have just failed.
+	Sites []int `json:"sites,omitempty"`
+	// Request and Pin are set if absent hubs may join.
+	Request *contract.RolloutRequest `json:"request,omitempty"`
+	Pin     contract.Pin             `json:"pin,omitempty"`
+}
+
+// HubNews is the answer to a HubWatch.
+type HubNews struct {
+	Away HubsAway `json:"away,omitzero"`
+	// Cut are those of its Sites whose hub is away.
+	Cut []int `json:"cut,omitempty"`
+	// Joined has the roster and the pin, if a hub has joined.
+	Joined *Drawn `json:"joined,omitempty"`
 }
 
 // RolloutRules is the RosterRef.Rules of a new rollout.
@@ -27,12 +58,15 @@ type Drawn struct {
 	// Undoes is set for an undo. Request is then its request with all that it takes over, or else one without the steps that are done.
 	Undoes  *contract.RolloutUndo    `json:"undoes,omitempty"`
 	Request *contract.RolloutRequest `json:"request,omitempty"`
+	Away    HubsAway                 `json:"away,omitzero"`
 }
 
 // PinCheck asks whether the named policies are as they were pinned.
 type PinCheck struct {
 	Names []string     `json:"names"`
 	Pin   contract.Pin `json:"pin"`
+	// Hubs are those of the RosterRef.
+	Hubs []string `json:"hubs,omitempty"`
 }
 
 // PinChange is how they have changed. It is zero if they have not.
@@ -45,6 +79,8 @@ type PinChange struct {
 type RosterOrder struct {
 	ID      string                  `json:"id"`
 	Request contract.RolloutRequest `json:"request"`
+	// Late is that of contract.RolloutInput.
+	Late []string `json:"late,omitempty"`
 }
 
 // Picking asks which of a roster's sites may start.
@@ -55,6 +91,8 @@ type Picking struct {
 	// Pin is the digest that the policies of Steps must have. Both are set only if the rollout has pinned any.
 	Pin   string                  `json:"pin,omitempty"`
 	Steps contract.OperationSteps `json:"steps,omitzero"`
+	// Pins, if set, take the place of Pin for the sites of each hub.
+	Pins map[string]string `json:"pins,omitempty"`
 	Question
 }
 
@@ -101,7 +139,8 @@ type Answer struct {
 	// End estimates when the last site will be done.
 	End time.Time `json:"end,omitzero"`
 	// Changed is true if none may start, since the policies are not as they were pinned.
-	Changed bool `json:"changed,omitempty"`
+	Changed bool     `json:"changed,omitempty"`
+	Away    HubsAway `json:"away,omitzero"`
 }
 
 // Start is a site that may start.
@@ -119,7 +158,10 @@ type Orders struct {
 	Steps contract.OperationSteps `json:"steps"`
 	Sites []Order                 `json:"sites"`
 	// Serial is that of the rollout's last checkpoint.
-	Serial int `json:"serial,omitempty"`
+	Serial int       `json:"serial,omitempty"`
+	Roster RosterRef `json:"roster,omitzero"`
+	// Pins, if set, have the pin of each hub's sites, for the orders that have none.
+	Pins map[string]string `json:"pins,omitempty"`
 }
 
 // Order is one site's operation, without its steps.
@@ -197,6 +239,12 @@ type RolloutState struct {
 
 	Checkpoints RolloutCheckpoints `json:"checkpoints,omitzero"`
 
+	// Away is what the hubs last said, and NextWatch when to ask them again.
+	Away      HubsAway  `json:"away,omitzero"`
+	NextWatch time.Time `json:"nextWatch,omitzero"`
+	// Doubted are the sites whose failure counts only once their hub is seen to answer.
+	Doubted []int `json:"doubted,omitempty"`
+
 	// Picked is the last answer, without its starts. NextPick is when to ask again, and zero for not at all.
 	Picked   Answer    `json:"picked,omitzero"`
 	PickedAt time.Time `json:"pickedAt,omitzero"`
@@ -234,4 +282,7 @@ type ActiveSite struct {
 	// Step is that of the course. Cleaning is true if the site has failed, and discards what that left.
 	Step     int  `json:"p,omitempty"`
 	Cleaning bool `json:"c,omitempty"`
+	// Cut is true while its hub is away, when it holds no place. After WasCut, a failure gives it another turn.
+	Cut    bool `json:"x,omitempty"`
+	WasCut bool `json:"w,omitempty"`
 }

@@ -133,6 +133,10 @@ type FileRecord struct {
 	AfterRun string `json:"afterRun,omitempty"`
 	// Settled is true once there is nothing more to do or to report.
 	Settled bool `json:"settled,omitempty"`
+	// FoundAt is the commit in which a dormant content was found. Another hub may know that it was merged there.
+	FoundAt string `json:"foundAt,omitempty"`
+	// Serial counts the writes, and tells which hub's copy is the latest.
+	Serial int `json:"serial,omitempty"`
 }
 
 // FileStatus is what a WorkflowRolloutFile says about itself.

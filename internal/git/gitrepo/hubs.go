@@ -24,6 +24,20 @@ func (r *Repo) ForHubs(paths map[string][]string) map[string]*Repo {
 	return views
 }
 
+// Fleet returns what a commit defines for each hub that reads the repository, in the order of their names.
+func (r *Repo) Fleet(ctx context.Context, commit string) (all catalog.Fleet, _ error) {
+	views := append([]*Repo{r}, r.siblings...)
+	slices.SortFunc(views, func(a, b *Repo) int { return strings.Compare(a.hub, b.hub) })
+	for _, view := range views {
+		c, err := view.Catalog(ctx, commit)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, c)
+	}
+	return all, nil
+}
+
 // hubCatalog is what a commit defines for another hub.
 type hubCatalog struct {
 	hub string

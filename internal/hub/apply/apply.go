@@ -52,6 +52,8 @@ type Request struct {
 	MaxEnforced    int
 	LabelsInGit    func(site string) map[string]string
 	EnforcingInGit func() []policy.Plan
+	// ReadFreezes, if set, takes the place of store.ReadFreezes.
+	ReadFreezes func(context.Context) (*store.Freezes, error)
 	// InGit reports whether Git defines another unit.
 	InGit func(other contract.UnitID) bool
 	// SiteDefines, if set, reports whether Git gives an object to a site.

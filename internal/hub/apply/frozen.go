@@ -30,7 +30,12 @@ func (g *freezeGuard) holds(ctx context.Context, sites ...string) (why string, e
 		return "", nil
 	}
 	if g.record == nil {
-		if g.record, err = store.ReadFreezes(ctx, g.hub); err != nil {
+		if g.ReadFreezes != nil {
+			g.record, err = g.ReadFreezes(ctx)
+		} else {
+			g.record, err = store.ReadFreezes(ctx, g.hub)
+		}
+		if err != nil {
 			g.record = nil
 			return "", err
 		}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"time"
 
-	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/freeze"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -13,7 +12,7 @@ import (
 // Freezes is the record of all freezes, as it was read.
 type Freezes struct {
 	Format int `json:"format"`
-	contract.Freezes
+	freeze.Record
 
 	document *document
 }
@@ -23,12 +22,12 @@ func ReadFreezes(ctx context.Context, hub *kube.Client) (*Freezes, error) {
 	stored := &document{at: ownRef("freezes"), key: "freezes.json", label: "ztpflow.io/freezes", vital: true}
 	f := &Freezes{Format: wire.Format, document: stored}
 	err := f.document.read(ctx, hub, f)
-	f.Freezes = freeze.Current(f.Freezes, time.Now())
+	f.Record = f.Current(time.Now())
 	return f, err
 }
 
 // Calendar returns the record's freezes, ready to be asked about sites.
-func (f *Freezes) Calendar() freeze.Calendar { return freeze.CalendarOf(f.Freezes, time.Now()) }
+func (f *Freezes) Calendar() freeze.Calendar { return f.Record.Calendar(time.Now()) }
 
 // Need returns the version of a stored record, for a unit that waits for it to change.
 func (f *Freezes) Need() wire.Need {
@@ -36,21 +35,19 @@ func (f *Freezes) Need() wire.Need {
 }
 
 // AmendFreezes changes the record atomically, and writes nothing if the change fails or makes no difference.
-func AmendFreezes(ctx context.Context, hub *kube.Client, change func(*contract.Freezes) error) (amended contract.Freezes, err error) {
-	err = retryRaces(func() error {
-		f, err := ReadFreezes(ctx, hub)
-		if err != nil {
+func AmendFreezes(ctx context.Context, hub *kube.Client, change func(*freeze.Record) error) (f *Freezes, err error) {
+	err = retryRaces(func() (err error) {
+		if f, err = ReadFreezes(ctx, hub); err != nil {
 			return err
 		}
-		before := kube.HashOf(f.Freezes)
-		if err := change(&f.Freezes); err != nil {
+		before := kube.HashOf(f.Record)
+		if err := change(&f.Record); err != nil {
 			return err
 		}
-		f.Freezes = freeze.Current(f.Freezes, time.Now())
-		if amended = f.Freezes; kube.HashOf(amended) == before {
+		if f.Record = f.Current(time.Now()); kube.HashOf(f.Record) == before {
 			return nil
 		}
 		return f.document.write(ctx, hub, f)
 	})
-	return amended, err
+	return f, err
 }

@@ -45,9 +45,15 @@ func writeCheckpoint[C any](ctx context.Context, hub *kube.Client, d *document, 
 
 // RolloutCheckpoint reads, live, what the hub knows of the rollout with that name and id.
 func RolloutCheckpoint(ctx context.Context, hub *kube.Client, name, id string) (wire.RolloutCheckpoint, error) {
+	checkpoint, err := LatestRolloutCheckpoint(ctx, hub, name)
+	return checkpoint.For(id), err
+}
+
+// LatestRolloutCheckpoint reads, live, that of the latest rollout of a name. It has no ID if there is none.
+func LatestRolloutCheckpoint(ctx context.Context, hub *kube.Client, name string) (wire.RolloutCheckpoint, error) {
 	checkpoint := wire.RolloutCheckpoint{Rollout: name}
 	err := checkpointOf(checkpointRollout, name).read(ctx, hub, &checkpoint)
-	return checkpoint.For(id), err
+	return checkpoint, err
 }
 
 // RolloutCheckpoints lists the checkpoint of each rollout's name.
@@ -128,6 +134,9 @@ func Clusters(ctx context.Context, hub *kube.Client) ([]rollout.Cluster, error) 
 // WriteRoster keeps a rollout's roster beside the ledgers. The last of that name moves aside, for its report.
 func WriteRoster(ctx context.Context, hub *kube.Client, name string, roster rollout.Roster) error {
 	last, err := LatestRoster(ctx, hub, name)
+	if err == nil && wire.CompareRuns(last.ID, roster.ID) > 0 {
+		return writeRoster(ctx, hub, earlierRosterRef(name, roster.ID), roster)
+	}
 	if err == nil && last.ID != "" && last.ID != roster.ID {
 		err = writeRoster(ctx, hub, earlierRosterRef(name, last.ID), last)
 	}
@@ -152,15 +161,30 @@ func writeRoster(ctx context.Context, hub *kube.Client, at contract.ObjectRef, r
 	})
 }
 
-// Roster reads the roster of the rollout with that name and id.
-func Roster(ctx context.Context, hub *kube.Client, name, id string) (rollout.Roster, error) {
-	for _, at := range []contract.ObjectRef{rosterRef(name), earlierRosterRef(name, id)} {
-		if roster, err := readRoster(ctx, hub, at); err != nil || roster.ID == id {
+// Roster reads the roster that a workflow refers to. It is zero if the hub does not have it.
+func Roster(ctx context.Context, hub *kube.Client, ref wire.RosterRef) (rollout.Roster, error) {
+	for _, at := range []contract.ObjectRef{rosterRef(ref.Rollout), earlierRosterRef(ref.Rollout, ref.ID)} {
+		stored, err := readRoster(ctx, hub, at)
+		if roster, fits := stored.For(ref); err != nil || fits {
 			return roster, err
 		}
 	}
-	return rollout.Roster{}, fmt.Errorf("%s no longer holds the sites of this rollout; restore it, or start the rollout anew",
-		rosterRef(name))
+	return rollout.Roster{}, nil
+}
+
+// NoRoster is the error for a roster that no hub has.
+func NoRoster(name string) error {
+	return fmt.Errorf("%s no longer holds the sites of this rollout; restore it, or start the rollout anew", rosterRef(name))
+}
+
+// WriteDraftRoster keeps the first sites of a roster that arrives in several parts.
+func WriteDraftRoster(ctx context.Context, hub *kube.Client, name string, roster rollout.Roster) error {
+	return writeRoster(ctx, hub, earlierRosterRef(name, "draft"), roster)
+}
+
+// DraftRoster reads them.
+func DraftRoster(ctx context.Context, hub *kube.Client, name string) (rollout.Roster, error) {
+	return readRoster(ctx, hub, earlierRosterRef(name, "draft"))
 }
 
 // LatestRoster reads the roster of the latest rollout of a name. It is zero if there is none that can be read.

@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
@@ -16,38 +17,29 @@ const (
 	labelFileRecord = "ztpflow.io/rollout-file"
 )
 
-// FileRecord is the record of a rollout's file, as it was read.
-type FileRecord struct {
-	wire.FileRecord
-	document *document
-	saved    string
+// ErrOvertaken says that the hub has a later record than the one to be written.
+var ErrOvertaken = errors.New("somebody else has written the record of the rollout's file meanwhile")
+
+func fileRecordOf(name string) *document {
+	return &document{at: ownRef(kube.SafeName("rolloutfile."+name, name)), key: fileRecordKey, label: labelFileRecord, vital: true}
 }
 
 // ReadFileRecord reads live. The record has no Stage if the hub has none.
-func ReadFileRecord(ctx context.Context, hub *kube.Client, name string) (*FileRecord, error) {
-	at := ownRef(kube.SafeName("rolloutfile."+name, name))
-	r := &FileRecord{document: &document{at: at, key: fileRecordKey, label: labelFileRecord, vital: true}}
-	r.Format, r.Name = wire.Format, name
-	err := r.document.read(ctx, hub, &r.FileRecord)
-	r.saved = r.text()
-	return r, err
+func ReadFileRecord(ctx context.Context, hub *kube.Client, name string) (wire.FileRecord, error) {
+	record := wire.FileRecord{Format: wire.Format, Name: name}
+	err := fileRecordOf(name).read(ctx, hub, &record)
+	return record, err
 }
 
-func (r *FileRecord) text() string {
-	text, _ := json.Marshal(r.FileRecord) // A record always encodes.
-	return string(text)
-}
-
-// Save writes a record that has changed. It fails if somebody else has written it since it was read.
-func (r *FileRecord) Save(ctx context.Context, hub *kube.Client) error {
-	if r.text() == r.saved {
-		return nil
+// WriteFileRecord writes a record whose serial is ahead of the hub's.
+func WriteFileRecord(ctx context.Context, hub *kube.Client, next wire.FileRecord) error {
+	stored, last := fileRecordOf(next.Name), wire.FileRecord{}
+	if err := stored.read(ctx, hub, &last); err != nil {
+		return err
+	} else if stored.stored != nil && last.Serial >= next.Serial {
+		return ErrOvertaken
 	}
-	err := r.document.write(ctx, hub, r.FileRecord)
-	if err == nil {
-		r.saved = r.text()
-	}
-	return err
+	return stored.write(ctx, hub, next)
 }
 
 // FileRecords lists the records by their rollout's name.

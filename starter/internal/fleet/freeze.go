@@ -12,7 +12,7 @@ import (
 
 // Freezes returns the freezes that are in force or to come, their overrides, and the latest changes to both.
 func (c *Client) Freezes(ctx context.Context) (contract.Freezes, error) {
-	return execute[contract.Freezes](ctx, c, "freeze/", contract.WorkflowFreeze, contract.FreezeInput{})
+	return executeAcross[contract.Freezes](ctx, c, "freeze/", contract.WorkflowFreeze, contract.FreezeInput{})
 }
 
 // Freeze starts a freeze, which holds once this has returned. An empty By becomes the user of this process.
@@ -35,14 +35,18 @@ func (c *Client) commandFreezes(ctx context.Context, input contract.FreezeInput)
 	if err := freeze.Check(input); err != nil {
 		return contract.Freezes{}, Errorf(ErrInvalid, "%s", err)
 	}
-	if input.Command == contract.CommandOverrideFreeze {
-		if _, err := c.Get(ctx, contract.Site(input.Target)); err != nil {
-			return contract.Freezes{}, err
-		}
+	var at *Client
+	if input.Command != contract.CommandOverrideFreeze {
+		at, err = c.acrossHubs(ctx)
+	} else if _, err = c.Get(ctx, contract.Site(input.Target)); err == nil {
+		at, err = c.atSite(ctx, input.Target)
+	}
+	if err != nil {
+		return contract.Freezes{}, err
 	}
 	id := "freeze/" + uuid.NewString()
 	if input.Approval, err = c.vouch(ctx, auth.TermsFor(id, contract.WorkflowFreeze, input)); err != nil {
 		return contract.Freezes{}, err
 	}
-	return executeAs[contract.Freezes](ctx, c, id, contract.WorkflowFreeze, input)
+	return executeAs[contract.Freezes](ctx, at, id, contract.WorkflowFreeze, input)
 }

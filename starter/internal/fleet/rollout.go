@@ -38,8 +38,12 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 	if err != nil {
 		return contract.RolloutStatus{}, err
 	}
+	across, err := c.acrossHubs(ctx)
+	if err != nil {
+		return contract.RolloutStatus{}, err
+	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: contract.TaskQueue,
+		ID: id, TaskQueue: across.hub.TaskQueue(),
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		Memo:                                     map[string]any{wire.MemoOrigin: wire.OriginOf(request)},
 	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Approval: token})
@@ -138,6 +142,15 @@ func replaces(status, other contract.RolloutStatus) bool {
 	return status.Started.After(other.Started)
 }
 
+// executeAcross is execute for what spans the hubs.
+func executeAcross[Result, Request any](ctx context.Context, c *Client, idPrefix, workflowType string, request Request) (Result, error) {
+	across, err := c.acrossHubs(ctx)
+	if err != nil {
+		return *new(Result), err
+	}
+	return execute[Result](ctx, across, idPrefix, workflowType, request)
+}
+
 // PlanRollout returns the whole of what a request would do. It changes nothing.
 func (c *Client) PlanRollout(ctx context.Context, request contract.RolloutRequest) (contract.RolloutPlan, error) {
 	if err := checkRollout(request); err != nil {
@@ -145,7 +158,7 @@ func (c *Client) PlanRollout(ctx context.Context, request contract.RolloutReques
 	}
 	sites := []contract.PlannedSite{}
 	for ask := (contract.RolloutPlanRequest{Request: request}); ; {
-		page, err := execute[contract.RolloutPlan](ctx, c, "rollout-plan/", contract.WorkflowRolloutPlan, ask)
+		page, err := executeAcross[contract.RolloutPlan](ctx, c, "rollout-plan/", contract.WorkflowRolloutPlan, ask)
 		if err != nil {
 			return contract.RolloutPlan{}, err
 		}
@@ -170,7 +183,7 @@ func (c *Client) ReportRolloutRun(ctx context.Context, name, run string) ([]cont
 	}
 	sites := []contract.RolloutSite{}
 	for ask := (contract.RolloutReportRequest{Name: name, Execution: found.execution}); ; {
-		page, err := execute[contract.RolloutReport](ctx, c, "rollout-report/", contract.WorkflowRolloutReport, ask)
+		page, err := executeAcross[contract.RolloutReport](ctx, c, "rollout-report/", contract.WorkflowRolloutReport, ask)
 		if err != nil {
 			return nil, err
 		}

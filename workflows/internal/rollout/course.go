@@ -18,11 +18,11 @@ func (r *roller) limit(course contract.Course, step int) int {
 	return min(own, r.Status.Concurrency)
 }
 
-// inTurn counts the sites that have one of the rollout's places. Those that are prepared ahead have none.
+// inTurn counts the sites that have one of the rollout's places. Those that are prepared ahead, or cut off, have none.
 func (r *roller) inTurn() (sites int) {
 	course := r.request.Course()
 	for _, f := range r.Active {
-		if !course.Ahead(f.Step) {
+		if !course.Ahead(f.Step) && !f.Cut {
 			sites++
 		}
 	}
@@ -34,12 +34,15 @@ func (r *roller) freeIn(step int) int {
 	course := r.request.Course()
 	free := r.limit(course, step)
 	for _, f := range r.Active {
-		if f.Step == step {
+		if f.Step == step && !f.Cut {
 			free--
 		}
 	}
 	if !course.Ahead(step) {
 		return max(0, min(free, r.free()))
+	}
+	if len(r.Doubted) > 0 {
+		return 0
 	}
 	switch r.Status.Phase {
 	case contract.RolloutCanaries, contract.RolloutRolling, contract.RolloutAwaitingApproval:
@@ -130,12 +133,19 @@ func (r *roller) stepsOf(f wire.ActiveSite) contract.OperationSteps {
 
 // rewind sends the sites that are to be retried back to their first step, since a failure may have cost them their preparation.
 func (r *roller) rewind() {
-	course := r.request.Course()
-	for site, step := range r.Board.Steps {
-		result := r.Board.Marks.Result(site)
-		if result == contract.SiteSkipped || result == contract.SiteFailed && !course[step].Action.Follows() {
+	for site := range r.Board.Steps {
+		switch r.Board.Marks.Result(site) {
+		case contract.SiteSkipped:
 			r.Board.Steps[site] = 0
+		case contract.SiteFailed:
+			r.rewindFailed(site)
 		}
+	}
+}
+
+func (r *roller) rewindFailed(site int) {
+	if step := r.Board.Steps.Of(site); step > 0 && !r.request.Course()[step].Action.Follows() {
+		r.Board.Steps[site] = 0
 	}
 }
 

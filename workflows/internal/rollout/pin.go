@@ -31,7 +31,7 @@ func (r *roller) checkSoon() {
 
 // checkPolicies pauses the rollout if its policies have changed. Sites that are under way see that for themselves, and withdraw.
 func (r *roller) checkPolicies(ctx workflow.Context) error {
-	check, answered := wire.PinCheck{Names: r.request.Policies, Pin: r.Status.Policies}, false
+	check, answered := wire.PinCheck{Names: r.request.Policies, Pin: r.Status.Policies, Hubs: r.Roster.Hubs}, false
 	r.CheckDue = false
 	err := call(ctx, r, "Compare the policies with their pin", flow.Rollouts.CheckPolicies, check, func(change wire.PinChange) {
 		// A resume may have moved the pin while the question was out.

@@ -66,6 +66,8 @@ func (r *roller) next() func(workflow.Context) error {
 		return r.checkpoint
 	case r.Roster.Sites == 0:
 		return r.drawUpRoster
+	case r.watchesHubs() && !now.Before(r.NextWatch):
+		return r.watchHubs
 	case r.CheckDue && r.Ending == "":
 		return r.checkPolicies
 	case !r.Unblocked && r.Ending == "":
@@ -89,6 +91,7 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 	} else {
 		r.Status = contract.RolloutStatus{Name: r.request.Name, Started: r.clock(), Concurrency: r.request.MaxConcurrency}
 		r.Paused, r.Unblocked, r.NextPick = r.request.Paused, len(r.request.After) == 0, r.clock()
+		r.Roster.Absent = input.Late
 		// Sites report to the id that the name gives.
 		if id := contract.RolloutWorkflowID(r.request.Name); id != workflow.GetInfo(ctx).WorkflowExecution.ID {
 			r.end(contract.RolloutRefused, "the workflow's id must be "+id)
@@ -128,12 +131,15 @@ func (r *roller) settle(ctx workflow.Context) error {
 }
 
 func (r *roller) drawUpRoster(ctx workflow.Context) error {
-	order := wire.RosterOrder{ID: r.id(), Request: r.request}
+	order := wire.RosterOrder{ID: r.id(), Request: r.request, Late: r.Roster.Absent}
 	return call(ctx, r, "Choose the sites", flow.Rollouts.DrawUpRoster, order, func(drawn wire.Drawn) {
 		r.request = *cmp.Or(drawn.Request, &r.request)
 		r.Roster, r.request.Sites, r.request.Canaries = drawn.RosterRef, nil, nil
 		r.Board.Marks, r.PastCanaries = make(wire.Marks, drawn.Sites), drawn.Canaries == 0
 		r.Status.Policies, r.Status.Undoes = drawn.Pin, drawn.Undoes
+		if r.Away = drawn.Away; r.spansHubs() {
+			r.NextWatch = r.clock().Add(r.askAgainIn())
+		}
 	})
 }
 

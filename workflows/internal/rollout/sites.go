@@ -33,7 +33,8 @@ func (r *roller) operationID(f wire.ActiveSite) string {
 
 // free returns how many sites may start now.
 func (r *roller) free() int {
-	if phase := r.Status.Phase; phase != contract.RolloutCanaries && phase != contract.RolloutRolling || r.Status.Pending == 0 {
+	rolls := r.Status.Phase == contract.RolloutCanaries || r.Status.Phase == contract.RolloutRolling
+	if !rolls || r.Status.Pending == 0 || len(r.Doubted) > 0 {
 		return 0
 	}
 	return max(0, r.Status.Concurrency-r.inTurn())
@@ -53,7 +54,7 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 	r.NextPick, r.PickedAt = time.Time{}, now
 	picking, again := wire.Picking{Roster: r.Roster, Serial: r.Checkpoints.Serial, Question: question}, now
 	if picking.Pin = r.pin(); picking.Pin != "" {
-		picking.Steps = r.request.Steps()
+		picking.Steps, picking.Pins = r.request.Steps(), r.hubPins()
 	}
 	err := call(ctx, r, "Pick the sites that may start", flow.Rollouts.PickSites, picking, func(answer wire.Answer) {
 		if picking.Pin != r.pin() {
@@ -79,7 +80,10 @@ func (r *roller) pickSites(ctx workflow.Context) error {
 			r.checkSoon()
 			r.NextPick = flow.Earliest(r.NextPick, r.clock().Add(r.askAgainIn()))
 		}
-		if answer.Frozen > 0 {
+		if len(answer.Away.Hubs) > 0 && len(r.Away.Hubs) == 0 {
+			r.Away, r.NextWatch = answer.Away, r.clock().Add(r.askAgainIn())
+		}
+		if answer.Frozen > 0 || len(answer.Away.Hubs) > 0 {
 			r.stopClock()
 			// The signal that a freeze has ended early may be lost.
 			r.NextPick = flow.Earliest(r.NextPick, answer.Thaws, r.clock().Add(r.askAgainIn()))
@@ -132,10 +136,12 @@ func (r *roller) siteTimeout() time.Duration {
 func (r *roller) tellSites(ctx workflow.Context) error {
 	now, cancel := r.offset(r.clock()), r.Ending != ""
 	first := r.Active[slices.IndexFunc(r.Active, func(f wire.ActiveSite) bool { return f.Tell <= now })]
-	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: r.stepsOf(first)}
+	orders := wire.Orders{Serial: r.Checkpoints.Serial, Steps: r.stepsOf(first), Roster: r.Roster}
 	told, pin := map[int]bool{}, r.pin()
 	if len(orders.Steps.Policies) == 0 {
 		pin = ""
+	} else {
+		orders.Pins = r.hubPins()
 	}
 	for _, f := range r.Active {
 		if f.Tell > now || f.Step != first.Step || f.Cleaning != first.Cleaning || len(told) == ordersAtOnce {
@@ -146,6 +152,8 @@ func (r *roller) tellSites(ctx workflow.Context) error {
 		}}
 		if f.Number <= r.Repinned && pin != "" {
 			order.Pin = outdatedPin
+		} else if orders.Pins != nil {
+			order.Pin = ""
 		}
 		if r.request.Window != nil && !f.Cleaning && !r.request.Course().Ahead(f.Step) {
 			order.StartBy = r.at(f.StartBy)
@@ -185,7 +193,7 @@ func (r *roller) takeReport(report contract.OperationReport) {
 		r.takeCleanupReport(i, report)
 		return
 	}
-	report, r.Active[i].Finishing = r.underPin(f, report), report.Finishing
+	report, r.Active[i].Finishing = r.besideOutages(f, r.underPin(f, report)), report.Finishing
 	defer r.renewExamples()
 	// A result that is known from the hub outlasts the cancellation of a restored operation.
 	if !r.Board.Marks.Finished(f.Site) && !r.goesOn(f, report.Result) {
@@ -226,6 +234,9 @@ func (r *roller) awaitSites(ctx workflow.Context) error {
 	wake := r.AskDeferred
 	if r.mayStart() {
 		wake = flow.Earliest(wake, r.NextPick)
+	}
+	if r.watchesHubs() {
+		wake = flow.Earliest(wake, r.NextWatch)
 	}
 	for _, f := range r.Active {
 		wake = flow.Earliest(wake, r.at(f.Tell))

@@ -32,6 +32,7 @@ func (r *roller) review() {
 	if r.Status.Phase.Ended() {
 		return
 	}
+	r.leaveCutSites()
 	tally := r.Board.Marks.Count()
 	r.Status.Total, r.Status.Unmanaged, r.Status.Budget = r.Roster.Sites, r.Roster.Unmanaged, max(0, r.request.Budget(r.Roster.Sites))
 	r.Status.Pending, r.Status.Running, r.Status.Stalled = tally.Pending, tally.Running, tally.Stalled
@@ -39,7 +40,7 @@ func (r *roller) review() {
 	switch {
 	case r.Ending == contract.RolloutAborted && !r.legacy():
 		// It stays so even if its last upgrades succeed, or the rollouts that come after it would start.
-	case r.Roster.Sites > 0 && tally.Succeeded+tally.Skipped == r.Roster.Sites:
+	case r.Roster.Sites > 0 && tally.Succeeded+tally.Skipped == r.Roster.Sites && len(r.Roster.Absent) == 0:
 		if r.Ending != contract.RolloutCompleted {
 			r.Ending, r.Why = contract.RolloutCompleted, completion(tally)
 		}
@@ -47,8 +48,11 @@ func (r *roller) review() {
 		r.end(contract.RolloutAborted, "its workflow was cancelled")
 	case !r.Expires.IsZero() && !r.clock().Before(r.Expires):
 		r.end(contract.RolloutTimedOut, "its timeout of "+r.request.Timeout+" has passed")
-	default:
+	case len(r.Doubted) == 0:
 		r.reviewFailures(tally)
+	}
+	if r.undecided() {
+		tally.Pending++
 	}
 	phase, reason, params := r.phase(tally)
 	// An outcome is shown only once no backup can undo it.
@@ -63,7 +67,8 @@ func (r *roller) review() {
 		r.Status.Since = r.clock()
 		r.pickSoon()
 	}
-	r.Status.Phase, r.Status.Reason = phase, reason
+	r.Status.Phase, r.Status.Reason, r.Status.Away = phase, reason, r.away().Hubs
+	params = append(params, r.awayParams()...)
 	r.Status.Params = flow.Params(append(params, "restored", flow.Flag(r.Checkpoints.Restored))...)
 }
 
@@ -210,7 +215,7 @@ func (r *roller) status() contract.RolloutStatus {
 		s.Active = append(s.Active, f.Name)
 	}
 	// One step of a plan says nothing of how long the others take.
-	if len(r.request.Plan) < 2 && (s.Phase == contract.RolloutCanaries || s.Phase == contract.RolloutRolling) {
+	if len(r.request.Plan) < 2 && len(s.Away) == 0 && (s.Phase == contract.RolloutCanaries || s.Phase == contract.RolloutRolling) {
 		s.EstimatedEnd = r.Picked.End
 		if typical := r.typical(); s.Pending == 0 && len(r.Active) > 0 && typical > 0 {
 			s.EstimatedEnd = r.at(r.Active[len(r.Active)-1].Began).Add(typical)
