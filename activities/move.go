@@ -248,5 +248,16 @@ func (u *Units) checkOrder(ctx context.Context, wait wire.MoveWait) (refusal str
 	if status.Move == nil || status.Move.To != wait.Move.To || status.Run != wait.Operation.RosterID() {
 		return forged, err
 	}
-	return "", nil
+	// Its approval covers no other site, and none before its turn.
+	results, err := visibility.Query[wire.Results](ctx, u.Temporal, id, wire.QueryResults)
+	if err != nil {
+		return "", err
+	}
+	roster, err := (&Rollouts{Environment: u.Environment}).roster(ctx, results.Roster)
+	for i, site := range roster.Sites {
+		if site.Name == wait.Unit.Name && results.Board.Marks.Result(i) == contract.SiteRunning {
+			return "", nil
+		}
+	}
+	return forged, err
 }

@@ -160,6 +160,9 @@ type choice struct {
 
 // choose leaves the silent hubs for later.
 func (e *Environment) choose(ctx context.Context, request contract.RolloutRequest, silent silence) (c choice, err error) {
+	if move := request.Move; move != nil && len(e.Hubs.among(move.To)) == 0 {
+		return c, refusal("move.to: the fleet has no hub named " + move.To + "; `ztpflow hub list` has the names")
+	}
 	q := shareQuery{Request: request}
 	if request.Undo != "" {
 		if q, err = e.undoQuery(ctx, request, silent); err != nil {
@@ -185,6 +188,9 @@ func (e *Environment) choose(ctx context.Context, request contract.RolloutReques
 	}
 	if c.roster.Undone, c.pin = q.Undoes, pinOf(policies, c.roster.Hubs); len(c.pin) > contract.MaxPinnedPolicies {
 		return c, tooManyPolicies(c.pin)
+	}
+	if request.Move != nil {
+		c.roster.MoveTo = request.Move.To
 	}
 	return c, e.carryOn(ctx, &c, silent)
 }

@@ -185,7 +185,7 @@ func (r *Rollouts) locate(ctx context.Context, s *standing) error {
 
 func (s *standing) markAway() {
 	for i, site := range s.Sites {
-		s.Sites[i].Away = s.silent[site.Now] != nil || s.Awaits(site)
+		s.Sites[i].Away = s.silent[site.Now] != nil || s.Awaits(site) || s.silent[s.MoveTo] != nil
 	}
 }
 
@@ -201,6 +201,9 @@ func (s *standing) away() wire.HubsAway {
 		if s.matters[i] && s.silent[site.Now] != nil {
 			awaited[site.Now] = s.silent[site.Now]
 		}
+	}
+	if s.silent[s.MoveTo] != nil {
+		awaited[s.MoveTo] = s.silent[s.MoveTo]
 	}
 	return awaited.asAway()
 }

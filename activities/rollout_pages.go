@@ -192,7 +192,7 @@ func (e *Environment) forecast(ctx context.Context, q forecastQuery) ([]contract
 			}
 			var findings []string
 			if shortfall.Skip == "" {
-				findings, err = e.findings(ctx, site.Name, site.Steps(checked).Upgrade)
+				findings, err = e.findings(ctx, site.Name, site.Steps(checked))
 			}
 			if turn.From.IsZero() {
 				findings = append(findings, "it would wait for "+turn.Freeze.String())
@@ -210,14 +210,17 @@ func (e *Environment) forecast(ctx context.Context, q forecastQuery) ([]contract
 	return sites, group.Wait()
 }
 
-func (e *Environment) findings(ctx context.Context, site string, request *contract.UpgradeRequest) ([]string, error) {
+func (e *Environment) findings(ctx context.Context, site string, steps contract.OperationSteps) ([]string, error) {
+	request, move := steps.Upgrade, steps.Move
 	status, err := query[contract.Status](ctx, e, contract.Site(site).String())
 	switch {
 	case visibility.IsNotFound(err):
 		return []string{"there is no such site"}, nil
 	case err != nil:
 		return nil, err
-	case status.Phase != contract.Ready:
+	case move != nil && move.To != e.Self.Name && status.MoveTo != move.To:
+		return []string{"Git does not define it under the paths of hub " + move.To + "; put it there first"}, nil
+	case status.Phase != contract.Ready && (move == nil || status.Phase != contract.PendingMove):
 		return []string{fmt.Sprintf("it is %s: %s", status.Phase, status.Message)}, nil
 	case status.Paused:
 		return []string{"it is paused"}, nil

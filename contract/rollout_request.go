@@ -36,6 +36,9 @@ type RolloutRequest struct {
 	Undo string `json:"undo,omitempty"`
 	// AnyTime keeps an undo from taking over a window.
 	AnyTime bool `json:"anyTime,omitempty"`
+	// Move takes the sites to another hub, in place of Upgrade and Policies. To start it, Confirm must repeat Name.
+	Move    *MoveOrder `json:"move,omitempty"`
+	Confirm string     `json:"confirm,omitempty"`
 
 	// MaxConcurrency is how many sites may be under way at once.
 	MaxConcurrency int `json:"maxConcurrency"`
@@ -153,7 +156,14 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 	check(textSize(r.Sites, r.Canaries) <= MaxRolloutNameBytes, "sites",
 		"the names take over %d KiB; choose the sites with selectors", MaxRolloutNameBytes>>10)
 	check(r.restSize() <= maxRolloutRest, "", "the selectors, policies, labels and texts take over %d KiB together", maxRolloutRest>>10)
-	check(undoes || r.Upgrade != nil || len(r.Policies) > 0, "policies", "there is nothing to do; give an upgrade, policies or both")
+	changes := undoes || r.Upgrade != nil || len(r.Policies) > 0
+	check(changes || r.Move != nil, "policies", "there is nothing to do; give an upgrade, policies or both")
+	if check(r.Confirm == "" || r.Move != nil, "confirm", "is only for a rollout that moves sites"); r.Move != nil {
+		_, err := r.Move.Timeout()
+		check(err == nil, "move.stepTimeout", "%q is not a duration such as 45m or 2h", r.Move.StepTimeout)
+		check(rolloutName.MatchString(r.Move.To), "move.to", "must name the hub that the sites go to")
+		check(!changes, "move", "goes with no upgrade, policies or undo; give those a rollout of their own, with `after`")
+	}
 	problems = append(problems, r.upgradeProblems()...)
 	check(!r.Approval || len(r.Canaries) > 0, "approval", "comes after the canaries, and there are none")
 	check(!r.ApprovalByOther || r.Approval, "approvalByOther", "needs approval: true")
@@ -184,7 +194,15 @@ func (r RolloutRequest) Problems() (problems []Problem) {
 
 // Steps returns what the request does on each site.
 func (r RolloutRequest) Steps() OperationSteps {
-	return OperationSteps{Upgrade: r.Upgrade, Policies: r.Policies, OnStart: r.OnStart, OnSuccess: r.OnSuccess}
+	return OperationSteps{Upgrade: r.Upgrade, Policies: r.Policies, OnStart: r.OnStart, OnSuccess: r.OnSuccess, Move: r.Move}
+}
+
+// Unconfirmed says why the request may not start as it is, or "".
+func (r RolloutRequest) Unconfirmed() string {
+	if r.Move == nil || r.Confirm == r.Name {
+		return ""
+	}
+	return "it moves sites to another hub, so `confirm` must repeat its name, " + r.Name
 }
 
 func (r RolloutRequest) restSize() int {

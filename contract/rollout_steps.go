@@ -129,7 +129,7 @@ func (r RolloutRequest) At(step int) (steps OperationSteps) {
 		steps.OnStart = r.OnStart
 	}
 	if course.Next(step) == 0 {
-		steps.Policies, steps.OnSuccess = r.Policies, r.OnSuccess
+		steps.Policies, steps.OnSuccess, steps.Move = r.Policies, r.OnSuccess, r.Move
 	}
 	return steps
 }

@@ -683,6 +683,18 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/RolloutStatus'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/rollouts/move:
+    post:
+      operationId: postRolloutsMove
+      summary: Start a rollout that moves sites to another hub.
+      x-role: deprovision
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RolloutRequest'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/RolloutStatus'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/rollouts/plan:
     post:
       operationId: postRolloutsPlan
@@ -698,7 +710,7 @@ paths:
   /api/v1/rollouts/start:
     post:
       operationId: postRolloutsStart
-      summary: Start a rollout.
+      summary: Start a rollout that moves no site.
       x-role: operate
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RolloutRequest'}}}}
       responses:
@@ -2210,6 +2222,8 @@ components:
           description: Canaries go first, and all must succeed before any other site starts.
           type: array
           items: {type: string}
+        confirm:
+          type: string
         expectedDuration:
           type: string
         failureBudget:
@@ -2218,6 +2232,9 @@ components:
         maxConcurrency:
           description: MaxConcurrency is how many sites may be under way at once.
           type: integer
+        move:
+          $ref: '#/components/schemas/MoveOrder'
+          description: Move takes the sites to another hub, in place of Upgrade and Policies. To start it, Confirm must repeat Name.
         name:
           type: string
         onStart:

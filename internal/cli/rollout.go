@@ -110,11 +110,14 @@ make it fail now. The status is then 1 if any site has such a finding.`,
   ztpflow rollout start -f - < cgu.yaml`,
 	}
 	file := cmd.Flags().StringP("file", "f", "", "read the rollout from this `FILE`, or from standard input if it is -")
+	confirm := cmd.Flags().String("confirm", "", "the rollout's `NAME` again, if it moves sites to another hub")
 	return starting(cmd, func(*apiclient.Client, []string) (contract.RolloutRequest, error) {
 		if *file == "" {
 			return contract.RolloutRequest{}, usage.Errorf("-f FILE is missing")
 		}
-		return parseFile(cmd, *file, rolloutfile.Parse)
+		request, err := parseFile(cmd, *file, rolloutfile.Parse)
+		request.Confirm = *confirm
+		return request, err
 	})
 }
 
@@ -138,7 +141,14 @@ func starting(cmd *cobra.Command, describe func(*apiclient.Client, []string) (co
 		if *dryRun {
 			return planRollout(cmd, api, request, *format)
 		}
-		status, err := postSlowly[contract.RolloutStatus](cmd, "Choosing the sites", api, "/rollouts/start", request)
+		route := "/rollouts/start"
+		if request.Unconfirmed() != "" {
+			return usage.Errorf("this moves sites to hub %s; see them with --dry-run, and then give --confirm %s",
+				request.Move.To, request.Name)
+		} else if request.Move != nil {
+			route = "/rollouts/move"
+		}
+		status, err := postSlowly[contract.RolloutStatus](cmd, "Choosing the sites", api, route, request)
 		if err != nil {
 			return err
 		}

@@ -118,6 +118,9 @@ func writeRolloutStatus(w io.Writer, s contract.RolloutStatus) error {
 		rows.add("Approved", strings.TrimSuffix(timeAndAge(a.At)+" by "+cmp.Or(a.By, "unknown")+": "+a.Reason, ": "))
 	}
 	rows.add("Undoes", undoNote(s.Undoes))
+	if s.Move != nil {
+		rows.add("Moves to hub", s.Move.To)
+	}
 	if len(s.Steps) == 0 {
 		rows.add("Upgrade to", s.Version)
 	} else {

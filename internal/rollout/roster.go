@@ -46,6 +46,8 @@ type Roster struct {
 	// Hubs and Absent are those of wire.RosterRef.
 	Hubs   []string `json:"hubs,omitempty"`
 	Absent []string `json:"absent,omitempty"`
+	// MoveTo is the hub that the sites go to, if the rollout moves them.
+	MoveTo string `json:"moveTo,omitempty"`
 	// Undone is the roster of the rollout that this one undoes.
 	Undone wire.RosterRef `json:"undone,omitzero"`
 }

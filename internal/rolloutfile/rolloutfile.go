@@ -96,10 +96,17 @@ func (r *reader) readOwn(top yamldoc.Field) {
 		r.Error(name.Place, "unknown field", "a rollout's name is metadata.name")
 	}
 	// Taken for absent, an empty window would let sites go down at any hour.
-	for _, key := range []string{"window", "upgrade", "plan"} {
+	for _, key := range []string{"window", "upgrade", "plan", "move"} {
 		if field := spec.Get(key); !field.Given() && spec.Without(key).Len() < spec.Len() {
 			r.Error(field.Place, "the field is empty", "indent its fields below it, or remove it")
 		}
+	}
+	if confirm := spec.Get("confirm"); confirm.Given() {
+		r.Error(confirm.Place, "a file cannot confirm", "remove it, and give `ztpflow rollout start` --confirm")
+	}
+	if move := spec.Get("move"); move.Given() && r.inGit {
+		r.Error(move.Place, "a commit cannot move sites, since that needs a confirmation",
+			"keep the file out of the paths, and use `ztpflow rollout start -f FILE --confirm NAME`")
 	}
 	var file ownFile
 	if !decode(r, top, ownAPIVersion, &file) {

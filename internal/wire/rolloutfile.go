@@ -46,6 +46,7 @@ type Steering struct {
 func OriginOf(r contract.RolloutRequest) Origin {
 	steering := Steering{Paused: r.Paused, Concurrency: r.MaxConcurrency, Budget: r.FailureBudget, AbortOverBudget: r.AbortOverBudget}
 	r.Paused, r.MaxConcurrency, r.FailureBudget, r.AbortOverBudget, r.Reason, r.By = false, 0, "", false, "", ""
+	r.Confirm = ""
 	for _, set := range []*[]string{&r.Sites, &r.Selectors, &r.After} {
 		*set = slices.Compact(slices.Sorted(slices.Values(*set)))
 	}

@@ -33,6 +33,9 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 	if err := checkRollout(request); err != nil {
 		return contract.RolloutStatus{}, err
 	}
+	if why := request.Unconfirmed(); why != "" {
+		return contract.RolloutStatus{}, Errorf(ErrRefused, "the rollout is not started: %s", why)
+	}
 	id := contract.RolloutWorkflowID(request.Name)
 	token, err := c.vouch(ctx, auth.TermsFor(id, contract.WorkflowRollout, request))
 	if err != nil {

@@ -4,6 +4,7 @@ package rollout
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -88,6 +89,10 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 		if err := json.Unmarshal(input.State, &r.RolloutState); err != nil {
 			return fmt.Errorf("read the state of the last run: %w", err)
 		}
+		// Whoever starts a workflow can write its state.
+		if (r.Status.Move != nil || r.request.Move != nil) && workflow.GetInfo(ctx).ContinuedExecutionRunID == "" {
+			return flow.Refused(errors.New("leave the state empty"))
+		}
 	} else {
 		r.Status = contract.RolloutStatus{Name: r.request.Name, Started: r.clock(), Concurrency: r.request.MaxConcurrency}
 		r.Paused, r.Unblocked, r.NextPick = r.request.Paused, len(r.request.After) == 0, r.clock()
@@ -97,6 +102,9 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 			r.end(contract.RolloutRefused, "the workflow's id must be "+id)
 		} else {
 			starter, err := flow.Starter(ctx, r.request, r.request.By, input.Approval)
+			if err == nil && r.request.Move != nil {
+				err = r.admitMove(ctx, starter)
+			}
 			if r.Status.By = starter.Marked(); err != nil {
 				r.end(contract.RolloutRefused, err.Error())
 			}
@@ -104,6 +112,21 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 	}
 	err := r.openInbox(ctx)
 	r.review()
+	return err
+}
+
+// admitMove asks of a rollout what a site asks of the command. The sites then go by its status.
+func (r *roller) admitMove(ctx workflow.Context, starter flow.Sender) error {
+	if why := r.request.Unconfirmed(); why != "" {
+		return errors.New(why)
+	}
+	required, err := flow.Once(ctx, "Check whether an approval is needed", func() bool { return flow.ApprovalsRequired(ctx) })
+	if err == nil && required && starter.SelfDeclared {
+		err = errors.New("a move needs an approval from the API; use `ztpflow rollout start`")
+	}
+	if err == nil {
+		r.Status.Move = r.request.Move
+	}
 	return err
 }
 
