@@ -23,7 +23,7 @@ func TestWrongUsageExitsWithTwoAndSendsNothing(t *testing.T) {
 		"site delete a":                `did you mean "deprovision"?`,
 		"get sites":                    `did you mean "ztpflow site list"?`,
 		"describe site a":              `did you mean "ztpflow site get a"?`,
-		"site oslo-12":                 "use one of accept, adopt, bundle, deprovision",
+		"site oslo-12":                 "use one of abort-move, accept, adopt, bundle, deprovision",
 		"upgrade start a 4.19.3":       "the form is 'ztpflow upgrade start SITE --to VERSION'",
 		"help nothing":                 `"nothing" is not a command`,
 		"completion nothing":           `"nothing" is not a command`,
