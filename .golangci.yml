@@ -36,7 +36,7 @@ linters:
             - {pkg: github.com/ztpflow/ztpflow/internal/sim, desc: the product does not know the sandbox}
             - {pkg: github.com/ztpflow/ztpflow/tests, desc: only tests use it}
         no-temporal:
-          files: ["${config-path}/internal/{wire,message,join,report,sealed,bundle,yamldoc,git,catalog,render,validate,ingit,hub,spoke,precache,upgrade,diff,review,convert,dispatch,freeze,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
+          files: ["${config-path}/internal/{wire,message,join,report,sealed,bundle,sitelist,yamldoc,git,catalog,render,validate,ingit,hub,spoke,precache,upgrade,diff,review,convert,dispatch,freeze,rollout,rolloutfile,gitrollout,auth}/**", "!$test"]
           deny:
             - {pkg: go.temporal.io, desc: these packages know nothing of Temporal}
         stored:

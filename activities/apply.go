@@ -191,6 +191,12 @@ func (u *Units) logChanges(request wire.ApplyRequest, changes *apply.ChangeSet) 
 // Adopt takes the objects of a revision over from the tool that tracks them.
 func (u *Units) Adopt(ctx context.Context, request wire.ApplyRequest) (wire.Adopted, error) {
 	defer keepAlive(ctx)()
+	return u.adopt(ctx, request, apply.Adopt)
+}
+
+func (u *Units) adopt(
+	ctx context.Context, request wire.ApplyRequest, adopt func(context.Context, *kube.Client, apply.Request) (wire.Adopted, error),
+) (wire.Adopted, error) {
 	prepared, rendered, err := u.prepare(ctx, request)
 	if err != nil {
 		return wire.Adopted{}, err
@@ -198,7 +204,7 @@ func (u *Units) Adopt(ctx context.Context, request wire.ApplyRequest) (wire.Adop
 	if len(rendered.Problems) > 0 {
 		return wire.Adopted{Refusal: contract.Clip("it cannot be rendered: " + rendered.Problems[0].String())}, nil
 	}
-	adoption, err := apply.Adopt(ctx, u.Hub, prepared)
+	adoption, err := adopt(ctx, u.Hub, prepared)
 	adoption.Refusal, adoption.Pending = contract.Clip(adoption.Refusal), clipped(adoption.Pending)
 	return adoption, sorted(err)
 }

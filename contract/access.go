@@ -14,12 +14,14 @@ const (
 	RoleView Role = "view"
 	// RoleOperate also syncs, upgrades, rolls out, and gives the commands that delete nothing.
 	RoleOperate Role = "operate"
-	// RoleDeprovision also gives and approves the commands that delete or reinstall.
+	// RoleReinstall also reinstalls sites, and deletes none.
+	RoleReinstall Role = "reinstall"
+	// RoleDeprovision also gives and approves every other command that can do harm.
 	RoleDeprovision Role = "deprovision"
 )
 
 // Roles returns the roles, weakest first.
-func Roles() []Role { return []Role{RoleView, RoleOperate, RoleDeprovision} }
+func Roles() []Role { return []Role{RoleView, RoleOperate, RoleReinstall, RoleDeprovision} }
 
 // Includes reports whether the role may do all that the other may. It is false if either is unknown.
 func (r Role) Includes(other Role) bool {
@@ -31,8 +33,28 @@ func (r Role) Includes(other Role) bool {
 type Caller struct {
 	// Name is empty if the server has no authentication.
 	Name string `json:"name"`
-	// Role is empty for someone who is known, and may do nothing.
+	// Role holds for the whole fleet. It is empty for someone who is known, and has at most Grants.
 	Role Role `json:"role"`
+	// Grants are roles on some sites only.
+	Grants []Grant `json:"grants,omitempty"`
+}
+
+// Grant is a role on the sites whose labels match a selector, which is written as for kubectl.
+type Grant struct {
+	Role     Role   `json:"role"`
+	Selector string `json:"selector"`
+}
+
+// RoleFor returns the role that a unit's command needs.
+func RoleFor(command string) Role {
+	switch {
+	case command == CommandReinstall:
+		return RoleReinstall
+	case Destructive(command):
+		return RoleDeprovision
+	default:
+		return RoleOperate
+	}
 }
 
 // SelfDeclaredMark follows the name of whoever commands an upgrade or a rollout, if nothing vouches for it.

@@ -52,9 +52,11 @@ var wildcard = regexp.MustCompile(`\{\w+\}`)
 // neededRole is the rule that the documents state, and owes nothing to the table.
 func neededRole(pattern string) contract.Role {
 	switch verb := pattern[strings.LastIndex(pattern, "/")+1:]; {
-	case strings.HasPrefix(pattern, "GET "), verb == "preview", verb == "check", verb == "plan":
+	case strings.HasPrefix(pattern, "GET "), strings.HasPrefix(verb, "dry-run-"), verb == "preview", verb == "check", verb == "plan":
 		return contract.RoleView
-	case strings.HasPrefix(verb, "approve-"), verb == "deprovision", verb == "reprovision", verb == "reinstall",
+	case verb == "reinstall", verb == "approve-reinstall":
+		return contract.RoleReinstall
+	case strings.HasPrefix(verb, "approve-"), verb == "deprovision", verb == "reprovision",
 		verb == "remove-node", verb == "move", verb == "force", verb == "accept", verb == "rebind", verb == "remove", verb == "override-freeze":
 		return contract.RoleDeprovision
 	default:
@@ -79,7 +81,7 @@ func TestEveryRouteNeedsATokenAndItsRole(t *testing.T) {
 			as("root"): http.StatusForbidden,
 		}
 		target, strongEnough := wildcard.ReplaceAllString(pattern, "main"), false
-		for _, role := range []contract.Role{contract.RoleView, contract.RoleOperate, contract.RoleDeprovision} {
+		for _, role := range contract.Roles() {
 			if strongEnough = strongEnough || role == neededRole(pattern); !strongEnough {
 				denials[as(role)] = http.StatusForbidden
 				continue

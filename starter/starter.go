@@ -21,6 +21,8 @@ type (
 	Observer = fleet.Observer
 	// Comparisons are what a server that only observes knows. A *worker.Observer has them.
 	Comparisons = fleet.Comparisons
+	// Guarded is a Client for pages behind the API, which shows each caller only what their roles allow.
+	Guarded = fleet.Guarded
 	// HandlerOptions configure the HTTP handlers.
 	HandlerOptions = api.Options
 )
@@ -33,6 +35,8 @@ var (
 	ErrRefused = fleet.ErrRefused
 	// ErrInvalid means that a request is malformed.
 	ErrInvalid = fleet.ErrInvalid
+	// ErrForbidden means that the caller of the API lacks a role.
+	ErrForbidden = fleet.ErrForbidden
 	// ErrOutage means that no workflow can answer now. The error's text names the outage. A command may still take effect.
 	ErrOutage = fleet.ErrOutage
 )
@@ -51,7 +55,8 @@ func NewObserver(comparisons Comparisons) *Observer { return fleet.NewObserver(c
 
 // NewHandler serves the API, the pages, the metrics, the webhook and the health routes.
 func NewHandler(c *Client, options HandlerOptions) http.Handler {
-	return api.Server{Options: options, State: c, Client: fleet.WithKeys(c, options.ApprovalKeys), OpenAPI: openAPIFile}.Handler()
+	c = fleet.WithKeys(c, options.ApprovalKeys)
+	return api.Server{Options: options, State: Guarded{Client: c}, Client: c, OpenAPI: openAPIFile}.Handler()
 }
 
 // NewWebhookHandler serves only the webhook and the health routes. It may listen on any address.

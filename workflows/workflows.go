@@ -40,6 +40,7 @@ func Register(r worker.WorkflowRegistry) {
 	r.RegisterWorkflowWithOptions(query.MoveCheck, as(contract.WorkflowMoveCheck))
 	r.RegisterWorkflowWithOptions(query.Policies, as(contract.WorkflowPolicies))
 	r.RegisterWorkflowWithOptions(query.History, as(contract.WorkflowHistory))
+	r.RegisterWorkflowWithOptions(query.DryRun, as(wire.WorkflowDryRun))
 	r.RegisterWorkflowWithOptions(query.Report, as(wire.WorkflowReport))
 	r.RegisterWorkflowWithOptions(query.AskHub, as(wire.WorkflowAskHub))
 }

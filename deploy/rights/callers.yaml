@@ -11,7 +11,8 @@ rules:
     resources: [subjectaccessreviews]
     verbs: [create]
 ---
-# Bind these three to the people who use the API. No API serves "fleets": only the verb is asked about.
+# Bind these to the people who use the API. No API serves "fleets": only the verb is asked about.
+# A copy with `resourceNames: [north]` gives the role only on the sites of the cluster set north.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -29,6 +30,15 @@ rules:
   - apiGroups: [ztpflow.io]
     resources: [fleets]
     verbs: [operate]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: ztpflow-reinstall
+rules:
+  - apiGroups: [ztpflow.io]
+    resources: [fleets]
+    verbs: [reinstall]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

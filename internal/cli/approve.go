@@ -10,6 +10,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/apiclient"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/usage"
 )
@@ -22,7 +23,7 @@ func newApproveCommand() *cobra.Command {
 
 COMMAND is one of ` + strings.Join(destructiveCommands(contract.KindSite), ", ") + `.
 UNIT is a site's name, or a workflow id such as policyset/ztp-common/common.
-This prints the signal's payload, and changes nothing.
+This prints the signal's payload, and changes nothing. To let a rollout go on, see 'ztpflow rollout approve'.
 The approval is good once, for ten minutes, for that command on that unit.`,
 		Example: `  temporal workflow signal -w site/oslo-12 --name deprovision \
     --input "$(ztpflow approve deprovision oslo-12 --confirm oslo-12 --reason 'lease ended')"`,
@@ -95,7 +96,7 @@ func newWhoAmICommand() *cobra.Command {
 		if caller.Name == "" {
 			term.Printf(w, "The server has no authentication, and you may do everything.\n")
 		} else {
-			term.Printf(w, "You are %s, with the role %s.\n", caller.Name, caller.Role)
+			term.Printf(w, "You are %s, with %s.\n", caller.Name, auth.RolesOf(caller))
 		}
 		return nil
 	})

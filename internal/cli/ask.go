@@ -131,7 +131,7 @@ func explainMissing(group *cobra.Command, e explainer) *cobra.Command {
 		action := sub.RunE
 		sub.RunE = func(cmd *cobra.Command, args []string) error {
 			err := action(cmd, args)
-			if len(args) == 0 {
+			if len(args) != 1 && (len(args) == 0 || strings.Contains(cmd.Use, "NAME...")) {
 				return err
 			}
 			return e.explain(cmd.Context(), serverOf(cmd), args[0], err)

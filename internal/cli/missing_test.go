@@ -12,7 +12,8 @@ import (
 func TestEveryCommandThatTakesANameSuggestsTheNearest(t *testing.T) {
 	names := []any{[]map[string]string{{"name": "oslo-12"}}}
 	fakeServer(t, fakeScript{"GET /sites": names, "GET /policysets": names, "GET /resources": names, "GET /hubs": names, "GET /rollouts": names})
-	values := strings.NewReplacer("(SITE | --from-file FILE)", "oslo12", "(NAME... | --selector LABELS | --all)", "oslo12", "NAME", "oslo12", "SITE", "oslo12",
+	values := strings.NewReplacer("(SITE | --from-file FILE)", "oslo12", "(NAME... | --selector LABELS | --all)", "oslo12",
+		"(NAME... | --selector LABELS)", "oslo12", "NAME...", "oslo12", "NAME", "oslo12", "SITE", "oslo12",
 		"UNIT", "oslo12", "COMMAND", contract.CommandDeprovision, "VERSION", "4.19.3", "DURATION", "1h", " N", " 5")
 	tried := 0
 	for _, cmd := range everyCommand(newRoot())[1:] {

@@ -92,20 +92,6 @@ func (k unitKind) getCommand() *cobra.Command {
 	})
 }
 
-func (k unitKind) simpleCommand(verb, short, outcome string) *cobra.Command {
-	cmd := &cobra.Command{
-		Use: verb + " NAME", Short: fmt.Sprintf(short, k.noun),
-		Example: k.example(verb + " NAME"),
-	}
-	reason := cmd.Flags().String("reason", "", "why, for the workflow's history")
-	return asking(cmd, func(ctx context.Context, api *apiclient.Client, args []string) (contract.Status, error) {
-		return k.send(ctx, api, args[0], verb, contract.Command{Reason: *reason})
-	}, func(w io.Writer, _ contract.Status) error {
-		term.Printf(w, "The %s %s %s.\n", k.noun, cmd.Flags().Arg(0), outcome)
-		return nil
-	})
-}
-
 func statusRows(s contract.Status) [][]string {
 	var rows labelled
 	rows.add("Name", s.Name)
@@ -129,6 +115,9 @@ func statusRows(s contract.Status) [][]string {
 		rows.add("Compliant", fmt.Sprintf("%d of %s", c.Compliant, countOf(c.Clusters, "cluster")))
 		rows.add("Not compliant", strings.Join(c.NonCompliant, ", "))
 		rows.add("No verdict", strings.Join(c.Unknown, ", "))
+		if more := c.Clusters - c.Compliant - len(c.NonCompliant) - len(c.Unknown); more > 0 {
+			rows.add("Not named", fmt.Sprintf("%d more; 'ztpflow report compliance --policyset %s' has them all", more, s.Name))
+		}
 	}
 	rows.add("Hub", s.Hub)
 	rows.add("Hubs", mapped(s.Hubs, describeOnHub)...)
@@ -191,8 +180,9 @@ func whoAndHow(by string, selfDeclared bool, via string) string {
 	if selfDeclared && by != "" {
 		by += contract.SelfDeclaredMark
 	}
-	if via != "" {
-		by += " (" + via + ")"
+	// An update is the usual way, through the API.
+	if how := map[string]string{"signal": "by a Temporal signal", "trailer": "by a commit's trailer"}[via]; how != "" {
+		by += " (" + how + ")"
 	}
 	return strings.TrimSpace(by)
 }

@@ -1,16 +1,15 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -18,8 +17,6 @@ import (
 	"github.com/ztpflow/ztpflow/internal/term"
 	"github.com/ztpflow/ztpflow/internal/usage"
 )
-
-const parallelAdoptions = 8
 
 // adoption is what came of adopting one unit.
 type adoption struct {
@@ -45,6 +42,7 @@ A selector matches the labels of a site's ManagedCluster, or of a set's objects.
 	}
 	all := cmd.Flags().Bool("all", false, "adopt all that another tool tracks")
 	selector := cmd.Flags().StringP("selector", "l", "", "adopt those with these `LABELS`, such as region=north,tier!=lab")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would be adopted, paused or refused")
 	reason := cmd.Flags().String("reason", "", "why, for the record")
 	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, names []string) (err error) {
@@ -58,6 +56,9 @@ A selector matches the labels of a site's ManagedCluster, or of a set's objects.
 			if names, err = k.tracked(ctx, api, *selector); err != nil {
 				return err
 			}
+		}
+		if *dryRun {
+			return k.tryAdoptions(cmd, api, *format, names)
 		}
 		results := k.adoptAll(ctx, api, names, *reason, progressOf(cmd, *format))
 		if *format == formatJSON {
@@ -90,25 +91,25 @@ func (k unitKind) adoptAll(ctx context.Context, api *apiclient.Client, names []s
 	if len(names) == 0 {
 		term.Printf(progress, "No such %s is tracked by another tool.\n", k.noun)
 	}
-	var (
-		results  = make([]adoption, len(names))
-		group    errgroup.Group
-		printing sync.Mutex
-		done     int
-	)
-	group.SetLimit(parallelAdoptions)
-	for i, name := range names {
-		group.Go(func() error {
-			results[i] = k.adopt(ctx, api, name, reason)
-			printing.Lock()
-			defer printing.Unlock()
-			done++
-			term.Printf(progress, "[%d/%d] %s: %s\n", done, len(names), name, k.describeAdoption(results[i]))
-			return nil
-		})
+	return eachName(names, progress, func(name string) (adoption, string) {
+		result := k.adopt(ctx, api, name, reason)
+		return result, k.describeAdoption(result)
+	})
+}
+
+func (k unitKind) tryAdoptions(cmd *cobra.Command, api *apiclient.Client, format string, names []string) (err error) {
+	runs, refused := k.dryRunEach(cmd, api, progressOf(cmd, format), names, contract.Command{}, func(run contract.DryRun) string {
+		line := countOf(run.Adopted, "object") + " would be adopted"
+		if len(run.Pending) > 0 {
+			line += ", and it would be paused: " + strings.Join(run.Pending, "; ")
+		}
+		return line
+	})
+	if format == formatJSON {
+		err = term.JSON(cmd.OutOrStdout(), runs)
 	}
-	_ = group.Wait() // Each failure is in its result.
-	return results
+	term.Printf(progressOf(cmd, format), "This was a dry run. It would be refused for %d of %s.\n", refused, countOf(len(names), k.noun))
+	return cmp.Or(err, reportedIf(refused > 0))
 }
 
 func (k unitKind) adopt(ctx context.Context, api *apiclient.Client, name, reason string) adoption {

@@ -90,13 +90,17 @@ func (k unitKind) reinstallCommand() *cobra.Command {
 
 The namespace and its secrets stay. This is the answer to a failed install, and to a
 change that is held back because the hub would refuse it.`,
-		Example: k.example(`reinstall NAME --confirm NAME --reason "new disk" --wait`),
+		Example: k.example("reinstall NAME --dry-run", `reinstall NAME --confirm NAME --reason "new disk" --wait`),
 	}
 	r := k.newConfirmed(cmd, "the site's `NAME` once more")
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "show the progress, and return when the site is Ready again")
 	cmd.Flags().StringVar(&r.command.DowngradeTo, "downgrade-to", "", "the `VERSION` in Git, if the site last ran a higher one")
 	cmd.Flags().BoolVar(&r.command.Reimaged, "reimaged", false, "for an image-based site, say that its disk has been prepared anew")
+	dryRun := cmd.Flags().Bool("dry-run", false, "only say what would be deleted and wiped, or why it would be refused")
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if *dryRun {
+			return r.tryReinstall(cmd, args[0])
+		}
 		status, err := r.run(cmd, saying("Reinstalling site %s: its machines will be wiped.", args[0]), settled)
 		if err = cmp.Or(err, r.refusalOf(args[0], cmd.Name(), status)); err == nil && r.wait && status.Phase != contract.Ready {
 			return fmt.Errorf("site %s is %s: %s; see 'ztpflow site get %[1]s'", args[0], status.Phase, status.Message)
@@ -104,6 +108,31 @@ change that is held back because the hub would refuse it.`,
 		return err
 	}
 	return cmd
+}
+
+func (r *confirmed) tryReinstall(cmd *cobra.Command, name string) error {
+	stop := showWork(cmd, "Checking")
+	run, err := r.dryRun(cmd.Context(), r.api, name, contract.CommandReinstall, r.command)
+	if stop(); err != nil {
+		return err
+	}
+	err = printAs(cmd.OutOrStdout(), *r.format, run, func(w io.Writer, run contract.DryRun) error {
+		if run.Preview == nil {
+			return nil
+		}
+		printObjectList(w, "These would be deleted from the hub, and then made again from Git:", run.Preview.Delete)
+		printObjectList(w, "These are not ztpflow's, but would go with them:", run.Preview.Others)
+		printEach(w, "Note:", run.Preview.Notes)
+		for _, machine := range run.Preview.Machines {
+			term.Printf(w, "The machine of %s would be installed over.\n", machine.Host)
+		}
+		term.Printf(w, "This was a dry run. To go ahead, replace --dry-run with --confirm %s.\n", name)
+		return nil
+	})
+	if run.Refusal != "" {
+		return fmt.Errorf("this would be refused: %s", run.Refusal)
+	}
+	return err
 }
 
 func (k unitKind) removeNodeCommand() *cobra.Command {

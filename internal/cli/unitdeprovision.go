@@ -33,13 +33,16 @@ Modes:
 	cmd.Flags().BoolVar(&r.wait, "wait", false, "show the progress, and return when it is done")
 	dryRun := cmd.Flags().Bool("dry-run", false, "only list what would be deleted")
 	mode := usage.ChoiceFlag(cmd.Flags(), "mode", "", string(contract.ModeDelete), "how far to go", modes...)
-	wipe := func() *bool { return nil }
+	wipe, list := func() *bool { return nil }, new(string)
 	if k.kind == contract.KindSite {
 		wipe = wipeFlag(cmd, "wipe the machines and power them off")
+		list = takeList(cmd)
 	}
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		r.command.Wipe = wipe()
 		switch r.command.Mode = contract.Mode(*mode); {
+		case *list != "":
+			return r.closeList(cmd, *list, *dryRun)
 		case *dryRun:
 			return r.preview(cmd, args[0])
 		case r.command.Confirm == "":

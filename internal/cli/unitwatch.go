@@ -15,15 +15,23 @@ import (
 
 func (k unitKind) watchCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "watch NAME", Short: "Show a " + k.noun + "'s progress until it is done",
+		Use: "watch", Short: "Show a " + k.noun + "'s progress until it is done",
 		Long: "Show a " + k.noun + `'s progress: a bar on a terminal, a line for each change in a pipe,
 and a line of JSON for each change with -o json. It waits for a server that restarts.
 
-It ends with status 0 at Ready or Deprovisioned, and with 1 at Failed.`,
+It ends with status 0 at Ready or Deprovisioned, and with 1 at Failed. For several it
+waits for all, and fails if any has.`,
 		Example: k.example("watch NAME", "watch NAME --timeout 2h -o json"),
 	}
-	timeout, api, format := timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
+	chosen, timeout, api, format := k.takeSeveral(cmd), timeoutFlag(cmd, 0), serverFlag(cmd), outputFlag(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		names, err := chosen.names(cmd, api, args)
+		if err != nil {
+			return err
+		}
+		if len(args) != 1 {
+			return k.awaitSeveral(cmd.Context(), api, names, timeout, displayOf(cmd, *format))
+		}
 		w := k.newWatch(api, args[0], timeout, displayOf(cmd, *format))
 		// Only a server that has answered once is waited for: the address may be wrong.
 		status, err := w.read(cmd.Context())

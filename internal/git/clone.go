@@ -26,12 +26,21 @@ func OpenClone(top string) (*Clone, error) {
 	if _, err := os.Stat(dir); err != nil {
 		return nil, fmt.Errorf("%s is not in a Git checkout", top)
 	}
+	o := newObjects(dir)
+	o.storage = openLocal(top)
+	return &Clone{&Mirror{objects: o}}, nil
+}
+
+// openLocal reads a bare repository, or the top of a checkout, with the objects that it borrows through alternates.
+func openLocal(top string) *filesystem.Storage {
+	dir := filepath.Join(top, ".git")
+	if _, err := os.Stat(dir); err != nil {
+		dir = top
+	}
 	dir = pointedAt(dir, "gitdir:", dir)
 	files := dotgit.NewRepositoryFilesystem(osfs.New(dir), osfs.New(pointedAt(filepath.Join(dir, "commondir"), "", dir)))
-	o := newObjects(dir)
 	options := filesystem.Options{KeepDescriptors: true, AlternatesFS: osfs.New("/")}
-	o.storage = filesystem.NewStorageWithOptions(files, cache.NewObjectLRU(16*cache.MiByte), options)
-	return &Clone{&Mirror{objects: o}}, nil
+	return filesystem.NewStorageWithOptions(files, cache.NewObjectLRU(16*cache.MiByte), options)
 }
 
 // pointedAt returns the folder that a file names after a prefix, or otherwise if there is no such file.

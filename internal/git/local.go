@@ -16,7 +16,9 @@ import (
 // copyLocal reads a repository on this machine directly, because go-git's own transport for
 // it runs the git program.
 func (o origin) copyLocal(ctx context.Context, to *filesystem.Storage, last plumbing.Hash) (plumbing.Hash, error) {
-	repo, err := gogit.PlainOpenWithOptions(o.endpoint.Path, &gogit.PlainOpenOptions{EnableDotGitCommonDir: true})
+	from := openLocal(o.endpoint.Path)
+	defer func() { _ = from.Close() }() // It only read.
+	repo, err := gogit.Open(from, nil)
 	if err != nil {
 		return plumbing.ZeroHash, err
 	}

@@ -16,11 +16,12 @@ func TestLocalFetchNeedsNoGitProgram(t *testing.T) {
 	r := newRepo(t)
 	r.commit("one", "f", "1")
 	r.commit("two", "f", "2")
-	bare, shallow := t.TempDir(), t.TempDir()
+	bare, shallow, borrowing := t.TempDir(), t.TempDir(), t.TempDir()
+	r.git("clone", "-q", "--shared", r.dir, borrowing)
 	r.git("clone", "-q", "--bare", r.dir, bare)
 	r.git("clone", "-q", "--depth=1", "file://"+r.dir, shallow)
 	t.Setenv("PATH", "")
-	for _, url := range []string{r.dir, bare, "file://" + bare, shallow} {
+	for _, url := range []string{r.dir, bare, "file://" + bare, shallow, borrowing} {
 		require.Equal(t, "2", read(t, fetchTree(t, open(t, t.TempDir(), Remote{URL: url})), "f"), url)
 	}
 }

@@ -48,11 +48,16 @@ func argoSite(t *testing.T, serverSide bool) *fixture {
 	return f
 }
 
+// adopt also checks that a dry run writes nothing, and foretells the outcome.
 func (f *fixture) adopt(manifests ...string) wire.Adopted {
 	f.Helper()
 	f.takeWrites()
+	planned, err := apply.PlanAdoption(f.Context(), f.hub, f.request(manifests...))
+	require.NoError(f, err)
+	require.Empty(f, f.takeWrites())
 	adoption, err := apply.Adopt(f.Context(), f.hub, f.request(manifests...))
 	require.NoError(f, err)
+	require.Equal(f, planned, adoption)
 	return adoption
 }
 
@@ -129,7 +134,15 @@ func TestAdoptingWhatDiffersPausesAndChangesNothing(t *testing.T) {
 func TestAdoptingASiteWithoutZTPDonePausesIt(t *testing.T) {
 	f := argoSite(t, false)
 	f.control(theCluster, `metadata: {labels: {ztp-done: null}}`)
+	require.Contains(t, f.compare(siteYAML).Differences[0], "its policies would be enforced")
 	require.Contains(t, f.adopt(siteYAML).Pending[0], "its policies would be enforced")
+}
+
+func TestAdoptionIsRefusedForATrackedObjectOfAClusterInstance(t *testing.T) {
+	f := argoSite(t, false)
+	f.control(theDeployment, `metadata: {ownerReferences: [{apiVersion: siteconfig.open-cluster-management.io/v1alpha1, kind: ClusterInstance, name: NAME, uid: u}]}`)
+	require.Contains(t, f.adopt(siteYAML).Refusal, "belongs to a ClusterInstance on the hub, so it cannot be adopted")
+	require.Empty(t, f.takeWrites())
 }
 
 func TestAdoptionIsRefusedWhileTheApplicationCouldAct(t *testing.T) {

@@ -109,6 +109,25 @@ func Previews(hubs []contract.Hub, parts []contract.Preview) (all contract.Previ
 	return all
 }
 
+// DryRuns joins those of one set, by hub.
+func DryRuns(hubs []contract.Hub, parts []contract.DryRun) (all contract.DryRun) {
+	if len(parts) == 1 {
+		return parts[0]
+	}
+	var previews []contract.Preview
+	for i, run := range parts {
+		if run.Refusal != "" {
+			return contract.DryRun{UnitID: run.UnitID, Refusal: onHub(hubs[i].Name, run.Refusal)}
+		}
+		all.UnitID, all.Adopted, all.Pending = run.UnitID, all.Adopted+run.Adopted, appendOnHub(all.Pending, hubs[i].Name, run.Pending)
+		if run.Preview != nil {
+			previews = append(previews, *run.Preview)
+			all.Preview = new(Previews(hubs, previews))
+		}
+	}
+	return all
+}
+
 func onHub(hub, text string) string { return "on hub " + hub + ": " + text }
 
 func appendOnHub(list []string, hub string, texts []string) []string {

@@ -27,7 +27,7 @@ var sentences = map[contract.Reason][]string{
 		"or confirm with `ztpflow ${kind} deprovision ${name} --confirm ${name}`",
 	},
 	contract.ReasonNothingOnHub:     {"gone from Git, with nothing on the hub; defining it again provisions it"},
-	contract.ReasonWritingTombstone: {"writing the tombstone"},
+	contract.ReasonWritingTombstone: {"recording the confirmation on the hub, before anything is deleted"},
 	contract.ReasonAwaitingWrite:    {"waiting for a write that was already under way to end"},
 	contract.ReasonTearingDown:      {"${!detail}starting to detach", "${detail}"},
 	contract.ReasonDeleted: {
@@ -36,7 +36,7 @@ var sentences = map[contract.Reason][]string{
 	},
 	contract.ReasonWiped:             {"deleted from the hub, with a wipe", "; ${detail}", stillInGit},
 	contract.ReasonReleased:          {"released: its objects stay on the hub, without the marks of ztpflow", "; ${detail}", stillInGit},
-	contract.ReasonClearingTombstone: {"clearing the tombstone"},
+	contract.ReasonClearingTombstone: {"recording on the hub that it may be applied again"},
 
 	contract.ReasonPropagating: {"${detail}"},
 	contract.ReasonApplied: {

@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/pflag"
 	"go.uber.org/zap"
@@ -16,9 +18,12 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/auth/tokens"
+	"github.com/ztpflow/ztpflow/internal/cached"
 	"github.com/ztpflow/ztpflow/internal/git"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/usage"
+	"github.com/ztpflow/ztpflow/internal/web"
+	"github.com/ztpflow/ztpflow/starter"
 	"github.com/ztpflow/ztpflow/worker"
 )
 
@@ -139,7 +144,7 @@ func (s *Settings) chooseApprovals() error {
 type authenticator = func(ctx context.Context, token string) (contract.Caller, error)
 
 // authenticator returns nil for a server with no authentication.
-func (s *Settings) authenticator(log *zap.Logger) (authenticator, error) {
+func (s *Settings) authenticator(log *zap.Logger, units web.Units) (authenticator, error) {
 	var sources []authenticator
 	if s.access.tokenFile != "" {
 		file, err := tokens.OpenFile(s.access.tokenFile)
@@ -158,6 +163,7 @@ func (s *Settings) authenticator(log *zap.Logger) (authenticator, error) {
 		if err != nil {
 			return nil, fmt.Errorf("--hub-tokens: %w", err)
 		}
+		reviews.ClusterSets = clusterSetsOf(units)
 		sources = append(sources, reviews.Authenticate)
 	}
 	if len(sources) == 0 {
@@ -181,5 +187,25 @@ func firstToKnow(sources []authenticator) authenticator {
 			failure = cmp.Or(failure, err)
 		}
 		return contract.Caller{}, failure
+	}
+}
+
+// clusterSetsOf goes by the sites' labels, so that it knows the sets of every hub and needs no right on any.
+func clusterSetsOf(units web.Units) func(context.Context) ([]string, error) {
+	policy := cached.Policy{Fresh: 5 * time.Second, Retry: time.Second, Rest: 19, Timeout: time.Minute, Wait: time.Second}
+	read := cached.ShareOne(policy, func(ctx context.Context) (sets []string, err error) {
+		sites, err := units.List(ctx, starter.Filter{Kind: contract.KindSite, Selector: tokens.LabelClusterSet})
+		for _, site := range sites {
+			sets = append(sets, site.Labels[tokens.LabelClusterSet])
+		}
+		slices.Sort(sets)
+		return slices.DeleteFunc(slices.Compact(sets), func(set string) bool { return set == "" }), err
+	})
+	return func(ctx context.Context) ([]string, error) {
+		sets := read(ctx)
+		if !sets.Known() {
+			return nil, fmt.Errorf("cannot list the cluster sets: %w", sets.Err)
+		}
+		return sets.Value, nil
 	}
 }

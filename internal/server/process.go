@@ -183,7 +183,7 @@ func (p *process) startAPI(ctx context.Context) error {
 	if !p.flags.parts.API {
 		return nil
 	}
-	options, err := p.handlerOptions()
+	options, err := p.handlerOptions(p.fleet)
 	if err != nil {
 		return err
 	}
@@ -192,7 +192,7 @@ func (p *process) startAPI(ctx context.Context) error {
 		p.background(ctx, func(ctx context.Context) { health.ExpectApprovals(ctx, p.temporal, temporal.namespace, p.log) })
 	}
 	pages := web.Options{Repos: options.Repos, TemporalUI: temporal.uiURL, Namespace: temporal.namespace, Log: p.log}
-	options.Pages = web.New(p.fleet, pages)
+	options.Pages = web.ByReach(starter.Guarded{Client: p.fleet}, pages)
 	return p.listen(starter.NewHandler(p.fleet, options), starter.NewWebhookHandler(p.fleet, options))
 }
 
@@ -215,7 +215,8 @@ func (p *process) startObserver(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	options, err := p.handlerOptions()
+	observer := starter.NewObserver(comparisons)
+	options, err := p.handlerOptions(observer)
 	if err != nil {
 		return err
 	}
@@ -224,14 +225,13 @@ func (p *process) startObserver(ctx context.Context) error {
 	probes := http.NewServeMux()
 	probes.Handle("GET /healthz", p.probes)
 	probes.Handle("GET /readyz", p.probes)
-	observer := starter.NewObserver(comparisons)
 	p.metrics.MeasureOutages(ctx, observer.Outages, options.Repos, p.flags.hubNames())
-	options.Pages = web.New(web.Observing(observer), web.Options{Repos: options.Repos, Log: p.log})
+	options.Pages = web.ByReach(web.Observing(observer), web.Options{Repos: options.Repos, Log: p.log})
 	return p.listen(starter.NewObserverHandler(observer, options), probes)
 }
 
-func (p *process) handlerOptions() (starter.HandlerOptions, error) {
-	authenticate, err := p.flags.authenticator(p.log)
+func (p *process) handlerOptions(units web.Units) (starter.HandlerOptions, error) {
+	authenticate, err := p.flags.authenticator(p.log, units)
 	return starter.HandlerOptions{
 		Authenticate:  authenticate,
 		ApprovalKeys:  p.flags.access.approvalKeys,

@@ -37,6 +37,7 @@ var stored = []any{
 	Bookmark{}, Running{},
 	PolicyRef{}, Waves{}, PolicyWait{}, PolicyStep{}, Enforcement{}, ConfiguredSite{},
 	RepoState{},
+	Trial{}, Judged{},
 	ReportRequest{}, ReportPage{}, SitePolicies{}, UnitEvents{},
 	Origin{}, Steering{}, Steer{}, FileNews{}, FileRecord{}, FileStatus{}, FileState{},
 	RosterRef{}, RosterOrder{}, Picking{}, Question{}, Lane{}, Answer{}, Start{}, Orders{}, Order{}, Marking{}, Inspection{},

@@ -141,6 +141,8 @@ func TestFleetIsTakenOverFromArgoCDWithNothingChanged(t *testing.T) {
 	e.Proxy.RequireNone(t, mark, h.Writes, h.Not(inOwnNamespace))
 
 	e.Hub.Patch(t, applicationKind, "gitops", "fleet", `{"spec":{"syncPolicy":null}}`)
+	require.Contains(t, e.Run(t, "site", "adopt", "edited", "--dry-run").OK(t).Stdout, "metadata.labels.tier differs")
+	require.Equal(t, contract.Blocked, e.Status(t, contract.Site("edited")).Phase)
 	e.Run(t, "site", "adopt", "--selector", "half=0").OK(t)
 	awaitSitesIn(t, e, contract.Ready, fleet/2)
 	require.Contains(t, e.Run(t, "site", "adopt", "--all").OK(t).Stdout, "edited: adopted, and paused: ManagedCluster edited: metadata.labels.tier differs")

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"sync"
 
+	"k8s.io/apimachinery/pkg/labels"
+
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/yamldoc"
 )
@@ -25,7 +27,7 @@ const (
 // hash stands for a token in a map, so that the time of a lookup says nothing of the tokens in it.
 type hash = [sha256.Size]byte
 
-// File is a list of tokens, one "NAME ROLE TOKEN" a line.
+// File is a list of tokens, one "NAME ROLE TOKEN" a line, perhaps with a selector after that.
 type File struct {
 	path string
 
@@ -89,7 +91,7 @@ func parse(path, text string) (map[hash]contract.Caller, error) {
 }
 
 func parseLine(fields []string) (caller contract.Caller, token hash, err error) {
-	if len(fields) != 3 {
+	if len(fields) < 3 {
 		return caller, token, errors.New("a line must be 'NAME ROLE TOKEN', with white space between the three and in none of them")
 	}
 	caller = contract.Caller{Name: fields[0], Role: contract.Role(strings.ToLower(fields[1]))}
@@ -97,10 +99,17 @@ func parseLine(fields []string) (caller contract.Caller, token hash, err error) 
 	case len(caller.Name) > maxName:
 		return caller, token, fmt.Errorf("the name is longer than %d bytes; shorten it", maxName)
 	case !slices.Contains(contract.Roles(), caller.Role):
-		return caller, token, errors.New("the second word is not a role; use view, operate or deprovision")
+		return caller, token, errors.New("the second word is not a role; use view, operate, reinstall or deprovision")
 	}
-	token, err = parseToken(fields[2])
-	return caller, token, err
+	if token, err = parseToken(fields[2]); err != nil || len(fields) == 3 {
+		return caller, token, err
+	}
+	// A bare word is a selector too, and more likely a token that has been split, or a comment with no #.
+	text := strings.Join(fields[3:], " ")
+	if _, err := labels.Parse(text); err != nil || !strings.ContainsAny(text, "=(") {
+		return caller, token, errors.New("a line must be 'NAME ROLE TOKEN', and what follows a selector such as region=north, with no quotes")
+	}
+	return contract.Caller{Name: caller.Name, Grants: []contract.Grant{{Role: caller.Role, Selector: text}}}, token, nil
 }
 
 func parseToken(word string) (hash, error) {

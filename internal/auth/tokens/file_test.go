@@ -85,3 +85,17 @@ func TestAChangeCountsAtOnceAndABrokenFileAdmitsNobody(t *testing.T) {
 	_, err = file.Authenticate(t.Context(), kari)
 	require.ErrorIs(t, err, os.ErrNotExist)
 }
+
+func TestAFourthColumnLimitsTheRole(t *testing.T) {
+	for _, selector := range []string{"region=north", "region in (north, west),tier!=lab"} {
+		callers, err := parse("tokens", "north-team operate "+kari+" "+selector+" # on call\r\n")
+		require.NoError(t, err)
+		want := contract.Caller{Name: "north-team", Grants: []contract.Grant{{Role: contract.RoleOperate, Selector: selector}}}
+		require.Equal(t, want, callers[sha256.Sum256([]byte(kari))])
+	}
+	for _, selector := range []string{"north", `"region=north"`, "region=north tier=lab", ola} {
+		_, err := parse("tokens", "north-team operate "+kari+" "+selector)
+		require.ErrorContains(t, err, "tokens:1: a line must be")
+		require.NotContains(t, err.Error(), ola)
+	}
+}

@@ -1,6 +1,7 @@
 package tokens
 
 import (
+	"context"
 	"encoding/json"
 	"net/http"
 	"net/http/httptest"
@@ -51,7 +52,11 @@ func (f *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
 	default:
 		var review authorizationv1.SubjectAccessReview
 		err = json.NewDecoder(r.Body).Decode(&review)
-		f.asked, review.Status.Allowed = review.Spec, slices.Contains(f.verbs, review.Spec.ResourceAttributes.Verb)
+		asked := review.Spec.ResourceAttributes
+		if asked.Name == "" {
+			f.asked = review.Spec
+		}
+		review.Status.Allowed = slices.Contains(f.verbs, asked.Verb) || slices.Contains(f.verbs, asked.Verb+":"+asked.Name)
 		_ = json.NewEncoder(response).Encode(review)
 	}
 	return response.Result(), err
@@ -116,4 +121,11 @@ func TestWhyTheHubDidNotAcceptATokenIsLogged(t *testing.T) {
 	require.Zero(t, holder(t, hub, kari))
 	require.Equal(t, 1, logs.Len())
 	require.Equal(t, "[invalid bearer token, oauth server: connection refused while checking ***]", logs.All()[0].ContextMap()["why"])
+}
+
+func TestANameOfTheResourceIsAClusterSet(t *testing.T) {
+	hub := (&fakeHub{verbs: strings.Fields("view operate:north reinstall:north view:south deprovision:gone")}).open(t, "")
+	hub.ClusterSets = func(context.Context) ([]string, error) { return []string{"north", "south"}, nil }
+	grants := []contract.Grant{{Role: contract.RoleReinstall, Selector: LabelClusterSet + "=north"}}
+	require.Equal(t, contract.Caller{Name: "kari", Role: contract.RoleView, Grants: grants}, holder(t, hub, kari))
 }

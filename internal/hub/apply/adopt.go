@@ -82,6 +82,20 @@ func Adopt(ctx context.Context, hub *kube.Client, request Request) (adoption wir
 	return adoption, nil
 }
 
+// PlanAdoption returns what Adopt would, and writes nothing.
+func PlanAdoption(ctx context.Context, hub *kube.Client, request Request) (adoption wire.Adopted, err error) {
+	a := newAdopter(ctx, newApplier(hub, request))
+	if a.ledger, err = store.Fence(ctx, hub, a.Owner); err == nil {
+		err = a.keepInfraEnvs(ctx)
+	}
+	if err != nil {
+		return adoption, err
+	}
+	adoptable, adoption, err := a.planAdoption(ctx)
+	adoption.Objects = len(adoptable)
+	return adoption, err
+}
+
 func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, adoption wire.Adopted, err error) {
 	threats := map[tracker]string{}
 	for _, object := range a.Objects {
@@ -97,6 +111,8 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 			continue
 		case threat != "":
 			return nil, wire.Adopted{Refusal: threat}, nil
+		case p.live != nil && a.isOperators(p) && len(trackersOf(p.desired, p.live)) > 0:
+			return nil, wire.Adopted{Refusal: operatorsAndTracked(p)}, nil
 		case p.live != nil && !a.mayAdopt(p):
 			continue
 		case p.live != nil && (kube.OurEntry(p.live) == nil || len(trackersOf(p.desired, p.live)) > 0):
@@ -108,11 +124,8 @@ func (a adopter) planAdoption(ctx context.Context) (adoptable []render.Object, a
 	if len(threats) == 0 && !a.ledger.Paused {
 		return nil, wire.Adopted{}, nil
 	}
-	unconfigured, err := a.awaitsPolicies(ctx)
-	if unconfigured {
-		change := fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone)
-		adoption.Pending = append(adoption.Pending, change)
-	}
+	enforcing, err := a.wouldEnforce(ctx)
+	adoption.Pending = append(adoption.Pending, enforcing...)
 	return adoptable, adoption, err
 }
 
@@ -137,13 +150,27 @@ func (a adopter) mayAdopt(p pair) bool {
 	return p.live.GetDeletionTimestamp() == nil && !a.ownedByOperator(p.live, ours) && (!ours || owner == a.Unit)
 }
 
-// awaitsPolicies reports whether the unit is an installed site that was never marked as configured.
-func (a adopter) awaitsPolicies(ctx context.Context) (bool, error) {
+func (a *applier) isOperators(p pair) bool {
+	_, ours := kube.OwnerOf(p.live)
+	return a.ownedByOperator(p.live, ours)
+}
+
+// operatorsAndTracked is about an object that no adoption would free.
+func operatorsAndTracked(p pair) string {
+	return fmt.Sprintf("%s has the mark of %s, but belongs to a ClusterInstance on the hub, so it cannot be adopted; "+
+		"define the site in Git by that ClusterInstance, or remove the mark from the object", p.at, trackersOf(p.desired, p.live)[0])
+}
+
+// wouldEnforce says so if the unit is an installed site that was never marked as configured.
+func (a *applier) wouldEnforce(ctx context.Context) ([]string, error) {
 	if a.Unit.Kind != contract.KindSite {
-		return false, nil
+		return nil, nil
 	}
 	install, _, err := install.Read(ctx, a.hub, a.Unit.Name, a.Shape)
-	return install.Installed() && install.Stage != wire.StageUnimported && !install.Configured, err
+	if !install.Installed() || install.Stage == wire.StageUnimported || install.Configured {
+		return nil, err
+	}
+	return []string{fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone)}, err
 }
 
 // adopt first takes a share in the object's fields, and then ends the other tool's.
@@ -238,6 +265,9 @@ func (a *applier) awaitAdoption(ctx context.Context) bool {
 	t := trackersOf(last.desired, last.live)[0]
 	a.TrackedBy = t.String()
 	why := fmt.Sprintf("%s is tracked by %s; take it over with `ztpflow %s adopt %s`", last.at, t, a.Unit.Kind, a.Unit.Name)
+	if a.isOperators(*last) {
+		why = operatorsAndTracked(*last)
+	}
 	a.waitFor(wire.Need{Object: last.at, Version: last.live.GetResourceVersion()}, why)
 	labelled := cmp.Or(a.seen[kube.ClusterRef(a.Unit.Name)], last.live)
 	a.Labels = labels.Merge(labels.Set{contract.LabelTracker: t.Name}, labelled.GetLabels())

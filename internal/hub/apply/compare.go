@@ -48,7 +48,9 @@ func Compare(ctx context.Context, hub *kube.Client, id contract.UnitID, objects 
 		}
 		compared.Differences = append(compared.Differences, p.differences()...)
 	}
-	return compared, nil
+	enforcing, err := a.wouldEnforce(ctx)
+	compared.Differences = append(compared.Differences, enforcing...)
+	return compared, kube.IgnoreMissingAPI(err)
 }
 
 // pair is a rendered object, as it may be sent, beside the live one. live is nil if there is none.

@@ -25,6 +25,14 @@ type guard struct {
 	log          *zap.Logger
 }
 
+// need is a role on the whole fleet, unless one on some sites will do.
+type need struct {
+	role      contract.Role
+	someSites bool
+}
+
+var toViewPages = need{contract.RoleView, true}
+
 // denial is why a request was not let through.
 type denial struct {
 	status  int
@@ -54,9 +62,9 @@ func sameOrigin(next http.HandlerFunc) http.HandlerFunc {
 }
 
 // api guards a handler whose callers are programs.
-func (g guard) api(role contract.Role, next http.Handler) http.Handler {
+func (g guard) api(needed need, next http.Handler) http.Handler {
 	return sameOrigin(func(w http.ResponseWriter, r *http.Request) {
-		caller, denied := g.admit(r, g.tokenOf(r), role)
+		caller, denied := g.admit(r, g.tokenOf(r), needed)
 		if denied != nil {
 			denied.write(w)
 			return
@@ -79,7 +87,7 @@ func (g guard) pages(next http.Handler) http.Handler {
 		if _, err := r.Cookie(oldTokenCookie); err == nil {
 			removeCookie(w, r, oldTokenCookie)
 		}
-		switch caller, denied := g.admit(r, g.tokenOf(r), contract.RoleView); {
+		switch caller, denied := g.admit(r, g.tokenOf(r), toViewPages); {
 		case denied == nil:
 			next.ServeHTTP(w, r.WithContext(auth.WithCaller(r.Context(), caller, r.RemoteAddr)))
 		case g.authenticate == nil:
@@ -111,7 +119,7 @@ func (g guard) tokenOf(r *http.Request) string {
 
 func reads(r *http.Request) bool { return r.Method == http.MethodGet || r.Method == http.MethodHead }
 
-func (g guard) admit(r *http.Request, token string, role contract.Role) (contract.Caller, *denial) {
+func (g guard) admit(r *http.Request, token string, needed need) (contract.Caller, *denial) {
 	if g.authenticate == nil {
 		if err := auth.CheckHost(r); err != nil {
 			return contract.Caller{}, &denial{http.StatusForbidden, err.Error()}
@@ -123,18 +131,18 @@ func (g guard) admit(r *http.Request, token string, role contract.Role) (contrac
 	}
 	caller, err := g.identify(r.Context(), token)
 	var denied *denial
-	switch {
+	switch reach := auth.ReachFor(caller, needed.role); {
 	case err != nil:
 		denied = &denial{http.StatusServiceUnavailable, "the server cannot check tokens now; try again, and see its log"}
 	case caller.Name == "":
 		denied = &denial{http.StatusUnauthorized, "the token is not known, or has expired; get a new one"}
-	case caller.Role == "":
-		denied = &denial{http.StatusForbidden, fmt.Sprintf("%s has no role, and this needs the role %s; ask for it", caller.Name, role)}
-	case !caller.Role.Includes(role):
-		message := fmt.Sprintf("%s has the role %s, and this needs the role %s; ask for it", caller.Name, caller.Role, role)
-		denied = &denial{http.StatusForbidden, message}
-	default:
+	case reach.Everywhere || needed.someSites && reach.Anywhere():
 		return caller, nil
+	case reach.Anywhere():
+		denied = &denial{http.StatusForbidden, reach.Lacking("the whole fleet")}
+	default:
+		message := fmt.Sprintf("%s has %s, and this needs the role %s; ask for it", caller.Name, auth.RolesOf(caller), needed.role)
+		denied = &denial{http.StatusForbidden, message}
 	}
 	if !errors.Is(err, context.Canceled) {
 		g.log.Warn("request denied", zap.Int("status", denied.status), zap.String("by", caller.Name),

@@ -110,10 +110,11 @@ func (s Server) readiness(w http.ResponseWriter, r *http.Request) {
 func (s Server) Handler() http.Handler {
 	mux, g := s.openMux(), guard{s.Authenticate, newSessions(s.ApprovalKeys), s.log()}
 	for _, route := range s.Routes() {
-		mux.Handle(route.Pattern, g.api(route.Role, route.handler(s.State)))
+		route, someSites := s.forSomeSites(route)
+		mux.Handle(route.Pattern, g.api(need{route.Role, someSites}, route.handler(s.State)))
 	}
 	if s.Metrics != nil {
-		mux.Handle("GET /metrics", g.api(contract.RoleView, s.Metrics))
+		mux.Handle("GET /metrics", g.api(need{role: contract.RoleView}, s.Metrics))
 	}
 	if s.Pages != nil && s.Authenticate != nil {
 		mux.HandleFunc("POST "+signInPath, sameOrigin(g.signIn))

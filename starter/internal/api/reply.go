@@ -20,6 +20,8 @@ func explain(err error) (status int, message string) {
 		return http.StatusBadRequest, err.Error()
 	case errors.Is(err, fleet.ErrNotFound):
 		return http.StatusNotFound, err.Error()
+	case errors.Is(err, fleet.ErrForbidden):
+		return http.StatusForbidden, err.Error()
 	case errors.Is(err, fleet.ErrRefused):
 		return http.StatusConflict, err.Error()
 	case errors.Is(err, fleet.ErrOutage):

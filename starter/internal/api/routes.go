@@ -64,7 +64,7 @@ func (s Server) stateRoutes() []Route {
 }
 
 func (s Server) workflowRoutes() []Route {
-	c := s.Client
+	c := fleet.Guarded{Client: s.Client}
 	routes := []Route{
 		get("/units", "List one page of units, of 100 unless `limit` is set. `page` is the `next` of the page before.",
 			s.listPage, filtersAnd("kind", "limit", "page")...),
@@ -106,7 +106,7 @@ func (s Server) workflowRoutes() []Route {
 		post("/rollouts/move", deprovision, "Start a rollout that moves sites to another hub.", startRollout(c, true)).
 			withBodyUpTo(maxRolloutBody),
 	}
-	routes = append(routes, reportRoutes(c)...)
+	routes = append(routes, reportRoutes(c.Client)...)
 	for _, verb := range fleet.UpgradeCommands {
 		routes = append(routes, post("/upgrades/{site}/"+verb, operate, "Give a running upgrade the command `"+verb+"`.",
 			func(ctx context.Context, site string, command contract.UpgradeCommand) (contract.UpgradeStatus, error) {
@@ -130,7 +130,7 @@ func (s Server) workflowRoutes() []Route {
 			}))
 	}
 	for _, base := range unitBases {
-		for _, route := range unitCommandRoutes(c, base.path+"/{name}/", base.kind) {
+		for _, route := range unitCommandRoutes(c.Client, base.path+"/{name}/", base.kind) {
 			routes = append(routes, route.forUnit(base.kind))
 		}
 	}
@@ -143,13 +143,19 @@ func unitCommandRoutes(c *fleet.Client, path string, kind contract.Kind) []Route
 			return c.Preview(ctx, contract.UnitID{Kind: kind, Name: name}, command.Mode)
 		})}
 	for _, verb := range kind.Commands() {
-		role := operate
+		role := contract.RoleFor(verb)
 		if contract.Destructive(verb) {
-			role = deprovision
 			summary := "Issue an approval of `" + verb + "`, to send as a signal. It changes nothing."
 			routes = append(routes, post(path+"approve-"+verb, role, summary,
 				func(ctx context.Context, name string, command contract.Command) (contract.Approval, error) {
 					return fleet.Approve(ctx, c, contract.UnitID{Kind: kind, Name: name}, verb, command)
+				}))
+		}
+		if slices.Contains(contract.DryRunCommands, verb) {
+			summary := "Say what `" + verb + "` would do, or why it would be refused. It changes nothing."
+			routes = append(routes, post(path+"dry-run-"+verb, view, summary,
+				func(ctx context.Context, name string, command contract.Command) (contract.DryRun, error) {
+					return c.DryRun(ctx, contract.UnitID{Kind: kind, Name: name}, verb, command)
 				}))
 		}
 		routes = append(routes, post(path+verb, role, "Give a unit the command `"+verb+"`.",

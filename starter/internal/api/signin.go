@@ -15,8 +15,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-
-	"github.com/ztpflow/ztpflow/contract"
 )
 
 const (
@@ -52,7 +50,7 @@ func writeSignIn(w http.ResponseWriter, denied *denial, next string) {
 func (g guard) signIn(w http.ResponseWriter, r *http.Request) {
 	r.Body = http.MaxBytesReader(w, r.Body, maxBody)
 	token, next := strings.TrimSpace(r.PostFormValue("token")), localPath(r.PostFormValue("next"))
-	_, denied := g.admit(r, token, contract.RoleView)
+	_, denied := g.admit(r, token, toViewPages)
 	if denied == nil && len(token) > maxSessionToken {
 		denied = &denial{http.StatusBadRequest, "this token is too long for a browser's session; use one of at most 3,000 characters"}
 	}

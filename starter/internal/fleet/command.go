@@ -28,6 +28,9 @@ func (c *Client) Command(ctx context.Context, unit contract.UnitID, name string,
 	if !slices.Contains(unit.Kind.Commands(), name) {
 		return status, Errorf(ErrInvalid, "%.60q is not a command; use one of %s", name, strings.Join(unit.Kind.Commands(), ", "))
 	}
+	if err := checkReason(ctx, unit, name, command); err != nil {
+		return status, err
+	}
 	command.By = auth.Sender(ctx, command.By)
 	targets, err := c.targets(ctx, unit, name)
 	if err != nil {
@@ -48,6 +51,16 @@ func (c *Client) Command(ctx context.Context, unit contract.UnitID, name string,
 		err = fmt.Errorf("%w; other hubs have taken it, so send it again for this one alone", err)
 	}
 	return status, err
+}
+
+// checkReason has a caller who is known say why a machine is to be wiped, or installed over.
+func checkReason(ctx context.Context, unit contract.UnitID, name string, command contract.Command) error {
+	wipes := slices.Contains([]string{contract.CommandReinstall, contract.CommandRemoveNode, contract.CommandReprovision}, name) ||
+		command.Wipe != nil && *command.Wipe || len(command.Replaces) > 0
+	if wipes && unit.Kind == contract.KindSite && auth.CallerOf(ctx).Name != "" && strings.TrimSpace(command.Reason) == "" {
+		return Errorf(ErrInvalid, "this %s can wipe a machine, so it needs a reason; give one with --reason, or in `reason`", name)
+	}
+	return nil
 }
 
 // bearsOn says, of the commands that suit only some states, whether a set on one hub is in such a state.

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/join"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
@@ -34,7 +35,7 @@ type Filter struct {
 // compile returns the part of a filter that Temporal applies, and the rest.
 func (c *Client) compile(ctx context.Context, f Filter) (query string, keep predicate, err error) {
 	if query, err = f.query(); err == nil {
-		keep, err = f.predicate()
+		keep, err = f.predicate(ctx)
 	}
 	if err != nil || f.Hub == "" {
 		return query, keep, err
@@ -102,7 +103,9 @@ var conditions = map[string]predicate{
 
 var versionPattern = regexp.MustCompile(`^\d+(\.\d+){0,2}(-[\w.-]+)?$`)
 
-func (f Filter) predicate() (predicate, error) {
+// predicate also leaves out what the caller may not view.
+func (f Filter) predicate(ctx context.Context) (predicate, error) {
+	reach := auth.ReachOf(ctx, contract.RoleView)
 	selector, err := labels.Parse(f.Selector)
 	if err != nil {
 		return nil, Errorf(ErrInvalid, "the selector cannot be read (%.200s); write it as kubectl takes it", err)
@@ -120,7 +123,7 @@ func (f Filter) predicate() (predicate, error) {
 		}
 	}
 	return func(s contract.Summary) bool {
-		return selector.Matches(labels.Set(s.Labels)) &&
+		return reach.Has(s) && selector.Matches(labels.Set(s.Labels)) &&
 			(f.Version == "" || s.Version == f.Version || strings.HasPrefix(s.Version, f.Version+".")) &&
 			(len(states) == 0 || slices.ContainsFunc(states, func(has predicate) bool { return has(s) }))
 	}, nil

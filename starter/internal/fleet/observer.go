@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/join"
 )
 
@@ -35,7 +36,7 @@ func (o *Observer) Outages(context.Context) []contract.Outage {
 
 // List returns the matching units, sorted by kind and name.
 func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary, error) {
-	keep, err := filter.predicate()
+	keep, err := filter.predicate(ctx)
 	if _, invalid := filter.query(); invalid != nil || err != nil {
 		return nil, cmp.Or(invalid, err)
 	}
@@ -52,8 +53,9 @@ func (o *Observer) List(ctx context.Context, filter Filter) ([]contract.Summary,
 // Get returns how one unit compares with the hub.
 func (o *Observer) Get(ctx context.Context, unit contract.UnitID) (contract.Status, error) {
 	var parts []contract.Status
+	reach := auth.ReachOf(ctx, contract.RoleView)
 	for _, status := range o.comparisons.Units() {
-		if status.UnitID == unit && status.Hub == cmp.Or(chosenHub(ctx), status.Hub) {
+		if status.UnitID == unit && status.Hub == cmp.Or(chosenHub(ctx), status.Hub) && reach.Has(status.Summary) {
 			status.Outages = affecting(status.Repo, status.Hub, o.Outages(ctx))
 			parts = append(parts, status)
 		}
@@ -70,7 +72,7 @@ func (o *Observer) Repo(ctx context.Context, name string) (contract.RepoStatus, 
 	if i := slices.IndexFunc(repos, func(r contract.RepoStatus) bool { return r.Name == name }); i >= 0 {
 		status := repos[i]
 		status.Outages = affecting(name, "", o.Outages(ctx))
-		return status, nil
+		return ownPartOf(ctx, status), nil
 	}
 	return contract.RepoStatus{}, Errorf(ErrNotFound, "the server follows no repository named %.60q", name)
 }

@@ -14,6 +14,7 @@ import (
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/report"
 	"github.com/ztpflow/ztpflow/internal/sealed"
 	"github.com/ztpflow/ztpflow/internal/visibility"
@@ -56,7 +57,7 @@ func (c *Client) ReportCompliance(ctx context.Context, set contract.UnitID, filt
 
 // matching returns the test of whether a report has a unit. A filter that narrows the sites leaves nothing else.
 func (c *Client) matching(ctx context.Context, filter Filter) (func(contract.UnitID) bool, error) {
-	if filter == (Filter{Hub: filter.Hub}) {
+	if filter == (Filter{Hub: filter.Hub}) && auth.ReachOf(ctx, contract.RoleView).Everywhere {
 		return func(contract.UnitID) bool { return true }, nil
 	}
 	filter.Kind = contract.KindSite

@@ -91,14 +91,10 @@ func (c *Client) preview(ctx context.Context, request contract.PreviewRequest) (
 	if err != nil {
 		return none, err
 	}
-	var hubs []contract.Hub
-	for _, at := range targets {
-		hubs = append(hubs, at.hub)
-	}
 	previews, err := values(callEach(targets, func(at *Client) (contract.Preview, error) {
 		return execute[contract.Preview](ctx, at, "preview/", contract.WorkflowPreview, request)
 	}))
-	return join.Previews(hubs, previews), err
+	return join.Previews(hubsOf(targets), previews), err
 }
 
 // executeAtSite is execute on the hub that a site is on.

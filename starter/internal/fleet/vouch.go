@@ -72,6 +72,9 @@ func Approve(ctx context.Context, c *Client, unit contract.UnitID, name string, 
 	case name != contract.CommandRemoveNode && command.Confirm != unit.Name:
 		return none, Errorf(ErrInvalid, "the confirmation %.60q is not this unit's name, %.60q", command.Confirm, unit.Name)
 	}
+	if err := checkReason(ctx, unit, name, command); err != nil {
+		return none, err
+	}
 	command.By = ""
 	targets, err := c.targets(ctx, unit, name)
 	if err == nil && len(targets) > 1 {

@@ -4,6 +4,7 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
+	"net/http"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -28,8 +29,11 @@ func trusting() *tls.Config {
 // Token returns the token of "the-ROLE" on a Secure stack. It holds Password, so a leak of it is noticed.
 func Token(role contract.Role) string { return "token-" + Password + "-" + string(role) }
 
+// NorthToken has the role reinstall on the sites with the label region=north.
+const NorthToken = "token-" + Password + "-north"
+
 func tokenLines() string {
-	var lines []string
+	lines := []string{"north-team reinstall " + NorthToken + " region=north"}
 	for _, role := range contract.Roles() {
 		lines = append(lines, fmt.Sprintf("the-%s %[1]s %s", role, Token(role)))
 	}
@@ -56,6 +60,14 @@ func (s *Stack) secure(t testing.TB, address string) {
 func (s *Stack) RunAs(t testing.TB, token string, args ...string) Result {
 	t.Helper()
 	return Run(t, append(s.clientEnv(), "ZTPFLOW_TOKEN="+token), Binary(t, "ztpflow"), args...)
+}
+
+// GetAs is Get with another token.
+func (s *Stack) GetAs(t testing.TB, token, path string) Answer {
+	t.Helper()
+	answer, err := s.send(t, http.MethodGet, path, "", []string{"Authorization", "Bearer " + token})
+	require.NoError(t, err)
+	return answer
 }
 
 // WorkerFlags name the stack's repository and hub to one more worker, and say nothing of access.

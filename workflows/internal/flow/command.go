@@ -26,11 +26,16 @@ type Command[T any] struct {
 	Check func(T) error
 	// CheckSender, if set, says why the command is refused from that sender.
 	CheckSender func(Sender) error
+	// Forced, if set, reports whether this payload needs an approval where destructive commands do.
+	Forced func(T) bool
 	// Record notes the command, for the main loop to act on.
 	Record func(T, Sender)
 	// Timely is set for commands that undo each other. It reports whether this one would change anything now.
 	Timely func() bool
 }
+
+// ErrForceUnapproved keeps the right to force an upgrade to the role that has it in the API.
+var ErrForceUnapproved = errors.New("`force` needs an approval from the API; use the ztpflow command")
 
 // Commands are a workflow's commands of one payload type, and what they have in common.
 type Commands[T, Status any] struct {
@@ -71,6 +76,13 @@ func (h handler[T, Status]) serve(ctx workflow.Context) error {
 			in.Refuse(h.Name, err)
 		}
 	}})
+	if in.checks == nil {
+		in.checks = map[string]func([]byte) error{}
+	}
+	in.checks[h.Name] = func(data []byte) error {
+		_, err := h.read(data)
+		return err
+	}
 	update := func(ctx workflow.Context, raw converter.RawValue) (Status, error) {
 		err := h.carryOut(ctx, payloadOf(raw.Payload().GetData()), wire.ViaUpdate)
 		return h.all.Status(), Refused(err)
@@ -139,6 +151,9 @@ func (h handler[T, Status]) judge(ctx workflow.Context, data []byte, token strin
 	}
 	if contract.Destructive(h.Name) {
 		return h.rules.judge(ctx, token, h.all.Terms(h.Name, payload))
+	}
+	if h.Forced != nil && h.Forced(payload) && h.rules.required && token == "" {
+		return wire.Grant{}, ErrForceUnapproved
 	}
 	grant, err := h.rules.judge(ctx, token, termsOf(ctx, h.Name, payload))
 	if err != nil || h.CheckSender == nil {

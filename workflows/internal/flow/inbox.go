@@ -24,6 +24,8 @@ type Inbox struct {
 
 	boxes  []mailbox
 	resets resets
+	// checks has, by command, the check of a payload.
+	checks map[string]func([]byte) error
 }
 
 type mailbox struct {
@@ -31,6 +33,14 @@ type mailbox struct {
 	take    func(payload []byte)
 	// timely, if set, reports whether the signal would change anything now.
 	timely func() bool
+}
+
+// Check says why a command would be refused now, apart from its approval. It changes nothing.
+func (in *Inbox) Check(command string, payload []byte) error {
+	if check := in.checks[command]; check != nil {
+		return check(payload)
+	}
+	return errors.New("there is no such command")
 }
 
 // Pending reports whether a signal waits to be taken.

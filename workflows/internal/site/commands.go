@@ -18,7 +18,7 @@ func (s *site) openInbox(ctx workflow.Context) error {
 	upgrades := flow.Commands[contract.UpgradeRequest, contract.Status]{Inbox: &s.Inbox, Status: s.Status}
 	err := cmp.Or(upgrades.Offer(ctx, flow.Command[contract.UpgradeRequest]{
 		Name: contract.CommandUpgrade, Description: "Upgrade OpenShift.", Example: `{"to":"4.19.3"}`,
-		Check: s.checkUpgrade, Record: s.takeUpgrade,
+		Check: s.checkUpgrade, Record: s.takeUpgrade, Forced: func(r contract.UpgradeRequest) bool { return r.Force },
 	}), s.Offer(ctx, unit.Command{
 		Name: contract.CommandReinstall, Description: "Tear down and install again, which wipes the machines.", Example: s.Example(),
 		Check:  s.checkReinstall,

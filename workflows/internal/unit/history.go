@@ -1,7 +1,6 @@
 package unit
 
 import (
-	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -74,9 +73,8 @@ func (u *Unit) noteCommand(name string, c contract.Command, from flow.Sender, co
 		words = append(words, "of: "+strings.Join(u.Observed.Applied.Unaccepted, "; "))
 	}
 	u.Note(contract.Event{
-		Type: contract.EventCommand, Command: name, Text: strings.Join(append(words, c.Finalizers...), " "),
-		Commit: cmp.Or(commit, u.Desired.Revision.Commit),
-		By:     from.Name, SelfDeclared: from.SelfDeclared, Via: from.Via, Reason: c.Reason,
+		Type: contract.EventCommand, Command: name, Text: strings.Join(append(words, c.Finalizers...), " "), Commit: commit,
+		By: from.Name, SelfDeclared: from.SelfDeclared, Via: from.Via, Reason: c.Reason,
 	})
 }
 

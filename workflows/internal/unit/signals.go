@@ -27,6 +27,10 @@ func (u *Unit) openInbox(ctx workflow.Context) error {
 	if err := u.Offer(ctx, u.commands()...); err != nil {
 		return err
 	}
+	trial := workflow.QueryHandlerOptions{Description: "Asked by ztpflow: whether a command would be refused."}
+	if err := workflow.SetQueryHandlerWithOptions(ctx, wire.QueryTrial, u.judgeTrial, trial); err != nil {
+		return err
+	}
 	status := func() (contract.Status, error) {
 		if u.Predecessor != "" {
 			return contract.Status{Summary: flow.Memo[contract.Summary](ctx, contract.MemoStatus), Busy: true}, nil
