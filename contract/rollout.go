@@ -109,6 +109,8 @@ type RolloutStatus struct {
 	Undoes *RolloutUndo `json:"undoes,omitempty"`
 	// Approved is the sign-off of its canaries.
 	Approved *RolloutSignOff `json:"approved,omitempty"`
+	// Commands are the last MaxListed that it has accepted, the oldest first.
+	Commands []Event `json:"commands,omitempty"`
 	// Since is when the rollout entered its phase.
 	Since time.Time `json:"since"`
 	// Total is the sum of the six counts after it.

@@ -15,6 +15,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/report"
 	"github.com/ztpflow/ztpflow/internal/wire"
 	"github.com/ztpflow/ztpflow/workflows/internal/flow"
 )
@@ -176,6 +177,28 @@ func TestARolloutRecordsWhoStartedItAndWhoAbortedIt(t *testing.T) {
 			status := ask[contract.RolloutStatus](f.stage)
 			require.Equal(t, c.by, status.By)
 			require.Contains(t, status.Message, c.message)
+			if events := report.InOrder(report.OfRollout(status)); status.Phase != contract.RolloutRefused {
+				require.Len(t, events, 2)
+				require.Equal(t, []string{contract.CommandAbort, "per"}, []string{events[1].Command, events[1].By})
+			}
+		})
+	}
+}
+
+func TestAForcedRolloutNeedsAnApproval(t *testing.T) {
+	for _, approved := range []bool{false, true} {
+		f := newFleet(t, 1, contract.RolloutRequest{MaxConcurrency: 1, Paused: true, Upgrade: &contract.UpgradeRequest{To: "4.19.3", Force: true}})
+		f.prepare = func() any {
+			input := contract.RolloutInput{Request: f.request}
+			if approved {
+				input.Approval = f.approve(auth.TermsFor("rollout/spring", contract.WorkflowRollout, f.request))
+			}
+			return input
+		}
+		f.withApprovals(true)
+		f.roll(func() {
+			f.after(moment)
+			require.Equal(t, !approved, strings.Contains(ask[contract.RolloutStatus](f.stage).Message, "`force` needs an approval"))
 		})
 	}
 }

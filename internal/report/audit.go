@@ -63,21 +63,20 @@ func EventsOf(unit contract.UnitID, history contract.History, unreadable error, 
 	return found
 }
 
-// OfRollout returns who started a rollout, approved it and ended it early.
+// OfRollout returns who started a rollout, and its commands.
 func OfRollout(s contract.RolloutStatus) (events []contract.AuditEvent) {
-	add := func(at time.Time, command, text, by, reason string) {
-		name, selfDeclared := strings.CutSuffix(by, contract.SelfDeclaredMark)
-		e := contract.Event{
-			At: at, Type: contract.EventCommand, Command: command, Text: text, By: name, SelfDeclared: selfDeclared, Reason: reason,
-			Rollout: s.Name, Run: s.Run,
-		}
-		if len(s.Policies) > 0 {
-			e.Commit = s.Policies[0].Commit
-		}
-		events = append(events, contract.AuditEvent{UnitID: contract.UnitID{Kind: contract.KindRollout, Name: s.Name}, Event: e})
-	}
 	if s.Phase == contract.RolloutRefused {
 		return nil
+	}
+	all := slices.Clone(s.Commands)
+	// The status shows some things that are not among the commands, such as a pause by the failure budget.
+	add := func(at time.Time, command, text, by, reason string) {
+		if !slices.ContainsFunc(s.Commands, func(e contract.Event) bool { return e.Command == command }) {
+			name, selfDeclared := strings.CutSuffix(by, contract.SelfDeclaredMark)
+			all = append(all, contract.Event{
+				At: at, Type: contract.EventCommand, Command: command, Text: text, By: name, SelfDeclared: selfDeclared, Reason: reason,
+			})
+		}
 	}
 	add(s.Started, "start", fmt.Sprintf("start, for %d sites", s.Total), s.By, s.Purpose)
 	if ok := s.Approved; ok != nil {
@@ -88,6 +87,12 @@ func OfRollout(s contract.RolloutStatus) (events []contract.AuditEvent) {
 		add(s.Since, contract.CommandAbort, s.Message, "", "")
 	case contract.RolloutPaused:
 		add(s.Since, contract.CommandPause, s.Message, "", "")
+	}
+	for _, e := range all {
+		if e.Rollout, e.Run = s.Name, s.Run; len(s.Policies) > 0 {
+			e.Commit = s.Policies[0].Commit
+		}
+		events = append(events, contract.AuditEvent{UnitID: contract.UnitID{Kind: contract.KindRollout, Name: s.Name}, Event: e})
 	}
 	return events
 }

@@ -250,7 +250,7 @@ func joinUnitName(r *http.Request) *http.Request {
 }
 
 // startRollout keeps a move to the route that asks for its role.
-func startRollout(c *fleet.Client, moves bool) poster[contract.RolloutRequest, contract.RolloutStatus] {
+func startRollout(c fleet.Guarded, moves bool) poster[contract.RolloutRequest, contract.RolloutStatus] {
 	return func(ctx context.Context, _ string, request contract.RolloutRequest) (contract.RolloutStatus, error) {
 		if moves != (request.Move != nil) {
 			return contract.RolloutStatus{}, fleet.Errorf(fleet.ErrInvalid,

@@ -32,6 +32,7 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 		Accepted: func(name string, c contract.RolloutCommand, from flow.Sender) {
 			workflow.GetLogger(ctx).Info("command accepted", "command", name, "by", from.Marked(), "via", from.Via, "reason", c.Reason)
 			r.Status.Refusal = nil
+			r.record(name, c, from)
 			r.pickSoon()
 			r.review()
 		},
@@ -43,6 +44,17 @@ func (r *roller) openInbox(ctx workflow.Context) error {
 			return wire.Results{Roster: r.Roster, Board: r.Board, StepNames: r.request.StepNames()}, nil
 		}),
 	)
+}
+
+func (r *roller) record(name string, c contract.RolloutCommand, from flow.Sender) {
+	event := contract.Event{
+		At: r.clock(), Type: contract.EventCommand, Command: name, Text: name,
+		By: contract.Clip(from.Name), SelfDeclared: from.SelfDeclared, Via: from.Via, Reason: contract.Clip(c.Reason),
+	}
+	if c.Concurrency != 0 {
+		event.Text += fmt.Sprint(" ", c.Concurrency)
+	}
+	r.Status.Commands = append(r.Status.Commands[max(0, len(r.Status.Commands)+1-contract.MaxListed):], event)
 }
 
 func (r *roller) checkCommand(name string, c contract.RolloutCommand) error {

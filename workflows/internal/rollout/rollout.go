@@ -102,8 +102,8 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 			r.end(contract.RolloutRefused, "the workflow's id must be "+id)
 		} else {
 			starter, err := flow.Starter(ctx, r.request, r.request.By, input.Approval)
-			if err == nil && r.request.Move != nil {
-				err = r.admitMove(ctx, starter)
+			if err == nil {
+				err = r.admit(ctx, starter)
 			}
 			if r.Status.By = starter.Marked(); err != nil {
 				r.end(contract.RolloutRefused, err.Error())
@@ -112,21 +112,6 @@ func (r *roller) setup(ctx workflow.Context, input contract.RolloutInput) error 
 	}
 	err := r.openInbox(ctx)
 	r.review()
-	return err
-}
-
-// admitMove asks of a rollout what a site asks of the command. The sites then go by its status.
-func (r *roller) admitMove(ctx workflow.Context, starter flow.Sender) error {
-	if why := r.request.Unconfirmed(); why != "" {
-		return errors.New(why)
-	}
-	required, err := flow.Once(ctx, "Check whether an approval is needed", func() bool { return flow.ApprovalsRequired(ctx) })
-	if err == nil && required && starter.SelfDeclared {
-		err = errors.New("a move needs an approval from the API; use `ztpflow rollout start`")
-	}
-	if err == nil {
-		r.Status.Move = r.request.Move
-	}
 	return err
 }
 

@@ -231,9 +231,9 @@ func (r *roller) status() contract.RolloutStatus {
 
 func (r *roller) publish(ctx workflow.Context) error {
 	s := r.status()
-	// The wording has no say in whether there is an event.
+	// The wording has no say in whether there is an event, nor has a command that changes nothing.
 	compared := s
-	compared.Message = ""
+	compared.Message, compared.Commands = "", nil
 	text, err := json.Marshal(compared)
 	if err != nil || string(text) == r.shown {
 		return err
