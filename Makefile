@@ -28,7 +28,8 @@ RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilR
 	PausedSite RetryPutsBack GoneFromGit SetWaitsFor FlapStarts StorageBars IgnoredRequest LateWorkers MissingAPI \
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo \
 	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion \
-	ASeedIsPrepared EachFailedPrep KilledInMidPivot PreparedByDay PreCacheSucceeds
+	ASeedIsPrepared EachFailedPrep KilledInMidPivot PreparedByDay PreCacheSucceeds \
+	OneSiteAcrossHubs SitesMoveThough CannotReachItsNewHub ThreeHubsGoesOn DrainsAHub EachHubHasAWorker OneRequestAnswers ARegionsTeam
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
 	DeprovisionByAPI WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile RefusedToken AWholeLifeNeeds

@@ -240,6 +240,32 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
         default:
           $ref: '#/components/responses/Error'
+  /api/v1/policysets/{name}/dry-run-adopt:
+    post:
+      operationId: postPolicysetsByNameDryRunAdopt
+      summary: Say what `adopt` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/policysets/{name}/dry-run-deprovision:
+    post:
+      operationId: postPolicysetsByNameDryRunDeprovision
+      summary: Say what `deprovision` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
+        default:
+          $ref: '#/components/responses/Error'
   /api/v1/policysets/{name}/force:
     post:
       operationId: postPolicysetsByNameForce
@@ -478,6 +504,32 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/resources/{name}/dry-run-adopt:
+    post:
+      operationId: postResourcesByNameDryRunAdopt
+      summary: Say what `adopt` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/resources/{name}/dry-run-deprovision:
+    post:
+      operationId: postResourcesByNameDryRunDeprovision
+      summary: Say what `deprovision` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}, {name: hub, in: query, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/resources/{name}/force:
@@ -838,7 +890,7 @@ paths:
     post:
       operationId: postSitesByNameApproveReinstall
       summary: Issue an approval of `reinstall`, to send as a signal. It changes nothing.
-      x-role: deprovision
+      x-role: reinstall
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
@@ -896,6 +948,45 @@ paths:
         "200":
           description: Done.
           content: {application/json: {schema: {$ref: '#/components/schemas/Status'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/dry-run-adopt:
+    post:
+      operationId: postSitesByNameDryRunAdopt
+      summary: Say what `adopt` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/dry-run-deprovision:
+    post:
+      operationId: postSitesByNameDryRunDeprovision
+      summary: Say what `deprovision` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
+        default:
+          $ref: '#/components/responses/Error'
+  /api/v1/sites/{name}/dry-run-reinstall:
+    post:
+      operationId: postSitesByNameDryRunReinstall
+      summary: Say what `reinstall` would do, or why it would be refused. It changes nothing.
+      x-role: view
+      parameters: [{name: name, in: path, required: true, schema: {type: string}}]
+      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
+      responses:
+        "200":
+          description: Done.
+          content: {application/json: {schema: {$ref: '#/components/schemas/DryRun'}}}
         default:
           $ref: '#/components/responses/Error'
   /api/v1/sites/{name}/force:
@@ -1004,7 +1095,7 @@ paths:
     post:
       operationId: postSitesByNameReinstall
       summary: Give a unit the command `reinstall`.
-      x-role: deprovision
+      x-role: reinstall
       parameters: [{name: name, in: path, required: true, schema: {type: string}}]
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/Command'}}}}
       responses:
@@ -1408,12 +1499,16 @@ components:
       type: object
       required: [name, role]
       properties:
+        grants:
+          description: Grants are roles on some sites only.
+          type: array
+          items: {$ref: '#/components/schemas/Grant'}
         name:
           description: Name is empty if the server has no authentication.
           type: string
         role:
           $ref: '#/components/schemas/Role'
-          description: Role is empty for someone who is known, and may do nothing.
+          description: Role holds for the whole fleet. It is empty for someone who is known, and has at most Grants.
     ChangeCount:
       description: ChangeCount counts the objects of one apply by what happened to them.
       type: object
@@ -1550,6 +1645,30 @@ components:
           type: string
         wipe:
           type: boolean
+    DryRun:
+      description: DryRun is what a command would do now.
+      type: object
+      required: [kind, name]
+      properties:
+        adopted:
+          description: Adopted counts the objects that an adoption would take over. With anything Pending, it would pause the unit.
+          type: integer
+        incarnation:
+          description: Incarnation is the provisioning that it was made for.
+          type: string
+        kind:
+          $ref: '#/components/schemas/Kind'
+        name:
+          type: string
+        pending:
+          type: array
+          items: {type: string}
+        preview:
+          $ref: '#/components/schemas/Preview'
+          description: Preview is that of a deprovision, or of a reinstall's teardown.
+        refusal:
+          description: Refusal says why the command would be refused. Nothing below is set with it.
+          type: string
     ErrorBody:
       type: object
       required: [error]
@@ -1689,6 +1808,15 @@ components:
           anyOf: [{type: array, items: {$ref: '#/components/schemas/Freeze'}}, {type: "null"}]
         overrides:
           anyOf: [{type: array, items: {$ref: '#/components/schemas/FreezeOverride'}}, {type: "null"}]
+    Grant:
+      description: Grant is a role on the sites whose labels match a selector, which is written as for kubectl.
+      type: object
+      required: [role, selector]
+      properties:
+        role:
+          $ref: '#/components/schemas/Role'
+        selector:
+          type: string
     History:
       description: History is what has happened to a site, as the hub records it. It outlives the site's workflow.
       type: object
@@ -2113,7 +2241,7 @@ components:
         units:
           type: integer
     Role:
-      description: 'Role is what a caller of the API may do. Each role includes those before it. Its values: "view", "operate", "deprovision".'
+      description: 'Role is what a caller of the API may do. Each role includes those before it. Its values: "view", "operate", "reinstall", "deprovision".'
       type: string
     RolloutCause:
       description: 'RolloutCause reads as "<Sites> sites <Cause>: <Message>".'
@@ -2347,6 +2475,10 @@ components:
           description: Causes group the failed, stalled and skipped sites, largest first, up to MaxListed.
           type: array
           items: {$ref: '#/components/schemas/RolloutCause'}
+        commands:
+          description: Commands are the last MaxListed that it has accepted, the oldest first.
+          type: array
+          items: {$ref: '#/components/schemas/Event'}
         concurrency:
           type: integer
         estimatedEnd:

@@ -51,7 +51,7 @@ func TestNoRouteReachesBeyondARegion(t *testing.T) {
 			target := wildcard.ReplaceAllString(route.Pattern, name)
 			status, answer, calls := asNorth(t, contract.RoleDeprovision, target, "")
 			switch path := strings.Split(route.Pattern+"//", "/")[3]; {
-			case path == "repos" || path == "freezes" || strings.HasSuffix(target, "/runs") && path == "rollouts":
+			case path == "openapi.json" || path == "repos" || path == "freezes" || strings.HasSuffix(target, "/runs") && path == "rollouts":
 			case named || path == "hub" || path == "hubs" || strings.HasSuffix(target, "/metrics"):
 				require.Equal(t, http.StatusForbidden, status, "%s: %s", target, answer)
 				require.NotRegexp(t, "(?m)^(update|signal|execute)", calls, target)

@@ -48,7 +48,7 @@ func TestTheAuthenticatedNameReplacesTheDeclaredOneAndIsVouchedFor(t *testing.T)
 
 func TestAnApprovalIsIssuedAndNothingIsSent(t *testing.T) {
 	fake := &fakeTemporal{}
-	status, body := exchange(t, fake.guardedAPI(), "POST /api/v1/sites/oslo/approve-remove-node", strings.NewReader(`{"confirm":"worker-2"}`), as(contract.RoleDeprovision))
+	status, body := exchange(t, fake.guardedAPI(), "POST /api/v1/sites/oslo/approve-remove-node", strings.NewReader(`{"confirm":"worker-2","reason":"retired"}`), as(contract.RoleDeprovision))
 	require.Equal(t, http.StatusOK, status, body)
 	require.Equal(t, []string{"query site/oslo status"}, fake.calls)
 

@@ -21,11 +21,11 @@ import (
 const Max = 1000
 
 // heading finds the row that names the column of the sites, with the separator beside that name.
-var heading = regexp.MustCompile(`(?im)(?:^|([,;\t]))[ "]*(?:name|site|cluster)[ "]*(?:([,;\t])|\r?$)`)
+var heading = regexp.MustCompile(`(?im)(?:^|([,;\t]))[ "]*(?:name|site|cluster)[ "]*(?:([,;\t])|$)`)
 
 // Parse takes a name on each line, or a table with a column "name", "site" or "cluster". What is above that heading is passed over.
 func Parse(file string, data []byte) (names []string, problems []contract.Problem) {
-	text, problems := yamldoc.CheckedText(file, data)
+	text, problems := yamldoc.Text(file, data)
 	if len(problems) > 0 {
 		return nil, problems
 	}
