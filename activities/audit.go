@@ -72,7 +72,10 @@ func (r *Repos) freeIfAbandoned(ctx context.Context, site contract.UnitID, upgra
 	if err != nil || visibility.IsRunning(run) {
 		return err
 	}
-	return r.signalIfRunning(ctx, site.String(), contract.SignalUpgradeEnded, contract.UpgradeEnded{ID: upgrade})
+	var outline contract.UpgradeOutline
+	visibility.Memo(run.GetMemo(), contract.MemoUpgrade, &outline)
+	ended := contract.UpgradeEnded{ID: upgrade, Unfinished: outline.Unfinished}
+	return r.signalIfRunning(ctx, site.String(), contract.SignalUpgradeEnded, ended)
 }
 
 // auditCheckpoints reaches the restored rollouts and upgrades that only wait, and so take no step

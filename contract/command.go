@@ -128,7 +128,7 @@ type PreviewRequest struct {
 type Preview struct {
 	// Delete are the unit's own objects, in the order in which they would go.
 	Delete []ObjectRef `json:"delete"`
-	// Others lie in a namespace that would be deleted, and would go with it.
+	// Others would go too: with a namespace that is deleted or, as a cluster's admin credentials do, with the object that owns them.
 	Others []ObjectRef `json:"others"`
 	// Machines are those of the hosts that would be deleted.
 	Machines []MachinePreview `json:"machines,omitempty"`

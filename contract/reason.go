@@ -50,6 +50,7 @@ const (
 	ReasonDefinedElsewhere    Reason = "DefinedElsewhere"
 	ReasonMoving              Reason = "Moving"
 	ReasonArriving            Reason = "Arriving"
+	ReasonHalfUpgraded        Reason = "HalfUpgraded"
 	ReasonRemovingNode        Reason = "RemovingNode"
 )
 

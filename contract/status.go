@@ -69,9 +69,10 @@ type Summary struct {
 	MoveTo string `json:"moveTo,omitempty"`
 	// Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
 	Stale bool `json:"stale,omitempty"`
-	// Stalled is true when a wait has passed its deadline. The wait goes on.
-	Stalled bool `json:"stalled,omitempty"`
-	Paused  bool `json:"paused,omitempty"`
+	// Stalled is true when a wait has passed its deadline, and at once with Trouble. The wait goes on.
+	Stalled bool    `json:"stalled,omitempty"`
+	Trouble Trouble `json:"trouble,omitempty"`
+	Paused  bool    `json:"paused,omitempty"`
 	// Queued is the place that a Pending site got in the queue for an install slot. It is not counted down.
 	Queued int `json:"queued,omitempty"`
 	// Unavailable is true for a Ready site whose cluster does not answer the hub.
@@ -118,7 +119,8 @@ func (s Summary) Conditions() (words []string) {
 	}
 	add(Unverified(s.Outages), "unverified")
 	add(s.Paused, "paused")
-	add(s.Stalled, "stalled")
+	add(s.Stalled && s.Trouble == "", "stalled")
+	add(s.Trouble != "", string(s.Trouble))
 	add(s.Stale, "stale")
 	add(s.Unavailable, "unavailable")
 	add(s.Queued > 0, "queued")
@@ -163,6 +165,8 @@ type Status struct {
 	RemovedNodes []string `json:"removedNodes,omitempty"`
 	// Removing is the one among them that is being drained and deleted.
 	Removing string `json:"removing,omitempty"`
+	// Finalizers are those that a teardown waits for, which CommandForce would remove.
+	Finalizers []string `json:"finalizers,omitempty"`
 	// Drift says what differs on the hub, and why it was not reverted.
 	Drift []string `json:"drift,omitempty"`
 	// Changes counts what the last apply did.
@@ -212,7 +216,7 @@ type Compliance struct {
 	Compliant int `json:"compliant"`
 	// NonCompliant names, up to MaxListed, the clusters that violate a policy.
 	NonCompliant []string `json:"nonCompliant,omitempty"`
-	// Unknown names, up to MaxListed, the clusters that have given no verdict.
+	// Unknown names, up to MaxListed, the clusters that are offline or have given no verdict.
 	Unknown []string `json:"unknown,omitempty"`
 }
 

@@ -75,6 +75,8 @@ type UpgradeEnded struct {
 	Version string `json:"version,omitempty"`
 	// Outcome is the upgrade's last UpgradePhase.
 	Outcome string `json:"outcome"`
+	// Unfinished is the version of an update that the cluster has begun and not completed.
+	Unfinished string `json:"unfinished,omitempty"`
 	// Message is how an image-based upgrade ended.
 	Message string `json:"message,omitempty"`
 	// FinalizeAt, if set, is when the soak ends.
@@ -134,6 +136,19 @@ type UpgradeSummary struct {
 	Site    string       `json:"site"`
 	Phase   UpgradePhase `json:"phase"`
 	Stalled bool         `json:"stalled"`
+	UpgradeOutline
+}
+
+// MemoUpgrade is the memo field with an UpgradeOutline.
+const MemoUpgrade = "upgrade"
+
+// UpgradeOutline is what a list knows of an upgrade without asking it. It is empty for one that an earlier release started.
+type UpgradeOutline struct {
+	To     string        `json:"to,omitempty"`
+	Action UpgradeAction `json:"action,omitempty"`
+	// Stuck is as in UpgradeStatus, and Unfinished as in UpgradeEnded.
+	Stuck      []string `json:"stuck,omitempty"`
+	Unfinished string   `json:"unfinished,omitempty"`
 }
 
 // UpgradeStatus is all that an upgrade says about itself.
@@ -184,6 +199,8 @@ type UpgradeStatus struct {
 type UpgradeOrder struct {
 	UpgradeCommand
 	At time.Time `json:"at"`
+	// WaitingSince is when the wait for a skipped operator began, if it had.
+	WaitingSince time.Time `json:"waitingSince,omitzero"`
 }
 
 // UpgradeSubject is the kind of thing that an upgrade waits for.

@@ -1595,7 +1595,7 @@ components:
           type: array
           items: {type: string}
         unknown:
-          description: Unknown names, up to MaxListed, the clusters that have given no verdict.
+          description: Unknown names, up to MaxListed, the clusters that are offline or have given no verdict.
           type: array
           items: {type: string}
     ComplianceReport:
@@ -2153,7 +2153,7 @@ components:
           type: array
           items: {type: string}
         others:
-          description: Others lie in a namespace that would be deleted, and would go with it.
+          description: 'Others would go too: with a namespace that is deleted or, as a cluster''s admin credentials do, with the object that owns them.'
           anyOf: [{type: array, items: {$ref: '#/components/schemas/ObjectRef'}}, {type: "null"}]
     Problem:
       description: Problem is something wrong with a user's file. It never quotes a value from a Secret.
@@ -2177,7 +2177,7 @@ components:
           description: Warning marks a problem that stops nothing.
           type: boolean
     Reason:
-      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "DefinedElsewhere", "Moving", "Arriving", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Rebooting", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
+      description: 'Reason is the stable code of a status''s message, whose wording may change from release to release. Its values: "AwaitingDefinition", "HandedOver", "ReadingLedger", "Applying", "NotApplied", "InvalidDefinition", "MissingPrerequisites", "AwaitingAdoption", "RemovedFromGit", "NothingOnHub", "WritingTombstone", "AwaitingWrite", "TearingDown", "Deleted", "Wiped", "Released", "ClearingTombstone", "Propagating", "Applied", "Queued", "NoClusterDeployment", "Installing", "InstallFailed", "ReadingPolicies", "AwaitingPolicy", "ConfigurationPaused", "Available", "Unavailable", "NotImported", "WorkerJoining", "DefinedElsewhere", "Moving", "Arriving", "HalfUpgraded", "RemovingNode", "ReadingCluster", "AwaitingCluster", "ClusterUnreachable", "ChangingCluster", "UpgradePaused", "Rebooting", "Frozen", "ChoosingSites", "AwaitingRollouts", "RunningSites", "CanariesDone", "RolloutPaused", "RolloutHalted", "SitesFailed", "Withdrawing", "PoliciesChanged", "AwaitingStalled", "FollowingUpgrades", "RecordingOutcome", "Ended", "Terminated".'
       type: string
     RebindRequest:
       description: RebindRequest moves a fleet to a hub that was restored from its own.
@@ -2642,6 +2642,10 @@ components:
         error:
           description: Error is the last failure of a step that is being tried again. Message repeats it.
           type: string
+        finalizers:
+          description: Finalizers are those that a teardown waits for, which CommandForce would remove.
+          type: array
+          items: {type: string}
         held:
           description: Held are the changes that were not made, each with its reason.
           type: array
@@ -2736,11 +2740,13 @@ components:
           description: Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
           type: boolean
         stalled:
-          description: Stalled is true when a wait has passed its deadline. The wait goes on.
+          description: Stalled is true when a wait has passed its deadline, and at once with Trouble. The wait goes on.
           type: boolean
         trackedBy:
           description: TrackedBy names the other tool that holds the unit's objects, until CommandAdopt.
           type: string
+        trouble:
+          $ref: '#/components/schemas/Trouble'
         unaccepted:
           description: Unaccepted says what harm the held changes could do that CommandAccept would let through.
           type: array
@@ -2842,11 +2848,13 @@ components:
           description: Stale is true while the unit's definition in Git, or a part of it, cannot be used. What it last defined stays.
           type: boolean
         stalled:
-          description: Stalled is true when a wait has passed its deadline. The wait goes on.
+          description: Stalled is true when a wait has passed its deadline, and at once with Trouble. The wait goes on.
           type: boolean
         trackedBy:
           description: TrackedBy names the other tool that holds the unit's objects, until CommandAdopt.
           type: string
+        trouble:
+          $ref: '#/components/schemas/Trouble'
         unavailable:
           description: Unavailable is true for a Ready site whose cluster does not answer the hub.
           type: boolean
@@ -2895,6 +2903,9 @@ components:
           type: string
         units:
           type: integer
+    Trouble:
+      description: 'Trouble is why a site needs a person now, and not only once a deadline has passed. Its values: "host error", "half upgraded".'
+      type: string
     UnitID:
       description: UnitID names a unit. A site has its cluster's name, a policy set "<namespace>/<name>", and resources "<repo>/<folder>", or "<repo>" for the top folder.
       type: object
@@ -3060,6 +3071,10 @@ components:
           type: string
         reason:
           type: string
+        waitingSince:
+          description: WaitingSince is when the wait for a skipped operator began, if it had.
+          type: string
+          format: date-time
     UpgradePhase:
       description: 'UpgradePhase is where an upgrade is. It is the value of the search attribute ZtpPhase. Its values: "Preflight", "Requesting", "Operators", "Pools", "Gates", "Subscriptions", "Aborting", "Preparing", "Pivoting", "Policies", "RollingBack", "Finalizing", "Discarding", "Completed", "Refused", "Aborted", "Superseded", "Prepared", "Failed", "RolledBack".'
       type: string
@@ -3430,12 +3445,22 @@ components:
       type: object
       required: [site, phase, stalled]
       properties:
+        action:
+          $ref: '#/components/schemas/UpgradeAction'
         phase:
           $ref: '#/components/schemas/UpgradePhase'
         site:
           type: string
         stalled:
           type: boolean
+        stuck:
+          description: Stuck is as in UpgradeStatus, and Unfinished as in UpgradeEnded.
+          type: array
+          items: {type: string}
+        to:
+          type: string
+        unfinished:
+          type: string
     UpgradeWait:
       description: UpgradeWait is one thing that an upgrade waits for.
       type: object

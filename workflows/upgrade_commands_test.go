@@ -115,7 +115,7 @@ func TestUpgradeSkipSaysThatTheClusterItselfStillWaits(t *testing.T) {
 		require.NoError(t, w.update(contract.CommandSkipOperator, contract.UpgradeCommand{Operator: "storage"}))
 		require.Empty(t, w.is(contract.UpgradeOperators, "storage is skipped, but the cluster itself still waits").Stuck)
 		w.after(4 * time.Hour)
-		w.is(contract.UpgradeOperators, "stalled: storage is skipped")
+		w.is(contract.UpgradeOperators, "stalled: operator storage is skipped")
 	})
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"reflect"
+	"strings"
 	"testing"
 	"time"
 
@@ -217,6 +218,9 @@ func (w *upgradeWorld) is(phase contract.UpgradePhase, says ...string) contract.
 		want := contract.UpgradeEnded{ID: "one", Version: s.Version, Outcome: string(phase)}
 		if s.Request.ImageBased() {
 			want.Message, want.FinalizeAt = s.Message, s.FinalizeAt
+		}
+		if _, rest, begun := strings.Cut(s.Message, "the update to "); begun && strings.Contains(rest, "unwatched") {
+			want.Unfinished, _, _ = strings.Cut(rest, " ")
 		}
 		require.Equal(w.t, []contract.UpgradeEnded{want}, w.endings, "the site is told, once")
 	} else {

@@ -333,7 +333,7 @@ func (w *world) tearDown(ctx workflow.Context, wait wire.TeardownWait) (any, err
 	step := wire.TeardownStep{Deadline: testDeadlines.Teardown}
 	step.Phase = wait.Known.Phase
 	if w.stuck == step.Phase && wait.Known.Step != "stuck" {
-		step.Step, step.Message = "stuck", "held by the finalizers example.com/hold"
+		step.Step, step.Message, step.Finalizers = "stuck", "held by the finalizers example.com/hold", "example.com/hold"
 		return step, nil
 	}
 	if err := workflow.Await(ctx, func() bool { return w.stuck != step.Phase }); err != nil {

@@ -85,6 +85,13 @@ func (s *Shared[K, V]) GetFresh(ctx context.Context, key K) Reading[V] {
 	return s.await(ctx, key, "", false)
 }
 
+// Expire makes the next call read again, unless a read is under way.
+func (s *Shared[K, V]) Expire(key K) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.entry(key).expires = time.Time{}
+}
+
 func (s *Shared[K, V]) await(ctx context.Context, key K, version string, staleWillDo bool) Reading[V] {
 	s.mu.Lock()
 	e := s.entry(key)

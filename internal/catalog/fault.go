@@ -106,6 +106,20 @@ func (c *Catalog) Hiding(u *Unit) []contract.Problem {
 	return problemsOf(render.Distinct(h.found))
 }
 
+// Lacks reports whether u, a unit of another commit's catalog, is gone from where it was defined, all of which can be read.
+func (c *Catalog) Lacks(u *Unit) bool {
+	h := hiding{Catalog: c, before: u.catalog, seen: map[*scope]bool{}}
+	h.at(everywhere)
+	for _, def := range u.definitions {
+		h.through(def.origin)
+	}
+	for _, object := range u.objects {
+		h.through(object.origin)
+	}
+	_, present := c.byID[u.ID]
+	return !present && len(h.found) == 0
+}
+
 type hiding struct {
 	*Catalog
 	before *Catalog

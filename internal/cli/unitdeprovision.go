@@ -110,7 +110,7 @@ func (r *confirmed) preview(cmd *cobra.Command, name string) error {
 		term.Printf(out, "Nothing would be deleted from the hub.\n")
 	}
 	printObjectList(out, "These would be deleted from the hub, in this order:", preview.Delete)
-	printObjectList(out, "These are not ztpflow's, but would go with their namespace:", preview.Others)
+	printObjectList(out, "These are not ztpflow's, but would go with them or with their namespace:", preview.Others)
 	printEach(out, "Note:", preview.Notes)
 	r.printFates(out, preview.Machines)
 	term.Printf(out, "This was a dry run. To go ahead, replace --dry-run with --confirm %s.\n", name)

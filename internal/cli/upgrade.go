@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -123,8 +124,9 @@ func upgradeListCommand() *cobra.Command {
 		Use: "list", Short: "List the upgrades that are running", Aliases: []string{"ls"},
 		Example: "  ztpflow upgrade list\n  ztpflow upgrade list -o json",
 	}
-	table := listing(cmd, "No upgrade is running.", []string{"SITE", "PHASE", "STALLED"}, func(u contract.UpgradeSummary) []string {
-		return []string{u.Site, string(u.Phase), yesOrNo(u.Stalled)}
+	columns := []string{"SITE", "PHASE", "STALLED", "TO", "STUCK"}
+	table := listing(cmd, "No upgrade is running.", columns, func(u contract.UpgradeSummary) []string {
+		return []string{u.Site, string(u.Phase), yesOrNo(u.Stalled), u.To, strings.Join(u.Stuck, ",")}
 	})
 	return asking(cmd, getting[[]contract.UpgradeSummary]("/upgrades"), table)
 }

@@ -108,6 +108,7 @@ func TestUpgradeWatchTurnsOperatorsGreenOnATerminal(t *testing.T) {
 }
 
 func TestRunningUpgradesAreATable(t *testing.T) {
-	fakeServer(t, fakeScript{"GET /upgrades": {[]contract.UpgradeSummary{{Site: "oslo-12", Phase: contract.UpgradePools, Stalled: true}}}})
-	require.Regexp(t, `STALLED\noslo-12 +Pools +yes\n`, execute(t, "upgrade", "list").stdout)
+	outline := contract.UpgradeOutline{To: "4.19.3", Stuck: []string{"worker"}}
+	fakeServer(t, fakeScript{"GET /upgrades": {[]contract.UpgradeSummary{{Site: "oslo-12", Phase: contract.UpgradePools, Stalled: true, UpgradeOutline: outline}}}})
+	require.Regexp(t, `STALLED +TO +STUCK\noslo-12 +Pools +yes +4.19.3 +worker\n`, execute(t, "upgrade", "list").stdout)
 }

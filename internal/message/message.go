@@ -11,7 +11,8 @@ import (
 )
 
 // sentences holds the clauses of each reason. A clause is left out if it names a parameter that is
-// not set. ${?name} asks for one and ${!name} for its absence, and neither prints anything.
+// not set. ${?name} asks for one and ${!name} for its absence, and neither prints anything. ${name:one:many} follows a
+// count with the words that suit it.
 var sentences = map[contract.Reason][]string{
 	contract.ReasonAwaitingDefinition:   {"waiting for its definition from Git"},
 	contract.ReasonHandedOver:           {"${detail}"},
@@ -67,7 +68,11 @@ var sentences = map[contract.Reason][]string{
 	},
 	contract.ReasonUnavailable:   {"installed and configured", "; ${detail}"},
 	contract.ReasonWorkerJoining: {"installed and configured", "; ${detail}"},
-	contract.ReasonRemovingNode:  {"${!detail}removing node ${node}", "${detail}"},
+	contract.ReasonHalfUpgraded: {
+		"its update to ${to} has begun and not completed, and no upgrade follows it; ",
+		"`ztpflow upgrade start ${name} --to ${to}` takes it up", "; ${detail}",
+	},
+	contract.ReasonRemovingNode: {"${!detail}removing node ${node}", "${detail}"},
 	contract.ReasonDefinedElsewhere: {
 		"Git defines it under hub ${to}, and neither hub has been changed; put it back, ",
 		"or confirm with `ztpflow site move ${name} --to ${to} --confirm ${name}`", "; ${detail}",
@@ -85,8 +90,8 @@ var sentences = map[contract.Reason][]string{
 	contract.ReasonChoosingSites:    {"choosing the sites"},
 	contract.ReasonAwaitingRollouts: {"${!detail}looking at the rollouts that come first", "${detail}"},
 	contract.ReasonRunningSites: {
-		"${sites} sites are under way", "; the next window opens at ${nextWindow}", "; ${capped} wait for a neighbour",
-		"; ${frozen} wait for ${freeze}", "; ${busy} are busy with another rollout or an upgrade",
+		"${sites:site is:sites are} under way", "; the next window opens at ${nextWindow}", "; ${capped:waits:wait} for a neighbour",
+		"; ${frozen:waits:wait} for ${freeze}", "; ${busy:is:are} busy with another rollout or an upgrade",
 	},
 	contract.ReasonCanariesDone: {
 		"${!unproven}the canaries are done", "${unproven} of the canaries did not succeed, which was accepted",
@@ -104,10 +109,10 @@ var sentences = map[contract.Reason][]string{
 		"${detail}; following the upgrades that cannot be undone (${sites} left); `ztpflow upgrade abort SITE` stops following one",
 	},
 	contract.ReasonSitesFailed: {
-		"${failed} sites have failed and ${stalled} are stalled; ",
+		"${failed:site has:sites have} failed and ${stalled:is:are} stalled; ",
 		"`retry-failed` runs the failed ones again, and `abort` closes the rollout",
 	},
-	contract.ReasonWithdrawing: {"${detail}; waiting for ${sites} sites to withdraw"},
+	contract.ReasonWithdrawing: {"${detail}; waiting for ${sites:site:sites} to withdraw"},
 
 	contract.ReasonRecordingOutcome: {"${detail}", stillUpgrading, "; waiting for the hub, to record that"},
 	contract.ReasonEnded:            {"${detail}", stillUpgrading},
@@ -117,14 +122,14 @@ var sentences = map[contract.Reason][]string{
 const (
 	stillInGit     = "${?inGit}; Git still defines it, and only `reprovision` applies it again"
 	unaccelerated  = "${?unaccelerated}; the install is not accelerated, since it has no manifests from TALM"
-	stillUpgrading = "; ${stalled} sites are in upgrades that cannot be undone, and go on"
+	stillUpgrading = "; ${stalled:site is in an upgrade:sites are in upgrades} that cannot be undone, and will go on"
 	// Restored ends the message of a rollout or an upgrade that learnt from the hub why it must stop.
 	Restored = " (known from the hub: Temporal's data has been restored from an older backup)"
 )
 
 // Of returns the sentence of a reason.
 func Of(reason contract.Reason, params contract.Params) string {
-	return expand(params, sentences[reason]...) + expand(params,
+	return expand(params, sentences[reason]...) + expand(params, "; stale: ${problem}",
 		"; the sites of hub ${hubs} wait, since ${hubCause}", "${?restored}"+Restored, "; trying again after an error: ${error}")
 }
 
@@ -133,10 +138,16 @@ func expand(params contract.Params, clauses ...string) string {
 	for _, clause := range clauses {
 		complete := true
 		clause = os.Expand(clause, func(placeholder string) string {
+			placeholder, words, counted := strings.Cut(placeholder, ":")
 			name := strings.TrimLeft(placeholder, "?!")
 			complete = complete && (params[name] == "") == (placeholder[0] == '!')
 			if name != placeholder {
 				return ""
+			}
+			if one, many, _ := strings.Cut(words, ":"); counted && params[name] == "1" {
+				return "1 " + one
+			} else if counted {
+				return params[name] + " " + many
 			}
 			return params[name]
 		})

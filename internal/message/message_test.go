@@ -33,3 +33,13 @@ func TestAClauseNeedsItsParameters(t *testing.T) {
 func TestAParameterStaysText(t *testing.T) {
 	require.Equal(t, "${error} $HOME %s", Of(contract.ReasonInstalling, contract.Params{"detail": "${error} $HOME %s"}))
 }
+
+func TestACountHasTheWordsThatSuitIt(t *testing.T) {
+	require.Equal(t, "1 site is under way; 2 wait for a neighbour", Of(contract.ReasonRunningSites, contract.Params{"sites": "1", "capped": "2"}))
+	require.Equal(t, "2 sites are under way; 1 waits for a neighbour", Of(contract.ReasonRunningSites, contract.Params{"sites": "2", "capped": "1"}))
+	for reason, clauses := range sentences {
+		for _, clause := range clauses {
+			require.NotRegexp(t, `\$\{(sites|failed|stalled|clusters)\} (sites|clusters|are|have)`, clause, reason)
+		}
+	}
+}

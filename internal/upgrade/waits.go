@@ -74,7 +74,7 @@ func (d Deadlines) Platform(r wire.Reading, skipped []string) []Wait {
 		case !slices.Contains(skipped, o.Name):
 			waits = append(waits, d.operator(o, r))
 		case o.Role == contract.UpgradeRoleCause && !r.Completed:
-			message = fmt.Sprintf("%s is skipped, but the cluster itself still waits for it: %s", o.Name, r.Report.Explanation)
+			message = fmt.Sprintf("operator %s is skipped, but the cluster itself still waits for it: %s", o.Name, r.Report.Explanation)
 		}
 	}
 	allowed := limit(d.ControlPlane, defaultControlPlane)

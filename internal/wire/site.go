@@ -5,6 +5,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blang/semver/v4"
+
 	"github.com/ztpflow/ztpflow/contract"
 )
 
@@ -29,6 +31,8 @@ type Site struct {
 	// Upgrades counts those that the site has accepted.
 	Upgrades int   `json:"upgrades,omitempty"`
 	Soak     *Soak `json:"soak,omitempty"`
+	// Unfinished is the version of an update that an upgrade left the cluster in, until the cluster has reached it.
+	Unfinished string `json:"unfinished,omitempty"`
 	// Reports has the last report on each recent operation, and Outbox those not yet sent.
 	Reports []contract.OperationReport `json:"reports,omitempty"`
 	Outbox  []PendingReport            `json:"outbox,omitempty"`
@@ -43,11 +47,20 @@ type Milestones struct {
 
 // See notes what the verdict on the install shows.
 func (s *Site) See(install Install) {
+	s.SeeVersion(install.Version)
 	m := &s.Milestones
 	m.Installed = m.Installed || install.Installed()
 	m.Imported = m.Imported || install.Stage == StageAvailable || install.Configured
 	// A site that was configured before its walk began has nothing of ours to withdraw.
 	m.Configured = m.Configured || install.Configured && install.Stage != StageAbsent && s.Policies == nil
+}
+
+// SeeVersion notes a version that the cluster has completed. Somebody may have taken it past the unfinished one.
+func (s *Site) SeeVersion(version string) {
+	reached, err := semver.Parse(version)
+	if wanted, _ := semver.Parse(s.Unfinished); err == nil && reached.GTE(wanted) {
+		s.Unfinished = ""
+	}
 }
 
 // Operation is an upgrade, a move, or a rollout's work on the site. One at a time changes a site.

@@ -13,6 +13,8 @@ type TeardownState struct {
 	// Step tells one wait from the next.
 	Step    string `json:"step,omitempty"`
 	Message string `json:"message,omitempty"`
+	// Finalizers are those that Message names, with spaces between them, so that states can be compared.
+	Finalizers string `json:"finalizers,omitempty"`
 }
 
 // TeardownWait asks for a teardown to go on until it no longer stands as it did.

@@ -161,6 +161,8 @@ type Install struct {
 	Version    string `json:"version,omitempty"`
 	// Joining says which worker of an installed cluster has yet to join, and why.
 	Joining string `json:"joining,omitempty"`
+	// Trouble is set if what Message or Joining says will not pass by itself.
+	Trouble contract.Trouble `json:"trouble,omitempty"`
 }
 
 // Installed reports whether the cluster exists, whether or not the hub hears from it.

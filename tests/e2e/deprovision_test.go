@@ -220,6 +220,12 @@ func TestDryRunListsWhatWouldGoAndDeletesNothing(t *testing.T) {
 	require.Equal(t, "Namespace "+site.Name, listed[len(listed)-1])
 	require.Contains(t, fmt.Sprint(preview.Others), "left-by-a-colleague")
 	require.Contains(t, e.Run(t, "site", "deprovision", site.Name, "--dry-run").OK(t).Stdout, "left-by-a-colleague")
+
+	e.Hub.Patch(t, "Namespace", "", site.Name, `{"metadata":{"annotations":{"open-cluster-management.io/retain-namespace":""}}}`)
+	retained := e.Run(t, "site", "deprovision", site.Name, "--dry-run").OK(t).Stdout
+	require.NotContains(t, retained, "left-by-a-colleague")
+	require.Contains(t, retained, "Secret rehearsed/rehearsed-admin-kubeconfig")
+	require.Contains(t, retained, "Secret rehearsed/rehearsed-admin-password")
 	require.Equal(t, contract.Ready, e.Status(t, site.ID()).Phase)
 	check()
 }

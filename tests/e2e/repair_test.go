@@ -28,7 +28,7 @@ func TestAWorkerJoinsFromGitAndLeavesOnlyOnAConfirmationThatNamesIt(t *testing.T
 	site.Workers = 1
 	worker := site.Hosts()[1].Name
 	e.Repo.Land(t, site)
-	e.Await(t, site.ID(), contract.Ready, h.Says("waiting for worker "+worker, "no route to host"))
+	e.Await(t, site.ID(), contract.Ready, h.Stalled, h.Says("waiting for worker "+worker, "no route to host"))
 	e.Hub.ClearFault(t, site.Name, "bmc")
 	e.Await(t, site.ID(), contract.Ready, h.Says("installed, configured and available"))
 	mark := e.Proxy.Mark()
@@ -99,7 +99,7 @@ func TestReinstallKeepsTheNamespaceAndItsSecrets(t *testing.T) {
 	e.Await(t, site.ID(), contract.Ready, contract.Status.VersionDiffers)
 	cutOff(t, e, site)
 	e.Run(t, "site", "reinstall", site.Name, "--confirm", site.Name, "--reason", "new release").OK(t)
-	e.Await(t, site.ID(), contract.Installing, h.Says("no route to host"))
+	e.Await(t, site.ID(), contract.Installing, h.Stalled, h.Says("no route to host"))
 	e.Hub.ClearFault(t, site.Name, "bmc")
 	e.Hub.ClearFault(t, site.Name, "spoke")
 	e.Await(t, site.ID(), contract.Ready, func(s contract.Status) bool { return s.Version == "4.19.1" && s.HeldBack == 0 })

@@ -137,9 +137,10 @@ func TestATerminatedUpgradeSaysSoAndAnAuditFreesItsSite(t *testing.T) {
 	e := h.Shared(t)
 	site := faultySite(t, e, h.Site{Name: "up-terminated"}, "hold", "etcd")
 	e.Post(t, "/api/v1/upgrades/"+site+"/start", `{"to":"4.18.21"}`).Is(t, http.StatusOK)
-	awaitUpgrade(t, e, site, contract.UpgradeOperators)
+	running := awaitUpgrade(t, e, site, contract.UpgradeOperators)
 	require.NoError(t, e.Temporal(t).TerminateWorkflow(t.Context(), contract.UpgradeWorkflowID(site), "", "a test"))
-	awaitUpgrade(t, e, site, contract.UpgradeAborted, upgradeSays("terminated in Temporal"))
+	ended := awaitUpgrade(t, e, site, contract.UpgradeAborted, upgradeSays("terminated in Temporal"))
+	require.True(t, ended.Since.After(running.Since), "it ended when it was terminated")
 
 	// The audit goes by Temporal's visibility store, which lags.
 	h.Await(t, "an audit to free the site", func() error {
@@ -147,6 +148,7 @@ func TestATerminatedUpgradeSaysSoAndAnAuditFreesItsSite(t *testing.T) {
 		status := e.Status(t, contract.Site(site))
 		return h.Want(status.Upgrade == "", status)
 	})
+	e.Await(t, contract.Site(site), contract.Ready, h.Stalled, h.Says("update to 4.18.21"))
 	spokeFault(t, e, site, "hold", "")
 	e.Run(t, "upgrade", "start", site, "--to", "4.18.21", "--wait").OK(t)
 }

@@ -66,6 +66,12 @@ func (r *Repo) Plan(ctx context.Context, commit string, earlier []string) (*Plan
 	return plan, r.compareHubs(ctx, plan)
 }
 
+// missing comes before the errors of files that never held the unit, which would otherwise seem to be its own.
+var missing = contract.Problem{
+	Cause: "it is missing from Git, but may have moved into a file that cannot be read",
+	Fix:   "once that file is mended, it is found there or counts as removed",
+}
+
 // markAbsent marks each unit of an earlier catalog that is gone, or is hidden by an unreadable file.
 // It reports whether that catalog showed a hidden one that no earlier catalog did.
 func (p *Plan) markAbsent(head, before *catalog.Catalog) (witness bool) {
@@ -76,7 +82,11 @@ func (p *Plan) markAbsent(head, before *catalog.Catalog) (witness bool) {
 		}
 		// A policy set that can only be one document is whole wherever it is present.
 		if revision.Digest == "" || old.ID.Kind != contract.KindPolicySet || old.MayHaveMembers() {
-			for _, problem := range contract.ListedProblems(contract.Errors(head.Hiding(old))) {
+			problems := contract.ListedProblems(contract.Errors(head.Hiding(old)))
+			if len(problems) > 0 && len(revision.Problems) == 0 && head.Lacks(old) {
+				problems = slices.Insert(problems, 0, missing)
+			}
+			for _, problem := range problems {
 				if !slices.Contains(revision.Problems, problem) && len(revision.Problems) < contract.MaxListed {
 					revision.Problems, revision.Partial, witness = append(revision.Problems, problem), true, true
 				}

@@ -228,3 +228,14 @@ func TestATrailerCountsOnlyOnTheCommitThatRemovesTheSite(t *testing.T) {
 		})
 	}
 }
+
+func TestASiteThatIsRemovedWhileAnotherFileBreaksSaysSo(t *testing.T) {
+	h := newHistory(t)
+	h.push("oslo", site("oslo"), "alta", site("alta"), "voss", site("voss"))
+	h.push("oslo", broken+", name: alta", "alta", deleted, "voss", deleted)
+	h.push()
+	h.says(map[string]string{"oslo": "unreadable", "alta": "unreadable", "voss": "removed"})
+	own := h.plan.Revisions[contract.Site("oslo")].Problems
+	require.NotContains(t, own, missing)
+	require.Equal(t, append([]contract.Problem{missing}, own...), h.plan.Revisions[contract.Site("alta")].Problems)
+}

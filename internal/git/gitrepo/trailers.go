@@ -107,14 +107,22 @@ func (r *Repo) whyRefused(ctx context.Context, commit git.Commit, site contract.
 	}
 	switch there := step.Revisions[site]; {
 	case there.Digest == "" && there.Partial:
-		return "the site may still be defined in what cannot be read: " + there.Problems[0].String(), nil
+		return "the site may still be defined in what cannot be read: " + firstError(there), nil
 	case !there.Removed:
 		return notRemoved, nil
 	case atHead.Digest != "":
 		return "the site is back in Git", nil
 	case !atHead.Removed:
-		return "the site may still be defined in what cannot be read: " + atHead.Problems[0].String(), nil
+		return "the site may still be defined in what cannot be read: " + firstError(atHead), nil
 	default:
 		return "", nil
 	}
+}
+
+// firstError is that of a file which may hide the unit.
+func firstError(revision contract.Revision) string {
+	if revision.Problems[0] == missing {
+		return revision.Problems[1].String()
+	}
+	return revision.Problems[0].String()
 }

@@ -32,7 +32,7 @@ func Read(ctx context.Context, hub kube.Reader, site string, shape wire.Shape) (
 	verdict = objects.judge(site)
 	verdict.Message = contract.Clip(verdict.Message)
 	if verdict.Installed() {
-		if verdict.Joining, err = joining(ctx, hub, site); kube.IgnoreMissingAPI(err) != nil {
+		if verdict.Joining, verdict.Trouble, err = joining(ctx, hub, site); kube.IgnoreMissingAPI(err) != nil {
 			return wire.Install{}, nil, err
 		}
 		verdict.Joining = contract.Clip(verdict.Joining)
@@ -83,8 +83,11 @@ func readInstallObjects(ctx context.Context, hub kube.Reader, site string, shape
 // underWay are the reasons of the Completed condition, and the installer's own states, during an install.
 var underWay = []string{
 	"InstallationInProgress", "ClusterInstallationInProgress",
-	"preparing-for-installation", "installing", "installing-pending-user-action", "finalizing",
+	"preparing-for-installation", "installing", awaitsUser, "finalizing",
 }
+
+// awaitsUser is the installer's state while a host has booted from the wrong disk.
+const awaitsUser = "installing-pending-user-action"
 
 func (o installObjects) judge(site string) wire.Install {
 	at := func(stage wire.Stage, message string) wire.Install {
@@ -112,9 +115,9 @@ func (o installObjects) judge(site string) wire.Install {
 		return at(wire.StageFailed, o.inItsWords(stopped))
 	case slices.Contains(underWay, completed.Reason) || slices.Contains(underWay, o.install.Status.DebugInfo.State):
 		says := cmp.Or(o.install.Status.DebugInfo.StateInfo, completed.Message, o.install.Status.DebugInfo.State)
-		return at(wire.StageInstalling, cmp.Or(o.hostTrouble(), "waiting for the installer: "+says))
+		return o.unlessAHostFails(at(wire.StageInstalling, "waiting for the installer: "+says))
 	default:
-		return at(wire.StagePreparing, cmp.Or(o.hostTrouble(), o.obstacle()))
+		return o.unlessAHostFails(at(wire.StagePreparing, o.obstacle()))
 	}
 }
 
@@ -144,14 +147,18 @@ func (o installObjects) inItsWords(c kube.Condition) string {
 	return text + ": " + info
 }
 
-// hostTrouble comes first, since a wrong BMC password shows nowhere but on the host.
-func (o installObjects) hostTrouble() string {
+// unlessAHostFails puts a host's error first, since a wrong BMC password shows nowhere but on the host.
+func (o installObjects) unlessAHostFails(verdict wire.Install) wire.Install {
 	for _, host := range o.hosts {
 		if host.Status.ErrorType != "" {
-			return fmt.Sprintf("%s has a %s: %s", host.Ref(), host.Status.ErrorType, host.Status.ErrorMessage)
+			message := fmt.Sprintf("%s has a %s: %s", host.Ref(), host.Status.ErrorType, host.Status.ErrorMessage)
+			return wire.Install{Stage: verdict.Stage, Message: message, Trouble: contract.TroubleHost}
 		}
 	}
-	return ""
+	if o.install.Status.DebugInfo.State == awaitsUser {
+		verdict.Trouble = contract.TroubleHost
+	}
+	return verdict
 }
 
 // obstacle says what keeps an install from starting.
@@ -179,13 +186,13 @@ func (o installObjects) obstacle() string {
 }
 
 // joining says which worker of an installed cluster has yet to join, and why.
-func joining(ctx context.Context, hub kube.Reader, site string) (string, error) {
+func joining(ctx context.Context, hub kube.Reader, site string) (waiting string, _ contract.Trouble, _ error) {
 	hosts, err := hub.List(ctx, kube.Host, site)
 	hosts = slices.DeleteFunc(hosts, func(r *kube.Record) bool {
 		return r.Annotations[kube.AnnotationHostRole] != kube.RoleWorker || r.DeletionTimestamp != nil
 	})
 	if err != nil || len(hosts) == 0 {
-		return "", err
+		return "", "", err
 	}
 	agents, err := hub.List(ctx, kube.Agent, site)
 	slices.SortFunc(hosts, kube.ByName)
@@ -198,9 +205,12 @@ func joining(ctx context.Context, hub kube.Reader, site string) (string, error) 
 			installed := agents[i].Condition("Installed")
 			joined, why = joined || installed.IsTrue(), cmp.Or(installed.Message, "it has booted")
 		}
-		if !joined {
-			return fmt.Sprintf("waiting for worker %s to join: %s", host.Name, cmp.Or(host.Status.ErrorMessage, why)), err
+		if !joined && (waiting == "" || host.Status.ErrorType != "") {
+			waiting = fmt.Sprintf("waiting for worker %s to join: %s", host.Name, cmp.Or(host.Status.ErrorMessage, why))
+			if host.Status.ErrorType != "" {
+				return waiting, contract.TroubleHost, err
+			}
 		}
 	}
-	return "", err
+	return waiting, "", err
 }

@@ -71,6 +71,13 @@ func TestInstallVerdicts(t *testing.T) {
 			verdict := objects.judge("oslo")
 			require.Equal(t, c.stage, verdict.Stage)
 			require.Contains(t, verdict.Message, c.says)
+			require.Equal(t, c.host != "", verdict.Trouble == contract.TroubleHost)
 		})
 	}
+}
+
+func TestAnInstallerThatWaitsForSomebodyIsATrouble(t *testing.T) {
+	install := record(t, kube.AgentClusterInstall, "oslo", `status: {debugInfo: {state: installing-pending-user-action, stateInfo: fix the boot order}}`)
+	require.Equal(t, wire.Install{Stage: wire.StageInstalling, Message: "waiting for the installer: fix the boot order", Trouble: contract.TroubleHost},
+		installObjects{deployment: &kube.Record{}, install: install}.judge("oslo"))
 }

@@ -49,12 +49,32 @@ func (c *changes) Subscribe(id contract.UnitID) (changed <-chan struct{}, unsubs
 }
 
 // announceUpdate also tells the unit that an object has been taken from, or with which a dispute has ended.
-func (c *changes) announceUpdate(store cache.Store, old, item any) {
+func (c *Cache) announceUpdate(store cache.Store, old, item any) {
 	before, wasRecord := old.(*Record)
-	if after, isRecord := item.(*Record); wasRecord && isRecord && (before.Owner != after.Owner || len(disputedOwners(before)) > 0) {
-		c.announce(store, old)
+	if after, isRecord := item.(*Record); wasRecord && isRecord {
+		if before.Owner != after.Owner || len(disputedOwners(before)) > 0 {
+			c.announce(store, old)
+		}
+		if after.Kind == ManagedCluster && before.Availability().IsTrue() != after.Availability().IsTrue() {
+			c.announceReplicas(after.Name)
+		}
 	}
 	c.announce(store, item)
+}
+
+// announceReplicas tells the sets with a policy on a cluster, whose verdicts count only while it is available.
+func (c *Cache) announceReplicas(cluster string) {
+	c.mu.Lock()
+	policies := *cmp.Or(c.watches[Scope{Kind: Policy}], &kindWatch{})
+	c.mu.Unlock()
+	if policies.informer == nil {
+		return
+	}
+	store := policies.informer.GetIndexer()
+	replicas, _ := store.ByIndex(cache.NamespaceIndex, cluster) // Every watch has this index.
+	for _, replica := range replicas {
+		c.announce(store, replica)
+	}
 }
 
 func (c *changes) announce(store cache.Store, item any) {

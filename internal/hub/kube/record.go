@@ -9,6 +9,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -23,6 +24,8 @@ type Record struct {
 	// FieldsHash stands for the fields that we own, and Tracked is true if another tool has marked the object.
 	FieldsHash string
 	Tracked    bool
+	// OwnerUIDs are those of its ownerReferences. The hub collects the object once all of them are gone.
+	OwnerUIDs []types.UID
 	// Marked is true if the object has a unit's label, as it does even after a restore.
 	Marked bool
 	// LabelsFromGit are the keys of a ManagedCluster that go when Git drops them.
@@ -215,6 +218,9 @@ func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 	}
 	record.Tracked = labels[LabelArgoInstance]+labels[LabelFluxName]+annotations[AnnotationArgoTracking] != "" ||
 		labels[LabelArgoOwnInstance] != "" || WrittenByArgo(object)
+	for _, owner := range object.GetOwnerReferences() {
+		record.OwnerUIDs = append(record.OwnerUIDs, owner.UID)
+	}
 	record.Marked = labels[KeyUnit] != ""
 	if owner, ours := OwnerOf(object); ours {
 		record.Owner, record.FieldsHash = owner, fieldsHashOf(kind, object)

@@ -29,10 +29,18 @@ func ReadPropagation(ctx context.Context, c *kube.Cache, id contract.UnitID) (wi
 			return wire.Propagation{}, err
 		}
 	}
-	return judgePropagation(roots, bindings, replicas), nil
+	clusters, err := c.All(ctx, kube.Scope{Kind: kube.ManagedCluster})
+	offline := map[string]bool{}
+	for _, cluster := range clusters {
+		if !cluster.Availability().IsTrue() {
+			offline[cluster.Name] = true
+		}
+	}
+	return judgePropagation(roots, bindings, replicas, offline), kube.IgnoreMissingAPI(err)
 }
 
-func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kube.Record) wire.Propagation {
+// judgePropagation counts no verdict of a cluster that is offline: the hub keeps the last one, whatever the policy has become.
+func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kube.Record, offline map[string]bool) wire.Propagation {
 	bound := map[string]bool{}
 	for _, binding := range bindings {
 		for _, s := range binding.Subjects {
@@ -65,6 +73,11 @@ func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kub
 			}
 			clusters.add(cluster, "")
 			waiting = cmp.Or(waiting, fmt.Sprintf("waiting for the hub to copy %s to its clusters", root.Ref()))
+		}
+	}
+	for cluster := range offline {
+		if _, placed := clusters[cluster]; placed {
+			clusters[cluster] = ""
 		}
 	}
 	return wire.Propagation{Waiting: waiting, Compliance: clusters.sum()}

@@ -46,7 +46,10 @@ func Preview(ctx context.Context, hub *kube.Client, id contract.UnitID, mode con
 			return preview, err
 		}
 	}
-	return bounded(preview), nil
+	if id.Kind == contract.KindSite && mode != contract.ModeRelease {
+		err = previewDependents(ctx, hub, id.Name, mode, owned, &preview)
+	}
+	return bounded(preview), err
 }
 
 func previewMachines(ctx context.Context, hub *kube.Client, owned []*kube.Record, preview *contract.Preview) error {
@@ -79,11 +82,15 @@ func previewNamespace(ctx context.Context, hub *kube.Client, id contract.UnitID,
 			preview.Others = append(preview.Others, record.Ref())
 		}
 	}
-	if unlisted > 0 {
-		note := fmt.Sprintf("%s may hold more: ztpflow has no right to list %d kinds", namespace.Ref(), unlisted)
+	noteUnlisted(name, unlisted, preview)
+	return err
+}
+
+func noteUnlisted(namespace string, kinds int, preview *contract.Preview) {
+	if kinds > 0 {
+		note := fmt.Sprintf("%s may hold more: ztpflow has no right to list %d kinds", kube.NamespaceRef(namespace), kinds)
 		preview.Notes = append(preview.Notes, note)
 	}
-	return err
 }
 
 // bounded cuts a preview's lists, and says so in a note.

@@ -205,7 +205,10 @@ func (t *Teardown) state(ctx context.Context) (state wire.TeardownState, err err
 	if isInstance(first) {
 		obstacle, err = t.helpOperator(ctx, first)
 	}
-	return wire.TeardownState{Phase: phaseOf(first), Step: first.Ref().String(), Message: awaitingDeletion(t.going) + obstacle}, err
+	return wire.TeardownState{
+		Phase: phaseOf(first), Step: first.Ref().String(), Message: awaitingDeletion(t.going) + obstacle,
+		Finalizers: strings.Join(contract.Listed(finalizersOf(t.going)), " "),
+	}, err
 }
 
 func phaseOf(next *kube.Record) contract.Phase {
@@ -213,6 +216,15 @@ func phaseOf(next *kube.Record) contract.Phase {
 		return contract.Detaching
 	}
 	return contract.Deleting
+}
+
+func finalizersOf(going []*kube.Record) (finalizers []string) {
+	for _, record := range going {
+		for _, finalizer := range record.Finalizers {
+			finalizers = kube.AppendNew(finalizers, finalizer)
+		}
+	}
+	return finalizers
 }
 
 // awaitingDeletion says what keeps objects that are being deleted on the hub.
@@ -223,13 +235,7 @@ func awaitingDeletion(going []*kube.Record) string {
 		text += fmt.Sprintf(" and %d more", more)
 	}
 	text += " to go"
-	var finalizers []string
-	for _, record := range going {
-		for _, finalizer := range record.Finalizers {
-			finalizers = kube.AppendNew(finalizers, finalizer)
-		}
-	}
-	if len(finalizers) > 0 {
+	if finalizers := finalizersOf(going); len(finalizers) > 0 {
 		text += "; held by the finalizers " + strings.Join(finalizers, ", ")
 	}
 	for _, detail := range [][2]string{

@@ -108,6 +108,9 @@ func translate(err error, workflowID string) error {
 		return kindError{errors.Join(ErrNotFound, err), err.Error()}
 	case visibility.IsNotFound(err):
 		return Errorf(ErrNotFound, "%s does not exist", workflowID)
+	case refusal != nil && errors.As(err, new(*temporal.WorkflowExecutionError)):
+		// Temporal wraps a step's own words in the ids of its workflow and activity, and then repeats each cause.
+		return kindError{err, refusal.Message()}
 	default:
 		return err
 	}

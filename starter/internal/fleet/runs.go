@@ -112,7 +112,7 @@ func (c *Client) eachUpgrade(ctx context.Context, site string, visit func(contra
 			continue
 		}
 		if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED {
-			status = asTerminated(status)
+			status = asTerminated(status, run)
 		}
 		if seen = append(seen, status.ID); err != nil || !visit(status) {
 			return err

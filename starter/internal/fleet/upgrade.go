@@ -28,14 +28,15 @@ func (c *Client) latestUpgrade(ctx context.Context, site string) (contract.Upgra
 	// A workflow that was terminated had no chance to say so.
 	run, err := visibility.Latest(ctx, c.temporal, contract.UpgradeWorkflowID(site))
 	if run.GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_TERMINATED {
-		status = asTerminated(status)
+		status = asTerminated(status, run)
 	}
 	return status, err
 }
 
-func asTerminated(status contract.UpgradeStatus) contract.UpgradeStatus {
+func asTerminated(status contract.UpgradeStatus, run visibility.Run) contract.UpgradeStatus {
 	if !status.Phase.Ended() {
 		status.Phase, status.Stalled, status.Stuck, status.Waits = contract.UpgradeAborted, false, []string{}, nil
+		status.Since = run.GetCloseTime().AsTime()
 		status.Message = "terminated in Temporal: no request was withdrawn, and no pool was unpaused; " +
 			"once an audit has freed the site, start the upgrade again to take it up"
 		status.Reason, status.Params = contract.ReasonTerminated, contract.Params{"detail": status.Message}
@@ -48,11 +49,13 @@ func asTerminated(status contract.UpgradeStatus) contract.UpgradeStatus {
 func (c *Client) ListUpgrades(ctx context.Context) ([]contract.UpgradeSummary, error) {
 	list := []contract.UpgradeSummary{}
 	err := visibility.List(ctx, c.temporal, visibility.RunningOfType(contract.WorkflowUpgrade), func(run visibility.Run) error {
-		list = append(list, contract.UpgradeSummary{
+		upgrade := contract.UpgradeSummary{
 			Site:    strings.TrimPrefix(run.GetExecution().GetWorkflowId(), contract.UpgradeWorkflowID("")),
 			Phase:   cmp.Or(visibility.Attribute[contract.UpgradePhase](run, contract.AttrPhase), contract.UpgradePreflight),
 			Stalled: visibility.Attribute[bool](run, contract.AttrStalled),
-		})
+		}
+		visibility.Memo(run.GetMemo(), contract.MemoUpgrade, &upgrade.UpgradeOutline)
+		list = append(list, upgrade)
 		return nil
 	})
 	// Around a continue-as-new both runs can be listed, the newer first.

@@ -20,8 +20,9 @@ import (
 // Command is something that a person asks of a workflow, by signal or by update.
 type Command[T any] struct {
 	Name, Description string
-	// Example is set if the command needs a payload.
+	// Example is a payload that works, if the command needs one. Varies is set instead if only the workflow's details can give one.
 	Example string
+	Varies  bool
 	// Check, if set, says why the command is refused. It changes nothing.
 	Check func(T) error
 	// CheckSender, if set, says why the command is refused from that sender.
@@ -52,8 +53,11 @@ type Commands[T, Status any] struct {
 // Offer serves each command as a signal and as an update, with one validator.
 func (all Commands[T, Status]) Offer(ctx workflow.Context, commands ...Command[T]) error {
 	for _, c := range commands {
+		// The Temporal UI shows a description as plain text.
 		if c.Example != "" {
-			c.Description += " Needs " + Markdown(c.Example)
+			c.Description += " Needs " + c.Example
+		} else if c.Varies {
+			c.Description += " Needs a payload " + inTheDetails + "."
 		}
 		if err := (handler[T, Status]{all, c, rulesOf(ctx)}).serve(ctx); err != nil {
 			return err
@@ -61,6 +65,8 @@ func (all Commands[T, Status]) Offer(ctx workflow.Context, commands ...Command[T
 	}
 	return nil
 }
+
+const inTheDetails = "from the tab User Metadata, which has one whenever the command applies"
 
 type handler[T, Status any] struct {
 	all Commands[T, Status]
@@ -177,8 +183,11 @@ func (h handler[T, Status]) read(data []byte) (payload T, err error) {
 		err = errors.New("it is not a JSON object")
 	}
 	if err != nil {
-		example := cmp.Or(h.Example, `{"reason":"why"}, or none`)
-		return payload, fmt.Errorf("the payload cannot be read (%s); send one like %s", strings.TrimPrefix(err.Error(), "json: "), example)
+		example := "like " + cmp.Or(h.Example, `{"reason":"why"}, or none`)
+		if h.Varies {
+			example = inTheDetails
+		}
+		return payload, fmt.Errorf("the payload cannot be read (%s); send one %s", strings.TrimPrefix(err.Error(), "json: "), example)
 	}
 	if h.all.Check != nil {
 		err = h.all.Check(h.Name, payload)

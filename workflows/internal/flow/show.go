@@ -3,6 +3,7 @@ package flow
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 	"time"
 
@@ -75,14 +76,35 @@ func (d *Details) String() string { return strings.TrimSpace(d.text.String()) }
 // TimeText is a time as people are shown it.
 func TimeText(t time.Time) string { return t.UTC().Format("2 Jan 2006 15:04:05 UTC") }
 
-// Markdown escapes users' text for the Temporal UI, which renders summaries and details.
+// pasteable matches a command in backticks, or a payload. It takes in nothing that could end a code span or a table's cell.
+var pasteable = regexp.MustCompile("`[^`|\\\\[:cntrl:]]+`|" + `\{"[^{}\x60|\\[:cntrl:]]*\}`)
+
+// Markdown escapes users' text for the Temporal UI. What is there to be pasted becomes code, since the UI
+// gives all other text curly quotes and long dashes.
 func Markdown(text string) string {
 	var b strings.Builder
-	for _, r := range text {
+	done := 0
+	for _, at := range pasteable.FindAllStringIndex(text, -1) { //workflowcheck:ignore matching is deterministic
+		// Two spans with nothing between them would run into one.
+		if done == 0 || at[0] > done {
+			b.WriteString(escaped(text[done:at[0]]) + "`" + strings.Trim(text[at[0]:at[1]], "`") + "`")
+			done = at[1]
+		}
+	}
+	return b.String() + escaped(text[done:])
+}
+
+func escaped(text string) string {
+	var b strings.Builder
+	for i, r := range text {
 		switch {
 		case r < ' ':
 			r = ' '
-		case strings.ContainsRune("\\`*_[]<>#|~&!:@", r):
+		case r == '@':
+			// The UI that is built in would show the backslash.
+			b.WriteString("&#64;")
+			continue
+		case strings.ContainsRune("\\`*_[]<>#|~&!:$", r), r == '-' && i > 0 && text[i-1] == '-':
 			b.WriteByte('\\')
 		}
 		b.WriteRune(r)
@@ -93,7 +115,7 @@ func Markdown(text string) string {
 // summaryLine keeps within the 200 bytes that Temporal asks of a summary.
 func summaryLine(text string) string {
 	const longest = 180
-	if text = Markdown(text); len(text) > longest {
+	if text = escaped(text); len(text) > longest {
 		return strings.TrimRight(strings.ToValidUTF8(text[:longest], ""), `\`) + "…"
 	}
 	return text
@@ -120,10 +142,15 @@ func Params(pairs ...string) contract.Params {
 
 // WithError returns the parameters with the failure of a step that is being tried again, if there is one.
 func WithError(params contract.Params, cause string) contract.Params {
-	if cause == "" {
+	return With(params, "error", cause)
+}
+
+// With returns the parameters with one more, unless that is empty.
+func With(params contract.Params, name, value string) contract.Params {
+	if value == "" {
 		return params
 	}
-	with := contract.Params{"error": cause}
+	with := contract.Params{name: value}
 	maps.Copy(with, params) //workflowcheck:ignore the order of copying does not matter
 	return with
 }

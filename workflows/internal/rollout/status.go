@@ -241,10 +241,13 @@ func (r *roller) publish(ctx workflow.Context) error {
 	r.shown = string(text)
 	var page flow.Details
 	page.Add(true, "**%s** since %s: %s.", s.Phase, s.Since, s.Message)
-	page.Add(true, "Of %s sites, %s have succeeded, %s have failed, %s were skipped, %s are stalled, %s are running and %s are pending.",
+	page.Add(true, "Sites: %s in all, %s succeeded, %s failed, %s skipped, %s stalled, %s running and %s pending.",
 		s.Total, s.Succeeded, s.Failed, s.Skipped, s.Stalled, s.Running, s.Pending)
 	for _, cause := range s.Causes {
-		page.Add(true, "%s sites %s: %s", cause.Sites, cause.Cause, cause.Message)
+		page.Add(true, "Sites that %s: %s. For example %s: %s", cause.Cause, cause.Sites, cause.Example, cause.Message)
+	}
+	if r := s.Refusal; r != nil {
+		page.Add(true, "**Refused** %s at %s: %s", r.Command, r.At, r.Reason)
 	}
 	workflow.SetCurrentDetails(ctx, page.String())
 	return cmp.Or(

@@ -25,12 +25,10 @@ func (s *site) openInbox(ctx workflow.Context) error {
 		Record: func(c contract.Command, from flow.Sender) { s.StartTeardown(contract.ModeReinstall, c, from) },
 	}, unit.Command{
 		Name: contract.CommandRemoveNode, Description: "Drain, wipe and delete a worker that Git no longer defines.",
-		Example: `{"confirm":"<the node>","reason":"why"}`,
-		Check:   s.checkRemoveNode, Record: s.confirmRemoval,
+		Varies: true, Check: s.checkRemoveNode, Record: s.confirmRemoval,
 	}, unit.Command{
 		Name: contract.CommandMove, Description: "Move to the hub whose paths define the site. Its machines keep running.",
-		Example: fmt.Sprintf(`{"confirm":%q,"to":"<the hub>"}`, s.ID.Name),
-		Check:   s.checkMove, Record: s.takeMove,
+		Varies: true, Check: s.checkMove, Record: s.takeMove,
 	}, unit.Command{
 		Name: contract.CommandAbortMove, Description: "Roll a move back, unless the new hub has seen the cluster.",
 		Check: s.checkAbortMove, Record: s.abortMove,

@@ -58,7 +58,7 @@ func (s *site) Looked(look wire.Look) {
 // Enrolled takes up an upgrade that a workflow of the site started before it was terminated or lost.
 func (s *site) Enrolled(found wire.Enrolment, newIncarnation bool) {
 	if newIncarnation {
-		s.Milestones, s.Policies, s.Soak = wire.Milestones{}, nil, nil
+		s.Milestones, s.Policies, s.Soak, s.Unfinished = wire.Milestones{}, nil, nil, ""
 	}
 	s.resumeMove(found.Ledger, newIncarnation)
 	if s.Operation == nil && found.Upgrade != "" {
@@ -70,6 +70,13 @@ func (s *site) Describe(status *contract.Status) {
 	status.Unavailable = status.Phase == contract.Ready && s.Observed.Look.Install.Stage == wire.StageImporting
 	// A move takes no commit until it has ended.
 	status.Move, status.Busy = s.Move, status.Busy && !s.Operation.Moving()
+	switch status.Reason {
+	case contract.ReasonInstalling, contract.ReasonWorkerJoining:
+		status.Trouble = s.Observed.Look.Install.Trouble
+	case contract.ReasonHalfUpgraded:
+		status.Trouble = contract.TroubleHalfUpgraded
+	}
+	status.Stalled = status.Stalled || status.Trouble != ""
 	if s.Operation.Upgrading() {
 		status.Upgrade = s.Operation.UpgradeID
 	}

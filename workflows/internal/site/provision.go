@@ -121,6 +121,9 @@ func (s *site) rest(ctx workflow.Context) error {
 	case look.Install.Stage == wire.StageUnimported:
 		s.Enter(contract.Ready, contract.ReasonNotImported,
 			"detail", look.Install.Joining, "unaccelerated", flow.Flag(applied.Unaccelerated))
+	case s.Unfinished != "" && !s.Operation.Upgrading():
+		s.EnterWait(unit.Waiting{Phase: contract.Ready, For: "update"}, contract.ReasonHalfUpgraded,
+			"to", s.Unfinished, "name", s.ID.Name, "detail", look.Install.Message)
 	case look.Install.Stage != wire.StageAvailable:
 		s.EnterWait(unit.Waiting{Phase: contract.Ready, For: "available"}, contract.ReasonUnavailable, "detail", look.Install.Message)
 	case look.Install.Joining != "":

@@ -64,6 +64,8 @@ func (s *site) takeUpgradeEnd(ended contract.UpgradeEnded) {
 	}
 	s.Desired.Looks++
 	s.followSoak(ended)
+	s.Unfinished = cmp.Or(ended.Unfinished, s.Unfinished)
+	s.SeeVersion(ended.Version)
 	text := fmt.Sprintf("upgrade %s ended: %s, at version %s",
 		ended.ID, cmp.Or(ended.Outcome, "its workflow was lost"), cmp.Or(ended.Version, s.Shown.Version))
 	if ended.Message != "" {

@@ -92,7 +92,7 @@ func (u *Unit) checkName(c contract.Command) error {
 	case u.ID.Name:
 		return nil
 	case "":
-		return fmt.Errorf(`the confirmation is missing; repeat the name: {"confirm":%q}`, u.ID.Name)
+		return fmt.Errorf(`the confirmation is missing; repeat the name: %s`, u.Example())
 	default:
 		return fmt.Errorf("the confirmation %q is not this unit's name, %q", c.Confirm, u.ID.Name)
 	}
@@ -209,7 +209,7 @@ func (u *Unit) checkForce(c contract.Command) error {
 	malformed := slices.ContainsFunc(c.Finalizers, func(f string) bool { return f == "" || len(f) > maxFinalizer })
 	switch {
 	case len(c.Finalizers) == 0 || len(c.Finalizers) > contract.MaxListed || malformed:
-		return fmt.Errorf("name up to %d finalizers, as the status has them: %s", contract.MaxListed, u.forceExample())
+		return fmt.Errorf("name up to %d finalizers, as the status has them, in the list finalizers", contract.MaxListed)
 	case !tearingDown && !u.Desired.Asked(contract.CommandRemoveNode):
 		return fmt.Errorf("%s is %s; only a teardown or a node's removal can be forced", name, phase)
 	case u.Desired.Asked(contract.CommandForce):

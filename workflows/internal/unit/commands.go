@@ -2,7 +2,7 @@ package unit
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/json"
 
 	"go.temporal.io/sdk/workflow"
 
@@ -36,7 +36,7 @@ func (u *Unit) commands() []Command {
 		Name: contract.CommandDeprovision, Description: "Detach and delete.", Example: u.Example(),
 		Check: u.checkDeprovision, Record: u.deprovision,
 	}, {
-		Name: contract.CommandForce, Description: "Remove finalizers from what a teardown waits for.", Example: u.forceExample(),
+		Name: contract.CommandForce, Description: "Remove finalizers from what a teardown waits for.", Varies: true,
 		Check: u.checkForce,
 		Record: func(c contract.Command, _ flow.Sender) {
 			u.Ask(contract.CommandForce, wire.Request{Names: c.Finalizers})
@@ -47,7 +47,7 @@ func (u *Unit) commands() []Command {
 		Check:  u.checkReprovision,
 		Record: func(contract.Command, flow.Sender) { u.reprovision() },
 	}, {
-		Name: contract.CommandAccept, Description: "Let the held changes through that could harm a live cluster.", Example: u.Example(),
+		Name: contract.CommandAccept, Description: "Let the held changes through that could harm a live cluster.", Varies: true,
 		Check: u.checkAccept, Record: u.accept,
 	}}
 }
@@ -63,17 +63,22 @@ func (u *Unit) Offer(ctx workflow.Context, commands ...Command) error {
 			return auth.TermsForDestructive(u.Status(), name, c) //workflowcheck:ignore it sorts the keys
 		},
 		Accepted: func(name string, c contract.Command, from flow.Sender) {
-			u.noteCommand(name, c, from, u.Desired.Revision.Commit)
+			tearsDown := name == contract.CommandReinstall || name == contract.CommandDeprovision && c.Mode != contract.ModePrune
+			if !tearsDown || !u.repeated {
+				u.noteCommand(name, c, from, u.Desired.Revision.Commit)
+			}
 			u.Shown.Refusal = nil
 		},
 	}.Offer(ctx, commands...)
 }
 
 // Example is a payload that confirms a command.
-func (u *Unit) Example() string { return fmt.Sprintf(`{"confirm":%q,"reason":"why"}`, u.ID.Name) }
+func (u *Unit) Example() string { return example(contract.Command{Confirm: u.ID.Name}) }
 
-func (u *Unit) forceExample() string {
-	return fmt.Sprintf(`{"confirm":%q,"finalizers":["example.com/cleanup"]}`, u.ID.Name)
+func example(c contract.Command) string {
+	c.Reason = "why"
+	text, _ := json.Marshal(c) // Every command can be encoded.
+	return string(text)
 }
 
 // Ask notes a command, for a job to carry out.
@@ -113,10 +118,10 @@ func (u *Unit) deprovision(c contract.Command, from flow.Sender) {
 
 // StartTeardown records a confirmation. It reports false if an earlier one stands.
 func (u *Unit) StartTeardown(mode contract.Mode, c contract.Command, from flow.Sender) bool {
-	if !u.Confirm(contract.Confirmation{
+	if u.repeated = !u.Confirm(contract.Confirmation{
 		Mode: mode, Wipe: wipes(c), By: cmp.Or(from.Name, "unknown"), SelfDeclared: from.SelfDeclared, Reason: c.Reason, Via: from.Via,
 		At: u.Now(), Commit: u.Desired.Revision.Commit, Incarnation: u.Observed.Incarnation, DowngradeTo: c.DowngradeTo,
-	}) {
+	}); u.repeated {
 		return false
 	}
 	u.StartOver()

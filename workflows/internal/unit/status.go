@@ -69,6 +69,7 @@ func (u *Unit) Status() contract.Status {
 	if shown.Wait != "" || s.Phase == contract.PendingDeprovision || s.Phase == contract.PendingMove {
 		s.WaitingSince = shown.WaitingSince
 	}
+	s.Finalizers = strings.Fields(s.Params["finalizers"])
 	s.Message = message.Of(s.Reason, s.Params)
 	u.kind.Describe(&s)
 	return s
@@ -78,7 +79,9 @@ func (u *Unit) Status() contract.Status {
 func describeApply(s *contract.Status, o *wire.Observed, more []contract.Problem) {
 	last := &o.Applied
 	s.Problems = contract.Listed(slices.Concat(o.Problems, o.Look.Disputes, more))
-	s.Stale = len(s.Problems) > 0
+	if s.Stale = len(s.Problems) > 0; s.Stale && s.Reason != contract.ReasonInvalidDefinition {
+		s.Params = flow.With(s.Params, "problem", contract.Clip(s.Problems[0].String()))
+	}
 	s.Held, s.HeldBack, s.Dropped = last.Held, last.HeldBack, last.Dropped
 	s.Unaccepted, s.Replaces = last.Unaccepted, last.Replaces
 	s.Drift, s.Drifted, s.VersionInGit = last.Drift, last.Drifted, last.VersionInGit
@@ -132,7 +135,8 @@ func (u *Unit) publish(ctx workflow.Context) error {
 func Details(s contract.Status, job string) string {
 	var page flow.Details
 	page.Add(true, "**%s** since %s: %s.", s.Phase, s.Since, strings.TrimSuffix(s.Message, "."))
-	page.Add(s.Stalled, "**Stalled.** It has waited for this since %s, and goes on waiting.", s.WaitingSince)
+	page.Add(s.Trouble != "", "**It needs a person:** %s.", s.Trouble)
+	page.Add(s.Stalled && s.Trouble == "", "**Stalled.** It has waited for this since %s, and goes on waiting.", s.WaitingSince)
 	page.Add(s.Paused, "**Paused.** It changes nothing on the hub until `resume`.")
 	page.Add(s.Upgrade != "", "An upgrade holds it: see the workflow %s.", contract.UpgradeWorkflowID(s.Name))
 	for _, problem := range s.Problems {
@@ -149,6 +153,14 @@ func Details(s contract.Status, job string) string {
 	}
 	if r := s.Refusal; r != nil {
 		page.Add(true, "**Refused** %s at %s: %s", r.Command, r.At, r.Reason)
+	}
+	page.Add(len(s.Unaccepted) > 0, "Send `accept` with %s to let that through.",
+		example(contract.Command{Confirm: s.Name, Replaces: s.Replaces}))
+	page.Add(len(s.Finalizers) > 0, "Send `force` with %s as a last resort.",
+		example(contract.Command{Confirm: s.Name, Finalizers: s.Finalizers}))
+	page.Add(s.Phase == contract.PendingMove, "Send `move` with %s to move it.", example(contract.Command{Confirm: s.Name, To: s.MoveTo}))
+	for _, node := range s.RemovedNodes {
+		page.Add(s.Removing == "", "Send `remove-node` with %s to wipe and delete that worker.", example(contract.Command{Confirm: node}))
 	}
 	page.Add(s.Commit != "", "From %s in repository %s, at commit %.10s.", s.Path, s.Repo, s.Commit)
 	page.Add(job != "", "Its job is %s.", job)

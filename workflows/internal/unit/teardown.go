@@ -153,7 +153,7 @@ func (u *Unit) tearDown(ctx workflow.Context, phase contract.Phase, advance flow
 	for u.Observed.Teardown.Phase == phase {
 		known := u.Observed.Teardown
 		wait := Waiting{Phase: phase, For: cmp.Or(known.Step, "start"), Timeout: known.Deadline}
-		u.EnterWait(wait, contract.ReasonTearingDown, "detail", known.Message)
+		u.EnterWait(wait, contract.ReasonTearingDown, "detail", known.Message, "finalizers", known.Finalizers)
 		next, err := Wait(ctx, u, advance, wire.TeardownWait{Owner: u.Owner(), Known: known.TeardownState})
 		// A deprovision that has taken the place of a reinstall starts over.
 		if err = cmp.Or(err, u.Check(ctx)); err != nil {

@@ -46,7 +46,11 @@ func (u *upgrader) commands(ctx workflow.Context) []flow.Command[contract.Upgrad
 		Check: u.checkSkip,
 		Record: func(c contract.UpgradeCommand, from flow.Sender) {
 			if !slices.Contains(u.skipped(), c.Operator) {
-				u.Status.Skipped = append(u.Status.Skipped, orderOf(ctx, c, from))
+				order := orderOf(ctx, c, from)
+				if i := slices.IndexFunc(u.Status.Waits, func(w contract.UpgradeWait) bool { return w.Name == c.Operator }); i >= 0 {
+					order.WaitingSince = u.Status.Waits[i].Since
+				}
+				u.Status.Skipped = append(u.Status.Skipped, order)
 			}
 		},
 	}, {

@@ -22,7 +22,7 @@ var errRollBack = errors.New("the upgrade is to be rolled back")
 const byDeadline = "ztpflow"
 
 func (u *upgrader) imageCommands(ctx workflow.Context) []flow.Command[contract.UpgradeCommand] {
-	const example = `{"confirm":"<the site>","reason":"why"}`
+	example := fmt.Sprintf(`{"confirm":%q,"reason":"why"}`, u.Status.Site)
 	return []flow.Command[contract.UpgradeCommand]{{
 		Name: contract.CommandRollback, Description: "Reboot an image-based upgrade into the old system.", Example: example,
 		Check:  func(c contract.UpgradeCommand) error { return u.checkRollback(ctx, c) },

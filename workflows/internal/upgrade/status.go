@@ -1,6 +1,8 @@
 package upgrade
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -173,14 +175,35 @@ func (u *upgrader) lateFinishes() string {
 // waitSummary is the summary of a wait, so that the history reads as the story of the upgrade.
 func (u *upgrader) waitSummary() string { return u.lateFinishes() + u.Status.Message }
 
-// publish shows the upgrade in its search attributes and on its page in the Temporal UI.
+// publish shows the upgrade in its search attributes, in its memo and on its page in the Temporal UI.
 func (u *upgrader) publish(ctx workflow.Context) {
 	s := u.status()
 	workflow.SetCurrentDetails(ctx, Details(s))
 	attributes := flow.Attributes{Kind: contract.KindUpgrade, Phase: string(s.Phase), Stalled: s.Stalled, Version: s.Version}
-	if err := flow.Index(ctx, attributes); err != nil {
-		workflow.GetLogger(ctx).Warn("cannot set the search attributes", "site", s.Site, "error", err)
+	if err := cmp.Or(flow.Index(ctx, attributes), u.outline(ctx)); err != nil {
+		workflow.GetLogger(ctx).Warn("cannot set the search attributes or the memo", "site", s.Site, "error", err)
 	}
+}
+
+// unfinished is the version of an update that the cluster has begun and not completed, or "".
+func (u *upgrader) unfinished() string {
+	if u.request.ImageBased() || u.Begun == u.Status.Version {
+		return ""
+	}
+	return u.Begun
+}
+
+// outline keeps the memo up to date, so that a list needs no query.
+func (u *upgrader) outline(ctx workflow.Context) error {
+	outline := contract.UpgradeOutline{
+		To: u.request.To, Action: u.request.Action, Stuck: contract.Listed(u.Status.Stuck), Unfinished: u.unfinished(),
+	}
+	text := fmt.Sprintf("%q", outline)
+	if text == u.outlined || workflow.GetVersion(ctx, "outline", workflow.DefaultVersion, 1) != 1 {
+		return nil
+	}
+	u.outlined = text
+	return workflow.UpsertMemo(ctx, map[string]any{contract.MemoUpgrade: outline})
 }
 
 // Details words a status for the workflow's page.

@@ -39,6 +39,8 @@ type upgrader struct {
 	watching, diagnosis *task
 	// lately are the finishes that history has not yet told.
 	lately []contract.UpgradeFinish
+	// outlined is what this run last wrote to its memo.
+	outlined string
 }
 
 // outcome is how an upgrade ends. A step returns one as its error to end the upgrade early.
@@ -150,6 +152,9 @@ func (u *upgrader) finish(ctx workflow.Context, end outcome) {
 	u.publish(ctx)
 	workflow.GetLogger(ctx).Info("upgrade ended", "site", u.Status.Site, "outcome", string(end.phase), "message", end.message)
 	ended := contract.UpgradeEnded{ID: u.Status.ID, Version: u.Status.Version, Outcome: string(end.phase)}
+	if end.phase == contract.UpgradeAborted {
+		ended.Unfinished = u.unfinished()
+	}
 	if u.request.ImageBased() {
 		ended.Message, ended.FinalizeAt = contract.Clip(end.message), u.Status.FinalizeAt
 	}
