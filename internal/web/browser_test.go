@@ -1,7 +1,7 @@
 package web
 
 import (
-	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"net/http"
@@ -24,16 +24,18 @@ var screenshots = flag.String("screenshots", "", "save a picture of every page i
 
 var everyPage = []string{
 	"/", "/sites/oslo-12", "/sites/bergen-3", "/sites/narvik-1/deprovision", "/upgrades", "/upgrades/bergen-3", "/rollouts", "/rollouts/spring",
-	"/policysets", "/policysets/ztp-group/group-du", "/resources/default/policies", "/sites/nowhere",
+	"/policysets", "/policysets/ztp-group/group-du", "/resources/default/policies", "/freezes", "/rollouts/spring?do=abort", "/sites/nowhere",
 }
 
 func TestEveryPageFitsItsWindowAndLoadsNothingFromElsewhere(t *testing.T) {
 	t.Parallel()
 	tab := browser.Open(t)
-	for name, fleet := range map[string]*fakeFleet{"3": sampleFleet(3), "3500": sampleFleet(3500), "observed": observedFleet(), "empty": emptyFleet()} {
+	for name, fleet := range map[string]*fakeFleet{"troubled": troubledFleet(), "3500": sampleFleet(3500), "observed": observedFleet(), "empty": emptyFleet()} {
 		server, paths := fleet.serve(t), everyPage
 		if fleet.upgrades == nil {
 			paths = paths[:2]
+		} else if name == "troubled" {
+			paths = []string{"/", "/sites/bmc", "/sites/held", "/sites/stuck?do=force", "/rollouts/waiting", "/upgrades/oslo-12", "/freezes?do=freeze"}
 		}
 		for _, path := range paths {
 			tab.Go(server + path)
@@ -48,7 +50,7 @@ func TestEveryPageFitsItsWindowAndLoadsNothingFromElsewhere(t *testing.T) {
 				grounds[browser.Eval[string](tab, "getComputedStyle(document.body).backgroundColor")] = true
 				if *screenshots != "" {
 					tab.Screen(screen.width, min(browser.Eval[int64](tab, "document.body.offsetHeight"), 1800), screen.scheme)
-					tab.Screenshot(filepath.Join(*screenshots, fmt.Sprintf("%s%s.%d-%s.png", name, strings.ReplaceAll(path, "/", "_"), screen.width, screen.scheme)))
+					tab.Screenshot(filepath.Join(*screenshots, fmt.Sprintf("%s%s.%d-%s.png", name, strings.NewReplacer("/", "_", "?", "_").Replace(path), screen.width, screen.scheme)))
 				}
 			}
 			require.Len(t, grounds, 2, "light and dark")
@@ -73,6 +75,8 @@ func TestTheFleetPageLeadsWithWhatNeedsAPersonByCause(t *testing.T) {
 	require.Regexp(t, `^Last sync default at 7c41e09a \d+ min ago 3,503 units Git answers$`, tab.Text("#sync"))
 	require.Equal(t, []string{"4.19.3", "4.18.9", "4.18.4", "4.17.21"}, tab.Texts("#versions a"))
 	require.Equal(t, 3500, browser.Eval[int](tab, "document.querySelectorAll('#map a').length"))
+
+	require.Equal(t, "Host error", tab.Texts("#attention .state")[0])
 
 	tab.Click("#attention a[href*=cause]")
 	tab.AwaitText("#pager", "1 to 8 of 8 sites")
@@ -127,7 +131,12 @@ func TestEachPageShowsItsSubject(t *testing.T) {
 	require.Equal(t, "http://localhost:8233/namespaces/default/workflows/site%2Foslo-12", browser.Eval[string](tab, "document.querySelector('.actions a').href"))
 
 	tab.Click("#policies a[href*=group-du]")
-	tab.AwaitText("#compliance", "3,411 of 3,500 clusters Not compliant oslo-12 No verdict bergen-3 Not named 87 more")
+	tab.AwaitText("#compliance", "3,411 of 3,500 clusters")
+	require.Regexp(t, `^ztp-group/group-du-tuning 3,411 of 3,500 clusters as of [\d:]+ UTC\nztp-group/group-du-ptp 3,499 of`, tab.Text(".policy header"))
+	require.Regexp(t, `^Not compliant 88 sites the PerformanceProfile is not as specified oslo-12 alta-001 .* all 88\n`+
+		`No verdict 1 site the cluster does not answer the hub, so no verdict counts bergen-3\nCompliant 3,411 sites .* all 3,411\n`, tab.Text(".groups > li"))
+	tab.Click(".groups a.strong")
+	tab.Await("document.querySelector('.groups .names').children.length === 88")
 	tab.Click("nav a[href='/policysets']")
 	tab.AwaitText("#sets tr", "ztp-group/group-du Ready 7c41e09a 3,411 of 3,500 89 clusters not compliant")
 
@@ -135,8 +144,14 @@ func TestEachPageShowsItsSubject(t *testing.T) {
 	tab.Click("#rollouts tbody a")
 	tab.AwaitText("#now", "1,000 succeeded 35 failed 1 stalled 50 running 2,414 pending")
 	require.Equal(t, "Refused by preflight 35 sites alta-001 the pool master is degraded", tab.Texts("#causes tbody tr")[0])
+	require.Contains(t, tab.Text("#now"),
+		"Delivers OpenShift 4.19.3 The policy ztp-group/group-du-tuning, as in commit 7c41e09ab3 Started by kari Reason the spring release")
+	require.Regexp(t, `^Canaries as of .* Succeeded 2 sites alta-036 alta-037$`, tab.Text("#canaries"))
+	require.Equal(t, []string{"Failed 35 sites", "Stalled 1 site", "Running 50 sites", "Pending 2,414 sites", "Succeeded 998 sites"},
+		tab.Texts("#sites .groups > li > :first-child"))
 
 	tab.Click("nav a[href='/upgrades']")
+	tab.AwaitText("#upgrades tr", "bergen-3 Operators stalled 4.19.3 storage")
 	tab.Click("#upgrades a")
 	tab.AwaitText("#chart", "Not done, and not waited for now: network, dns, machine-config")
 	require.Regexp(t, `^storage stuck, \d+ min$`, tab.Text("#chart .stuck"))
@@ -184,24 +199,48 @@ func TestAnOpenPageFollowsTheFleetAndKeepsTheFocus(t *testing.T) {
 	tab.AwaitText("#live", "Live")
 }
 
+func TestWithTheHubDownEveryPageSaysSoInOneSentence(t *testing.T) {
+	t.Parallel()
+	tab, fleet := browser.Open(t), sampleFleet(3500)
+	fleet.outages = []contract.Outage{{Part: contract.PartHub, Since: before(2), Message: "the hub does not answer"}}
+	for _, call := range []string{"History", "Policies", "Preview", "ReportCompliance", "ReportRollout", "Freezes"} {
+		fleet.errs[call] = errors.New("read the hub: " + strings.Repeat("on and on: ", 80) + "connection refused")
+	}
+	server := fleet.serve(t)
+	for path, says := range map[string]string{
+		"/": "Unverified", "/sites/oslo-12": "History Cannot be read: see the outage above.", "/sites/narvik-1/deprovision": "takes no confirmation",
+		"/policysets/ztp-group/group-du": "Not named 87 more are not compliant, or have given no verdict. The policies cannot be read: see the outage above.",
+		"/rollouts/spring":               "Sites Cannot be read: see the outage above.", "/freezes": "Read the hub: connection refused",
+	} {
+		tab.Go(server + path)
+		tab.AwaitText("main", says)
+		require.Contains(t, tab.Text("main .outage"), "The hub does not answer.", path)
+		require.NotContains(t, tab.Text("main"), "on and on", path)
+		require.NotEqual(t, "Live", tab.Text("#live"), path)
+	}
+}
+
 func TestDeprovisioningShowsWhatWillGoAndNeedsTheNameTyped(t *testing.T) {
 	t.Parallel()
 	tab, fleet := browser.Open(t), sampleFleet(3)
 	server := fleet.serve(t)
 	tab.Go(server + "/sites/narvik-1")
-	tab.Click("a.danger")
+	tab.Click("a[href$=deprovision]")
 	tab.AwaitText("#doomed", "BareMetalHost narvik-1/du-1.narvik.example.com")
 	require.Contains(t, tab.Text("#others"), "Secret narvik-1/made-by-hand")
 
 	tab.Click("[name=reason]")
 	tab.Press("lease ended" + kb.Tab + "narvik-" + kb.Enter)
-	require.True(t, browser.Eval[bool](tab, "document.querySelector('#confirmation button').disabled"))
-	tab.Press("1" + kb.Enter)
+	tab.AwaitText("#refusal", "That is not the name. Type narvik-1 to confirm.")
+	require.Empty(t, fleet.taken())
+	tab.Press("1 " + kb.Enter)
 	tab.AwaitText("#phase", "Detaching")
 	require.Len(t, fleet.taken(), 1)
 	command := fleet.taken()[0]
 	require.Equal(t, contract.Command{Confirm: "narvik-1", Reason: "lease ended", Mode: contract.ModeDelete, By: command.By}, command)
 	require.Empty(t, tab.Texts("a.danger"))
+	tab.Go(server + "/sites/narvik-1/deprovision")
+	require.Equal(t, "Nothing to confirm", tab.Text("h1"))
 
 	tab.Go(server + "/sites/bergen-3/deprovision")
 	tab.Click("[name=confirm]")
@@ -245,30 +284,6 @@ func TestAnotherWebSiteCanLinkToAPageButNotDeprovision(t *testing.T) {
 	require.Equal(t, http.StatusOK, <-answers, "the same request from the page itself")
 }
 
-func TestOnlyTheRoleDeprovisionIsOfferedIt(t *testing.T) {
-	t.Parallel()
-	tab, fleet := browser.Open(t), sampleFleet(3)
-	server := serveHTTP(t, fleet.handler(starter.HandlerOptions{Authenticate: func(_ context.Context, token string) (contract.Caller, error) {
-		return map[string]contract.Caller{"a": {Name: "viewer", Role: contract.RoleView}, "b": {Name: "on-call", Role: contract.RoleDeprovision}}[token], nil
-	}}))
-	signIn := func(token string) {
-		tab.Go(server + "/sites/narvik-1")
-		tab.Click("[type=password]")
-		tab.Press(token + kb.Enter)
-		tab.AwaitText("h1", "Site narvik-1")
-	}
-	signIn("a")
-	require.Empty(t, tab.Texts("a.danger"))
-	tab.Click(".caller button")
-	tab.Await("document.querySelector('[type=password]')")
-
-	signIn("b")
-	tab.Click("a.danger")
-	tab.Click("[name=confirm]")
-	tab.Press("narvik-1" + kb.Enter)
-	tab.AwaitText("#now", "Mode delete, by on-call")
-}
-
 func TestMarkupStaysText(t *testing.T) {
 	t.Parallel()
 	const markup = `"'><img src=x onerror=alert(1)><b id=injected>&amp;</b></title>{{.}}`
@@ -289,6 +304,7 @@ func TestMarkupStaysText(t *testing.T) {
 		fleet.history["oslo-12"].Events[0].Reason, fleet.policies["oslo-12"][0].Message = markup, markup
 		fleet.upgrades["bergen-3"].Waits[1].Name = markup
 		fleet.upgrades[markup] = contract.UpgradeStatus{}
+		fleet.freezes.Freezes[0].Reason = markup
 		rollout := fleet.rollouts["spring"]
 		rollout.Message = markup
 		fleet.rollouts["spring"] = rollout

@@ -2,7 +2,6 @@ package web
 
 import (
 	"cmp"
-	"crypto/sha256"
 	"fmt"
 	"regexp"
 	"slices"
@@ -47,8 +46,7 @@ var nouns = map[contract.Kind]string{
 type concerns map[string]*concern
 
 func (cs concerns) add(like concern, member link) *concern {
-	sum := sha256.Sum256([]byte(like.Label + "\x00" + like.Noun + "\x00" + like.Cause))
-	like.ID = fmt.Sprintf("%x", sum[:6])
+	like.ID = idOf(like.Label, like.Noun, like.Cause)
 	c := cmp.Or(cs[like.ID], &like)
 	cs[c.ID] = c
 	if c.Count++; c.Count <= maxNamed && member.Text != "" {
@@ -112,14 +110,17 @@ func (cs concerns) addRepo(repo contract.RepoStatus) {
 }
 
 func (cs concerns) addUnit(unit *line) *concern {
-	like := concern{State: unit.State, Label: unit.State.Label, Noun: nouns[unit.Kind], Next: unit.State.next}
+	like := concern{State: unit.State, Label: unit.State.Label, Noun: nouns[unit.Kind], Next: adviceOf(unit.Summary, unit.State)}
+	if unit.State == stateTrouble {
+		like.Label = sentence(string(unit.Trouble))
+	}
 	like.Cause = sharedCause(unit)
 	member := link{unit.Name, unit.URL()}
 	if unit.Upgrade.Stalled {
 		member.URL = pageOf(contract.KindUpgrade, unit.Name)
 	}
 	// These are conditions, of which a list does not say when they began.
-	if unit.State != stateStale && unit.State != stateDiffers && unit.State != stateOffline && unit.State != stateHeld {
+	if !slices.Contains([]*state{stateStale, stateDiffers, stateOffline, stateHeld, stateTrouble}, unit.State) {
 		like.Since = unit.Since
 	}
 	return cs.add(like, member)
@@ -131,7 +132,7 @@ func conditionOf(unit *line) string {
 	case stateRemoved:
 		return "gone from Git, and nothing has been deleted"
 	case stateStale:
-		return "the definition in Git cannot be used"
+		return cmp.Or(unit.Params["problem"], "the definition in Git cannot be used")
 	case stateHeld:
 		if unit.HeldBack > 0 {
 			return "a change in Git is held back"
@@ -156,6 +157,7 @@ func sharedCause(unit *line) string {
 	for name, value := range unit.Params {
 		params[name] = cmp.Or(placeholders[name], generalize(value, unit.UnitID))
 	}
+	delete(params, "problem")
 	return message.Of(unit.Reason, params)
 }
 

@@ -7,18 +7,14 @@ import (
 	"slices"
 
 	"github.com/ztpflow/ztpflow/contract"
-	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/cached"
 )
-
-func mayDeprovision(r *http.Request) bool {
-	return auth.CallerOf(r.Context()).Role.Includes(contract.RoleDeprovision)
-}
 
 type deprovisionView struct {
 	contract.Status
 	Mode    contract.Mode
 	Preview cached.Reading[contract.Preview]
+	Form    form
 }
 
 // WipeAsked leaves the choice of a wipe without a default.
@@ -32,19 +28,23 @@ func (p *pages) deprovisionPage(r *http.Request) page {
 		cause := fmt.Sprintf("%.60q is not a mode of deprovision.", mode)
 		return failure(http.StatusBadRequest, "Not a mode", cause, "Use delete or release.")
 	}
-	site := p.units.Get(r.Context(), contract.Site(r.PathValue("name")))
+	site := p.units.GetFresh(r.Context(), contract.Site(r.PathValue("name")))
 	if !site.Known() {
 		return failed(site.Err)
 	}
 	if site.Value.Phase == contract.Observed {
-		return failure(http.StatusNotFound, "This server only observes", "It changes nothing on the hub.",
-			"Deprovision from a server that runs without --observe.")
+		return onlyObserves()
 	}
-	if !mayDeprovision(r) {
-		return failure(http.StatusForbidden, "Not allowed", "This needs the role deprovision.", "Ask for it, or use another token.")
+	f, refusal := formOf(r.Context(), unitActions(site.Value), contract.CommandDeprovision, site.Value.Name)
+	if refusal != nil {
+		return *refusal
+	}
+	f.Payload, f.Line = payload(contract.Command{Mode: mode}), f.Line+" --mode "+string(mode)
+	if mode == contract.ModeRelease {
+		f.Label = "Release"
 	}
 	preview := p.previews.GetFresh(r.Context(), contract.PreviewRequest{Unit: site.Value.UnitID, Mode: mode})
-	view := deprovisionView{site.Value, mode, preview}
+	view := deprovisionView{site.Value, mode, explained(preview, site.Value.Outages), f}
 	shown := show("deprovision", "/", "Deprovision "+view.Name, view).asOf(site.At, site.Err)
 	shown.Still = true
 	return shown

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -15,7 +16,10 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/api/serviceerror"
+	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
+	"go.temporal.io/sdk/converter"
 	"go.temporal.io/sdk/temporal"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -34,6 +38,9 @@ type fakeFleet struct {
 	preview  contract.Preview
 	upgrades map[string]contract.UpgradeStatus
 	rollouts map[string]contract.RolloutStatus
+	results  map[string][]contract.RolloutSite
+	verdicts map[string]contract.ComplianceReport
+	freezes  *contract.Freezes
 	outages  []contract.Outage
 	// errs fail the calls that they name, and delay slows every one.
 	errs  map[string]error
@@ -80,6 +87,7 @@ func (f *fakeFleet) List(context.Context, starter.Filter) ([]contract.Summary, e
 	return answer(f, "List", func() (list []contract.Summary, _ bool) {
 		for _, unit := range f.units {
 			list = append(list, unit.Summary)
+			list[len(list)-1].Outages = f.outages
 		}
 		slices.SortFunc(list, func(a, b contract.Summary) int { return strings.Compare(a.Name, b.Name) })
 		return list, true
@@ -89,7 +97,9 @@ func (f *fakeFleet) List(context.Context, starter.Filter) ([]contract.Summary, e
 func (f *fakeFleet) Get(_ context.Context, id contract.UnitID) (contract.Status, error) {
 	return answer(f, "Get", func() (contract.Status, bool) {
 		if unit := f.units[id]; unit != nil {
-			return *unit, true
+			status := *unit
+			status.Outages = f.outages
+			return status, true
 		}
 		return contract.Status{}, false
 	})
@@ -117,7 +127,8 @@ func (f *fakeFleet) ListUpgrades(context.Context) ([]contract.UpgradeSummary, er
 	return answer(f, "ListUpgrades", func() (list []contract.UpgradeSummary, _ bool) {
 		for _, site := range slices.Sorted(maps.Keys(f.upgrades)) {
 			if u := f.upgrades[site]; !u.Phase.Ended() {
-				list = append(list, contract.UpgradeSummary{Site: site, Phase: u.Phase, Stalled: u.Stalled})
+				outline := contract.UpgradeOutline{To: u.Request.To, Stuck: u.Stuck}
+				list = append(list, contract.UpgradeSummary{Site: site, Phase: u.Phase, Stalled: u.Stalled, UpgradeOutline: outline})
 			}
 		}
 		return list, f.upgrades != nil
@@ -138,7 +149,19 @@ func (f *fakeFleet) GetRollout(_ context.Context, name string) (contract.Rollout
 	return lookUp(f, "GetRollout", f.rollouts, name)
 }
 
-// fakeTemporal takes the commands that get through the real API.
+func (f *fakeFleet) ReportRollout(_ context.Context, name string) ([]contract.RolloutSite, error) {
+	return lookUp(f, "ReportRollout", f.results, name)
+}
+
+func (f *fakeFleet) ReportCompliance(_ context.Context, set contract.UnitID, _ starter.Filter) (contract.ComplianceReport, error) {
+	return lookUp(f, "ReportCompliance", f.verdicts, set.Name)
+}
+
+func (f *fakeFleet) Freezes(context.Context) (contract.Freezes, error) {
+	return answer(f, "Freezes", func() (contract.Freezes, bool) { return *cmp.Or(f.freezes, &contract.Freezes{}), f.freezes != nil })
+}
+
+// fakeTemporal takes the deprovisions that get through the real API, and is unavailable for all else.
 type fakeTemporal struct {
 	client.Client
 	fleet *fakeFleet
@@ -148,6 +171,24 @@ type accepted struct{ client.WorkflowUpdateHandle }
 
 func (accepted) Get(context.Context, any) error { return nil }
 
+var errNoTemporal = serviceerror.NewUnavailable("this Temporal takes only deprovisions")
+
+func (fakeTemporal) QueryWorkflow(context.Context, string, string, string, ...any) (converter.EncodedValue, error) {
+	return nil, errNoTemporal
+}
+
+func (fakeTemporal) DescribeWorkflowExecution(context.Context, string, string) (*workflowservice.DescribeWorkflowExecutionResponse, error) {
+	return nil, errNoTemporal
+}
+
+func (fakeTemporal) ListWorkflow(context.Context, *workflowservice.ListWorkflowExecutionsRequest) (*workflowservice.ListWorkflowExecutionsResponse, error) {
+	return nil, errNoTemporal
+}
+
+func (fakeTemporal) ExecuteWorkflow(context.Context, client.StartWorkflowOptions, any, ...any) (client.WorkflowRun, error) {
+	return nil, errNoTemporal
+}
+
 func (fakeTemporal) SignalWorkflow(context.Context, string, string, string, any) error { return nil }
 
 func (f fakeTemporal) UpdateWorkflow(_ context.Context, update client.UpdateWorkflowOptions) (client.WorkflowUpdateHandle, error) {
@@ -155,8 +196,8 @@ func (f fakeTemporal) UpdateWorkflow(_ context.Context, update client.UpdateWork
 	defer f.fleet.mu.Unlock()
 	var command contract.Command
 	payload, err := json.Marshal(update.Args[0])
-	if err != nil || json.Unmarshal(payload, &command) != nil || update.UpdateName != contract.CommandDeprovision {
-		return nil, fmt.Errorf("unexpected update %s: %s", update.UpdateName, payload)
+	if err != nil || json.Unmarshal(payload, &command) != nil || update.UpdateName != contract.CommandDeprovision || command.Mode == contract.ModePrune {
+		return nil, errNoTemporal
 	}
 	site := f.fleet.site(strings.TrimPrefix(update.WorkflowID, "site/"))
 	if site.Upgrade != "" {

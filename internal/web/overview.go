@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -138,10 +139,10 @@ func (p *pages) survey(ctx context.Context, fleet Fleet) (*overview, error) {
 		return nil, err
 	}
 	if upgrades.Err != nil && !upgrades.Absent {
-		o.Gaps = append(o.Gaps, "The upgrades cannot be read: "+upgrades.Err.Error())
+		o.Gaps = append(o.Gaps, "The upgrades cannot be read: "+brief(upgrades.Err))
 	}
 	if rollouts.Err != nil && !rollouts.Absent {
-		o.Gaps = append(o.Gaps, "The rollouts cannot be read: "+rollouts.Err.Error())
+		o.Gaps = append(o.Gaps, "The rollouts cannot be read: "+brief(rollouts.Err))
 	}
 	o.Outages = fleet.Outages(ctx)
 	o.Rollouts = slices.DeleteFunc(slices.Clone(rollouts.Value), func(r contract.RolloutStatus) bool { return r.Phase.Ended() })
@@ -183,7 +184,8 @@ func (o *overview) addUnits(units []contract.Summary, upgrades []contract.Upgrad
 		l.State = stateOf(unit, l.Upgrade)
 		if l.Upgrade.Stalled {
 			stall := stalls[unit.Name]
-			l.Message, l.Since = "upgrade "+cmp.Or(stall.Message, "stalled; its page says on what"), time.Time{}
+			stuck := "stalled on " + cmp.Or(strings.Join(l.Upgrade.Stuck, ", "), "what its page says")
+			l.Message, l.Since = "upgrade "+cmp.Or(stall.Message, stuck), time.Time{}
 			l.Reason, l.Params = "", nil
 			for _, wait := range stall.Waits {
 				if wait.Stalled && wait.Since.After(l.Since) {

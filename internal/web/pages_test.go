@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -25,7 +26,7 @@ func watchFor(t *testing.T, d time.Duration, copies int, delay time.Duration) (c
 		handler, end := fleet.handler(starter.HandlerOptions{}), time.Now().Add(d)
 		var tabs sync.WaitGroup
 		for i := range copies {
-			for _, path := range []string{"/", fmt.Sprint("/?q=", i), "/sites/oslo-12", "/upgrades/bergen-3", "/rollouts/spring"} {
+			for _, path := range []string{"/", fmt.Sprint("/?q=", i), "/sites/oslo-12", "/upgrades/bergen-3", "/rollouts/spring", "/policysets/ztp-group/group-du"} {
 				tabs.Go(func() {
 					for time.Sleep(2 * time.Second * time.Duration(i) / time.Duration(copies)); time.Now().Before(end); time.Sleep(2 * time.Second) {
 						fetch(handler, path)
@@ -44,7 +45,7 @@ func watchFor(t *testing.T, d time.Duration, copies int, delay time.Duration) (c
 
 func TestManyOpenPagesCostWhatOneDoes(t *testing.T) {
 	one := watchFor(t, 20*time.Second, 1, 0)
-	require.Equal(t, []int{10, 10, 1, 1}, []int{one["List"], one["Get"], one["History"], one["Policies"]})
+	require.Equal(t, []int{10, 30, 1, 2, 2, 2}, []int{one["List"], one["Get"], one["History"], one["Policies"], one["ReportRollout"], one["ReportCompliance"]})
 	require.Equal(t, one, watchFor(t, 20*time.Second, 20, 0))
 }
 
@@ -150,7 +151,7 @@ func TestTheTableFiltersSortsAndPages(t *testing.T) {
 	for query, want := range map[string]string{
 		"": "s-100, 1-50 of 120", "sort=name": "s-000, 1-50 of 120", "sort=version": "s-007, 1-50 of 120", "sort=name&page=2": "s-050, 51-100 of 120",
 		"sort=since&page=9": "s-100, 101-120 of 120", "q=disk+S-1": "s-100, 1-1 of 1", "phase=ready&q=s-10": "s-101, 1-9 of 9",
-		"state=failed": "s-100, 1-1 of 1", "version=4.9.0": "s-007, 1-1 of 1", "q=7c41e09&state=ready": "s-000, 1-50 of 119",
+		"q=failed": "s-100, 1-1 of 1", "state=failed": "s-100, 1-1 of 1", "version=4.9.0": "s-007, 1-1 of 1", "q=7c41e09&state=ready": "s-000, 1-50 of 119",
 	} {
 		values, err := url.ParseQuery(query)
 		require.NoError(t, err)
@@ -183,8 +184,8 @@ func TestAThousandCausesStillMakeAShortPage(t *testing.T) {
 }
 
 func TestACommandToPasteQuotesItsName(t *testing.T) {
-	view := unitView{Status: contract.Status{Summary: contract.Summary{UnitID: contract.Resources("default", "it's $HOME"), Paused: true}}}
-	require.Equal(t, []string{`ztpflow resources resume 'default/it'\''s $HOME'`}, view.Commands())
+	status := contract.Status{Summary: contract.Summary{UnitID: contract.Resources("default", "it's $HOME"), Paused: true}}
+	require.Equal(t, []string{`ztpflow resources resume 'default/it'\''s $HOME'`}, offersOf(t.Context(), unitActions(status)).Lines)
 }
 
 func TestAChartHasAFewTicksHoweverLongTheUpgrade(t *testing.T) {
@@ -194,6 +195,56 @@ func TestAChartHasAFewTicksHoweverLongTheUpgrade(t *testing.T) {
 		require.Equal(t, tick{"0.00%", "start"}, ticks[0], took)
 		require.LessOrEqual(t, len(ticks), 5, took)
 	}
+}
+
+func TestASkippedOperatorStaysInTheChart(t *testing.T) {
+	s := sampleUpgrade()
+	s.Skipped = []contract.UpgradeOrder{{UpgradeCommand: contract.UpgradeCommand{Operator: "storage"}, WaitingSince: s.Waits[1].Since, At: s.Waits[1].Deadline}}
+	s.Waits = s.Waits[:1]
+	c := chartOf(s, time.Now())
+	skipped := c.Bars[slices.IndexFunc(c.Bars, func(b bar) bool { return b.Name == "storage" })]
+	require.Equal(t, statePaused, skipped.State)
+	require.Equal(t, "30 min", span(skipped.Took))
+	require.NotContains(t, c.Ahead, "storage")
+}
+
+func TestWhatDoesNotPassByItselfNeedsAPersonAndSaysWhatToDo(t *testing.T) {
+	handler := troubledFleet().handler(starter.HandlerOptions{})
+	fleet := requirePage(t, handler, "/", http.StatusOK)
+	for site, advice := range map[string]string{"bmc": "Check the BMC", "half": "Follow the update again", "stuck": "force it"} {
+		require.Contains(t, fleet, advice)
+		page := requirePage(t, handler, "/sites/"+site, http.StatusOK)
+		require.Contains(t, page, advice)
+		require.NotContains(t, page, "late success")
+	}
+	require.Contains(t, requirePage(t, handler, "/rollouts/waiting", http.StatusOK), "<code>approve</code> starts the rest")
+}
+
+func TestAStaleUnitShowsItsErrorInEveryList(t *testing.T) {
+	fleet := emptyFleet()
+	set := fleet.add(contract.PolicySet("ztp", "du"), contract.Ready, 0, "applied")
+	set.Stale, set.Params = true, contract.Params{"problem": "du.yaml:3: not valid YAML"}
+	for _, path := range []string{"/", "/policysets"} {
+		require.Contains(t, requirePage(t, fleet.handler(starter.HandlerOptions{}), path, http.StatusOK), "du.yaml:3: not valid YAML", path)
+	}
+}
+
+func TestAnAnswerFromTheCacheGivesItsTime(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		fleet := sampleFleet(3)
+		handler, read := fleet.handler(starter.HandlerOptions{}), time.Now().UTC().Format("15:04:05 UTC")
+		first := fetch(handler, "/sites/oslo-12")
+		require.Equal(t, "no-store", first.Header().Get("Cache-Control"))
+		require.NotContains(t, first.Body.String(), "data-as-of")
+		time.Sleep(2 * aged)
+		fleet.change(func() { fleet.delay = time.Second })
+		page := requirePage(t, handler, "/sites/oslo-12", http.StatusOK)
+		require.Contains(t, page, `data-as-of="`+read)
+		require.Regexp(t, `<h2>Policies</h2><span class="quiet as-of">as of <time[^>]*>`+read, page)
+		fetch(handler, "/sites/oslo-12", "Accept", "text/html")
+		time.Sleep(readTimeout)
+		fleet.change(func() { require.Equal(t, 2, fleet.calls["Policies"], "opening the page reads them again") })
+	})
 }
 
 func BenchmarkFleetPage(b *testing.B) {

@@ -41,7 +41,8 @@ const (
 	// pageTimeout is how long a page waits for what it is about, and asideTimeout for the rest.
 	pageTimeout  = 15 * time.Second
 	asideTimeout = 2 * time.Second
-	// outdated is the age at which a page warns that it is behind.
+	// aged is the age from which a page gives its time in place of "Live", and outdated that at which it warns.
+	aged     = 5 * time.Second
 	outdated = time.Minute
 )
 
@@ -52,6 +53,8 @@ type page struct {
 	Section string
 	// Warning says why the page may be behind.
 	Warning string
+	// AsOf is set if what the page shows is not live.
+	AsOf time.Time
 	// Outages are on every page.
 	Outages []contract.Outage
 	// Still is set on a page that must not change while it is read.
@@ -88,11 +91,14 @@ func showList[T any](name, title string, list cached.Reading[[]T], order func(a,
 
 // asOf warns if the reading that a page shows is behind.
 func (p page) asOf(at time.Time, err error) page {
+	if time.Since(at) > aged {
+		p.AsOf = at
+	}
 	if err == nil && time.Since(at) > outdated {
 		err = cached.ErrSlow
 	}
 	if err != nil {
-		p.Warning = fmt.Sprintf("This page shows how things stood at %s. Reading them again gave: %v.", exactTime(at), err)
+		p.Warning = fmt.Sprintf("This page shows how things stood at %s. Reading them again gave: %s.", exactTime(at), brief(err))
 	}
 	return p
 }
@@ -102,6 +108,21 @@ func failure(status int, title, cause, next string) page {
 	p := show("failure", "", title, struct{ Title, Cause, Next string }{title, cause, next})
 	p.status = status
 	return p
+}
+
+var errOutage = errors.New("see the outage above")
+
+// explained puts an outage, which the page names anyway, in the place of whatever error it has led to.
+func explained[V any](reading cached.Reading[V], outages []contract.Outage) cached.Reading[V] {
+	if reading.Err != nil && !reading.Absent && contract.Unverified(outages) {
+		reading.Err = errOutage
+	}
+	return reading
+}
+
+func onlyObserves() page {
+	return failure(http.StatusNotFound, "This server only observes", "It changes nothing on the hub.",
+		"Use a server that runs without --observe.")
 }
 
 func noSuchPage(*http.Request) page {
@@ -116,7 +137,7 @@ func failed(err error) page {
 	case errors.Is(err, starter.ErrInvalid):
 		return failure(http.StatusBadRequest, "Not a valid address", err.Error(), "")
 	default:
-		return failure(http.StatusServiceUnavailable, "Cannot read the fleet", err.Error(),
+		return failure(http.StatusServiceUnavailable, "Cannot read the fleet", brief(err),
 			"This page keeps trying. If it lasts, check that Temporal and a worker are running, and see the server's log.")
 	}
 }
@@ -134,6 +155,8 @@ func (p *pages) serve(build func(*http.Request) page) http.HandlerFunc {
 			http.Error(w, "This page cannot be rendered; see the server's log.", http.StatusInternalServerError)
 			return
 		}
+		// Back must not bring a page out of the browser's cache: it may be old, or the last user's.
+		w.Header().Set("Cache-Control", "no-store")
 		send(w, r, built.status, "text/html; charset=utf-8", body.Bytes())
 	}
 }
@@ -144,6 +167,7 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 		http.NotFound(w, r)
 		return
 	}
+	w.Header().Set("Cache-Control", "private, no-cache")
 	send(w, r, http.StatusOK, mime.TypeByExtension(path.Ext(r.PathValue("name"))), body)
 }
 
@@ -154,7 +178,6 @@ func send(w http.ResponseWriter, r *http.Request, status int, contentType string
 	header.Set("Content-Security-Policy", contentPolicy)
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
-	header.Set("Cache-Control", "private, no-cache")
 	header.Set("ETag", tag)
 	header.Add("Vary", "Accept-Encoding")
 	if status == http.StatusOK && r.Header.Get("If-None-Match") == tag {

@@ -2,6 +2,8 @@ package web
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"time"
 
@@ -48,6 +50,10 @@ func sampleFleet(sites int) *fakeFleet {
 	f.addSets(sites)
 	f.upgrades = map[string]contract.UpgradeStatus{"bergen-3": sampleUpgrade()}
 	f.addRollouts(sites)
+	f.freezes = &contract.Freezes{Freezes: []contract.Freeze{
+		{Name: "storm", From: before(90), Selectors: []string{"region=north"}, Reason: "a storm on the coast", By: "on-call"},
+		{Name: "easter", From: before(-9000), To: before(-19000), Reason: "the holidays", File: "freezes/easter.yaml"},
+	}}
 	if f.repo.Units = len(f.units); sites > 1000 {
 		f.repo.Problems = []contract.Problem{{File: "sites/hamar-040.yaml", Line: 31, Field: "spec.clusters[0].nodes[0].bootMACAddress", Cause: `"b4:96:91" is not a MAC address`, Fix: "write six pairs of hex digits"}}
 	}
@@ -62,7 +68,8 @@ func (f *fakeFleet) addSite(name string, i int) {
 	}
 	switch {
 	case i%1500 == 700:
-		enter(contract.Failed, 20+i%70, fmt.Sprintf("BareMetalHost %s/du-%d has a registration error: cannot reach the BMC at 10.40.%d.%d", name, i, i%200, i%97))
+		enter(contract.Installing, 20+i%70, fmt.Sprintf("BareMetalHost %s/du-%d has a registration error: cannot reach the BMC at 10.40.%d.%d", name, i, i%200, i%97))
+		site.Stalled, site.Trouble = true, contract.TroubleHost
 	case i%450 == 33:
 		enter(contract.Blocked, 9+i%17, "ClusterImageSet openshift-4.19.4 does not exist")
 	case i%311 == 150 || i%13 == 8 && i/13%270 < 24:
@@ -109,11 +116,30 @@ func (f *fakeFleet) addSets(sites int) {
 		Clusters: sites, Compliant: sites - 2 - sites/40, NonCompliant: []string{"oslo-12"}, Unknown: []string{"bergen-3"},
 	}
 	f.add(contract.Resources("default", "policies"), contract.Ready, 4000, "applied")
+	others, behind := f.otherSites(), sites/40
+	offline := contract.Violation{Verdict: contract.VerdictUnknown, Message: "the cluster does not answer the hub, so no verdict counts", Sites: []string{"bergen-3"}}
+	f.verdicts = map[string]contract.ComplianceReport{"ztp-group/group-du": {Policies: []contract.PolicyCompliance{
+		{Namespace: "ztp-group", Name: "group-du-ptp", Compliant: append([]string{"oslo-12"}, others...), Violations: []contract.Violation{offline}},
+		{Namespace: "ztp-group", Name: "group-du-tuning", Compliant: others[behind:], Violations: []contract.Violation{
+			{Verdict: contract.VerdictNonCompliant, Message: "the PerformanceProfile is not as specified", Sites: append([]string{"oslo-12"}, others[:behind]...)}, offline,
+		}},
+	}}}
+}
+
+// otherSites are all but oslo-12 and bergen-3.
+func (f *fakeFleet) otherSites() (names []string) {
+	for id := range maps.Keys(f.units) {
+		if id.Kind == contract.KindSite && id.Name != "oslo-12" && id.Name != "bergen-3" {
+			names = append(names, id.Name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 func sampleUpgrade() contract.UpgradeStatus {
 	u := contract.UpgradeStatus{
-		Site: "bergen-3", Phase: contract.UpgradeOperators, Message: storageStall, Started: before(82), Since: before(80), Stalled: true,
+		Site: "bergen-3", Phase: contract.UpgradeOperators, Message: storageStall, Started: before(82), Since: before(80), Stalled: true, Stuck: []string{"storage"},
 		Request: contract.UpgradeRequest{To: "4.19.3", By: "ran-team", Reason: "the spring release"},
 		Waits: []contract.UpgradeWait{
 			{Kind: contract.UpgradeOfCluster, Name: "control plane", Since: before(80), Deadline: before(-100)},
@@ -143,15 +169,63 @@ func (f *fakeFleet) addRollouts(sites int) {
 	spring := contract.RolloutStatus{
 		Name: "spring", Phase: contract.RolloutRolling, Message: "waiting for the next maintenance window", Started: before(3000), Since: before(2800),
 		Total: sites, Succeeded: sites * 2 / 7, Stalled: 1, Failed: sites / 100, Running: sites / 70, Concurrency: 50, Budget: sites/50 + 1, EstimatedEnd: before(-7000),
+		By: "kari", Purpose: "the spring release", Version: "4.19.3", Policies: contract.Pin{{Policy: "ztp-group/group-du-tuning", Commit: sampleCommit}},
 		Active: []string{"bergen-3"}, Causes: []contract.RolloutCause{{Cause: "stalled on storage", Sites: 1, Example: "bergen-3", Message: storageStall}},
 	}
 	if spring.Pending = sites - spring.Succeeded - spring.Failed - spring.Running - 1; spring.Failed > 0 {
 		spring.Causes = append([]contract.RolloutCause{{Cause: "refused by preflight", Sites: spring.Failed, Example: "alta-001", Message: "the pool master is degraded"}}, spring.Causes...)
 	}
+	results := []contract.RolloutSite{{Name: "bergen-3", Result: contract.SiteStalled, Cause: "stalled on storage"}}
+	for i, name := range append(f.otherSites(), "oslo-12") {
+		site := contract.RolloutSite{Name: name, Result: contract.SitePending, Canary: i >= spring.Failed && i < spring.Failed+2}
+		switch {
+		case i < spring.Failed:
+			site.Result, site.Cause = contract.SiteFailed, "refused by preflight"
+		case i < spring.Failed+spring.Succeeded:
+			site.Result = contract.SiteSucceeded
+		case i < spring.Failed+spring.Succeeded+spring.Running:
+			site.Result = contract.SiteRunning
+		}
+		results = append(results, site)
+	}
+	f.results = map[string][]contract.RolloutSite{"spring": results, "ptp": nil}
 	f.rollouts = map[string]contract.RolloutStatus{
 		"spring": spring,
 		"ptp":    {Name: "ptp", Phase: contract.RolloutCompleted, Message: "every site has succeeded", Started: before(30000), Since: before(29000), Total: sites, Succeeded: sites},
 	}
+}
+
+// troubledFleet has a subject for every action.
+func troubledFleet() *fakeFleet {
+	f := sampleFleet(3)
+	site := func(name string, phase contract.Phase, message string) *contract.Status {
+		return f.add(contract.Site(name), phase, 30, message)
+	}
+	site("paused", contract.Ready, "available").Paused = true
+	site("tracked", contract.Blocked, "Argo CD tracks it").TrackedBy = "Argo CD"
+	site("failed", contract.Failed, "the disk is too small")
+	site("gone", contract.Deprovisioned, "deleted from the hub").Deprovision = &contract.Confirmation{Mode: contract.ModeDelete}
+	leaving := site("leaving", contract.PendingMove, "Git defines it under hub south")
+	leaving.Removed, leaving.MoveTo = true, "south"
+	site("moving", contract.Moving, "copying").Move = &contract.Move{Step: contract.MoveCopy}
+	held := site("held", contract.Ready, "available")
+	held.HeldBack, held.Unaccepted, held.Replaces = 3, []string{"BareMetalHost held/du-1 gets another BMC"}, []string{"narvik-1"}
+	held.RemovedNodes, held.Dropped = []string{"worker-2"}, []contract.ObjectRef{{ObjectKind: contract.ObjectKind{Kind: "Secret"}, Name: "old"}}
+	stuck := site("stuck", contract.Deleting, "waiting for BareMetalHost stuck/du-1 to go; held by the finalizers a.example/x, b.example/y")
+	stuck.Stalled, stuck.Finalizers, stuck.Deprovision = true, []string{"a.example/x", "b.example/y"}, &contract.Confirmation{Mode: contract.ModeDelete}
+	half := site("half", contract.Ready, "its update to 4.19.3 has begun, and no upgrade follows it")
+	half.Stalled, half.Trouble, half.Params = true, contract.TroubleHalfUpgraded, contract.Params{"to": "4.19.3"}
+	bmc := site("bmc", contract.Installing, "BareMetalHost bmc/du-1 has a registration error: HTTP 401")
+	bmc.Stalled, bmc.Trouble, bmc.WaitingSince = true, contract.TroubleHost, before(1)
+
+	pivoted := contract.UpgradeStatus{Site: "oslo-12", Phase: contract.UpgradeOperators, Paused: true, Started: before(20), Request: contract.UpgradeRequest{To: "4.20.2"}}
+	pivoted.RollbackUntil = before(-9000)
+	f.upgrades["oslo-12"] = pivoted
+	waiting, halted := f.rollouts["spring"], f.rollouts["spring"]
+	waiting.Name, waiting.Phase, waiting.Message = "waiting", contract.RolloutAwaitingApproval, "the canaries are done; `approve` starts the rest"
+	halted.Name, halted.Phase, halted.Failed = "halted", contract.RolloutPaused, 1
+	f.rollouts["waiting"], f.rollouts["halted"], f.results["waiting"] = waiting, halted, f.results["spring"]
+	return f
 }
 
 // observedFleet has only what a server has that observes.

@@ -13,11 +13,12 @@ type state struct {
 
 var (
 	stateFailed     = &state{"failed", "Failed", "Fix the cause. If the hub does not take the install up again, reinstall the site."}
+	stateTrouble    = &state{"trouble", "Needs repair", "It does not pass by itself."}
 	stateOffline    = &state{"unavailable", "Unavailable", "The hub does not hear from the cluster. Check the site's power and uplink."}
 	stateStalled    = &state{"stalled", "Stalled", "Past its deadline. The wait goes on, and a late success counts."}
 	stateBlocked    = &state{"blocked", "Blocked", "Provide what is missing, and it goes on by itself."}
 	stateRemoved    = &state{"removed", "Pending deprovision", "Put it back in Git, or open it and confirm."}
-	stateElsewhere  = &state{"elsewhere", "Pending move", "Put it back in Git, or confirm with `ztpflow site move`."}
+	stateElsewhere  = &state{"elsewhere", "Pending move", "Put it back in Git, or open it and confirm the move."}
 	stateStale      = &state{"stale", "Error in Git", "Fix the file. What it last defined stays in force."}
 	stateDiffers    = &state{"differs", "Differs", "This server only observes. Each page lists the differences."}
 	stateHeld       = &state{"held", "Held or drifted", "Each page says what was not changed, and which command lets it through."}
@@ -32,17 +33,33 @@ var (
 
 // states are in order of urgency.
 var states = []*state{
-	stateFailed, stateOffline, stateStalled, stateBlocked, stateRemoved, stateElsewhere, stateStale, stateDiffers,
+	stateFailed, stateTrouble, stateOffline, stateStalled, stateBlocked, stateRemoved, stateElsewhere, stateStale, stateDiffers,
 	stateHeld, stateTracked, statePaused, stateWorking, stateUnverified, stateReady, stateSame, stateGone,
 }
 
 func (s *state) needsPerson() bool { return s.next != "" }
+
+// adviceOf says what to do about a unit in a state.
+func adviceOf(unit contract.Summary, s *state) string {
+	switch {
+	case s == stateTrouble && unit.Trouble == contract.TroubleHost:
+		return s.next + " Check the BMC's address and credentials, or the host's console."
+	case s == stateTrouble && unit.Trouble == contract.TroubleHalfUpgraded:
+		return "Follow the update again, to learn what it waits for."
+	case s == stateStalled && (unit.Phase == contract.Detaching || unit.Phase == contract.Deleting):
+		return "Mend what holds the teardown up or, as a last resort, force it."
+	default:
+		return s.next
+	}
+}
 
 // stateOf takes the upgrade that holds a site, which is zero if none does.
 func stateOf(unit contract.Summary, upgrade contract.UpgradeSummary) *state {
 	switch {
 	case unit.Phase == contract.Failed:
 		return stateFailed
+	case unit.Trouble != "":
+		return stateTrouble
 	// A fleet may be adopted over weeks, and nothing is amiss meanwhile.
 	case unit.Phase == contract.Blocked && unit.TrackedBy != "" && !unit.Stale:
 		return stateTracked
@@ -121,7 +138,7 @@ func verdictState(verdict contract.Verdict) *state {
 	case contract.VerdictNonCompliant:
 		return stateFailed
 	default:
-		return stateWorking
+		return stateUnverified
 	}
 }
 

@@ -76,7 +76,8 @@ func (t table) excludes() func(*line) bool {
 		if len(words) == 0 {
 			return false
 		}
-		text := strings.ToLower(strings.Join([]string{site.Name, site.Message, site.Repo, site.Hub, site.Version}, " "))
+		shown := []string{site.Name, site.Message, site.Repo, site.Hub, site.Version, string(site.Phase), site.State.Label}
+		text := strings.ToLower(strings.Join(append(shown, site.Conditions()...), " "))
 		return slices.ContainsFunc(words, func(word string) bool {
 			// A commit is matched only by a prefix that is too long to be there by chance.
 			return !strings.Contains(text, word) && (len(word) < 7 || !strings.HasPrefix(site.Commit, word))

@@ -19,6 +19,8 @@ var functions = template.FuncMap{
 	"number": number, "count": count, "exact": exactTime, "age": age, "span": span, "sentence": sentence,
 	"pageOf": pageOf, "word": shellWord, "conditions": contract.Summary.Conditions, "percent": percent,
 	"compliance": complianceBar, "progress": rolloutBar, "rolloutState": rolloutState, "verdictState": verdictState,
+	"prose": prose, "brief": brief, "deliveries": deliveries, "join": strings.Join,
+	"clock": func(t time.Time) string { return t.UTC().Format("15:04:05 UTC") },
 	"short": func(commit string) string { return commit[:min(len(commit), 8)] },
 	"iso":   func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
 	"minus": func(a, b int) int { return a - b },
@@ -72,6 +74,23 @@ func sentence(text string) string {
 	}
 	initial, size := utf8.DecodeRuneInString(text)
 	return string(unicode.ToUpper(initial)) + text[size:]
+}
+
+var codeSpan = regexp.MustCompile("`([^`]+)`")
+
+// prose shows as code what a message has in backticks.
+func prose(text string) template.HTML {
+	return template.HTML(codeSpan.ReplaceAllString(template.HTMLEscapeString(text), "<code>$1</code>"))
+}
+
+// brief is an error as one sentence. Of a long chain it keeps what failed, and the last cause.
+func brief(err error) string {
+	const longest = 200
+	text, _, _ := strings.Cut(err.Error(), "\n")
+	if first, last := strings.Index(text, ": "), strings.LastIndex(text, ": "); len(text) > longest && first >= 0 {
+		text = text[:first] + text[last:]
+	}
+	return strings.TrimSuffix(contract.ClipTo(text, longest), ".")
 }
 
 var plainWord = regexp.MustCompile(`^[\w./@:-]+$`)

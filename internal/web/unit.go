@@ -4,14 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/cached"
+	"github.com/ztpflow/ztpflow/internal/message"
 )
 
 // maxSteps is how many past phases a timeline shows.
@@ -22,8 +23,10 @@ type unitView struct {
 	State    *state
 	Noun     string
 	Workflow string
-	// CanDeprovision says whether to offer it. The API and the workflow have the last word.
-	CanDeprovision bool
+	Offers   offers
+	// Report is a set's, and Verdicts is made from it.
+	Report   cached.Reading[contract.ComplianceReport]
+	Verdicts []policyView
 	// The rest is a site's.
 	History  cached.Reading[contract.History]
 	Policies cached.Reading[[]contract.PolicyState]
@@ -33,23 +36,29 @@ type unitView struct {
 
 func (p *pages) unitPage(kind contract.Kind) func(*http.Request) page {
 	return func(r *http.Request) page {
-		unit := p.units.Get(r.Context(), contract.UnitID{Kind: kind, Name: r.PathValue("name")})
+		unit := current(r, p.units, contract.UnitID{Kind: kind, Name: r.PathValue("name")})
 		if !unit.Known() {
 			return failed(unit.Err)
 		}
 		view, section := unitView{Status: unit.Value, Noun: nouns[kind]}, "/policysets"
-		if view.Phase != contract.Observed {
+		if kind == contract.KindSite {
+			section = "/"
+		}
+		if asked(r) != "" {
+			return actionPage(r, section, view.Name, unitActions(view.Status)).asOf(unit.At, unit.Err)
+		}
+		if view.Offers = offersOf(r.Context(), unitActions(view.Status)); view.Phase != contract.Observed {
 			view.Workflow = p.workflowURL(cmp.Or(view.Status.Workflow, view.String()))
 		}
 		var holder contract.UpgradeSummary
 		if kind == contract.KindSite {
-			section = "/"
-			live := view.Deprovision == nil && view.Phase != contract.Observed && view.Phase != contract.Deprovisioned
-			view.CanDeprovision = live && mayDeprovision(r)
-			p.readRecords(r.Context(), &view)
+			p.readRecords(r, &view)
 			if view.Upgrade != "" {
 				holder = contract.UpgradeSummary{Site: view.Name, Stalled: view.LastUpgrade.Value.Stalled}
 			}
+		} else if view.Compliance != nil && view.Compliance.Clusters > 0 {
+			view.Report = explained(readAside(r, p.verdicts, view.UnitID, view.Digest+string(view.Phase)), view.Outages)
+			view.Verdicts = grouperOf(r).policies(view.Report.Value)
 		}
 		view.State = stateOf(view.Summary, holder)
 		return show("unit", section, view.Name, view).asOf(unit.At, unit.Err)
@@ -57,19 +66,20 @@ func (p *pages) unitPage(kind contract.Kind) func(*http.Request) page {
 }
 
 // readRecords reads what takes a workflow to read. The site's status says when that has changed.
-func (p *pages) readRecords(ctx context.Context, v *unitView) {
-	ctx, cancel := context.WithTimeout(ctx, asideTimeout)
+func (p *pages) readRecords(r *http.Request, v *unitView) {
+	ctx, cancel := context.WithTimeout(r.Context(), asideTimeout)
 	defer cancel()
 	version := fmt.Sprint(v.Phase, v.Since.UnixNano(), v.Commit, v.Paused, v.Upgrade, v.Rollout)
 	var reads sync.WaitGroup
 	reads.Go(func() { v.History = p.history.GetAt(ctx, v.Name, version) })
-	reads.Go(func() { v.Policies = p.policies.GetAt(ctx, v.Name, fmt.Sprint(version, v.WaitingSince.UnixNano())) })
+	reads.Go(func() { v.Policies = readAside(r, p.policies, v.Name, fmt.Sprint(version, v.WaitingSince.UnixNano())) })
 	if v.Upgrade != "" {
 		v.LastUpgrade = p.upgrades.Get(ctx, v.Name)
 	} else {
 		v.LastUpgrade = p.slowUpgrades.GetAt(ctx, v.Name, version)
 	}
 	reads.Wait()
+	v.History, v.Policies = explained(v.History, v.Outages), explained(v.Policies, v.Outages)
 }
 
 // UpgradeState is that of LastUpgrade.
@@ -82,26 +92,22 @@ func (v unitView) Events() []contract.Event {
 	return events
 }
 
-// Commands returns command lines that may move the unit on. A confirmation is left to be typed.
-func (v unitView) Commands() []string {
-	var lines []string
-	name := shellWord(v.Name)
-	offer := func(holds bool, command, flags string) {
-		if holds && v.Phase != contract.Observed {
-			lines = append(lines, fmt.Sprintf("ztpflow %s %s %s%s", v.Kind, command, name, flags))
-		}
+// Advice is empty unless the unit needs a person for what its message says.
+func (v unitView) Advice() string {
+	if v.Trouble == "" && !v.Stalled {
+		return ""
 	}
-	offer(v.Paused, contract.CommandResume, "")
-	offer(v.TrackedBy != "", contract.CommandAdopt, "")
-	offer(len(v.Unaccepted) > 0, contract.CommandAccept, " --confirm NAME"+strings.Repeat(" --replaces SITE", len(v.Replaces)))
-	offer(v.Phase == contract.Failed, contract.CommandReinstall, " --confirm NAME")
-	offer(len(v.RemovedNodes) > 0, contract.CommandRemoveNode, " --confirm NODE")
-	offer(v.Phase == contract.PendingDeprovision, contract.CommandDeprovision, " --dry-run")
-	offer(v.Phase == contract.PendingMove, contract.CommandMove, " --to "+shellWord(v.MoveTo)+" --dry-run")
-	offer(v.Move.UnderWay() && !v.Move.Switched(), contract.CommandAbortMove, "")
-	offer(len(v.Dropped) > 0, contract.CommandDeprovision, " --mode prune --dry-run")
-	offer(v.Phase == contract.Deprovisioned, contract.CommandReprovision, " --confirm NAME")
-	return lines
+	return adviceOf(v.Summary, v.State)
+}
+
+// Lead is the unit's message, without what the page has elsewhere.
+func (v unitView) Lead() string {
+	params := maps.Clone(v.Params)
+	maps.DeleteFunc(params, func(name, _ string) bool { return name == "problem" || name == "nonCompliant" || name == "unknown" })
+	if len(params) == len(v.Params) {
+		return v.Message
+	}
+	return message.Of(v.Reason, params)
 }
 
 // step is a phase in a timeline.

@@ -39,6 +39,9 @@ type Fleet interface {
 	GetUpgrade(ctx context.Context, site string) (contract.UpgradeStatus, error)
 	ListRollouts(ctx context.Context) ([]contract.RolloutStatus, error)
 	GetRollout(ctx context.Context, name string) (contract.RolloutStatus, error)
+	ReportRollout(ctx context.Context, name string) ([]contract.RolloutSite, error)
+	ReportCompliance(ctx context.Context, set contract.UnitID, filter starter.Filter) (contract.ComplianceReport, error)
+	Freezes(ctx context.Context) (contract.Freezes, error)
 }
 
 // Options configure the pages.
@@ -57,6 +60,8 @@ type Options struct {
 const (
 	// freshStatus is for a list or a query.
 	freshStatus = 2 * time.Second
+	// freshReport is for what takes a workflow to read, and changes with no sign of it in any status.
+	freshReport = 15 * time.Second
 	// freshRecord is for what takes a workflow to read, or a query for each of many.
 	freshRecord = time.Minute
 )
@@ -83,6 +88,9 @@ type pages struct {
 	history  *cached.Shared[string, contract.History]
 	policies *cached.Shared[string, []contract.PolicyState]
 	previews *cached.Shared[contract.PreviewRequest, contract.Preview]
+	verdicts *cached.Shared[contract.UnitID, contract.ComplianceReport]
+	results  *cached.Shared[string, []contract.RolloutSite]
+	freezes  *cached.Shared[struct{}, contract.Freezes]
 	// slowUpgrades serves the pages that only mention an upgrade.
 	upgrades, slowUpgrades *cached.Shared[string, contract.UpgradeStatus]
 	upgradeList            func(context.Context) cached.Reading[[]contract.UpgradeSummary]
@@ -93,17 +101,22 @@ type pages struct {
 // New serves the pages. It checks no caller: mount it behind the API's access control.
 func New(fleet Fleet, options Options) http.Handler {
 	options.Log, options.Namespace = cmp.Or(options.Log, zap.NewNop()), cmp.Or(options.Namespace, "default")
-	status, record := freshFor(freshStatus), freshFor(freshRecord)
+	status, report, record := freshFor(freshStatus), freshFor(freshReport), freshFor(freshRecord)
 	p := &pages{
 		Options: options, outages: fleet.Outages,
 		units: cached.Share(status, fleet.Get), repos: cached.Share(status, fleet.Repo),
-		history: cached.Share(record, fleet.History), policies: cached.Share(record, fleet.Policies),
+		history: cached.Share(record, fleet.History), policies: cached.Share(report, fleet.Policies),
 		upgrades: cached.Share(status, fleet.GetUpgrade), slowUpgrades: cached.Share(record, fleet.GetUpgrade),
 		rollouts:    cached.Share(status, fleet.GetRollout),
 		upgradeList: cached.ShareOne(status, fleet.ListUpgrades), rolloutList: cached.ShareOne(status, fleet.ListRollouts),
 		previews: cached.Share(status, func(ctx context.Context, r contract.PreviewRequest) (contract.Preview, error) {
 			return fleet.Preview(ctx, r.Unit, r.Mode)
 		}),
+		verdicts: cached.Share(report, func(ctx context.Context, set contract.UnitID) (contract.ComplianceReport, error) {
+			return fleet.ReportCompliance(ctx, set, starter.Filter{})
+		}),
+		results: cached.Share(report, fleet.ReportRollout),
+		freezes: cached.Share(report, func(ctx context.Context, _ struct{}) (contract.Freezes, error) { return fleet.Freezes(ctx) }),
 	}
 	p.overview = cached.ShareOne(status, func(ctx context.Context) (*overview, error) { return p.survey(ctx, fleet) })
 
@@ -119,6 +132,7 @@ func New(fleet Fleet, options Options) http.Handler {
 		"GET /upgrades/{site}":          p.upgradePage,
 		"GET /rollouts":                 p.rolloutsPage,
 		"GET /rollouts/{name}":          p.rolloutPage,
+		"GET " + freezesPath:            p.freezesPage,
 		"GET /":                         noSuchPage,
 	} {
 		mux.HandleFunc(pattern, p.serve(build))
@@ -126,6 +140,27 @@ func New(fleet Fleet, options Options) http.Handler {
 	mux.Handle("GET /sites", http.RedirectHandler("/#sites", http.StatusFound))
 	mux.HandleFunc("GET /assets/{name}", serveAsset)
 	return mux
+}
+
+// current reads a page's subject. A form is never made from an answer that has expired.
+func current[K comparable, V any](r *http.Request, from *cached.Shared[K, V], key K) cached.Reading[V] {
+	if asked(r) != "" {
+		return from.GetFresh(r.Context(), key)
+	}
+	return from.Get(r.Context(), key)
+}
+
+// opens tells a browser that opens a page from the page's own updates.
+func opens(r *http.Request) bool { return strings.Contains(r.Header.Get("Accept"), "text/html") }
+
+// readAside reads what a page can do without, and reads it again whenever the page is opened.
+func readAside[K comparable, V any](r *http.Request, from *cached.Shared[K, V], key K, version string) cached.Reading[V] {
+	if opens(r) {
+		from.Expire(key)
+	}
+	ctx, cancel := context.WithTimeout(r.Context(), asideTimeout)
+	defer cancel()
+	return from.GetAt(ctx, key, version)
 }
 
 // workflowURL is that of a workflow's latest run in the Temporal UI, or "".
@@ -178,4 +213,16 @@ func (observing) ListRollouts(context.Context) ([]contract.RolloutStatus, error)
 
 func (observing) GetRollout(context.Context, string) (contract.RolloutStatus, error) {
 	return contract.RolloutStatus{}, errObserving
+}
+
+func (observing) ReportRollout(context.Context, string) ([]contract.RolloutSite, error) {
+	return nil, errObserving
+}
+
+func (observing) ReportCompliance(context.Context, contract.UnitID, starter.Filter) (contract.ComplianceReport, error) {
+	return contract.ComplianceReport{}, errObserving
+}
+
+func (observing) Freezes(context.Context) (contract.Freezes, error) {
+	return contract.Freezes{}, errObserving
 }

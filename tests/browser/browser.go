@@ -3,6 +3,9 @@ package browser
 
 import (
 	"context"
+	"crypto/sha256"
+	"crypto/x509"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -36,13 +39,19 @@ type Tab struct {
 	faults []string
 }
 
-// Open starts a browser that can reach only this machine, and ends it with the test.
-func Open(t testing.TB) *Tab {
+// Open starts a browser that can reach only this machine, and ends it with the test. It trusts the certificates.
+func Open(t testing.TB, trusted ...*x509.Certificate) *Tab {
 	t.Helper()
+	var keys []string
+	for _, certificate := range trusted {
+		sum := sha256.Sum256(certificate.RawSubjectPublicKeyInfo)
+		keys = append(keys, base64.StdEncoding.EncodeToString(sum[:]))
+	}
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(need.Program(t, "chromium")), chromedp.DisableGPU, chromedp.WSURLReadTimeout(waitLimit),
 		chromedp.WindowSize(1360, 900), chromedp.Flag("disable-component-update", true), chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
+		chromedp.Flag("ignore-certificate-errors-spki-list", strings.Join(keys, ",")),
 		// As root it does not start with its sandbox.
 		chromedp.Flag("no-sandbox", os.Geteuid() == 0))
 	ctx, endBrowser := chromedp.NewExecAllocator(context.Background(), options...)
@@ -152,6 +161,14 @@ func (b *Tab) Click(selector string) {
 	}`
 	at := Eval[[2]float64](b, "("+middle+")("+element+")")
 	require.NoError(b.t, b.try(chromedp.MouseClickXY(at[0], at[1])))
+}
+
+// Follow opens the first link that matches. Unlike Click it cannot miss one that an update moves.
+func (b *Tab) Follow(selector string) {
+	b.t.Helper()
+	element := "document.querySelector(" + quote(selector) + ")"
+	b.Await(element)
+	b.Go(Eval[string](b, element+".href"))
 }
 
 // Press types on the keyboard. The package chromedp/kb names the keys that are no letters.

@@ -11,12 +11,21 @@ function filter(form) {
   refresh();
 }
 
-async function confirmDeprovision(form) {
-  const button = form.querySelector('button');
-  const refusal = document.getElementById('refusal');
-  const command = Object.fromEntries(new FormData(form));
-  if (command.wipe) command.wipe = command.wipe === 'true';
-  button.disabled = true;
+function commandOf(form) {
+  const command = JSON.parse(form.dataset.payload || '{}');
+  for (const input of form.querySelectorAll('[name]:not([type=checkbox]), [name]:checked')) {
+    const value = input.value.trim();
+    if (value === '') continue;
+    if ('list' in input.dataset) (command[input.name] ??= []).push(value);
+    else command[input.name] = 'flag' in input.dataset ? value === 'true' : value;
+  }
+  return command;
+}
+
+// send returns why the command was not taken, or nothing.
+async function send(form) {
+  const command = commandOf(form);
+  if ((command.confirm ?? '') !== form.dataset.name) return `That is not the name. Type ${form.dataset.name} to confirm.`;
   try {
     const response = await fetch(location.origin + form.getAttribute('action'), {
       method: 'POST',
@@ -25,30 +34,37 @@ async function confirmDeprovision(form) {
       // A sign-in page at the end of a redirect would pass for a success.
       redirect: 'error',
     });
-    if (response.ok) {
-      location.assign(form.dataset.then);
-      return;
-    }
+    if (response.ok) return '';
+    if (response.status === 401) return 'You are no longer signed in, and nothing was done. Reload the page to sign in.';
     const { error } = await response.json();
-    refusal.textContent = `${response.status < 500 ? 'Refused' : 'Not confirmed'}: ${error}`;
+    return `${response.status < 500 ? 'Refused' : 'Not confirmed'}: ${error.replaceAll('`', '')}`;
   } catch {
-    refusal.textContent = "No answer came from the server, which may still have acted. Look at the site's page before you try again.";
+    return 'No answer came from the server, which may still have acted. Look at the status before you try again.';
   }
-  refusal.hidden = false;
-  button.disabled = false;
 }
+
+async function confirm(form) {
+  const button = form.querySelector('button');
+  const refusal = document.getElementById('refusal');
+  button.disabled = true;
+  refusal.textContent = await send(form);
+  refusal.hidden = !refusal.textContent;
+  button.disabled = refusal.hidden;
+  if (refusal.hidden) location.replace(form.dataset.then);
+}
+
+// Without this script the form could only post what the API does not take.
+document.querySelector('#confirmation button')?.removeAttribute('disabled');
 
 document.addEventListener('input', ({ target: { form } }) => {
   if (form?.id === 'filters') {
     clearTimeout(typing);
     typing = setTimeout(filter, 150, form);
-  } else if (form?.id === 'confirmation') {
-    form.querySelector('button').disabled = form.elements.confirm.value !== form.dataset.name;
   }
 });
 
 document.addEventListener('submit', (event) => {
-  const handle = { filters: filter, confirmation: confirmDeprovision }[event.target.id];
+  const handle = { filters: filter, confirmation: confirm }[event.target.id];
   if (handle) {
     event.preventDefault();
     handle(event.target);

@@ -73,9 +73,11 @@ function report(trouble) {
   offline.hidden = !trouble;
   const text = trouble ? `${trouble} This page shows how things stood at ${lastAnswer.toISOString().slice(11, 19)} UTC.` : '';
   if (offline.textContent !== text) offline.textContent = text;
-  const state = document.querySelector('main .outage') ? 'Outage' : document.getElementById('warning') ? 'Behind' : 'Live';
+  const { asOf } = document.getElementById('main').dataset;
+  const age = asOf ? `As of ${asOf}` : 'Live';
+  const state = document.querySelector('main .outage') ? 'Outage' : document.getElementById('warning') ? 'Behind' : age;
   button.textContent = !running ? 'Paused' : trouble ? 'Offline' : state;
-  button.className = button.textContent.toLowerCase();
+  button.classList.toggle('live', button.textContent === 'Live');
 }
 
 // refresh brings the page up to date now, and goes on doing so.
@@ -91,8 +93,10 @@ export async function refresh() {
       headers: tag ? { 'If-None-Match': tag } : {},
       signal: AbortSignal.any([mine.signal, AbortSignal.timeout(timeout)]),
     });
-    if (response.status === 401 || response.status === 403) {
-      trouble = 'You are no longer signed in. Reload the page.';
+    if (response.status === 401) {
+      // The sign-in form takes the place of what this browser may no longer see.
+      location.reload();
+      return;
     } else if (response.status === 304 || show(await response.text())) {
       tag = response.headers.get('ETag');
       lastAnswer = new Date();
@@ -111,9 +115,18 @@ if (document.body.dataset.still === undefined) {
   button.hidden = false;
   report('');
   timer = setTimeout(refresh, interval);
-  document.addEventListener('visibilitychange', () => running && !document.hidden && refresh());
+  document.addEventListener('visibilitychange', () => {
+    if (!running) return;
+    button.textContent = 'Updating';
+    button.classList.remove('live');
+    if (!document.hidden) refresh();
+  });
   button.addEventListener('click', () => {
     running = !running;
     refresh();
   });
 }
+
+// A browser may keep a page for Back even though it was told not to store it.
+addEventListener('pagehide', ({ persisted }) => persisted && document.body.replaceChildren());
+addEventListener('pageshow', ({ persisted }) => persisted && location.reload());

@@ -32,15 +32,27 @@ var signInText string
 
 var signInPage = template.Must(template.New("").Parse(signInText))
 
+// keepFragment posts the form with the fragment of the link, which no server sees. A browser carries it over the redirect.
+const keepFragment template.JS = "document.forms[0].action += location.hash"
+
+var signInPolicy = func() string {
+	sum := sha256.Sum256([]byte(keepFragment))
+	return "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'; " +
+		"script-src 'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}()
+
 // writeSignIn answers in place of a page, and leads back to it.
 func writeSignIn(w http.ResponseWriter, denied *denial, next string) {
-	page := struct{ Message, Next string }{denied.message, next}
+	page := struct {
+		Message, Next string
+		Script        template.JS
+	}{denied.message, next, keepFragment}
 	if page.Message == noToken {
 		page.Message = ""
 	}
 	denied.challenge(w)
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
-	w.Header().Set("Content-Security-Policy", "default-src 'none'; style-src 'unsafe-inline'; form-action 'self'; frame-ancestors 'none'")
+	w.Header().Set("Content-Security-Policy", signInPolicy)
 	w.Header().Set("Cache-Control", "no-store")
 	w.WriteHeader(denied.status)
 	// A failed write means that the caller has gone.
