@@ -48,7 +48,14 @@ type input struct {
 }
 
 // mayAct is the one place that decides whether a caller is offered an action.
-func mayAct(ctx context.Context, a action) bool { return auth.CallerOf(ctx).Role.Includes(a.Role) }
+func mayAct(ctx context.Context, a action) bool {
+	reach := auth.ReachOf(ctx, a.Role)
+	if isUnit := a.On.Kind.Workflow() != ""; isUnit {
+		return reach.Has(a.On)
+	}
+	// Only the API knows which sites a rollout or a freeze has.
+	return reach.Anywhere()
+}
 
 // offers are the actions that apply to a page's subject now.
 type offers struct {
@@ -96,7 +103,7 @@ func formOf(ctx context.Context, actions []action, key, subject string) (form, *
 	}
 	a, caller := actions[i], auth.CallerOf(ctx)
 	if !mayAct(ctx, a) {
-		cause := fmt.Sprintf("You are signed in with the role %s, and this needs the role %s.", caller.Role, a.Role)
+		cause := fmt.Sprintf("You are signed in with %s, and this needs the role %s.", auth.RolesOf(caller), a.Role)
 		return form{}, new(failure(http.StatusForbidden, "Not allowed", cause, "Ask for it, or sign in with another token."))
 	}
 	return form{a, a.NeedsReason || a.Confirm != "" && caller.Name != ""}, nil

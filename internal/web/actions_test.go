@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"html"
 	"io"
 	"net/http"
@@ -84,6 +85,22 @@ func TestAPageOffersWhatTheAPIAllows(t *testing.T) {
 				require.Equal(t, mustSayWhy, regexp.MustCompile(`name="reason"[^>]* required`).Match(form.Body.Bytes()), a.form)
 			}
 		}
+	}
+}
+
+func TestARegionalRoleIsOfferedOnlyWhatItReaches(t *testing.T) {
+	t.Parallel()
+	fleet := sampleFleet(3)
+	fleet.site("oslo-12").Labels, fleet.site("bergen-3").Labels = map[string]string{"region": "north"}, map[string]string{"region": "south"}
+	handler := fleet.handler(starter.HandlerOptions{Authenticate: func(context.Context, string) (contract.Caller, error) {
+		return contract.Caller{Name: "kari", Role: contract.RoleView, Grants: []contract.Grant{{Role: contract.RoleOperate, Selector: "region=north"}}}, nil
+	}})
+	fleet.errs["GetRollout"] = fmt.Errorf("%w: not yours", starter.ErrForbidden)
+	for form, status := range map[string]int{
+		"/sites/oslo-12?do=pause": 200, "/sites/oslo-12?do=freeze": 200, "/freezes?do=freeze": 200, "/sites/oslo-12/deprovision": 403,
+		"/sites/bergen-3?do=pause": 403, "/upgrades/bergen-3?do=abort": 403, "/policysets/ztp-group/group-du?do=pause": 403, "/rollouts/spring": 403,
+	} {
+		require.Equal(t, status, fetch(handler, form, "Authorization", "Bearer any").Code, form)
 	}
 }
 
@@ -180,6 +197,9 @@ func TestEachRoleSignsInWithTheHubsTokenOverTLSAndLeavesNothingBehind(t *testing
 	tab.Await(signInForm + " && location.pathname === '/sites/oslo-12'")
 	require.NotContains(t, tab.Text("body"), "Configuring")
 	tab.Go(server.URL)
+
+	signIn(contract.RoleReinstall, "Pause…", "Retry…", "Freeze…")
+	signOut()
 
 	signIn(contract.RoleDeprovision, "Pause…", "Retry…", "Freeze…", "Deprovision…")
 	tab.Click("a[href$=deprovision]")

@@ -146,6 +146,7 @@ func TestEachPageShowsItsSubject(t *testing.T) {
 	require.Equal(t, "Refused by preflight 35 sites alta-001 the pool master is degraded", tab.Texts("#causes tbody tr")[0])
 	require.Contains(t, tab.Text("#now"),
 		"Delivers OpenShift 4.19.3 The policy ztp-group/group-du-tuning, as in commit 7c41e09ab3 Started by kari Reason the spring release")
+	require.Contains(t, tab.Text("#facts"), "Commands resume by ola, 46 h ago: the pool is mended")
 	require.Regexp(t, `^Canaries as of .* Succeeded 2 sites alta-036 alta-037$`, tab.Text("#canaries"))
 	require.Equal(t, []string{"Failed 35 sites", "Stalled 1 site", "Running 50 sites", "Pending 2,414 sites", "Succeeded 998 sites"},
 		tab.Texts("#sites .groups > li > :first-child"))

@@ -26,7 +26,7 @@ import (
 	"github.com/ztpflow/ztpflow/starter"
 )
 
-var _ Fleet = (*starter.Client)(nil)
+var _ Fleet = starter.Guarded{}
 
 // fakeFleet answers from its fields. What it does not hold is not found.
 type fakeFleet struct {

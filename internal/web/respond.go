@@ -134,6 +134,8 @@ func failed(err error) page {
 	switch {
 	case errors.Is(err, starter.ErrNotFound):
 		return failure(http.StatusNotFound, "Not found", err.Error(), "If you have just pushed it, it shows after the next sync.")
+	case errors.Is(err, starter.ErrForbidden):
+		return failure(http.StatusForbidden, "Not allowed", err.Error(), "")
 	case errors.Is(err, starter.ErrInvalid):
 		return failure(http.StatusBadRequest, "Not a valid address", err.Error(), "")
 	default:

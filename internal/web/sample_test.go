@@ -169,7 +169,8 @@ func (f *fakeFleet) addRollouts(sites int) {
 	spring := contract.RolloutStatus{
 		Name: "spring", Phase: contract.RolloutRolling, Message: "waiting for the next maintenance window", Started: before(3000), Since: before(2800),
 		Total: sites, Succeeded: sites * 2 / 7, Stalled: 1, Failed: sites / 100, Running: sites / 70, Concurrency: 50, Budget: sites/50 + 1, EstimatedEnd: before(-7000),
-		By: "kari", Purpose: "the spring release", Version: "4.19.3", Policies: contract.Pin{{Policy: "ztp-group/group-du-tuning", Commit: sampleCommit}},
+		Commands: []contract.Event{{Command: contract.CommandResume, By: "ola", At: before(2800), Reason: "the pool is mended"}},
+		By:       "kari", Purpose: "the spring release", Version: "4.19.3", Policies: contract.Pin{{Policy: "ztp-group/group-du-tuning", Commit: sampleCommit}},
 		Active: []string{"bergen-3"}, Causes: []contract.RolloutCause{{Cause: "stalled on storage", Sites: 1, Example: "bergen-3", Message: storageStall}},
 	}
 	if spring.Pending = sites - spring.Succeeded - spring.Failed - spring.Running - 1; spring.Failed > 0 {

@@ -11,11 +11,11 @@ import (
 func unitAction(s contract.Status, command, label, effect string) action {
 	page := pageOf(s.Kind, s.Name)
 	a := action{
-		Key: command, Label: label, Effect: effect, On: s.Summary, Role: contract.RoleOperate, Page: page, Route: page + "/" + command,
-		Line: fmt.Sprintf("ztpflow %s %s %s", s.Kind, command, shellWord(s.Name)),
+		Key: command, Label: label, Effect: effect, On: s.Summary, Role: contract.RoleFor(command),
+		Page: page, Route: page + "/" + command, Line: fmt.Sprintf("ztpflow %s %s %s", s.Kind, command, shellWord(s.Name)),
 	}
 	if contract.Destructive(command) {
-		a.Role, a.Confirm, a.Line = contract.RoleDeprovision, s.Name, a.Line+" --confirm NAME"
+		a.Confirm, a.Line = s.Name, a.Line+" --confirm NAME"
 	}
 	return a
 }

@@ -7,6 +7,7 @@ package web
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -142,12 +143,18 @@ func New(fleet Fleet, options Options) http.Handler {
 	return mux
 }
 
-// current reads a page's subject. A form is never made from an answer that has expired.
+// current reads a page's subject. A form is never made from an answer that has expired, and no page from one that
+// the caller may no longer have.
 func current[K comparable, V any](r *http.Request, from *cached.Shared[K, V], key K) cached.Reading[V] {
+	get := from.Get
 	if asked(r) != "" {
-		return from.GetFresh(r.Context(), key)
+		get = from.GetFresh
 	}
-	return from.Get(r.Context(), key)
+	reading := get(r.Context(), key)
+	if errors.Is(reading.Err, starter.ErrForbidden) {
+		return cached.Reading[V]{Err: reading.Err}
+	}
+	return reading
 }
 
 // opens tells a browser that opens a page from the page's own updates.
