@@ -63,8 +63,8 @@ func (u *Unit) Offer(ctx workflow.Context, commands ...Command) error {
 			return auth.TermsForDestructive(u.Status(), name, c) //workflowcheck:ignore it sorts the keys
 		},
 		Accepted: func(name string, c contract.Command, from flow.Sender) {
-			tearsDown := name == contract.CommandReinstall || name == contract.CommandDeprovision && c.Mode != contract.ModePrune
-			if !tearsDown || !u.repeated {
+			// Repeating a deprovision that has ended is allowed, for scripts, and is no second one.
+			if name != contract.CommandDeprovision || u.Shown.Phase != contract.Deprovisioned {
 				u.noteCommand(name, c, from, u.Desired.Revision.Commit)
 			}
 			u.Shown.Refusal = nil
@@ -118,10 +118,10 @@ func (u *Unit) deprovision(c contract.Command, from flow.Sender) {
 
 // StartTeardown records a confirmation. It reports false if an earlier one stands.
 func (u *Unit) StartTeardown(mode contract.Mode, c contract.Command, from flow.Sender) bool {
-	if u.repeated = !u.Confirm(contract.Confirmation{
+	if !u.Confirm(contract.Confirmation{
 		Mode: mode, Wipe: wipes(c), By: cmp.Or(from.Name, "unknown"), SelfDeclared: from.SelfDeclared, Reason: c.Reason, Via: from.Via,
 		At: u.Now(), Commit: u.Desired.Revision.Commit, Incarnation: u.Observed.Incarnation, DowngradeTo: c.DowngradeTo,
-	}); u.repeated {
+	}) {
 		return false
 	}
 	u.StartOver()

@@ -32,8 +32,6 @@ type Unit struct {
 	// published is the memo that was last written, so that only a change costs an event.
 	published string
 	lastEvent time.Time
-	// repeated is true if the last confirmation found an earlier one standing, and so changed nothing.
-	repeated bool
 }
 
 // Kind is what a kind of unit adds to the shared life.
