@@ -11,10 +11,14 @@ linters:
     - depguard
     - durationcheck
     - errorlint
+    - lll
     - nolintlint
     - unconvert
     - usestdlibvars
   settings:
+    lll:
+      line-length: 139
+      tab-width: 4
     nolintlint:
       require-explanation: true
       require-specific: true
@@ -167,6 +171,9 @@ linters:
           deny:
             - {pkg: github.com/ztpflow/ztpflow/internal/cli, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/internal/embedded, desc: only the command links Temporal's server}
+  exclusions:
+    rules:
+      - {path: _test\.go$, linters: [lll]}
 
 formatters:
   enable:

@@ -116,7 +116,9 @@ func (u *Units) prepare(ctx context.Context, request wire.ApplyRequest) (prepare
 		ReadFreezes: u.readFreezes,
 		Formerly:    unit.Formerly(), SiteDefines: newest.SiteDefines, IsRollout: newest.IsRollout, RunsTALM: u.RunsTALM,
 		AskOtherHubs: u.machineAsker(),
-		DriftRule:    apply.DriftRule{Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist},
+		DriftRule: apply.DriftRule{
+			Settled: request.Settled, Contested: request.Contested, ReportOnly: u.ReportDrift && !request.Insist,
+		},
 	}, rendered, err
 }
 

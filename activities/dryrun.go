@@ -19,7 +19,8 @@ func (u *Units) DryRun(ctx context.Context, trial wire.Trial) (run contract.DryR
 	if err == nil {
 		err = answer.Get(&judged)
 	}
-	if run = (contract.DryRun{UnitID: trial.Unit, Incarnation: judged.Incarnation, Refusal: judged.Refusal}); err != nil || run.Refusal != "" {
+	run = contract.DryRun{UnitID: trial.Unit, Incarnation: judged.Incarnation, Refusal: judged.Refusal}
+	if err != nil || run.Refusal != "" {
 		return run, err
 	}
 	request := contract.PreviewRequest{Unit: trial.Unit, Mode: trial.Command.Mode}
@@ -32,7 +33,9 @@ func (u *Units) DryRun(ctx context.Context, trial wire.Trial) (run contract.DryR
 		request.Mode = contract.ModeReinstall
 		err = u.checkReinstall(ctx, wire.TombstoneRequest{
 			Claim: judged.Claim, Version: judged.Version, Revision: judged.Revision,
-			Confirmation: contract.Confirmation{Mode: request.Mode, Incarnation: judged.Incarnation, DowngradeTo: trial.Command.DowngradeTo},
+			Confirmation: contract.Confirmation{
+				Mode: request.Mode, Incarnation: judged.Incarnation, DowngradeTo: trial.Command.DowngradeTo,
+			},
 		})
 	}
 	if refused, ok := errors.AsType[*temporal.ApplicationError](err); ok && refused.Type() == contract.ErrorRefused {

@@ -138,7 +138,8 @@ func (u *Units) ReadRevision(ctx context.Context, site contract.UnitID) (revisio
 		if err != nil {
 			return revision, err
 		}
-		if said := dispatch.RevisionOf(plan, site); said.Digest != "" || revision.Digest == "" && (revision.Repo == "" || name == ledger.Repo) {
+		said := dispatch.RevisionOf(plan, site)
+		if said.Digest != "" || revision.Digest == "" && (revision.Repo == "" || name == ledger.Repo) {
 			revision = said
 		}
 	}

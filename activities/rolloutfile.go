@@ -106,7 +106,8 @@ func (f *RolloutFiles) FollowRolloutFile(ctx context.Context, state wire.FileSta
 	if p.record, err = f.readFileRecord(ctx, news.Name, p.silent); err != nil {
 		return state, err
 	}
-	if followed := len(f.Hubs.readersOf(p.record.Repo)) > 0; followed && p.record.Repo != news.Repo && (!p.record.Removed || news.Removed) {
+	followed := len(f.Hubs.readersOf(p.record.Repo)) > 0
+	if followed && p.record.Repo != news.Repo && (!p.record.Removed || news.Removed) {
 		// If the owner's rollout is under way, its next audit brings this workflow back.
 		p.Status.Note, p.Status.Invalid = "repository "+p.record.Repo+" has a rollout of this name; rename it", true
 		p.Settled = true

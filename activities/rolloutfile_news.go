@@ -127,7 +127,8 @@ func (e *Environment) findNovelty(ctx context.Context, q noveltyQuery) (found no
 		return found, err
 	}
 	named := namedSites(q.Request)
-	found.MayBeLive = hold.Reason != "" || slices.ContainsFunc(onHub.Chosen(q.Request), func(site string) bool { return onHub[site] != nil })
+	found.MayBeLive = hold.Reason != "" ||
+		slices.ContainsFunc(onHub.Chosen(q.Request), func(site string) bool { return onHub[site] != nil })
 	repo, reads := e.Repos[q.Repo]
 	if !reads || found.MayBeLive {
 		return found, nil

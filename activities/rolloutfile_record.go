@@ -11,7 +11,9 @@ import (
 )
 
 var (
-	askFileRecord = newQuestion("file-record", answerTime, func(e *Environment, ctx context.Context, name string) (wire.FileRecord, error) {
+	askFileRecord = newQuestion("file-record", answerTime, func(
+		e *Environment, ctx context.Context, name string,
+	) (wire.FileRecord, error) {
 		return store.ReadFileRecord(ctx, e.Hub, name)
 	})
 	tellFileRecord = newQuestion("keep-file-record", answerTime,

@@ -40,7 +40,8 @@ type collector struct {
 func Collect(ctx context.Context, dialer spoke.Dialer, site string) ([]contract.BundleFile, error) {
 	hub, c := dialer.Hub, &collector{}
 	var secrets []*unstructured.Unstructured
-	if err := hub.Each(ctx, kube.Secret, site, "", func(o *unstructured.Unstructured) { secrets = append(secrets, o.DeepCopy()) }); err != nil {
+	keep := func(o *unstructured.Unstructured) { secrets = append(secrets, o.DeepCopy()) }
+	if err := hub.Each(ctx, kube.Secret, site, "", keep); err != nil {
 		return nil, err
 	}
 	c.redactor = newRedactor(secrets)

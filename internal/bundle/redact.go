@@ -19,7 +19,8 @@ var (
 	// secretKey names a field whose text is a secret, or a document that may hold one.
 	secretKey = regexp.MustCompile(`(?i)passw(or)?d$|passphrase|token$|private.?key|psk|pre.?shared|cak$|config.?overrides?$|last-applied`)
 	// The assisted installer puts a signed token in the URLs of its images, events and logs.
-	token    = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]*|(?i)(?P<lead>[?&][\w-]*(?:key|token|signature)=|/by(?:apikey|token)/)[^\s&/"']+`)
+	token = regexp.MustCompile(`eyJ[\w-]+\.[\w-]+\.[\w-]*|` +
+		`(?i)(?P<lead>[?&][\w-]*(?:key|token|signature)=|/by(?:apikey|token)/)[^\s&/"']+`)
 	userInfo = regexp.MustCompile(`://[^\s/"']*@`)
 )
 

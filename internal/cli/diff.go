@@ -89,7 +89,9 @@ func diffWithBase(cmd *cobra.Command, hubs hubCheckouts, base, format string) (r
 	reports := make([]review.Report, len(hubs.Hubs))
 	stop := showWork(cmd, "Comparing with "+base)
 	for i := 0; err == nil && i < len(reports); i++ {
-		settings := review.Settings{Repo: hubs.Repo, MaxEnforced: hubs.MaxEnforced, Operator: hubs.Hubs[i].SiteConfigOperator == kube.OperatorOn}
+		settings := review.Settings{
+			Repo: hubs.Repo, MaxEnforced: hubs.MaxEnforced, Operator: hubs.Hubs[i].SiteConfigOperator == kube.OperatorOn,
+		}
 		reports[i], err = review.Compare(cmd.Context(), hubs.from[i], hubs.loaded[i].Catalog, base, settings)
 	}
 	if stop(); err != nil {

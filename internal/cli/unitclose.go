@@ -96,7 +96,8 @@ func (r *confirmed) previewList(cmd *cobra.Command, names []string, trial contra
 		term.Printf(progress, "This was a dry run for %s. To go ahead, replace --dry-run with --confirm %s.\n",
 			countOf(len(runs), "site"), preview.Confirm)
 	} else {
-		term.Printf(progress, "It would be refused for %d of %s. Fix that, or take them off the list.\n", refused, countOf(len(runs), "site"))
+		term.Printf(progress, "It would be refused for %d of %s. Fix that, or take them off the list.\n",
+			refused, countOf(len(runs), "site"))
 	}
 	if *r.format == formatJSON {
 		err = term.JSON(cmd.OutOrStdout(), preview)
@@ -110,7 +111,8 @@ func (r *confirmed) describeClosing(run contract.DryRun) string {
 	r.printFates(&fates, preview.Machines)
 	return strings.Join(slices.Concat(
 		[]string{fmt.Sprintf("%s would be deleted, and %d more with them.", countOf(len(preview.Delete), "object"), len(preview.Others))},
-		strings.Split(strings.TrimSpace(fates.String()), "\n"), mapped(preview.Notes, func(note string) string { return "Note: " + note + "." }),
+		strings.Split(strings.TrimSpace(fates.String()), "\n"),
+		mapped(preview.Notes, func(note string) string { return "Note: " + note + "." }),
 	), " ")
 }
 

@@ -138,7 +138,8 @@ func printUnits(cmd *cobra.Command, format string, units []contract.Summary, lab
 	for _, label := range labels {
 		add(strings.ToUpper(label), true, func(unit contract.Summary) string { return unit.Labels[label] })
 	}
-	return printAs(cmd.OutOrStdout(), format, units, listing(cmd, empty, append(headings, "MESSAGE"), func(unit contract.Summary) []string {
+	headings = append(headings, "MESSAGE")
+	return printAs(cmd.OutOrStdout(), format, units, listing(cmd, empty, headings, func(unit contract.Summary) []string {
 		row := []string{unit.Name, phaseWithConditions(unit), ago(unit.Since), shortCommit(unit.Commit)}
 		for _, cell := range cells {
 			row = append(row, cmp.Or(cell(unit), "-"))

@@ -141,7 +141,8 @@ func (k unitKind) dryRun(ctx context.Context, api *apiclient.Client, name, verb 
 
 // dryRunEach takes whatever keeps a unit from answering for a refusal.
 func (k unitKind) dryRunEach(
-	cmd *cobra.Command, api *apiclient.Client, progress io.Writer, names []string, c contract.Command, describe func(contract.DryRun) string,
+	cmd *cobra.Command, api *apiclient.Client, progress io.Writer, names []string, c contract.Command,
+	describe func(contract.DryRun) string,
 ) (runs []contract.DryRun, refused int) {
 	runs = eachName(names, progress, func(name string) (contract.DryRun, string) {
 		run, err := k.dryRun(cmd.Context(), api, name, cmd.Name(), c)

@@ -14,7 +14,9 @@ import (
 )
 
 func (k unitKind) awaitSeveral(ctx context.Context, api *apiclient.Client, names []string, timeout *timeLimit, d *display) error {
-	units, err := k.watchSeveral(ctx, api, names, timeout, d, func(s contract.Summary) bool { return settled(contract.Status{Summary: s}) })
+	units, err := k.watchSeveral(ctx, api, names, timeout, d, func(s contract.Summary) bool {
+		return settled(contract.Status{Summary: s})
+	})
 	failed := namesWhere(units, func(s contract.Status) bool { return s.Phase == contract.Failed })
 	if err == nil && len(failed) > 0 {
 		return fmt.Errorf("%d of %s failed: %s", len(failed), countOf(len(names), k.noun), someOf(failed, len(failed)))

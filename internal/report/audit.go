@@ -53,9 +53,10 @@ func EventsOf(unit contract.UnitID, history contract.History, unreadable error, 
 		}
 	}
 	// A full history drops its oldest events, and the destructive ones last.
-	first := slices.IndexFunc(history.Events, func(e contract.Event) bool { return request.Destructive || !contract.Destructive(e.Command) })
+	harmless := func(e contract.Event) bool { return !contract.Destructive(e.Command) }
+	first := slices.IndexFunc(history.Events, func(e contract.Event) bool { return request.Destructive || harmless(e) })
 	onlyOthersWent := request.Destructive &&
-		slices.ContainsFunc(history.Events[:len(history.Events)*3/4], func(e contract.Event) bool { return !contract.Destructive(e.Command) })
+		slices.ContainsFunc(history.Events[:len(history.Events)*3/4], harmless)
 	if history.Omitted > 0 && !onlyOthersWent && first >= 0 && history.Events[first].At.After(request.Since) {
 		found.Gap = fmt.Sprintf("the history of %s is full, and lacks events from before %s; the server's log has them",
 			unit, history.Events[first].At.UTC().Format(time.RFC3339))
@@ -107,5 +108,6 @@ func InOrder(events []contract.AuditEvent) []contract.AuditEvent {
 		return cmp.Or(order, cmp.Compare(a.Hub, b.Hub))
 	}
 	slices.SortStableFunc(events, compare)
-	return append([]contract.AuditEvent{}, slices.CompactFunc(events, func(a, b contract.AuditEvent) bool { return compare(a, b) == 0 })...)
+	events = slices.CompactFunc(events, func(a, b contract.AuditEvent) bool { return compare(a, b) == 0 })
+	return append([]contract.AuditEvent{}, events...)
 }

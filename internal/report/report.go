@@ -71,7 +71,8 @@ func Compliance(sites []SiteOnHub) contract.ComplianceReport {
 			key := policyKey{state.Namespace, state.Name}
 			if policies[key] == nil {
 				policies[key] = &contract.PolicyCompliance{
-					Namespace: state.Namespace, Name: state.Name, Unit: state.Unit, Compliant: []string{}, Violations: []contract.Violation{},
+					Namespace: state.Namespace, Name: state.Name, Unit: state.Unit,
+					Compliant: []string{}, Violations: []contract.Violation{},
 				}
 			}
 			if counts[state.Verdict]++; state.Verdict == contract.VerdictCompliant {

@@ -108,7 +108,8 @@ func Share(request contract.RolloutRequest, clusters []Cluster) (roster Roster, 
 
 // Join draws up the roster from the sites of all shares. Of two with one name the first counts.
 func Join(request contract.RolloutRequest, shares Roster) (Roster, error) {
-	roster := Roster{Unmanaged: shares.Unmanaged, Pace: Pace{request.Window, request.ExpectedDuration, request.SiteTimeout, request.Spread}}
+	pace := Pace{request.Window, request.ExpectedDuration, request.SiteTimeout, request.Spread}
+	roster := Roster{Unmanaged: shares.Unmanaged, Pace: pace}
 	known, chosen := map[string]Site{}, sets.New(request.Sites...)
 	for _, site := range slices.Backward(shares.Sites) {
 		known[site.Name] = site

@@ -29,7 +29,8 @@ type hubSettings struct {
 // addHubFlags adds the settings of one hub. Each is also a key of an entry of hubs.
 func addHubFlags(f *pflag.FlagSet, h *hubSettings) {
 	f.StringVar(&h.kubeconfig, "kubeconfig", "", "the hub's kubeconfig `FILE` (default $KUBECONFIG, ~/.kube/config, or the pod's own)")
-	f.StringVar(&h.proxy.URL, "cluster-proxy", "", "reach the clusters through ACM's cluster-proxy at this `URL`, with no admin kubeconfig")
+	f.StringVar(&h.proxy.URL, "cluster-proxy", "",
+		"reach the clusters through ACM's cluster-proxy at this `URL`, with no admin kubeconfig")
 	f.StringVar(&h.proxy.CAFile, "cluster-proxy-ca-file", "", "`FILE` with the authority of its certificate (default the system's)")
 	h.talm = usage.ChoiceFlag(f, "talm", "", string(worker.TALMAuto), "whether TALM configures new sites",
 		string(worker.TALMAuto), string(worker.TALMOn), string(worker.TALMOff))
@@ -60,7 +61,8 @@ func (s *Settings) chooseHubs(from origins, listed []yamldoc.Field, listsRepos b
 	}
 	for _, name := range s.only {
 		if names := s.hubNames(); !slices.Contains(names, name) {
-			return from.explain(badValue("--hub", "%s is not in %s; give one of %s", yamldoc.Quote(name), s.config, strings.Join(names, ", ")))
+			return from.explain(badValue("--hub", "%s is not in %s; give one of %s",
+				yamldoc.Quote(name), s.config, strings.Join(names, ", ")))
 		}
 	}
 	return nil

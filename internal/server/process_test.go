@@ -104,7 +104,7 @@ func TestAClientTrustsItsAuthorityAndTheServerTakesUpANewCertificate(t *testing.
 		"--tls-cert", save("cert", oldCert), "--tls-key", save("key", oldKey))
 	require.NoError(t, err)
 	options := starter.HandlerOptions{Log: zap.NewNop()}
-	options.Authenticate, err = flags.authenticator(options.Log)
+	options.Authenticate, err = flags.authenticator(options.Log, nil)
 	require.NoError(t, err)
 	p := testProcess(t, flags)
 	require.NoError(t, p.listen(starter.NewHandler(starter.NewClient(nil), options), nil))

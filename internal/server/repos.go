@@ -109,7 +109,8 @@ func (s *Settings) assignRepo(repo worker.Repo, readers []string, entry yamldoc.
 		if i := slices.Index(names, name); i >= 0 {
 			s.hubs[i].reads[repo.Name] = repo.Paths
 		} else {
-			report.Error(entry.Get("hub").Place, "there is no hub "+yamldoc.Quote(name), yamldoc.Suggest(name, names, "list it under `hubs`"))
+			report.Error(entry.Get("hub").Place, "there is no hub "+yamldoc.Quote(name),
+				yamldoc.Suggest(name, names, "list it under `hubs`"))
 		}
 	}
 }

@@ -39,7 +39,8 @@ func Parse(file string, data []byte) (names []string, problems []contract.Proble
 		// A bare name above it shows that this is no heading.
 		if first := firstName(text[:start]); first != "" {
 			cause := yamldoc.Quote(first) + " stands above the heading"
-			return nil, []contract.Problem{{File: file, Line: bytes.Count(text[:start], []byte("\n")) + 1, Cause: cause, Fix: "move it below"}}
+			line := bytes.Count(text[:start], []byte("\n")) + 1
+			return nil, []contract.Problem{{File: file, Line: line, Cause: cause, Fix: "move it below"}}
 		}
 		skipped = bytes.Count(text[:start], []byte("\n")) + 1
 		_, text, _ = bytes.Cut(text[start:], []byte("\n"))

@@ -21,7 +21,9 @@ func ByReach(fleet Fleet, options Options) http.Handler {
 		if reach := auth.ReachOf(r.Context(), contract.RoleView); !reach.Everywhere {
 			// A caller also sees the rollouts that they have started, and that have no sites yet.
 			key := fmt.Sprintf("%q %q", auth.CallerOf(r.Context()).Name, reach.Selectors)
-			own, err := narrowed.Get(r.Context(), key, time.Hour, func(context.Context) (http.Handler, error) { return New(fleet, options), nil })
+			own, err := narrowed.Get(r.Context(), key, time.Hour, func(context.Context) (http.Handler, error) {
+				return New(fleet, options), nil
+			})
 			if handler = own; err != nil {
 				return // The caller has gone.
 			}

@@ -75,7 +75,9 @@ func (l *Ledger) Precedes(move contract.Move) bool {
 // Leave gives the ledger the tombstone of a move that is done.
 func (l *Ledger) Leave(move contract.Move) {
 	l.Move, l.Finished, l.Machines = &move, true, nil
-	l.Tombstone = &contract.Confirmation{Mode: contract.ModeMove, By: move.By, Reason: move.Reason, At: move.At, Incarnation: l.Incarnation}
+	l.Tombstone = &contract.Confirmation{
+		Mode: contract.ModeMove, By: move.By, Reason: move.Reason, At: move.At, Incarnation: l.Incarnation,
+	}
 }
 
 // Hear notes a revision from another hub, unless it is older than the last from there.
@@ -159,7 +161,8 @@ func CheckMovable(s contract.Status, to string) error {
 	case s.Deprovision != nil:
 		return fmt.Errorf("%s is %s; `reprovision` installs it on the hub that defines it", s.Name, s.Phase)
 	case s.MoveTo == "":
-		return fmt.Errorf("%s is not waiting for a move; first put its definition under the paths of hub %.60s, and of no other", s.Name, to)
+		return fmt.Errorf("%s is not waiting for a move; first put its definition under the paths of hub %.60s, and of no other",
+			s.Name, to)
 	case s.MoveTo != to:
 		return fmt.Errorf("the repository defines %s under hub %s, and not under %.60q", s.Name, s.MoveTo, to)
 	case s.Paused:

@@ -3,6 +3,7 @@ package e2e
 import (
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -29,6 +30,12 @@ func TestARolloutDrainsAHub(t *testing.T) {
 	for _, site := range sites {
 		e.Await(t, site.ID(), contract.PendingMove)
 	}
+	// An order that is typed into Temporal has no approval behind it.
+	typed := contract.Operation{ID: "typed-1", Rollout: "drain", Deadline: time.Now().Add(time.Hour)}
+	typed.Move = &contract.MoveOrder{To: "south"}
+	require.NoError(t, e.Temporal(t).SignalWorkflow(t.Context(), sites[0].ID().String(), "", contract.SignalOperation, typed))
+	e.Await(t, sites[0].ID(), contract.PendingMove, h.Says("no rollout that has one has ordered this move"))
+
 	e.Run(t, "rollout", "start", "-f", file, "--dry-run").OK(t)
 	require.Contains(t, e.Run(t, "rollout", "start", "-f", file).Exits(t, 2).Stderr, "--confirm drain")
 	confirmed := []string{"rollout", "start", "-f", file, "--confirm", "drain"}

@@ -116,6 +116,7 @@ func TestEveryWorkflowIsRecordedInEveryPhase(t *testing.T) {
 var phasesOf = map[string][]string{
 	contract.WorkflowSite: {
 		"Pending", "Blocked", "Installing", "Configuring", "Ready", "Failed", "PendingDeprovision", "Detaching", "Deleting", "Deprovisioned",
+		"PendingMove", "Moving",
 	},
 	contract.WorkflowPolicySet: {"Pending", "Blocked", "Propagating", "Ready", "PendingDeprovision", "Deleting", "Deprovisioned"},
 	contract.WorkflowResources: {"Pending", "Blocked", "Ready", "PendingDeprovision", "Deleting", "Deprovisioned"},

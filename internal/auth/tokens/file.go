@@ -107,7 +107,7 @@ func parseLine(fields []string) (caller contract.Caller, token hash, err error) 
 	// A bare word is a selector too, and more likely a token that has been split, or a comment with no #.
 	text := strings.Join(fields[3:], " ")
 	if _, err := labels.Parse(text); err != nil || !strings.ContainsAny(text, "=(") {
-		return caller, token, errors.New("a line must be 'NAME ROLE TOKEN', and what follows a selector such as region=north, with no quotes")
+		return caller, token, errors.New("a line must be 'NAME ROLE TOKEN', and may end in an unquoted selector such as region=north")
 	}
 	return contract.Caller{Name: caller.Name, Grants: []contract.Grant{{Role: caller.Role, Selector: text}}}, token, nil
 }

@@ -170,7 +170,8 @@ func (a *applier) wouldEnforce(ctx context.Context) ([]string, error) {
 	if !install.Installed() || install.Stage == wire.StageUnimported || install.Configured {
 		return nil, err
 	}
-	return []string{fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone)}, err
+	change := fmt.Sprintf("%s has no label %s, so its policies would be enforced", kube.ClusterRef(a.Unit.Name), kube.LabelDone)
+	return []string{change}, err
 }
 
 // adopt first takes a share in the object's fields, and then ends the other tool's.

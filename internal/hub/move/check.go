@@ -41,7 +41,9 @@ func (c *checker) refuse(holds bool, format string, args ...any) {
 }
 
 // Check returns all that stands in a move's way, and what it would copy. It writes nothing.
-func (m Mover) Check(ctx context.Context, ledger *store.Ledger, to Destination) (obstacles []string, copied []contract.ObjectRef, _ error) {
+func (m Mover) Check(
+	ctx context.Context, ledger *store.Ledger, to Destination,
+) (obstacles []string, copied []contract.ObjectRef, _ error) {
 	all, err := read(ctx, m.From, ledger)
 	if err != nil {
 		return nil, nil, err

@@ -41,7 +41,8 @@ func (m Mover) copy(ctx context.Context, move contract.Move) error {
 		return err
 	}
 	for _, o := range all.of(slices.Collect(maps.Keys(pauses))...) {
-		if err := edit(ctx, m.From, refOf(o), func(o object) error { return cmp.Or(fenced(), suspend(o, pauses[kindOf(o)])) }); err != nil {
+		pause := func(o object) error { return cmp.Or(fenced(), suspend(o, pauses[kindOf(o)])) }
+		if err := edit(ctx, m.From, refOf(o), pause); err != nil {
 			return err
 		}
 	}
@@ -120,7 +121,8 @@ func (m Mover) create(ctx context.Context, original object, id string) (object, 
 	}
 	body, err := json.Marshal(map[string]any{"status": status})
 	if err == nil {
-		o, err = resource.Patch(ctx, o.GetName(), types.MergePatchType, body, metav1.PatchOptions{FieldManager: kube.PatchManager}, "status")
+		options := metav1.PatchOptions{FieldManager: kube.PatchManager}
+		o, err = resource.Patch(ctx, o.GetName(), types.MergePatchType, body, options, "status")
 	}
 	return o, failed("copy the status of", wanted, err)
 }

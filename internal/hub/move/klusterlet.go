@@ -42,7 +42,8 @@ func (m Mover) deliver(ctx context.Context, move contract.Move) (waiting string,
 	}
 	work, err := m.From.Lookup(ctx, kube.Ref(kube.ManifestWork, site, site+"-klusterlet"))
 	if err != nil || !delivered(work, kubeconfig) {
-		return fmt.Sprintf("waiting for the cluster to apply ManifestWork %s/%[1]s-klusterlet with the kubeconfig of hub %s", site, move.To), err
+		return fmt.Sprintf("waiting for the cluster to apply ManifestWork %s/%[1]s-klusterlet with the kubeconfig of hub %s",
+			site, move.To), err
 	}
 	return m.awaitPruners(ctx, move)
 }
@@ -86,7 +87,8 @@ func (m Mover) offer(ctx context.Context, move contract.Move, cluster object, ku
 	spec["multipleHubsConfig"] = map[string]any{
 		"genBootstrapKubeConfigStrategy": "IncludeCurrentHub",
 		"bootstrapKubeConfigs": map[string]any{
-			"type": "LocalSecrets", "localSecretsConfig": map[string]any{"kubeConfigSecrets": []any{map[string]any{"name": secretAt.Name}}},
+			"type":               "LocalSecrets",
+			"localSecretsConfig": map[string]any{"kubeConfigSecrets": []any{map[string]any{"name": secretAt.Name}}},
 		},
 	}
 	secret.Object["data"], config.Object["spec"] = map[string]any{"kubeconfig": kubeconfig}, spec
@@ -104,7 +106,10 @@ func (m Mover) offer(ctx context.Context, move contract.Move, cluster object, ku
 
 // delivered reports whether the cluster has applied the very generation of its klusterlet's work that holds a kubeconfig.
 func delivered(work object, kubeconfig string) bool {
-	return work != nil && slices.ContainsFunc(kube.MapsAt(work.Object, "spec", "workload", "manifests"), func(manifest map[string]any) bool {
+	if work == nil {
+		return false
+	}
+	return slices.ContainsFunc(kube.MapsAt(work.Object, "spec", "workload", "manifests"), func(manifest map[string]any) bool {
 		return kube.StringAt(manifest, "data", "kubeconfig") == kubeconfig
 	}) && slices.ContainsFunc(kube.MapsAt(work.Object, "status", "conditions"), func(c map[string]any) bool {
 		return c["type"] == "Applied" && c["status"] == "True" && c["observedGeneration"] == work.GetGeneration()

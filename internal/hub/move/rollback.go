@@ -26,7 +26,8 @@ func (m Mover) rollBack(ctx context.Context, move contract.Move) (waiting string
 		return "", err
 	}
 	originals, err := read(ctx, m.From, ledger)
-	if cluster := originals.find(kube.ClusterRef(site)); cluster != nil && kube.ValueAt(cluster.Object, "spec", "hubAcceptsClient") != true {
+	original := originals.find(kube.ClusterRef(site))
+	if original != nil && kube.ValueAt(original.Object, "spec", "hubAcceptsClient") != true {
 		// ACM does not hear from a cluster that it accepts again while the old lease is there.
 		err = remove(ctx, m.From, kube.Ref(lease, site, "managed-cluster-lease"))
 	}

@@ -139,7 +139,8 @@ func (h *hub) importConditions(p *engine.Pass, mc *world.ManagedCluster) []metav
 		const message = "Try to import managed cluster, error: connection refused"
 		return append(conditions, world.False(imported, "ManagedClusterImportFailed", message))
 	case !h.opens(mc.Name, cd):
-		return append(conditions, world.False(imported, "ManagedClusterImportFailed", "Try to import managed cluster, error: Unauthorized"))
+		return append(conditions,
+			world.False(imported, "ManagedClusterImportFailed", "Try to import managed cluster, error: Unauthorized"))
 	case h.Several():
 		h.importOnce(mc)
 		fallthrough

@@ -101,7 +101,8 @@ func (c *Client) targets(ctx context.Context, unit contract.UnitID, command stri
 	}
 	switch {
 	case command == contract.CommandDeprovision && len(inGit) > 0 && len(inGit) < len(parts):
-		return nil, Errorf(ErrRefused, "it is gone from Git for some hubs, but not for %s; name the hub with --hub", strings.Join(inGit, ", "))
+		return nil, Errorf(ErrRefused, "it is gone from Git for some hubs, but not for %s; name the hub with --hub",
+			strings.Join(inGit, ", "))
 	case len(suited) > 0:
 		return suited, nil
 	default:

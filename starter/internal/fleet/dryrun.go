@@ -12,7 +12,9 @@ import (
 )
 
 // DryRun says what one of contract.DryRunCommands would do, or why it would be refused. It changes nothing, and needs no Confirm.
-func (c *Client) DryRun(ctx context.Context, unit contract.UnitID, name string, command contract.Command) (run contract.DryRun, err error) {
+func (c *Client) DryRun(
+	ctx context.Context, unit contract.UnitID, name string, command contract.Command,
+) (run contract.DryRun, err error) {
 	if !slices.Contains(contract.DryRunCommands, name) || !slices.Contains(unit.Kind.Commands(), name) {
 		return run, Errorf(ErrInvalid, "%.60q has no dry run; use one of %s", name, strings.Join(contract.DryRunCommands, ", "))
 	}

@@ -125,7 +125,9 @@ func (g Guarded) Sync(ctx context.Context, request contract.SyncRequest) (contra
 	}
 	own, err := g.sitesWith(ctx, contract.RoleView)
 	unlisted := result.NotTakenCount - len(result.NotTaken)
-	result.NotTaken = slices.DeleteFunc(result.NotTaken, func(u contract.NotTaken) bool { return u.Kind != contract.KindSite || !own(u.Name) })
+	result.NotTaken = slices.DeleteFunc(result.NotTaken, func(u contract.NotTaken) bool {
+		return u.Kind != contract.KindSite || !own(u.Name)
+	})
 	result.Problems, result.NotTakenCount = nil, len(result.NotTaken)+unlisted
 	return result, err
 }

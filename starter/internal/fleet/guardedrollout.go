@@ -129,7 +129,8 @@ func (g Guarded) StartRollout(ctx context.Context, request contract.RolloutReque
 	for _, marks := range []contract.ClusterMarks{request.OnStart, request.OnSuccess} {
 		for _, key := range auth.DecidingLabels(auth.CallerOf(ctx)) {
 			if slices.Contains(slices.AppendSeq(slices.Clone(marks.RemoveLabels), maps.Keys(marks.AddLabels)), key) {
-				return contract.RolloutStatus{}, Errorf(ErrForbidden, "your roles depend on the label %s, so your rollouts cannot change it", key)
+				return contract.RolloutStatus{}, Errorf(ErrForbidden,
+					"your roles depend on the label %s, so your rollouts cannot change it", key)
 			}
 		}
 	}

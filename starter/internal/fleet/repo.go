@@ -115,7 +115,9 @@ func CheckReady(ctx context.Context, c *Client, repos []string) (err error) {
 	for i := 0; err == nil && i < len(repos); i++ {
 		var readers []*Client
 		if readers, err = c.readersOf(ctx, repos[i]); err == nil {
-			_, err = values(found(callEach(readers, func(at *Client) (struct{}, error) { return struct{}{}, at.checkRepo(ctx, repos[i]) })))
+			_, err = values(found(callEach(readers, func(at *Client) (struct{}, error) {
+				return struct{}{}, at.checkRepo(ctx, repos[i])
+			})))
 		}
 	}
 	return err

@@ -155,7 +155,8 @@ func (c *Client) fleetEvents(ctx context.Context) (events []contract.AuditEvent,
 	for _, hub := range hubs {
 		if bound := hub.Bound; bound != nil && bound.By != "" {
 			by, selfDeclared := strings.CutSuffix(bound.By, contract.SelfDeclaredMark)
-			events = append(events, contract.AuditEvent{UnitID: contract.UnitID{Kind: "hub", Name: hub.Name}, Hub: hub.Name, Event: contract.Event{
+			id := contract.UnitID{Kind: "hub", Name: hub.Name}
+			events = append(events, contract.AuditEvent{UnitID: id, Hub: hub.Name, Event: contract.Event{
 				At: bound.Since, Type: contract.EventCommand, Command: "rebind", Text: "rebind to " + bound.String(),
 				By: by, SelfDeclared: selfDeclared, Reason: bound.Reason,
 			}})

@@ -78,7 +78,9 @@ func StartGitea(t testing.TB) *Gitea {
 	t.Helper()
 	program, dir, port, sshPort := need.Program(t, "gitea"), t.TempDir(), freePort(t), freePort(t)
 	in := func(name string) string { return filepath.Join(dir, name) }
-	g := &Gitea{url: "https://" + child.Loopback(port), CAFile: in("tls.crt"), KeyFile: in("client.key"), KnownHostsFile: in("known_hosts")}
+	g := &Gitea{
+		url: "https://" + child.Loopback(port), CAFile: in("tls.crt"), KeyFile: in("client.key"), KnownHostsFile: in("known_hosts"),
+	}
 	g.HTTPS, g.SSH = g.url+"/ran/fleet.git", "ssh://git@"+child.Loopback(sshPort)+"/ran/fleet.git"
 	require.NoError(t, errAPICert)
 	writeFile(t, g.CAFile, string(apiCert))
