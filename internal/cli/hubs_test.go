@@ -35,6 +35,24 @@ hubs:
 	require.Equal(t, exitDone, status, output)
 	require.Contains(t, output, "2 sites")
 
+	add := func(hub, name, manifest string) {
+		require.NoError(t, os.CopyFS(filepath.Join(hub, "more"), os.DirFS(folderWith(t, map[string]string{name + ".yaml": manifest}))))
+	}
+	const rollout = "{apiVersion: ztpflow.io/v1, kind: Rollout, metadata: {name: up}, spec: {selectors: [ztpflow.io/hub=north], upgrade: {to: 4.19.3}, maxConcurrency: 1}}"
+	const freeze = "{apiVersion: ztpflow.io/v1, kind: Freeze, metadata: {name: winter}, spec: {from: 2030-12-20T18:00:00Z, to: 2031-01-06T06:00:00Z, reason: snow}}"
+	add(north, "up", rollout)
+	add(north, "winter", freeze)
+	_, output = command("diff", "--base", "HEAD")
+	require.Contains(t, output, "Chooses 1 site (oslo-12)")
+	add(south, "up", strings.ReplaceAll(rollout, "4.19.3", "4.19.4"))
+	add(south, "winter", strings.ReplaceAll(freeze, "snow", "ice"))
+	status, output = command("validate")
+	require.Equal(t, exitFailed, status)
+	require.Contains(t, output, `another hub reads a different freeze "winter"`)
+	require.Contains(t, output, `the rollout "up"`)
+	require.NoError(t, os.RemoveAll(filepath.Join(north, "more")))
+	require.NoError(t, os.RemoveAll(filepath.Join(south, "more")))
+
 	require.NoError(t, os.CopyFS(filepath.Join(south, "oslo-12"), os.DirFS(filepath.Join(north, "oslo-12"))))
 	for _, args := range [][]string{{"validate"}, {"diff", "--base", "HEAD"}} {
 		status, output = command(args...)

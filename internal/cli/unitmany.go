@@ -52,13 +52,14 @@ func (s several) names(cmd *cobra.Command, api *apiclient.Client, args []string)
 	return mapped(units, func(unit contract.Summary) string { return unit.Name }), err
 }
 
-// eachName works on the units side by side, and prints a line for each as it ends.
+// eachName works on the units side by side, and prints a line for each, in their order.
 func eachName[Result any](names []string, progress io.Writer, work func(name string) (Result, string)) []Result {
 	var (
 		results  = make([]Result, len(names))
+		lines    = make([]*string, len(names))
 		group    errgroup.Group
 		printing sync.Mutex
-		done     int
+		printed  int
 	)
 	group.SetLimit(parallelUnits)
 	for i, name := range names {
@@ -66,8 +67,9 @@ func eachName[Result any](names []string, progress io.Writer, work func(name str
 			result, line := work(name)
 			printing.Lock()
 			defer printing.Unlock()
-			results[i], done = result, done+1
-			term.Printf(progress, "[%d/%d] %s: %s\n", done, len(names), name, line)
+			for results[i], lines[i] = result, &line; printed < len(names) && lines[printed] != nil; printed++ {
+				term.Printf(progress, "[%d/%d] %s: %s\n", printed+1, len(names), names[printed], *lines[printed])
+			}
 			return nil
 		})
 	}

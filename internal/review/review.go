@@ -18,7 +18,7 @@ import (
 
 // Settings are those of the server that have a say in what is held.
 type Settings struct {
-	Repo        string
+	Repo, Hub   string
 	MaxEnforced int
 	// Operator is true if the SiteConfig operator renders the ClusterInstances.
 	Operator bool

@@ -42,7 +42,7 @@ func (c *comparison) rollouts(r *Report) (problems []contract.Problem) {
 	news, clusters := gitrollout.Changed(catalog.Fleet{c.base.Catalog}, catalog.Fleet{c.head}), gitrollout.Clusters{}
 	for _, u := range c.units {
 		if len(news) > 0 && u.id.Kind == contract.KindSite && u.is != nil {
-			clusters[u.id.Name] = map[string]string{"ztp-done": ""}
+			clusters[u.id.Name] = map[string]string{"ztp-done": "", contract.LabelHub: c.Hub}
 			clusters.With(u.id.Name, u.is.labels)
 		}
 	}

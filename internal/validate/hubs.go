@@ -12,9 +12,9 @@ type Hub struct {
 	Catalog *catalog.Catalog
 }
 
-// Clashes returns the sites that are under two hubs, and the machines of two sites on whichever hubs.
+// Clashes returns the sites that are under two hubs, the freezes and rollouts that differ between them, and the machines of two sites.
 func Clashes(hubs []Hub) (problems []contract.Problem) {
-	var catalogs []*catalog.Catalog
+	var catalogs catalog.Fleet
 	for i, hub := range hubs {
 		catalogs = append(catalogs, hub.Catalog)
 		for _, earlier := range hubs[:i] {
@@ -23,6 +23,14 @@ func Clashes(hubs []Hub) (problems []contract.Problem) {
 					problems = append(problems, gitrepo.SiteTwice(site.ID.Name, site.Path, hub.Name, first.Path, earlier.Name))
 				}
 			}
+		}
+	}
+	if len(hubs) > 1 {
+		for _, file := range catalogs.Freezes() {
+			problems = append(problems, file.Problems...)
+		}
+		for _, file := range catalogs.Rollouts() {
+			problems = append(problems, file.Problems...)
 		}
 	}
 	return append(problems, SharedMachines(catalogs...)...)
