@@ -29,7 +29,8 @@ RECORDED ?= TestRarer CarriesOn KillInEveryPhase StuckFinalizer ByTrailer UntilR
 	OnlyAnApproved AnnouncedOnce ReinstallKeeps WorkerJoins ForceEnds TakenOver DriftIsMended RefusedToken MachineLeftRunning ResetStartsNo \
 	HandWrittenClusterIsInstalled BesideARunningTALM TellTheTruth RolloutsByCommitsAlone FreezesAndTheVersion \
 	ASeedIsPrepared EachFailedPrep KilledInMidPivot PreparedByDay PreCacheSucceeds \
-	OneSiteAcrossHubs SitesMoveThough CannotReachItsNewHub ThreeHubsGoesOn DrainsAHub EachHubHasAWorker OneRequestAnswers ARegionsTeam
+	OneSiteAcrossHubs SitesMoveThough CannotReachItsNewHub ThreeHubsGoesOn DrainsAHub EachHubHasAWorker OneRequestAnswers ARegionsTeam \
+	ThePagesFollow ATerminatedUpgradeSaysSo
 # These lean on what only the stock servers have: replicas, RBAC, schemas and field ownership.
 STOCK_CORE = OneWorkerStandsIn DryRunOnTheServer FitTheRealSchemas EveryFormatAndShape PushAndWebhook LabelChange HubWouldRefuse \
 	DeprovisionByAPI WavesAreEnforced DriftIsMended DoctorPasses CopiedSiteFile RefusedToken AWholeLifeNeeds

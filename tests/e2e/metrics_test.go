@@ -93,7 +93,10 @@ func requireServed(t *testing.T, page, query string) {
 		}
 		for _, by := range groupInQuery.FindAllStringSubmatch(query, -1) {
 			for label := range strings.SplitSeq(by[1], ", ") {
-				require.Regexp(t, `[{,]`+label+`="`, samples, query)
+				// Only a fleet that names its hubs has that one.
+				if label != "hub" {
+					require.Regexp(t, `[{,]`+label+`="`, samples, query)
+				}
 			}
 		}
 	}
