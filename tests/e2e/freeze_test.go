@@ -12,7 +12,7 @@ import (
 
 func waitsFor(freeze string) func(contract.RolloutStatus) bool {
 	return func(s contract.RolloutStatus) bool {
-		return s.Running == 0 && s.Failed == 0 && strings.Contains(s.Message, "wait for the freeze "+freeze)
+		return s.Running == 0 && s.Failed == 0 && strings.Contains(s.Params["freeze"], "the freeze "+freeze)
 	}
 }
 
