@@ -3,6 +3,7 @@ package bench
 import (
 	"encoding/json"
 	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/ztpflow/ztpflow/contract"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
@@ -41,7 +43,9 @@ func BenchmarkReports(b *testing.B) {
 		{"audit", "configmaps -n ztpflow -l ztpflow.io/history"},
 	} {
 		report := func() string { return r.Run(b, strings.Fields(c.report+" -o json")...).OK(b).Stdout }
-		h.AwaitCount(b, "sites in the "+c.report, share(1), func() int { return strings.Count(report(), `"name": "site-`) })
+		h.AwaitCount(b, "sites in the "+c.report, share(1), func() int {
+			return sets.New(regexp.MustCompile(`"site-\d+"`).FindAllString(report(), -1)...).Len()
+		})
 		var ours, theirs []time.Duration
 		for range 3 {
 			ours = append(ours, timed(func() { report() }))
