@@ -32,6 +32,8 @@ var (
 	stalledDesc   = describeByHub("ztpflow_units_stalled", "Units whose wait has passed its deadline.", "repo", "kind", "phase")
 	conditionDesc = describeByHub("ztpflow_units_with_condition", "Units that are unavailable, stale, paused, held back or drifted.",
 		"repo", "kind", "condition")
+	complianceDesc = describeByHub("ztpflow_policyset_clusters", "A policy set's clusters, by whether they are known to comply.",
+		"repo", "policyset", "compliant")
 	upgradesDesc  = describe("ztpflow_upgrades", "Upgrades that are running.", "stalled")
 	fleetUpDesc   = describe("ztpflow_fleet_up", "1 if the units could be listed. Otherwise their counts are the last that were known.")
 	fleetReadDesc = describe("ztpflow_fleet_read_timestamp_seconds", "When the units were last listed.")
@@ -64,7 +66,12 @@ func (m *Metrics) MeasureFleet(ctx context.Context, fleet Fleet, repos []string,
 			return census{}, warn(err)
 		}
 		upgrades, err := fleet.ListUpgrades(ctx)
-		counted := census{count(units, repos), map[bool]int{false: 0, true: 0}}
+		counted := census{units: count(units, repos), upgrades: map[bool]int{false: 0, true: 0}}
+		for _, unit := range units {
+			if unit.Compliance != nil {
+				counted.sets = append(counted.sets, unit)
+			}
+		}
 		for _, upgrade := range upgrades {
 			counted.upgrades[upgrade.Stalled]++
 		}
@@ -88,6 +95,7 @@ func (m *Metrics) MeasureFleet(ctx context.Context, fleet Fleet, repos []string,
 
 type census struct {
 	units map[series]int
+	sets  []contract.Summary
 	// upgrades are counted by whether they are stalled.
 	upgrades map[bool]int
 }
@@ -145,6 +153,11 @@ func (out gauges) census(fleet cached.Reading[census]) {
 	out.set(fleetReadDesc, timestamp(fleet.At))
 	for s, n := range fleet.Value.units {
 		out.setOnHub(s.desc, s.hub, float64(n), s.repo, string(s.kind), s.state)
+	}
+	for _, set := range fleet.Value.sets {
+		c := set.Compliance
+		out.setOnHub(complianceDesc, set.Hub, float64(c.Compliant), set.Repo, set.Name, "true")
+		out.setOnHub(complianceDesc, set.Hub, float64(c.Clusters-c.Compliant), set.Repo, set.Name, "false")
 	}
 	for stalled, n := range fleet.Value.upgrades {
 		out.set(upgradesDesc, float64(n), strconv.FormatBool(stalled))

@@ -82,7 +82,7 @@ func TestFleetIsCountedAndAnOutageKeepsTheLastCounts(t *testing.T) {
 				{UnitID: contract.Site("oslo"), Repo: "fleet", Phase: contract.Ready, Stale: true, HeldBack: 3},
 				{UnitID: contract.Site("alta"), Repo: "fleet", Phase: contract.Ready, Unavailable: true},
 				{UnitID: contract.Site("bergen"), Repo: "fleet", Phase: contract.Installing, Stalled: true},
-				{UnitID: contract.PolicySet("ns", "common"), Repo: "forgotten", Phase: contract.Ready},
+				{UnitID: contract.PolicySet("ns", "common"), Repo: "forgotten", Phase: contract.Ready, Compliance: &contract.Compliance{Clusters: 7, Compliant: 5}},
 			},
 			repo: contract.RepoStatus{SyncedAt: time.Unix(1234, 0), Error: "no answer", Problems: []contract.Problem{{}, {Warning: true}}},
 		}
@@ -94,6 +94,8 @@ func TestFleetIsCountedAndAnOutageKeepsTheLastCounts(t *testing.T) {
 			`ztpflow_units_with_condition{condition="held_back",kind="site",repo="fleet"} 1`,
 			`ztpflow_units_with_condition{condition="paused",kind="site",repo="fleet"} 0`,
 			`ztpflow_repo_last_sync_timestamp_seconds{repo="fleet"} 1234`,
+			`ztpflow_policyset_clusters{compliant="true",policyset="ns/common",repo="forgotten"} 5`,
+			`ztpflow_policyset_clusters{compliant="false",policyset="ns/common",repo="forgotten"} 2`,
 			`ztpflow_upgrades{stalled="true"} 1`,
 			`ztpflow_upgrades{stalled="false"} 0`,
 			`ztpflow_units_with_condition{condition="unavailable",kind="site",repo="fleet"} 1`,
