@@ -33,7 +33,7 @@ func TestOnlyAChangeToWhatWeOwnIsDrift(t *testing.T) {
 	f := appliedSite(t)
 	applied := f.apply(siteYAML)
 	f.install()
-	f.control(theCluster, `metadata: {labels: {theirs: x}}`)
+	f.control(theCluster, `metadata: {labels: {theirs: x, ztp-done: ""}}`)
 	f.await(func() bool {
 		cluster, _ := f.hub.Cache.Get(t.Context(), f.at(theCluster))
 		host, _ := f.hub.Cache.Get(t.Context(), f.at(theHost))
