@@ -90,7 +90,8 @@ func diffWithBase(cmd *cobra.Command, hubs hubCheckouts, base, format string) (r
 	stop := showWork(cmd, "Comparing with "+base)
 	for i := 0; err == nil && i < len(reports); i++ {
 		settings := review.Settings{
-			Repo: hubs.Repo, Hub: hubs.Hubs[i].Name, MaxEnforced: hubs.MaxEnforced, Operator: hubs.Hubs[i].SiteConfigOperator == kube.OperatorOn,
+			Repo: hubs.Repo, Hub: hubs.Hubs[i].Name, MaxEnforced: hubs.MaxEnforced,
+			Operator: hubs.Hubs[i].SiteConfigOperator == kube.OperatorOn,
 		}
 		reports[i], err = review.Compare(cmd.Context(), hubs.from[i], hubs.loaded[i].Catalog, base, settings)
 	}

@@ -67,7 +67,8 @@ func siteActions(s contract.Status) (actions []action) {
 	}
 	if s.Trouble == contract.TroubleHalfUpgraded && !s.Paused {
 		to := s.Params["to"]
-		a := upgradeAction(s.Summary, "start", "Follow the update", "An upgrade takes up the update to "+to+", and says what it waits for.")
+		a := upgradeAction(s.Summary, "start", "Follow the update",
+			"An upgrade takes up the update to "+to+", and says what it waits for.")
 		a.Page, a.Payload, a.Line = pageOf(s.Kind, s.Name), payload(contract.UpgradeRequest{To: to}), a.Line+" --to "+shellWord(to)
 		actions = append(actions, a.advised(true))
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/health"
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
@@ -51,33 +52,40 @@ func awaitNoOutage(t *testing.T, e h.Env) {
 // requireShown requires that every way of looking at a Ready site names the outage, and since when.
 func requireShown(t *testing.T, e h.Env, webhook *listener, site h.Site, outage contract.Outage, text string) {
 	t.Helper()
-	since, unverified := outage.Since.UTC().Format(time.RFC3339), outage.Part != contract.PartGit
+	// The time is the earliest of any worker's, so it can change until all have reported.
+	spread := time.Duration(len(e.Servers)-1) * health.ReportInterval
+	var seconds []string
+	for d := -spread; d <= spread; d += time.Second {
+		seconds = append(seconds, outage.Since.Add(d).UTC().Format(time.RFC3339))
+	}
+	since, unverified := "since.{1,40}("+strings.Join(seconds, "|")+")", outage.Part != contract.PartGit
 	for _, args := range [][]string{{"site", "list"}, {"site", "get", site.Name}, {"policyset", "list"}, {"resources", "list", "-o", "json"}} {
 		got := e.Run(t, args...).OK(t)
 		require.Contains(t, got.Output(), text, args)
-		require.Contains(t, got.Output(), since, args)
+		require.Regexp(t, since, got.Output(), args)
 		require.Equal(t, unverified && args[0] == "site", strings.Contains(got.Stdout, "Ready (unverified)"), got.Stdout)
 	}
 	status := h.Decode[contract.Status](t, e.Run(t, "site", "get", site.Name, "-o", "json").OK(t).Stdout)
 	require.Equal(t, contract.Ready, status.Phase)
 	require.Len(t, status.Outages, 1)
-	require.Equal(t, outage.Since, status.Outages[0].Since)
+	require.WithinDuration(t, outage.Since, status.Outages[0].Since, spread)
 
 	for _, path := range []string{"/", "/sites/" + site.Name, "/policysets", "/upgrades", "/rollouts", "/no-such-page"} {
 		page := html.UnescapeString(e.Get(t, path).Body)
-		require.Contains(t, page, `Outage since <time datetime="`+since, path)
+		require.Regexp(t, "Outage "+since, page, path)
 		require.Contains(t, page, text, path)
 		require.NotContains(t, page, "Nothing needs a person", path)
 	}
 	labels := fmt.Sprintf(`{part=%q,repo=%q}`, outage.Part, outage.Repo)
 	metrics := e.Get(t, "/metrics").Body
 	require.Contains(t, metrics, "ztpflow_outage"+labels+" 1\n")
-	require.Contains(t, metrics, fmt.Sprintf("ztpflow_outage_since_timestamp_seconds%s %v\n", labels, float64(outage.Since.UnixMilli())/1000))
-	require.Contains(t, webhook.await(t, "Outage outage/"+outage.Key()), since)
+	sample := strings.Fields(samplesOf(metrics, "ztpflow_outage_since_timestamp_seconds"+labels)[0])
+	require.InDelta(t, float64(outage.Since.UnixMilli())/1000, h.Decode[float64](t, sample[1]), spread.Seconds())
+	require.Regexp(t, since, webhook.await(t, "Outage outage/"+outage.Key()))
 
 	synced := e.Repo.Sync(t).Exits(t, 1).Output()
 	require.Contains(t, synced, text)
-	require.Contains(t, synced, since)
+	require.Regexp(t, since, synced)
 }
 
 // requireToldOnce waits for the end of an outage to be told, and requires that neither that nor its beginning was repeated.
