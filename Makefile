@@ -17,7 +17,7 @@ SITES ?= 10000
 PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 DIST ?= dist
-# This gives the costliest end-to-end tests smaller inputs. It skips none.
+# This gives the costliest end-to-end tests smaller inputs, and skips one that repeats another in a dearer layout.
 SHORT ?= -short
 SEED ?= 1
 SOAK_SITES ?= 200

@@ -65,6 +65,7 @@ func TestEveryCommandOnTheSignalsPageDoesWhatItSays(t *testing.T) {
 	for _, name := range contract.KindSite.Commands() {
 		require.Contains(t, strings.Join(p.left, "\n"), "site/oslo-12 --name "+name)
 	}
+	p.left = slices.DeleteFunc(p.left, ofAMove.MatchString)
 	patched := map[string]string{"group": "patch"}
 	oslo := h.Site{Name: "oslo-12", Nodes: 3, Workers: 1, Labels: patched}
 	p.Repo.Add(t, oslo)
@@ -87,6 +88,25 @@ func TestEveryCommandOnTheSignalsPageDoesWhatItSays(t *testing.T) {
 	p.command(t, contract.CommandDeprovision)
 	require.Equal(t, contract.ModeRelease, p.Await(t, oslo.ID(), contract.Deprovisioned).Deprovision.Mode)
 	require.Empty(t, p.left, "the page shows commands that this test does not run")
+}
+
+// ofAMove finds the commands that need a second hub.
+var ofAMove = regexp.MustCompile(`--name (abort-)?move`)
+
+func TestTheSignalsPageStartsAndAbortsAMove(t *testing.T) {
+	need.Program(t, "temporal")
+	t.Parallel()
+	lines := slices.DeleteFunc(shownCommands(t, "docs/signals.md"), func(line string) bool { return !ofAMove.MatchString(line) })
+	p, oslo := &signalsPage{h.Start(t, h.Options{Hubs: []string{"north", "south"}}), lines}, h.Site{Name: "oslo-12"}
+	p.ReadyOn(t, "north", oslo)
+	p.Hub.Fault(t, oslo.Name, "switch", "no-route")
+	p.Repo.MoveSite(t, oslo.Name, "north", "south")
+	p.Repo.Land(t)
+	p.run(t, " move")
+	p.Await(t, oslo.ID(), contract.Moving)
+	p.run(t, " abort-move")
+	p.Await(t, oslo.ID(), contract.PendingMove, h.Says("called off"))
+	require.Empty(t, p.left)
 }
 
 func (p *signalsPage) site(t *testing.T, oslo h.Site) {
