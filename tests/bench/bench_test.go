@@ -217,13 +217,15 @@ func BenchmarkAheadOfBulk(b *testing.B) {
 	defer f.end()
 	last := int(f.sites) - 1
 	idleEdit, idleDeprovision := f.edit(last, "idle"), f.deprovision(0)
-	during := func(n int, work string, change func()) {
+	// Each measure has a bulk of its own, or a quick first one would leave more of the backlog to the second.
+	bulks := 0
+	amid := func(change func(), measure func() time.Duration) (took, rest time.Duration) {
+		bulks++
 		change()
 		before := f.writes()
 		// The fleet is at work once the hub sees writes.
 		f.push(func() { h.Await(b, "the first writes", func() error { return h.Want(f.writes() > before, before) }) })
-		edit, gone := f.edit(last, fmt.Sprint("busy", n)), f.deprovision(n)
-		rest := timed(func() {
+		return measure(), timed(func() {
 			h.AwaitCount(b, "the end of the backlog", 1, func() int {
 				if h.Decode[contract.RepoStatus](b, f.Get(b, "/api/v1/repos/"+h.RepoName).Is(b, http.StatusOK).Body).Backlog == 0 {
 					return 1
@@ -231,16 +233,28 @@ func BenchmarkAheadOfBulk(b *testing.B) {
 				return f.writes() - 1<<40
 			})
 		})
+	}
+	during := func(work string, change func()) {
+		edit, rest := amid(change, func() time.Duration { return f.edit(last, fmt.Sprint("busy", bulks)) })
+		// The backlog is empty once the last units have been told, and they are then still at work.
+		time.Sleep(3 * time.Second)
+		gone, _ := amid(change, func() time.Duration { return f.deprovision(bulks) })
+		time.Sleep(3 * time.Second)
 		row(work, "no waiting", "an edit %v (idle %v); a deprovision's first delete %v (idle %v); the rest went on for %v", edit, idleEdit, gone, idleDeprovision, rest)
 	}
-	during(1, fmt.Sprintf("During a change to a manifest that %d sites share", f.sites), func() {
+	during(fmt.Sprintf("During a change to a manifest that %d sites share", f.sites), func() {
 		shared, err := filepath.Glob(filepath.Join(f.reference, "extra-manifest", "*-master.yaml"))
 		require.NoError(b, err)
 		text, err := os.ReadFile(shared[0])
 		require.NoError(b, err)
-		require.NoError(b, os.WriteFile(shared[0], []byte(strings.Replace(string(text), "  labels:\n", "  labels:\n    changed: \"yes\"\n", 1)), 0o600))
+		label := fmt.Sprintf("  labels:\n    changed-%d: \"yes\"\n", bulks)
+		require.NoError(b, os.WriteFile(shared[0], []byte(strings.Replace(string(text), "  labels:\n", label, 1)), 0o600))
 	})
-	during(2, fmt.Sprintf("During a push of %d new sites", f.sites/2), func() { f.Repo.Add(b, f.sites+f.sites/2) })
+	total := f.sites
+	during(fmt.Sprintf("During a push of %d new sites", f.sites/2), func() {
+		total += f.sites / 2
+		f.Repo.Add(b, total)
+	})
 }
 
 func BenchmarkManyCommits(b *testing.B) {
