@@ -85,6 +85,9 @@ func (e *Environment) auditCheckpoints(ctx context.Context, fleet dispatch.Fleet
 	for i := 0; err == nil && i < len(checkpoints); i++ {
 		err = e.auditRollout(ctx, checkpoints[i])
 	}
+	if err == nil && len(checkpoints) > 0 {
+		e.deleteSharedBindings(ctx)
+	}
 	for id, unit := range fleet {
 		if err == nil && unit.Upgrade != "" {
 			err = e.auditUpgrade(ctx, id.Name, unit.Upgrade)

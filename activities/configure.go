@@ -85,18 +85,20 @@ func (u *Units) Enforce(ctx context.Context, e wire.Enforcement) (wire.PolicyRef
 	if err := u.checkNotFrozen(ctx, e.Unit.Name); err != nil {
 		return e.Policy, err
 	}
-	var pin contract.Pin
-	if e.Pin != "" {
-		var err error
-		if pin, err = u.pinNow(ctx, e.Only, true); err != nil {
-			return e.Policy, err
-		}
-		if pin.Digest() != e.Pin {
-			return e.Policy, errors.New("the rollout's policies have changed")
-		}
-	}
 	u.logFor(e.Unit).Info("enforcing", zap.Stringer("policy", e.Policy))
-	return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy, pin.Of(e.Policy.String()).Content))
+	if e.Pin == "" || e.Operation == nil {
+		return e.Policy, sorted(apply.Enforce(ctx, u.Hub, e.Owner, e.Policy))
+	}
+	pin, err := u.pinNow(ctx, e.Only, true)
+	if err != nil {
+		return e.Policy, err
+	}
+	if pin.Digest() != e.Pin {
+		return e.Policy, errors.New("the rollout's policies have changed")
+	}
+	return e.Policy, sorted(apply.EnforceShared(ctx, u.Hub, e.Owner, policy.Sharing{
+		Rollout: e.Operation.Rollout, Run: e.Operation.RosterID(), Policy: e.Policy, Content: pin.Of(e.Policy.String()).Content,
+	}))
 }
 
 // FindTALM reports whether TALM configures new sites, which a pause does not stop.

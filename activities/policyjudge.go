@@ -70,7 +70,7 @@ func (j *policyJudge) step(ctx context.Context, through kube.Reader, soaked bool
 		step.Waves = j.Known.Interrupted("a policy file that may apply to this site has an error: " + j.unknown[0].String())
 		return step, nil
 	}
-	walk := policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked, Operators: j.operators}
+	walk := policy.Walk{Cluster: cluster, Only: j.Only, Last: j.Known, Soaked: soaked, Operators: j.operators, Cache: j.Hub.Cache}
 	step.Waves, err = policy.ReadWaves(ctx, through, slices.Concat(awaited, j.expected), walk)
 	if step.Waves.Done == (len(j.Only) == 0) {
 		step.Commit, step.Contents = j.commit, policy.Contents(j.expected, step.Waves)

@@ -6,9 +6,11 @@ import (
 	"fmt"
 	"slices"
 
+	"go.uber.org/zap"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/rollout"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -19,11 +21,34 @@ var (
 	askCheckpoint  = newQuestion("checkpoint", answerTime, (*Environment).readCheckpoint)
 	askRoster      = newQuestion("roster", answerTime, (*Environment).readRosterPage)
 	tellRoster     = newQuestion("keep-roster", answerTime, (*Environment).keepRosterPage)
-	tellCheckpoint = newQuestion("keep-checkpoint", answerTime,
-		func(e *Environment, ctx context.Context, next wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
-			return store.WriteRolloutCheckpoint(ctx, e.Hub, next)
-		})
+	tellCheckpoint = newQuestion("keep-checkpoint", answerTime, (*Environment).keepCheckpoint)
 )
+
+func (e *Environment) keepCheckpoint(ctx context.Context, next wire.RolloutCheckpoint) (wire.RolloutCheckpoint, error) {
+	known, err := store.WriteRolloutCheckpoint(ctx, e.Hub, next)
+	if err == nil && next.Ending != "" && next.Idle {
+		ctx, cancel := context.WithTimeout(ctx, answerTime/2)
+		defer cancel()
+		e.deleteSharedBindings(ctx)
+	}
+	return known, err
+}
+
+// deleteSharedBindings tidies up after the rollouts that have ended. What it leaves enforces nothing, and the next audit tries again.
+func (e *Environment) deleteSharedBindings(ctx context.Context) {
+	ended := map[[2]string]bool{}
+	err := policy.DeleteShared(ctx, e.Hub, func(name, run string) (bool, error) {
+		if over, known := ended[[2]string{name, run}]; known {
+			return over, nil
+		}
+		checkpoint, err := store.RolloutCheckpoint(ctx, e.Hub, name, run)
+		ended[[2]string{name, run}] = checkpoint.Ending != ""
+		return checkpoint.Ending != "", err
+	})
+	if err != nil {
+		e.Log.Warn("cannot delete the empty bindings of ended rollouts", zap.Error(err))
+	}
+}
 
 // checkpointQuery is for the latest rollout of the name if it has no ID. The board comes only with news for that Serial.
 type checkpointQuery struct {

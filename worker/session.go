@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -10,6 +11,7 @@ import (
 	"go.temporal.io/sdk/worker"
 	"go.uber.org/zap"
 	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/ztpflow/ztpflow/activities"
 	"github.com/ztpflow/ztpflow/contract"
@@ -75,8 +77,10 @@ func (h *servedHub) startSession(ctx context.Context) error {
 		again := h.handOverAtStart(ctx)
 		s.background.Go(func() { h.keepHandingOver(life, again) })
 	}
+	oldRuns := workqueue.NewTyped[string]()
+	s.background.Go(func() { h.handOverFirst(life, oldRuns) })
 	h.session.Store(s)
-	err = s.poll(h.Worker)
+	err = s.poll(h.Worker, oldRuns.Add)
 	for name := range env.Repos {
 		if err == nil {
 			err = activities.StartRepo(ctx, env, name)
@@ -94,7 +98,7 @@ func (h *servedHub) startSession(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) poll(w *Worker) error {
+func (s *session) poll(w *Worker, onOldRun func(workflowID string)) error {
 	env := s.env
 	approvals, err := workflows.Approvals(w.config.ApprovalKeys, w.config.RequireApproval)
 	if err != nil {
@@ -103,7 +107,7 @@ func (s *session) poll(w *Worker) error {
 	work := worker.New(w.temporal, env.Self.TaskQueue(), worker.Options{
 		MaxConcurrentActivityExecutionSize: maxWork, MaxHeartbeatThrottleInterval: heartbeatThrottle,
 		MaxConcurrentWorkflowTaskPollers: 4, MaxConcurrentActivityTaskPollers: 4, WorkerStopTimeout: stopGrace,
-		Interceptors: []interceptor.WorkerInterceptor{approvals},
+		Interceptors: []interceptor.WorkerInterceptor{approvals, workflows.OnOldRun(onOldRun)},
 		// On a busy host a second can pass with no deadlock.
 		DeadlockDetectionTimeout: 5 * time.Second,
 	})
@@ -152,9 +156,9 @@ func newWatcher(env *activities.Environment) *watcher.Watcher {
 		Wake: func(ctx context.Context, unit contract.UnitID) error {
 			return env.Temporal.SignalWorkflow(ctx, env.Self.UnitWorkflowID(unit), "", contract.SignalWake, nil)
 		},
-		Fingerprint: func(ctx context.Context, watched wire.Watch) (string, error) {
+		Fingerprint: func(ctx context.Context, watched wire.Watch) (string, int, error) {
 			seen, err := watch.Observe(ctx, env.Hub, env.Hub.Cache, watched)
-			return seen.Fingerprint(), err
+			return seen.Fingerprint(), cmp.Or(seen.Propagation.Compliance, &contract.Compliance{}).Clusters, err
 		},
 	}, env.Log)
 	env.Hub.Cache.OnChange(func(change kube.Change) { w.Notice(change.Object, change.Units) })

@@ -37,7 +37,8 @@ func (w *Worker) startShared() error {
 	}
 	s := &session{env: env, cancel: func() {}, stoppers: []func(){stop}}
 	if w.config.namesHubs() {
-		if err := s.poll(w); err != nil {
+		// No unit runs on these queues.
+		if err := s.poll(w, func(string) {}); err != nil {
 			s.stop()
 			return err
 		}

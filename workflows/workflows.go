@@ -50,3 +50,8 @@ func Register(r worker.WorkflowRegistry) {
 func Approvals(keys []string, required bool) (interceptor.WorkerInterceptor, error) {
 	return flow.Approvals(keys, required)
 }
+
+// OnOldRun has a worker's workflows report each unit whose run is of another release. report must not block.
+func OnOldRun(report func(workflowID string)) interceptor.WorkerInterceptor {
+	return flow.OnOldRun(report)
+}

@@ -93,6 +93,10 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.TimerProcessorSchedulerWorkerCount.Key():      8,
 		dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key(): 8,
 
+		// A queue goes through all tasks since its last checkpoint each time that one is added. By default those are 30 seconds' worth.
+		dynamicconfig.TransferProcessorUpdateAckInterval.Key():   2 * time.Second,
+		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): 2 * time.Second,
+
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,
 	}

@@ -134,7 +134,7 @@ func (r *reader) readMemo(memo *commonpb.Memo) {
 	if memo.GetFields()[contract.MemoStatus] == nil {
 		return
 	}
-	bookmark := bookmarkOf(memo)
+	bookmark := decode[wire.Bookmark](memo.GetFields()[wire.MemoBookmark])
 	r.enterIncarnation(bookmark.Incarnation)
 	if r.confirmed = bookmark.Confirmed; !r.confirmed {
 		r.Desired.Confirmation = nil

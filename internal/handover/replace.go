@@ -1,5 +1,5 @@
 // Package handover moves the workflows of units from an earlier release to this one, without replaying them.
-// All ends each old run and starts a new one in one step, and the new run then Reads the old one's history.
+// One ends an old run and starts a new one in one step, and the new run then Reads the old one's history.
 package handover
 
 import (
@@ -9,6 +9,7 @@ import (
 	"maps"
 	"strings"
 	"sync/atomic"
+	"time"
 
 	commonpb "go.temporal.io/api/common/v1"
 	enumspb "go.temporal.io/api/enums/v1"
@@ -23,39 +24,71 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-const parallelCalls = 8
+const (
+	parallelCalls = 16
+	// patience is how long a new run may hold up the rest.
+	patience = 20 * time.Second
+)
 
-// All replaces every running workflow of a unit that is of an earlier generation, and counts them.
-// It is safe to kill, to repeat, and to run on several workers at once.
+// Unparked replaces the runs of an earlier generation that may have a step under way, which no new worker should take up.
+// It counts those, and the parked ones that it leaves to All. Both are safe to kill, to repeat, and to run on several workers at once.
+func Unparked(ctx context.Context, temporal client.Client, namespace string) (replaced, parked int, err error) {
+	replaced, err = each(ctx, temporal, func(bookmark wire.Bookmark) bool {
+		if bookmark.Watch != nil {
+			parked++
+		}
+		return bookmark.Watch == nil
+	}, func(id string) (bool, error) { return One(ctx, temporal, namespace, id) })
+	return replaced, parked, err
+}
+
+// All replaces every unit's run of an earlier generation, and counts them. It goes only as fast as the new runs take
+// over, so Temporal's queues stay short, and whatever else comes up is served at once.
 func All(ctx context.Context, temporal client.Client, namespace string) (int, error) {
-	var replaced atomic.Int64
-	var group errgroup.Group
-	group.SetLimit(parallelCalls)
+	return each(ctx, temporal, func(wire.Bookmark) bool { return true }, func(id string) (bool, error) {
+		replaced, err := One(ctx, temporal, namespace, id)
+		if replaced {
+			visibility.AwaitHandover(ctx, temporal, id, patience)
+		}
+		return replaced, err
+	})
+}
+
+// each passes over a run with no bookmark, which may be of this generation and have only just begun.
+func each(ctx context.Context, temporal client.Client, picks func(wire.Bookmark) bool, replace func(id string) (bool, error)) (int, error) {
+	var ids []string
 	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 	err := visibility.List(ctx, temporal, units, func(run visibility.Run) error {
-		if id := run.GetExecution().GetWorkflowId(); isOld(run) {
-			group.Go(func() error {
-				done, err := replace(ctx, temporal, namespace, id)
-				if err != nil {
-					return fmt.Errorf("hand %s over: %w", id, err)
-				} else if done {
-					replaced.Add(1)
-				}
-				return nil
-			})
+		if bookmark, has := visibility.BookmarkOf(run); has && isOld(run) && picks(bookmark) {
+			ids = append(ids, run.GetExecution().GetWorkflowId())
 		}
 		return nil
 	})
+	var replaced atomic.Int64
+	var group errgroup.Group
+	group.SetLimit(parallelCalls)
+	for _, id := range ids {
+		group.Go(func() error {
+			done, err := replace(id)
+			if err != nil {
+				return fmt.Errorf("hand %s over: %w", id, err)
+			} else if done {
+				replaced.Add(1)
+			}
+			return nil
+		})
+	}
 	err = cmp.Or(group.Wait(), err)
 	return int(replaced.Load()), err
 }
 
 func isOld(run visibility.Run) bool {
-	return visibility.IsRunning(run) && bookmarkOf(run.GetMemo()).Generation < wire.Generation
+	bookmark, _ := visibility.BookmarkOf(run)
+	return visibility.IsRunning(run) && bookmark.Generation < wire.Generation
 }
 
-// replace reports false for a workflow that has ended, or is of this generation. A list may be behind, so it looks itself.
-func replace(ctx context.Context, temporal client.Client, namespace, id string) (bool, error) {
+// One reports false for a workflow that has ended, or is of this generation. A list may be behind, so it looks itself.
+func One(ctx context.Context, temporal client.Client, namespace, id string) (bool, error) {
 	described, err := temporal.DescribeWorkflowExecution(ctx, id, "")
 	old := described.GetWorkflowExecutionInfo()
 	if err != nil || !isOld(old) {
@@ -69,8 +102,8 @@ func replace(ctx context.Context, temporal client.Client, namespace, id string) 
 	// Lists go on showing the unit as it was, and used approvals stay used.
 	memo := map[string]*commonpb.Payload{}
 	maps.Copy(memo, old.GetMemo().GetFields())
-	bookmark := bookmarkOf(old.GetMemo())
-	bookmark.Generation = wire.Generation
+	bookmark, _ := visibility.BookmarkOf(old)
+	bookmark.Generation, bookmark.Inherited = wire.Generation, true
 	if memo[wire.MemoBookmark], err = encode.ToPayload(bookmark); err != nil {
 		return false, err
 	}
@@ -85,8 +118,4 @@ func replace(ctx context.Context, temporal client.Client, namespace, id string) 
 		RequestId: run, WorkflowIdConflictPolicy: enumspb.WORKFLOW_ID_CONFLICT_POLICY_TERMINATE_EXISTING,
 	})
 	return err == nil, err
-}
-
-func bookmarkOf(memo *commonpb.Memo) wire.Bookmark {
-	return decode[wire.Bookmark](memo.GetFields()[wire.MemoBookmark])
 }

@@ -39,14 +39,14 @@ func TestThePlacementThatEnforcedStaysUntilTheReplicaInforms(t *testing.T) {
 			f.create(policyYAML("a", ""), edited(policyYAML("NAME.a", ""), "Action: inform", "Action: enforce"))
 			f.awaitCached(thePolicy("a"))
 			root, replica := wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}, thePolicy("NAME.a")
-			require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, root, ""))
+			require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, root))
 			inTime := f.propagateLate(replica, "spec: {remediationAction: inform}", func() bool {
 				return f.value(replica, "spec", "remediationAction") == "inform"
 			})
 			if root.PlacementKind = next; next == "" {
 				require.NoError(t, apply.Withdraw(t.Context(), f.hub, f.owner.Unit))
 			} else {
-				require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, root, ""))
+				require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, root))
 			}
 			require.True(t, *inTime)
 			require.False(t, f.exists(kube.Ref(kube.Placement, "NAME", "ztpflow-enforce-NAME")))

@@ -31,7 +31,7 @@ func (f *fixture) advance() wire.TeardownState {
 
 func TestASiteIsDetachedAndThenDeletedInOrder(t *testing.T) {
 	f := installedSite(t)
-	require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}, ""))
+	require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "Placement"}))
 	preview, err := teardown.Preview(t.Context(), f.hub, f.owner.Unit, contract.ModeDelete, nil)
 	require.NoError(t, err)
 	f.writeTombstone(contract.ModeDelete)
@@ -78,7 +78,7 @@ func TestNothingIsDeletedWithoutThisIncarnationsTombstone(t *testing.T) {
 
 func TestAReleaseOnlyWithdrawsEnforcement(t *testing.T) {
 	f := installedSite(t)
-	require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "PlacementRule"}, ""))
+	require.NoError(t, apply.Enforce(t.Context(), f.hub, f.owner, wire.PolicyRef{Namespace: f.name, Name: "a", PlacementKind: "PlacementRule"}))
 	f.writeTombstone(contract.ModeRelease)
 	require.Equal(t, []string{"DELETE placementbindings/ztpflow-enforce-NAME", "DELETE placementrules/ztpflow-enforce-NAME"}, f.tearDown())
 

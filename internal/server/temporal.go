@@ -48,6 +48,8 @@ func (p *process) connectTemporal(ctx context.Context) (err error) {
 		if options.HostPort, err = p.startEmbedded(ctx); err != nil {
 			return err
 		}
+		// The SDK would compress each request, for a server in the same process.
+		options.ConnectionOptions.GrpcCompression = &client.GrpcCompressionNone{}
 	}
 	if p.temporal, err = dialTemporal(ctx, *options, p.log); err != nil {
 		return err

@@ -47,6 +47,10 @@ func QueryRun[T any](ctx context.Context, temporal client.Client, workflowID, ru
 		case enums.WORKFLOW_EXECUTION_STATUS_TERMINATED, enums.WORKFLOW_EXECUTION_STATUS_TIMED_OUT:
 			return result, &EndedError{run}
 		case enums.WORKFLOW_EXECUTION_STATUS_RUNNING:
+			// A worker hands an earlier release's run over as soon as it meets it.
+			if AwaitsHandover(run) {
+				AwaitHandover(ctx, temporal, workflowID, HandoverTime)
+			}
 			// A new run may have begun in between.
 			answer, err = temporal.QueryWorkflow(ctx, workflowID, "", query)
 		}

@@ -43,6 +43,9 @@ type Ledger struct {
 	Disputes        []Dispute `json:"disputes,omitempty"`
 	// Dropped changes with the objects that the unit has and no longer defines, and so wakes a unit that waits for one.
 	Dropped string `json:"dropped,omitempty"`
+	// Enforced is the placement through which a policy was last enforced on the site. It is written first, so that a
+	// withdrawal need neither trust a cache nor search the hub.
+	Enforced contract.ObjectRef `json:"enforced,omitzero"`
 	// Move is the site's latest, on both of its hubs. Only the old hub's says how far it has come.
 	Move *contract.Move `json:"move,omitempty"`
 }

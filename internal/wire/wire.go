@@ -34,6 +34,8 @@ const (
 type Bookmark struct {
 	// Generation is that of the run's code. Runs of the first have none.
 	Generation int `json:"generation,omitempty"`
+	// Inherited is true while the rest is what a run of an earlier generation left.
+	Inherited bool `json:"inherited,omitempty"`
 	// Stamp is that of the last revision received.
 	Stamp string `json:"stamp"`
 	// Incarnation is the one that the workflow holds, and Confirmed is true if it knows of a deprovision.
@@ -49,6 +51,9 @@ type Bookmark struct {
 	Watch       *Watch `json:"watch,omitempty"`
 	Fingerprint string `json:"fingerprint,omitempty"`
 }
+
+// AwaitsHandover reports whether no run of this generation has gone on from the bookmark yet.
+func (b Bookmark) AwaitsHandover() bool { return b.Generation < Generation || b.Inherited }
 
 // Running is a unit as Temporal's visibility store shows it, which may be a moment behind.
 type Running struct {

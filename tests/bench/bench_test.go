@@ -5,7 +5,6 @@ package bench
 import (
 	"flag"
 	"fmt"
-	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -39,11 +38,12 @@ func profiled() []string { return strings.Fields(*serveFlags) }
 // share returns a part of the largest fleet, and at least three sites.
 func share(divisor int) int { return max(3, *largest/divisor) }
 
-// againstKubectl brings a commit to one fresh hub with kubectl, and to another with ztpflow.
-func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.GroupVersionResource, count int) {
+// againstKubectl brings a commit to one fresh hub with kubectl, and to another with ztpflow. Both have the given objects already.
+func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.GroupVersionResource, count int, given ...string) {
 	kubectl := need.Program(b, "kubectl")
 	r := newRig(b)
 	r.Stop(b)
+	r.Hub.Apply(b, h.Documents(given...))
 	r.Repo.Add(b, part)
 	manifests := filepath.Join(b.TempDir(), "rendered.yaml")
 	rendered := r.Run(b, "render", r.Repo.Dir, "--show-secrets", "--reference", r.reference).OK(b)
@@ -60,6 +60,7 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 
 	r = newRig(b, append(profiled(), "--max-concurrent-installs", "0")...)
 	defer r.end()
+	r.Hub.Apply(b, h.Documents(given...))
 	r.Repo.Add(b, part)
 	server, hub, requests := cpu(b, r.Servers[0].Program), cpu(b, r.APIServer.Program), r.requests()
 	took := r.push(r.until(count, r.count(last, exists)))
@@ -70,12 +71,22 @@ func againstKubectl(b *testing.B, work, target string, part h.Part, last schema.
 func BenchmarkNewSites(b *testing.B) {
 	fleet := sites(share(10))
 	// A site's hosts are its last wave.
-	againstKubectl(b, fmt.Sprintf("%d new sites, push to hub", fleet), "ratio 1", fleet, hosts, fleet.hosts())
+	againstKubectl(b, fmt.Sprintf("%d new sites, push to hub", fleet), "ratio 0.7", fleet, hosts, fleet.hosts())
+}
+
+func BenchmarkSecretsNotInGit(b *testing.B) {
+	fleet := sites(max(3, *largest*3/100))
+	var secrets []string
+	for n := range int(fleet) {
+		secrets = append(secrets, site(n).Objects())
+	}
+	work := fmt.Sprintf("%d new sites whose secrets are not in Git, push to hub", fleet)
+	againstKubectl(b, work, "ratio 1", withoutSecrets{fleet}, hosts, fleet.hosts(), secrets...)
 }
 
 func BenchmarkNewTemplates(b *testing.B) {
 	count := share(10)
-	againstKubectl(b, fmt.Sprintf("%d PolicyGenTemplates, push to hub", count), "ratio 2", templates(count), bindings, count)
+	againstKubectl(b, fmt.Sprintf("%d PolicyGenTemplates, push to hub", count), "ratio 1.5", templates(count), bindings, count)
 }
 
 // fleet is a rig whose sites are all Ready.
@@ -102,15 +113,23 @@ func fleetOn(r *rig, count int) *fleet {
 			f.edits.Store(after.Name, after.Labels["edit"])
 		}
 	})
-	f.installAtOnce()
-	f.Repo.Add(b, f.sites)
-	f.took = f.push(f.until(count, f.count(clusters, func(cluster *metav1.PartialObjectMetadata) bool {
-		_, done := cluster.Labels["ztp-done"]
-		return done
-	})))
+	f.playInstaller(0, nil)
+	if len(f.Hubs) == 1 {
+		f.Repo.Add(b, f.sites)
+	} else {
+		for i, hub := range f.Hubs {
+			f.Repo.AddSites(b, hub.Name, hubsShare{f.sites, i, len(f.Hubs)})
+		}
+	}
+	f.took = f.push(f.until(count, f.count(clusters, configured)))
 	f.Repo.Sync(b).OK(b)
 	f.peak = memory(b, f.Servers[0].Program, "VmHWM")
 	return f
+}
+
+func configured(cluster *metav1.PartialObjectMetadata) bool {
+	_, done := cluster.Labels["ztp-done"]
+	return done
 }
 
 func (f *fleet) shows(n int, value string) func() {
@@ -127,6 +146,33 @@ func (f *fleet) edit(n int, value string) time.Duration {
 	edited.Labels["edit"] = value
 	f.Repo.Write(f.b, definition(n, edited))
 	return f.push(f.shows(n, value))
+}
+
+// add times a commit with one more site, until the hub has its ManagedCluster.
+func (f *fleet) add(turn int) time.Duration {
+	n := int(f.sites) + turn
+	f.Repo.Add(f.b, asPart(filesOf(n, site(n))), asPart(sites(n+1).kustomizations()))
+	return f.push(f.shows(n, ""))
+}
+
+// dryRun times that of a rollout of one policy to every site.
+func (f *fleet) dryRun() time.Duration {
+	f.Repo.Land(f.b, policies(1))
+	return timed(func() { f.Run(f.b, "rollout", "start", "--dry-run", "-f", rolloutFile(f.b, 1)).OK(f.b) })
+}
+
+// rest prints what the fleet costs while nothing happens. At full size that is for two minutes, and so holds two polls of Git.
+func (f *fleet) rest() {
+	quiet := time.Duration(f.sites) * 12 * time.Millisecond
+	work := fmt.Sprintf("%d Ready sites on %d hubs, at rest for %v", f.sites, len(f.Hubs), quiet)
+	f.cost(work, "none; 1.9% of a core; 947 MiB", func() string {
+		// The audit that follows a push, and what the count of the events stirred up, are not the fleet's.
+		time.Sleep(quiet * 3 / 4)
+		server := f.Servers[0].Program
+		before := cpu(f.b, server)
+		time.Sleep(quiet)
+		return fmt.Sprintf("; %.1f%% of a core; %.0f MiB", 100*ratio(cpu(f.b, server)-before, quiet), memory(f.b, server, "VmRSS"))
+	})
 }
 
 // deprovision times a site's from its confirmation to its first delete.
@@ -173,10 +219,11 @@ func (f *fleet) cost(work, target string, do func() string) {
 
 func BenchmarkFleet(b *testing.B) {
 	middle := newFleet(b, share(10), profiled()...)
+	planned := middle.dryRun()
 	middle.end()
 	f := newFleet(b, share(1), profiled()...)
 	defer f.end()
-	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratios 12", "%v to %v, ratio %.1f; peak %.0f to %.0f MiB, ratio %.1f",
+	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratio 10.5", "%v to %v, ratio %.1f; peak %.0f to %.0f MiB, ratio %.1f",
 		middle.took, f.took, ratio(f.took, middle.took), middle.peak, f.peak, f.peak/middle.peak)
 	small := newFleet(b, share(100))
 	defer small.end()
@@ -186,30 +233,32 @@ func BenchmarkFleet(b *testing.B) {
 		f.Repo.Land(b)
 		return ""
 	})
-	// At full size this is two minutes, and so holds two polls of Git.
-	quiet := time.Duration(f.sites) * 12 * time.Millisecond
-	f.cost(fmt.Sprintf("%d Ready sites at rest for %v", f.sites, quiet), "none; 5% of a core; 1536 MiB", func() string {
-		// What the count of the events stirred up is not the fleet's.
-		time.Sleep(quiet / 4)
-		before := cpu(b, f.Servers[0].Program)
-		time.Sleep(quiet)
-		return fmt.Sprintf("; %.1f%% of a core; %.0f MiB", 100*ratio(cpu(b, f.Servers[0].Program)-before, quiet), memory(b, f.Servers[0].Program, "VmRSS"))
-	})
+	f.rest()
 	row("Watches on the API server, its own among them", "the same", "%d with %d sites; %d with %d", f.watches(), f.sites, small.watches(), small.sites)
 
 	turns := min(31, int(small.sites))
 	f.against(small, "One site edited, push to hub, median", "ratio 2", turns, func(on *fleet, i int) time.Duration {
 		return on.edit(i*int(on.sites)/turns, fmt.Sprint("v", i))
 	})
+	f.against(small, "One site added, push to hub, median", "ratio 2", min(15, turns), (*fleet).add)
 	f.against(small, "`site list`, filtered", "ratio 3", turns, func(on *fleet, _ int) time.Duration { return on.list("--phase", "Failed") })
 	f.against(small, "`site list`, a page of 50", "ratio 3", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
 
 	f.cost(fmt.Sprintf("A restart with %d Ready sites", f.sites), "no write, no storm", func() string {
 		took := f.restart()
-		time.Sleep(quiet / 4)
+		time.Sleep(took * 2)
 		return fmt.Sprintf("; audited after %v; %.0f MiB", took.Round(time.Millisecond), memory(b, f.Servers[0].Program, "VmRSS"))
 	})
+	took := f.dryRun()
+	row(fmt.Sprintf("A rollout's dry run, %d sites and %d", middle.sites, f.sites), "ratio 12", "%v and %v; ratio %.1f", planned, took, ratio(took, planned))
 	f.against(small, "A deprovision, to its first delete", "none set", min(5, turns), (*fleet).deprovision)
+}
+
+func BenchmarkThreeHubs(b *testing.B) {
+	f := fleetOn(newRigWith(b, h.Options{Program: *program, Flags: profiled(), Hubs: []string{"east", "west", "north"}}), share(1))
+	defer f.end()
+	row(fmt.Sprintf("%d sites on three hubs, push to Ready", f.sites), "none set", "%v; peak %.0f MiB", f.took, f.peak)
+	f.rest()
 }
 
 func BenchmarkAheadOfBulk(b *testing.B) {
@@ -260,15 +309,6 @@ func BenchmarkAheadOfBulk(b *testing.B) {
 func BenchmarkManyCommits(b *testing.B) {
 	f := newFleet(b, share(100), profiled()...)
 	defer f.end()
-	size := func(dir string) (mib float64) {
-		_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
-			if info, statErr := entry.Info(); err == nil && statErr == nil {
-				mib += float64(info.Size()) / (1 << 20)
-			}
-			return nil
-		})
-		return mib
-	}
 	each := share(20)
 	for round := range 4 {
 		for i := round * each; i < (round+1)*each; i++ {
@@ -276,6 +316,6 @@ func BenchmarkManyCommits(b *testing.B) {
 		}
 		packs, _ := filepath.Glob(filepath.Join(f.DataDir(), "git", "*", "objects", "pack", "*.pack"))
 		row(fmt.Sprintf("After %d commits to %d sites", (round+1)*each, f.sites), "bounded", "mirror %.1f MiB in %d packs; data directory %.0f MiB; memory %.0f MiB",
-			size(filepath.Join(f.DataDir(), "git")), len(packs), size(f.DataDir()), memory(b, f.Servers[0].Program, "VmRSS"))
+			mebibytes(filepath.Join(f.DataDir(), "git")), len(packs), mebibytes(f.DataDir()), memory(b, f.Servers[0].Program, "VmRSS"))
 	}
 }

@@ -2,9 +2,11 @@ package bench
 
 import (
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -16,12 +18,14 @@ import (
 const (
 	sitesPerFolder  = 100
 	policyNamespace = "ztp-bench"
+	// group is a label of every site.
+	group = "du"
 )
 
 // site is the same for the same seed and number. One in twenty has three nodes.
 func site(n int) h.Site {
 	random := rand.New(rand.NewPCG(uint64(*seed), uint64(n)))
-	s := h.Site{Name: fmt.Sprintf("cell-%05d", n), Labels: map[string]string{"region": fmt.Sprint("r", random.IntN(30)), "du-profile": "4.18"}}
+	s := h.Site{Name: fmt.Sprintf("cell-%05d", n), Labels: map[string]string{"region": fmt.Sprint("r", random.IntN(30)), "du-profile": "4.18", "group": group}}
 	if random.IntN(20) == 0 {
 		s.Nodes = 3
 	}
@@ -38,16 +42,77 @@ func definition(n int, s h.Site) h.Files {
 type sites int
 
 func (count sites) Files() h.Files {
+	files := count.kustomizations()
+	for n := range int(count) {
+		maps.Copy(files, filesOf(n, site(n)))
+	}
+	return files
+}
+
+func filesOf(n int, s h.Site) h.Files {
+	return h.Files{folderOf(n) + s.Name + ".yaml": s.Definition(), folderOf(n) + s.Name + "-secrets.yaml": s.Objects()}
+}
+
+func (count sites) kustomizations() h.Files {
 	files, generators, resources := h.Files{}, map[string][]string{}, map[string][]string{}
 	for n := range int(count) {
-		s, folder := site(n), folderOf(n)
-		files[folder+s.Name+".yaml"], files[folder+s.Name+"-secrets.yaml"] = s.Definition(), s.Objects()
-		generators[folder], resources[folder] = append(generators[folder], s.Name+".yaml"), append(resources[folder], s.Name+"-secrets.yaml")
+		name, folder := site(n).Name, folderOf(n)
+		generators[folder], resources[folder] = append(generators[folder], name+".yaml"), append(resources[folder], name+"-secrets.yaml")
 	}
 	for folder := range generators {
 		files[folder+"kustomization.yaml"] = h.Kustomization(generators[folder], resources[folder])
 	}
 	return files
+}
+
+type asPart h.Files
+
+func (p asPart) Files() h.Files { return h.Files(p) }
+
+type withoutSecrets struct{ sites }
+
+func (w withoutSecrets) Files() h.Files {
+	files := w.kustomizations()
+	for n := range int(w.sites) {
+		s := site(n)
+		s.NoSecrets = true
+		maps.Copy(files, filesOf(n, s))
+	}
+	return files
+}
+
+// hubsShare are the folders of one hub, where hubs take them in turn.
+type hubsShare struct {
+	sites
+	hub, hubs int
+}
+
+func (s hubsShare) Files() h.Files {
+	files := s.sites.Files()
+	for n := 0; n < int(s.sites); n += sitesPerFolder {
+		if n/sitesPerFolder%s.hubs != s.hub {
+			maps.DeleteFunc(files, func(name, _ string) bool { return strings.HasPrefix(name, folderOf(n)) })
+		}
+	}
+	return files
+}
+
+// policies is a set with so many waves, for every site.
+func policies(count int) h.Set {
+	set := h.Set{Name: "common", Group: group}
+	for wave := range count {
+		set.Policies = append(set.Policies, h.Policy{Name: fmt.Sprint("p", wave), Wave: wave + 1})
+	}
+	return set
+}
+
+// rolloutFile writes a rollout of the first of those to every site.
+func rolloutFile(b *testing.B, atATime int) string {
+	path := filepath.Join(b.TempDir(), "rollout.yaml")
+	text := fmt.Sprintf("apiVersion: ztpflow.io/v1\nkind: Rollout\nmetadata: {name: bench}\n"+
+		"spec: {selectors: [group=%s], policies: [%s], maxConcurrency: %d}\n", group, policies(1).Root("p0"), atATime)
+	require.NoError(b, os.WriteFile(path, []byte(text), 0o600))
+	return path
 }
 
 func (count sites) hosts() (hosts int) {

@@ -3,22 +3,21 @@ package bench
 import (
 	"context"
 	"fmt"
+	"io/fs"
 	"net/http"
 	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
-	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
-	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/metadata/metadatainformer"
@@ -31,6 +30,7 @@ var (
 	hosts    = schema.GroupVersionResource{Group: "metal3.io", Version: "v1alpha1", Resource: "baremetalhosts"}
 	clusters = schema.GroupVersionResource{Group: "cluster.open-cluster-management.io", Version: "v1", Resource: "managedclusters"}
 	bindings = schema.GroupVersionResource{Group: "policy.open-cluster-management.io", Version: "v1", Resource: "placementbindings"}
+	rules    = schema.GroupVersionResource{Group: "apps.open-cluster-management.io", Version: "v1", Resource: "placementrules"}
 )
 
 // rig is one ztpflow serve on an API server that has no other client but the benchmark.
@@ -40,13 +40,20 @@ type rig struct {
 	reference string
 	watching  context.Context
 	end       func()
+	// played counts the requests of the controllers that the benchmark plays.
+	played atomic.Int64
 }
 
 func newRig(b *testing.B, flags ...string) *rig { return newRigOf(b, *program, flags...) }
 
 func newRigOf(b *testing.B, program string, flags ...string) *rig {
+	return newRigWith(b, h.Options{Program: program, Flags: flags})
+}
+
+func newRigWith(b *testing.B, options h.Options) *rig {
 	r := &rig{b: b, reference: reference(b)}
-	r.Env = h.Start(b, h.Options{Bare: true, Program: program, Flags: append([]string{"--reference", r.reference, "--poll", "1m"}, flags...)})
+	options.Bare, options.Flags = true, append([]string{"--reference", r.reference, "--poll", "1m"}, options.Flags...)
+	r.Env = h.Start(b, options)
 	var cancel func()
 	r.watching, cancel = context.WithCancel(b.Context())
 	r.end = func() {
@@ -59,11 +66,20 @@ func newRigOf(b *testing.B, program string, flags ...string) *rig {
 	return r
 }
 
-// watch tells of each change to the objects of a resource. One that is gone is nil.
+// watch tells of each change to the objects of a resource, on every hub. One that is gone is nil.
 func (r *rig) watch(resource schema.GroupVersionResource, changed func(before, after *metav1.PartialObjectMetadata)) {
-	informer := metadatainformer.NewFilteredMetadataInformer(metadata.NewForConfigOrDie(r.Hub.Config()), resource, "", 0, nil, nil).Informer()
-	meta := func(item any) *metav1.PartialObjectMetadata {
-		object, _ := item.(*metav1.PartialObjectMetadata)
+	for _, hub := range r.Hubs {
+		r.watchOn(hub.Hub, resource, changed)
+	}
+}
+
+func (r *rig) watchOn(hub *h.Hub, resource schema.GroupVersionResource, changed func(before, after *metav1.PartialObjectMetadata)) {
+	follow(r, metadatainformer.NewFilteredMetadataInformer(metadata.NewForConfigOrDie(hub.Config()), resource, "", 0, nil, nil).Informer(), changed)
+}
+
+func follow[T any](r *rig, informer cache.SharedIndexInformer, changed func(before, after *T)) {
+	meta := func(item any) *T {
+		object, _ := item.(*T)
 		return object
 	}
 	_, err := informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
@@ -88,25 +104,6 @@ func (r *rig) count(resource schema.GroupVersionResource, meets func(*metav1.Par
 }
 
 func exists(*metav1.PartialObjectMetadata) bool { return true }
-
-// installAtOnce plays a hub on which every install succeeds as soon as its ManagedCluster exists.
-func (r *rig) installAtOnce() {
-	var installing sync.WaitGroup
-	r.b.Cleanup(installing.Wait)
-	patch := func(kind, namespace, name, body string, subresources ...string) {
-		_, err := r.Hub.Resource(kind, namespace).Patch(r.watching, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...)
-		assert.True(r.b, err == nil || r.watching.Err() != nil, "%v", err)
-	}
-	r.watch(clusters, func(before, after *metav1.PartialObjectMetadata) {
-		if before == nil {
-			installing.Go(func() {
-				patch("ManagedCluster", "", after.Name, `{"status":{"conditions":[{"type":"ManagedClusterConditionAvailable","status":"True",
-					"reason":"ManagedClusterAvailable","message":"","lastTransitionTime":"2030-01-01T00:00:00Z"}]}}`, "status")
-				patch("ClusterDeployment", after.Name, after.Name, `{"spec":{"installed":true}}`)
-			})
-		}
-	})
-}
 
 // push commits, and then times from the webhook until done returns.
 func (r *rig) push(done func()) time.Duration {
@@ -147,7 +144,8 @@ func (r *rig) writes() int {
 	return r.hubMetric(`apiserver_request_total\{.*verb="(APPLY|PATCH|POST|PUT|DELETE)"`)
 }
 
-func (r *rig) requests() int { return r.hubMetric(`apiserver_request_total\{`) }
+// requests leaves out those of the benchmark's controllers.
+func (r *rig) requests() int { return r.hubMetric(`apiserver_request_total\{`) - int(r.played.Load()) }
 
 func (r *rig) watches() int { return r.hubMetric(`apiserver_longrunning_requests\{.*verb="WATCH"`) }
 
@@ -162,12 +160,36 @@ func (r *rig) events(count sites) (sum int64) {
 	return sum
 }
 
-// cpu returns the processor time that a program has used. Linux counts it in hundredths of a second.
+// cpu returns the processor time that a program and its children have used. Linux counts it in hundredths of a second.
 func cpu(b testing.TB, p h.Program) time.Duration {
-	fields := strings.Fields(proc(b, p, "stat"))
-	user, _ := strconv.Atoi(fields[13])
-	system, _ := strconv.Atoi(fields[14])
-	return time.Duration(user+system) * 10 * time.Millisecond
+	ticks := func(stat string) (sum int) {
+		_, rest, _ := strings.Cut(stat, ") ")
+		for i, field := range strings.Fields(rest) {
+			if n, _ := strconv.Atoi(field); i >= 11 && i <= 14 {
+				sum += n
+			}
+		}
+		return sum
+	}
+	sum := ticks(proc(b, p, "stat"))
+	for child := range strings.FieldsSeq(proc(b, p, fmt.Sprintf("task/%d/children", p.ID()))) {
+		stat, _ := os.ReadFile("/proc/" + child + "/stat") // One that has ended is in its parent's count.
+		sum += ticks(string(stat))
+	}
+	return time.Duration(sum) * 10 * time.Millisecond
+}
+
+func mebibytes(dir string) (size float64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err != nil {
+			return nil
+		}
+		if info, err := entry.Info(); err == nil {
+			size += float64(info.Size()) / (1 << 20)
+		}
+		return nil
+	})
+	return size
 }
 
 // memory returns a program's resident size in MiB: VmRSS for now, and VmHWM for its peak.
@@ -186,7 +208,11 @@ func proc(b testing.TB, p h.Program, file string) string {
 	return string(text)
 }
 
-func median(all []time.Duration) time.Duration { return slices.Sorted(slices.Values(all))[len(all)/2] }
+func median(all []time.Duration) time.Duration { return percentile(all, 50) }
+
+func percentile(all []time.Duration, n int) time.Duration {
+	return slices.Sorted(slices.Values(all))[(len(all)*n-1)/100]
+}
 
 func timed(do func()) time.Duration {
 	start := time.Now()

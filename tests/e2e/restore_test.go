@@ -65,7 +65,7 @@ func TestWhatWasStoppedStaysSoAfterARestore(t *testing.T) {
 	passTime(t, f.Env, "clock")
 	awaitSiteFree(t, f.Env, "up-1", "4.18.20")
 	for _, site := range []string{"aborted-1", "aborted-2", "done-1", "paused-2"} {
-		f.Proxy.RequireNone(t, mark, h.Writes, h.Not(h.Deletes), h.Of("placementbindings"), h.About(enforcementOf(site)))
+		f.Proxy.RequireNone(t, mark, placing(site))
 	}
 
 	f.Run(t, "rollout", "resume", "paused").OK(t)

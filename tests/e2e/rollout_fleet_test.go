@@ -103,20 +103,39 @@ func (f rolloutFleet) requireResults(t *testing.T, name string, want ...string) 
 	require.Equal(t, want, slices.Sorted(slices.Values(results)))
 }
 
-func enforcementOf(site string) string { return "ztpflow-enforce-" + site }
-
-func (f rolloutFleet) requireWithdrawn(t *testing.T, sites ...string) {
-	t.Helper()
-	for _, site := range sites {
-		require.Nil(t, f.Hub.Find(t, "PlacementBinding", f.set.NS(), enforcementOf(site)), site)
+// placing picks the writes of a placement that lists a site by name.
+func placing(site string) func(h.Request) bool {
+	return func(r h.Request) bool {
+		return h.Writes(r) && h.Of("placementrules", "placements")(r) && strings.Contains(r.Body, `"`+site+`"`)
 	}
 }
 
-// awaitBound reads the proxy's record, since a deadline may already have taken the binding away.
+// bound returns the sites that an enforcing binding of the set lists in its placement.
+func (f rolloutFleet) bound(t *testing.T) (sites []string) {
+	t.Helper()
+	for _, binding := range enforcingBindings(t, f.Env, f.set) {
+		if rule := f.Hub.Find(t, "PlacementRule", f.set.NS(), binding.GetName()); rule != nil {
+			for _, name := range rule.Field("spec", "clusterSelector", "matchExpressions").([]any)[0].(map[string]any)["values"].([]any) {
+				sites = append(sites, name.(string))
+			}
+		}
+	}
+	return sites
+}
+
+func (f rolloutFleet) requireWithdrawn(t *testing.T, sites ...string) {
+	t.Helper()
+	bound := f.bound(t)
+	for _, site := range sites {
+		require.NotContains(t, bound, site)
+	}
+}
+
+// awaitBound reads the proxy's record, since a deadline may already have taken the site out again.
 func (f rolloutFleet) awaitBound(t *testing.T, mark h.Mark, site string) {
 	t.Helper()
-	h.Await(t, "a binding that enforces on "+site, func() error {
-		writes := f.Proxy.Since(mark, h.Writes, h.Not(h.Deletes), h.Of("placementbindings"), h.About(enforcementOf(site)), succeeded)
+	h.Await(t, "a placement that enforces on "+site, func() error {
+		writes := f.Proxy.Since(mark, placing(site), succeeded)
 		return h.Want(len(writes) > 0, writes)
 	})
 }

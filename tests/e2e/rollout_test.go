@@ -110,7 +110,7 @@ func (f rolloutFleet) stick(t *testing.T, group, more string) {
 
 func (f rolloutFleet) abort(t *testing.T) {
 	f.stick(t, "abort", "")
-	f.Hub.Get(t, "PlacementBinding", f.set.NS(), enforcementOf("abort-2"))
+	require.Contains(t, f.bound(t), "abort-2")
 	again := ownRollout(t, "abort", "sites: [abort-3], policies: [change-a], maxConcurrency: 1")
 	require.Contains(t, f.Run(t, "rollout", "start", "-f", again).Exits(t, 1).Stderr, "has not ended")
 
@@ -220,7 +220,7 @@ func (f rolloutFleet) upgradeThenPolicies(t *testing.T) {
 	f.start(t, "steps", "selectors: [group=steps], canaries: [steps-1], approval: true, upgrade: {to: 4.18.21}, "+
 		"policies: [ztp-change/change-a], maxConcurrency: 2")
 	awaitUpgrade(t, f.Env, "steps-1", contract.UpgradeOperators, upgradeSays("storage"))
-	f.Proxy.RequireNone(t, mark, h.Writes, h.About(enforcementOf("steps-1")))
+	f.Proxy.RequireNone(t, mark, placing("steps-1"))
 
 	spokeFault(t, f.Env, "steps-1", "hold", "")
 	require.Equal(t, 1, f.await(t, "steps", contract.RolloutAwaitingApproval, 1, 0).Pending)

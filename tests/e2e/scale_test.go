@@ -77,6 +77,11 @@ func TestWhatASiteCostsDoesNotGrowWithTheFleet(t *testing.T) {
 	events := len(e.History(t, site.ID().String()))
 	t.Logf("from push to Ready with 10 policies: %d events", events)
 	require.Less(t, events, 200)
+	requests := e.Proxy.Since(0, h.About(site.Name))
+	t.Logf("and %d requests, of which %d write", len(requests), len(e.Proxy.Since(0, h.About(site.Name), h.Writes)))
+	require.Less(t, len(requests), 190)
+	require.Less(t, len(e.Proxy.Since(0, h.About(site.Name), h.Writes)), 45)
+	e.Proxy.RequireNone(t, 0, func(r h.Request) bool { return r.Verb == "list" && strings.HasPrefix(r.Resource, "placement") })
 
 	mark := e.Proxy.Mark()
 	e.Repo.Write(t, h.Files{"README.md": "The fleet."})
@@ -101,6 +106,37 @@ func TestWhatASiteCostsDoesNotGrowWithTheFleet(t *testing.T) {
 	slices.Sort(paged)
 	require.Equal(t, []string{"clock-0", "counted", "more-1", "more-2", "more-3"}, paged)
 	require.Contains(t, e.Run(t, "site", "list", "--limit", "2", "--page", "AAAA").Exits(t, 1).Stderr, "is not a page")
+}
+
+func TestWhatASetAndARolloutAskOfTheHub(t *testing.T) {
+	t.Parallel()
+	f := startRolloutFleetWith(t, h.Options{Layout: h.Alone}, map[string]int{"held": 2})
+	f.Await(t, f.set.ID(), contract.Ready)
+	mark, set := f.Proxy.Mark(), h.Set{Name: "counted", Namespace: f.set.NS(), Policies: []h.Policy{{Name: "a", Wave: 1}}}
+	f.Repo.Land(t, set)
+	f.Await(t, set.ID(), contract.Ready)
+	require.Len(t, f.Proxy.Since(mark, h.About(set.Name)), 12)
+
+	mark = f.Proxy.Mark()
+	f.Hub.Fault(t, "held-1", "policy-never-complies", "*")
+	f.start(t, "held", "selectors: [group=held], policies: [change-a], maxConcurrency: 2")
+	f.await(t, "held", contract.RolloutRolling, 1, 0)
+	f.Await(t, contract.Site("held-1"), contract.Ready, h.Says("enforcing"))
+	f.awaitReplica(t, "held-1", "a", "enforce", "NonCompliant")
+	// All waiting sites share one read of the freezes every two seconds, which serves as a clock.
+	h.Await(t, "four seconds in which the waiting site asks nothing", func() error {
+		asked := f.Proxy.Since(mark, func(r h.Request) bool { return h.About("held-1")(r) || r.Name == "freezes" })
+		return h.Want(len(asked) > 3 && !slices.ContainsFunc(asked[len(asked)-3:], h.About("held-1")), asked)
+	})
+	f.Proxy.RequireNone(t, mark, h.Deletes)
+	f.Hub.ClearFault(t, "held-1", "policy-never-complies")
+	f.await(t, "held", contract.RolloutCompleted, 2, 0)
+	t.Logf("a site's part in the rollout: %v", f.Proxy.Since(mark, h.About("held-2")))
+	require.Less(t, len(f.Proxy.Since(mark, h.About("held-2"))), 20)
+	h.Await(t, "the rollout's bindings to go", func() error {
+		f.Repo.Sync(t).OK(t)
+		return h.Want(len(enforcingBindings(t, f.Env, f.set)) == 0, "some are left")
+	})
 }
 
 func TestParkedSitesAreNotAllKeptInMemory(t *testing.T) {

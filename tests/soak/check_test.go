@@ -66,7 +66,7 @@ func (s *soak) checkRequests(t *testing.T) {
 		writes++
 		name := siteName.FindString(r.Namespace + "/" + r.Name)
 		switch site := sites[name]; {
-		case r.Verb == "delete" && strings.HasPrefix(r.Name, enforcement):
+		case r.Verb == "delete" && (strings.HasPrefix(r.Name, enforcement) || strings.HasPrefix(r.Name, "ztpflow-rollout-")):
 		// A place in the queue of installs is ztpflow's own note, and no object of the site.
 		case r.Namespace == "ztpflow" && strings.HasPrefix(r.Name, "ticket."):
 		case r.Verb == "delete":

@@ -4,8 +4,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"slices"
 	"strings"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/install"
@@ -17,20 +18,15 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Enforce makes one policy, and no other, enforce on a site. The root policy stays as it is:
-// a restricted binding overrides the action on this site's replica alone. pinned, if set, is the only content
-// that it may enforce: see policy.AwaitWithdrawal.
-func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.PolicyRef, pinned string) error {
-	objects := enforcement(owner.Unit, root, pinned)
-	if err := withdrawExcept(ctx, hub, owner.Unit, objects); err != nil {
-		return err
-	}
-	if err := labelCluster(ctx, hub, owner, kube.LabelRunning); err != nil {
+// Enforce makes one policy, and no other, enforce on a site, through a placement and a binding of the site's own.
+func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.PolicyRef) error {
+	at := kube.Ref(kube.PlacementKind(root.PlacementKind), root.Namespace, inventory.EnforcementName(owner.Unit))
+	if err := beginEnforcement(ctx, hub, owner, at); err != nil {
 		return err
 	}
 	a := newApplier(hub, Request{Owner: owner, Keeps: func(string, contract.UnitID, contract.ObjectRef) bool { return true }})
-	for _, object := range objects {
-		if err := a.apply(ctx, object); err != nil {
+	for _, object := range []*unstructured.Unstructured{policy.PlacementOf(at, owner.Unit.Name), policy.EnforcingBinding(at, root.Name)} {
+		if err := a.apply(ctx, render.Object{Unstructured: object}); err != nil {
 			return err
 		}
 	}
@@ -40,9 +36,39 @@ func Enforce(ctx context.Context, hub *kube.Client, owner wire.Owner, root wire.
 	return nil
 }
 
+// EnforceShared is Enforce for a site of a rollout.
+func EnforceShared(ctx context.Context, hub *kube.Client, owner wire.Owner, shared policy.Sharing) error {
+	if err := beginEnforcement(ctx, hub, owner, shared.PlacementFor(owner.Unit.Name)); err != nil {
+		return err
+	}
+	return shared.Join(ctx, hub, owner)
+}
+
+// beginEnforcement withdraws all but what goes through one placement, and writes that one into the ledger.
+func beginEnforcement(ctx context.Context, hub *kube.Client, owner wire.Owner, through contract.ObjectRef) error {
+	ledger, err := store.Fence(ctx, hub, owner)
+	if err != nil {
+		return err
+	}
+	if err := withdrawExcept(ctx, hub, ledger, through); err != nil {
+		return err
+	}
+	// A ledger that is lost is left to the next apply.
+	if ledger.Stored() {
+		if _, err := ledger.Amended(ctx, hub, owner, func(l *store.Ledger) { l.Enforced = through }); err != nil {
+			return err
+		}
+	}
+	return labelCluster(ctx, hub, owner, kube.LabelRunning)
+}
+
 // Withdraw ends all enforcement on a site.
 func Withdraw(ctx context.Context, hub *kube.Client, site contract.UnitID) error {
-	return withdrawExcept(ctx, hub, site, nil)
+	ledger, err := store.ReadLedger(ctx, hub, site)
+	if err != nil {
+		return err
+	}
+	return withdrawExcept(ctx, hub, ledger, contract.ObjectRef{})
 }
 
 // MarkConfigured ends all enforcement on a site, and labels it ztp-done.
@@ -59,26 +85,35 @@ func MarkConfigured(ctx context.Context, hub *kube.Client, owner wire.Owner) err
 	return store.AmendLiving(ctx, hub, owner, func(l *store.Ledger) { l.Installed, l.Configured = true, true })
 }
 
-// withdrawExcept keeps all or nothing, since a binding must not outlive its placement.
-func withdrawExcept(ctx context.Context, hub *kube.Client, site contract.UnitID, keep []render.Object) error {
-	records, err := inventory.EnforcementOf(ctx, hub, site)
-	goes := func(r *kube.Record) bool {
-		return !slices.ContainsFunc(keep, func(o render.Object) bool { return o.Ref() == r.Ref() })
-	}
-	if err != nil || !slices.ContainsFunc(records, goes) {
+func withdrawExcept(ctx context.Context, hub *kube.Client, ledger *store.Ledger, keep contract.ObjectRef) error {
+	placements, err := inventory.OwnPlacements(ctx, hub, ledger)
+	if err != nil {
 		return err
 	}
-	for _, record := range records {
-		if record.Kind == kube.Binding {
-			err = policy.Unbind(ctx, hub, site.Name, record)
-		} else {
-			err = hub.DeleteIfUnchanged(ctx, record)
-		}
-		if err != nil {
-			return err
+	for _, at := range placements {
+		if at != keep {
+			if err := withdrawOwn(ctx, hub, ledger.Unit, at); kube.IgnoreMissingAPI(err) != nil {
+				return err
+			}
 		}
 	}
-	return nil
+	return policy.LeaveShared(ctx, hub, ledger, keep)
+}
+
+// withdrawOwn deletes a site's placement, and first its binding, which must not outlive it.
+func withdrawOwn(ctx context.Context, hub *kube.Client, site contract.UnitID, at contract.ObjectRef) error {
+	binding, err := hub.Get(ctx, kube.Ref(kube.Binding, at.Namespace, at.Name))
+	if binding != nil && binding.Owner == site && binding.BoundPlacement() == at {
+		err = policy.Unbind(ctx, hub, site.Name, binding)
+	}
+	if err != nil {
+		return err
+	}
+	placement, err := hub.Get(ctx, at)
+	if placement == nil || placement.Owner != site {
+		return err
+	}
+	return hub.DeleteIfUnchanged(ctx, placement)
 }
 
 // RestartTALM deletes a site's ClusterGroupUpgrade if that has timed out, upon which TALM makes another.
@@ -111,37 +146,6 @@ func labelCluster(ctx context.Context, hub *kube.Client, owner wire.Owner, key s
 	labels := map[string]*string{kube.LabelRunning: nil}
 	labels[key] = new("")
 	return hub.Patch(ctx, cluster, kube.MetadataPatch{Labels: labels})
-}
-
-// enforcement returns a placement of the one site, and the binding that enforces through it.
-func enforcement(site contract.UnitID, policy wire.PolicyRef, pinned string) []render.Object {
-	name, kind := inventory.EnforcementName(site), kube.PlacementKind(policy.PlacementKind)
-	selector := map[string]any{"matchExpressions": []any{
-		map[string]any{"key": "name", "operator": "In", "values": []any{site.Name}},
-	}}
-	placement := kube.NewObject(kube.Ref(kind, policy.Namespace, name))
-	placement.Object["spec"] = map[string]any{"clusterSelector": selector}
-	if kind == kube.Placement {
-		// Without the tolerations, a reboot of the site would drop it from the placement.
-		placement.Object["spec"] = map[string]any{
-			"predicates": []any{map[string]any{"requiredClusterSelector": map[string]any{"labelSelector": selector}}},
-			"tolerations": []any{
-				map[string]any{"key": "cluster.open-cluster-management.io/unavailable", "operator": "Exists"},
-				map[string]any{"key": "cluster.open-cluster-management.io/unreachable", "operator": "Exists"},
-			},
-		}
-	}
-	binding := kube.NewObject(kube.Ref(kube.Binding, policy.Namespace, name))
-	binding.Object["bindingOverrides"] = map[string]any{"remediationAction": "enforce"}
-	binding.Object["subFilter"] = "restricted"
-	binding.Object["placementRef"] = map[string]any{"apiGroup": kube.GroupOf(kind), "kind": kind.Kind, "name": name}
-	subject := map[string]any{"apiGroup": kube.GroupOf(kube.Policy), "kind": kube.Policy.Kind, "name": policy.Name}
-	binding.Object["subjects"] = []any{subject}
-	if pinned != "" {
-		kube.SetAnnotation(binding, kube.AnnotationContent, pinned)
-	}
-
-	return []render.Object{{Unstructured: placement}, {Unstructured: binding}}
 }
 
 // MarkCluster changes the labels and annotations of a site's ManagedCluster, if it has one.

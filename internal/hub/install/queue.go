@@ -9,6 +9,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -46,28 +47,38 @@ func Limit(ctx context.Context, hub *kube.Client, slots int) {
 	}, callInterval)
 }
 
-// callNext announces a change for each site that holds a slot and has not started.
+// callNext works out every ticket's place, and announces a change for each site that holds a slot and has not started.
 func callNext(ctx context.Context, hub *kube.Client) error {
-	queue, err := hub.Cache.All(ctx, tickets)
-	slices.SortFunc(queue, byTurn)
-	free := hub.InstallSlots
-	for _, ticket := range queue {
-		switch stage := stageOf(ctx, hub, ticket); {
-		case free == 0:
-			return err
-		case stage == wire.StageAbsent:
-			site := ticket.Labels[kube.LabelTicket]
-			hub.Cache.Publish(kube.Change{Object: kube.NamespaceRef(site), Units: []contract.UnitID{contract.Site(site)}})
-			free--
-		case occupies(stage):
-			free--
-		case stage == wire.StageFailed:
+	all, err := hub.Cache.All(ctx, tickets)
+	if err != nil {
+		return err
+	}
+	slices.SortFunc(all, byTurn)
+	queue := &kube.InstallQueue{Places: make(map[types.UID]int, len(all))}
+	var called []string
+	for _, ticket := range all {
+		stage := wire.StageAbsent
+		if queue.Length < hub.InstallSlots {
+			if stage = stageOf(ctx, hub, ticket); stage == wire.StageAbsent {
+				called = append(called, ticket.Labels[kube.LabelTicket])
+			}
+		}
+		queue.Places[ticket.UID] = placeBehind(queue.Length, hub)
+		if occupies(stage) {
+			queue.Length++
+		} else if stage == wire.StageFailed {
 			// It would count again if somebody deleted the ClusterDeployment.
 			err = cmp.Or(err, hub.DeleteIfUnchanged(ctx, ticket))
 		}
 	}
+	hub.InstallQueue.Store(queue)
+	for _, site := range called {
+		hub.Cache.Publish(kube.Change{Object: kube.NamespaceRef(site), Units: []contract.UnitID{contract.Site(site)}})
+	}
 	return err
 }
+
+func placeBehind(ahead int, hub *kube.Client) int { return max(0, ahead-hub.InstallSlots+1) }
 
 func byTurn(a, b *kube.Record) int { return kube.CompareVersions(a.ResourceVersion, b.ResourceVersion) }
 
@@ -86,23 +97,24 @@ func stageOf(ctx context.Context, hub *kube.Client, ticket *kube.Record) wire.St
 }
 
 // PlaceInQueue returns a site's number in the queue for a slot. It is 0 if the site holds one, or has no ticket.
+// An install that has only just ended still counts, until the next site is called.
 func PlaceInQueue(ctx context.Context, hub *kube.Client, site string) (int, error) {
 	mine, err := ticketOf(ctx, hub, site)
 	if mine == nil {
 		return 0, err
 	}
-	queue, err := hub.Cache.All(ctx, tickets)
-	ahead := slices.DeleteFunc(queue, func(ticket *kube.Record) bool { return byTurn(ticket, mine) >= 0 })
-	place := len(ahead) - hub.InstallSlots + 1
-	// Once enough are known to be in the way, the number need not be exact.
-	for i, inTheWay := 0, 0; place > 0 && inTheWay < hub.InstallSlots; i++ {
-		if occupies(stageOf(ctx, hub, ahead[i])) {
-			inTheWay++
-		} else {
-			place--
+	queue := cmp.Or(hub.InstallQueue.Load(), &kube.InstallQueue{})
+	if place, known := queue.Places[mine.UID]; known {
+		return place, nil
+	}
+	all, err := hub.Cache.All(ctx, tickets)
+	ahead := queue.Length
+	for _, ticket := range all {
+		if _, counted := queue.Places[ticket.UID]; !counted && byTurn(ticket, mine) < 0 {
+			ahead++
 		}
 	}
-	return max(place, 0), err
+	return placeBehind(ahead, hub), err
 }
 
 func ticketOf(ctx context.Context, hub *kube.Client, site string) (*kube.Record, error) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/store"
 )
 
 // List lists a unit's own objects live, in one namespace or in all. A kind that is not
@@ -97,6 +98,28 @@ func EnforcementName(site contract.UnitID) string {
 func EnforcementOf(ctx context.Context, hub *kube.Client, site contract.UnitID) ([]*kube.Record, error) {
 	records, err := List(ctx, hub, site, enforcementKinds, "")
 	return slices.DeleteFunc(records, func(r *kube.Record) bool { return r.Name != EnforcementName(site) }), err
+}
+
+// OwnPlacements returns where a site may have enforcement of its own: what its ledger names, and what the cache shows.
+// Only for a site with no ledger does it search the hub.
+func OwnPlacements(ctx context.Context, hub *kube.Client, ledger *store.Ledger) (placements []contract.ObjectRef, err error) {
+	var records []*kube.Record
+	if ledger.Stored() {
+		records, err = listEach(enforcementKinds, func(kind contract.ObjectKind) ([]*kube.Record, error) {
+			return hub.Cache.Ours(ctx, kind, ledger.Unit)
+		})
+	} else {
+		records, err = EnforcementOf(ctx, hub, ledger.Unit)
+	}
+	placements = append(placements, ledger.Enforced)
+	for _, record := range records {
+		if record.Kind != kube.Binding {
+			placements = kube.AppendNew(placements, record.Ref())
+		} else if record.Name == record.PlacementRef.Name {
+			placements = kube.AppendNew(placements, record.BoundPlacement())
+		}
+	}
+	return slices.DeleteFunc(placements, func(at contract.ObjectRef) bool { return at.Name != EnforcementName(ledger.Unit) }), err
 }
 
 // IdentityOf hashes the UIDs of some objects, so that a confirmation can name exactly those.

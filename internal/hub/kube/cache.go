@@ -36,6 +36,8 @@ const (
 	IndexReference  = "reference"
 	IndexEnforcing  = "enforcing"
 	IndexClusterSet = "cluster set"
+	IndexRootName   = "root name"
+	IndexSharing    = "sharing site"
 )
 
 // Cache holds one watch for each kind that has been asked for, however many sites there are.
@@ -272,6 +274,7 @@ func indexersOf(of Scope) cache.Indexers {
 		indexers[IndexClusterSet] = indexBy(func(r *Record) string { return r.Labels[labelClusterSet] })
 	case slices.Contains(PolicyKinds, of.Kind):
 		indexers[IndexReference], indexers[IndexEnforcing] = indexByNames((*Record).Refers), indexBy(EnforcingKey)
+		indexers[IndexRootName], indexers[IndexSharing] = indexBy(rootName), indexByAll(sharingSites)
 	}
 	return indexers
 }
@@ -337,6 +340,13 @@ func machineKeys(r *Record) []string {
 		return wire.Hashes(r.Machine().Keys()...)
 	}
 	return r.Ledger.Hashes()
+}
+
+func rootName(r *Record) string {
+	if r.Kind != Policy || r.Labels[LabelRootPolicy] != "" {
+		return ""
+	}
+	return r.Name
 }
 
 func EnforcingKey(r *Record) string {

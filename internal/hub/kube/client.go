@@ -8,12 +8,15 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/discovery"
 	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/metadata"
@@ -32,10 +35,20 @@ type Client struct {
 	APIs     *APIs
 	// InstallSlots is how many installs may run at once, or 0 for any number.
 	InstallSlots int
+	// InstallQueue is the queue for those slots as it last stood. It may hold nil.
+	InstallQueue atomic.Pointer[InstallQueue]
 	// SiteConfigOperator says whether the operator renders a new site's ClusterInstance: auto, on or off.
 	SiteConfigOperator string
 	// Cache is the same hub as its watches last showed it.
 	Cache *Cache
+
+	turns [64]sync.Mutex
+}
+
+// InstallQueue has the place of each ticket, which is 0 unless it waits, and counts the tickets that hold a slot or wait for one.
+type InstallQueue struct {
+	Places map[types.UID]int
+	Length int
 }
 
 // New connects to a hub. The cache's watches start on first use, and end with ctx.

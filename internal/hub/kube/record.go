@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
 	"strconv"
@@ -34,6 +35,8 @@ type Record struct {
 	AlwaysEnforces, Prunes bool
 	Selection              *Selection
 	Ledger                 *wire.Ledger
+	// Shared is set for a placement or a binding by which a rollout enforces a policy on some of its sites.
+	Shared *Shared
 	// Instance is a ClusterInstance's, and ScaledDown is true for a Deployment with no replica.
 	Instance   *Instance
 	ScaledDown bool
@@ -164,7 +167,9 @@ func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 			record.Templates = templatesIn(object)
 		}
 	case kind == Placement || kind == PlacementRule:
-		record.Selection = selectionOf(object)
+		record.Selection, record.Shared = selectionOf(object), sharedOf(record, object)
+	case kind == Binding:
+		record.Shared = sharedOf(record, object)
 	case kind == ClusterSet:
 		record.Selection = membersOf(object)
 	case kind == ClusterInstance:
@@ -258,7 +263,7 @@ func (c Condition) IsTrue() bool { return c.Status == string(metav1.ConditionTru
 func (c Condition) IsFalse() bool { return c.Status == string(metav1.ConditionFalse) }
 
 func ByName(a, b *Record) int {
-	return strings.Compare(a.Namespace+"/"+a.Name, b.Namespace+"/"+b.Name)
+	return cmp.Or(strings.Compare(a.Namespace, b.Namespace), strings.Compare(a.Name, b.Name))
 }
 
 // Need returns the object's version, for a unit that waits for it to change.

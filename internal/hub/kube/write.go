@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"hash/crc32"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -45,20 +46,40 @@ func (c *Client) Patch(ctx context.Context, record *Record, patch MetadataPatch)
 	if err != nil {
 		return err
 	}
-	return c.merge(ctx, record, body)
+	return c.patch(ctx, record, types.MergePatchType, body)
 }
 
 // SetCleaningMode changes the automatedCleaningMode of exactly the host that was read.
 func (c *Client) SetCleaningMode(ctx context.Context, host *Record, mode string) error {
-	return c.merge(ctx, host, fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"automatedCleaningMode":%q}}`, host.UID, mode))
+	body := fmt.Appendf(nil, `{"metadata":{"uid":%q},"spec":{"automatedCleaningMode":%q}}`, host.UID, mode)
+	return c.patch(ctx, host, types.MergePatchType, body)
 }
 
-func (c *Client) merge(ctx context.Context, record *Record, body []byte) error {
+// TakeTurn keeps this client's writers of one object from undoing each other's reads. Use `defer c.TakeTurn(at)()`.
+func (c *Client) TakeTurn(at contract.ObjectRef) (end func()) {
+	turn := &c.turns[int(crc32.ChecksumIEEE([]byte(at.String()))>>1)%len(c.turns)]
+	turn.Lock()
+	return turn.Unlock
+}
+
+// ReplaceSpec changes exactly the object that was read, if it still has the generation. Unlike an update it is
+// indifferent to a new status. The hub answers Invalid if the object is another, or has changed.
+func (c *Client) ReplaceSpec(ctx context.Context, record *Record, generation int64, from *unstructured.Unstructured) error {
+	spec, err := json.Marshal(from.Object["spec"])
+	if err != nil {
+		return err
+	}
+	const steps = `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":"/metadata/generation","value":%d},` +
+		`{"op":"replace","path":"/spec","value":%s}]`
+	return c.patch(ctx, record, types.JSONPatchType, fmt.Appendf(nil, steps, record.UID, generation, spec))
+}
+
+func (c *Client) patch(ctx context.Context, record *Record, format types.PatchType, body []byte) error {
 	resource, err := c.Resource(ctx, record.Kind, record.Namespace)
 	if err != nil {
 		return err
 	}
-	_, err = resource.Patch(ctx, record.Name, types.MergePatchType, body, metav1.PatchOptions{FieldManager: PatchManager})
+	_, err = resource.Patch(ctx, record.Name, format, body, metav1.PatchOptions{FieldManager: PatchManager})
 	if err != nil {
 		return fmt.Errorf("patch %s: %w", record.Ref(), err)
 	}

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"path"
 	"slices"
 	"strings"
 	"time"
@@ -34,15 +35,20 @@ func Named(names []string) func(namespace, name string) bool {
 
 // PinsOnHub returns the versions of the named root policies that the hub has, and known does not.
 func PinsOnHub(ctx context.Context, hub *kube.Client, names []string, known contract.Pin) (pins contract.Pin, err error) {
-	policies, err := hub.Cache.All(ctx, kube.Scope{Kind: kube.Policy})
-	if err != nil {
-		return nil, kube.IgnoreMissingAPI(err)
-	}
-	named := Named(names)
-	for _, root := range policies {
-		if root.Labels[kube.LabelRootPolicy] != "" || !named(root.Namespace, root.Name) {
-			continue
+	var roots []*kube.Record
+	for _, name := range names {
+		found, err := hub.Cache.ByIndex(ctx, kube.Policy, kube.IndexRootName, path.Base(name))
+		if err != nil {
+			return nil, kube.IgnoreMissingAPI(err)
 		}
+		for _, root := range found {
+			taken := slices.ContainsFunc(roots, func(r *kube.Record) bool { return r.UID == root.UID })
+			if !taken && Named(names)(root.Namespace, root.Name) {
+				roots = append(roots, root)
+			}
+		}
+	}
+	for _, root := range roots {
 		switch name := root.Namespace + "/" + root.Name; {
 		case known.Of(name).Content != "":
 		case root.Owner != contract.UnitID{} && root.Content() != "":
@@ -120,21 +126,26 @@ func Contents(expected []Expected, waves wire.Waves) map[string]string {
 func AwaitWithdrawal(ctx context.Context, hub *kube.Client, desired *unstructured.Unstructured) error {
 	next := PinOf(desired)
 	var pinned []*kube.Record
-	withdrawn := func(ctx context.Context) (bool, error) {
+	left := func(ctx context.Context) (bool, error) {
 		bindings, err := hub.Cache.ByIndex(ctx, kube.Binding, kube.IndexReference, rootOf(next).String())
-		pinned = slices.DeleteFunc(bindings, func(b *kube.Record) bool {
-			return b.Owner.Kind != contract.KindSite || b.Content() == "" || b.Content() == next.Content
-		})
-		return len(pinned) == 0, kube.IgnoreMissingAPI(err)
+		pinned = slices.DeleteFunc(bindings, func(b *kube.Record) bool { return b.Shared == nil || b.Content() == next.Content })
+		for _, binding := range pinned {
+			placement, err := hub.Cache.Get(ctx, binding.BoundPlacement())
+			if err != nil || placement != nil && placement.Shared != nil && len(placement.Shared.Sites) > 0 {
+				return false, kube.IgnoreMissingAPI(err)
+			}
+		}
+		return true, kube.IgnoreMissingAPI(err)
 	}
-	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, withdrawalTime, true, withdrawn)
-	if !wait.Interrupted(err) || ctx.Err() != nil {
+	err := wait.PollUntilContextTimeout(ctx, 100*time.Millisecond, withdrawalTime, true, left)
+	if err != nil && (!wait.Interrupted(err) || ctx.Err() != nil) {
 		return err
 	}
+	// Even an empty placement's decisions may be behind.
 	for _, binding := range pinned {
-		if err := Unbind(ctx, hub, binding.Owner.Name, binding); err != nil {
+		if err := hub.DeleteIfUnchanged(ctx, binding); err != nil {
 			return err
 		}
 	}
-	return nil
+	return AwaitUnbound(ctx, hub.Cache, pinned)
 }

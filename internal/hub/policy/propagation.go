@@ -29,18 +29,17 @@ func ReadPropagation(ctx context.Context, c *kube.Cache, id contract.UnitID) (wi
 			return wire.Propagation{}, err
 		}
 	}
-	clusters, err := c.All(ctx, kube.Scope{Kind: kube.ManagedCluster})
-	offline := map[string]bool{}
-	for _, cluster := range clusters {
-		if !cluster.Availability().IsTrue() {
-			offline[cluster.Name] = true
-		}
+	offline := func(name string) bool {
+		cluster, readErr := c.Get(ctx, kube.ClusterRef(name))
+		err = cmp.Or(err, kube.IgnoreMissingAPI(readErr))
+		return cluster != nil && !cluster.Availability().IsTrue()
 	}
-	return judgePropagation(roots, bindings, replicas, offline), kube.IgnoreMissingAPI(err)
+	propagation := judgePropagation(roots, bindings, replicas, offline)
+	return propagation, err
 }
 
 // judgePropagation counts no verdict of a cluster that is offline: the hub keeps the last one, whatever the policy has become.
-func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kube.Record, offline map[string]bool) wire.Propagation {
+func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kube.Record, offline func(string) bool) wire.Propagation {
 	bound := map[string]bool{}
 	for _, binding := range bindings {
 		for _, s := range binding.Subjects {
@@ -75,8 +74,8 @@ func judgePropagation(roots, bindings []*kube.Record, replicas map[string][]*kub
 			waiting = cmp.Or(waiting, fmt.Sprintf("waiting for the hub to copy %s to its clusters", root.Ref()))
 		}
 	}
-	for cluster := range offline {
-		if _, placed := clusters[cluster]; placed {
+	for cluster := range clusters {
+		if offline(cluster) {
 			clusters[cluster] = ""
 		}
 	}

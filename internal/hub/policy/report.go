@@ -16,7 +16,7 @@ func OnEachSite(ctx context.Context, hub *kube.Cache, set contract.UnitID, after
 	slices.SortFunc(clusters, kube.ByName)
 	for i := 0; err == nil && i < len(clusters); i++ {
 		var policies []wavePolicy
-		policies, err = readWavePolicies(ctx, hub, clusters[i].Name, nil)
+		policies, err = readWavePolicies(ctx, hub, nil, clusters[i].Name, nil)
 		site := wire.SitePolicies{Site: clusters[i].Name}
 		for _, policy := range policies {
 			if policy.root == nil || set != (contract.UnitID{}) && policy.root.Owner != set {

@@ -17,7 +17,7 @@ func OnSite(ctx context.Context, hub kube.Reader, site string) ([]contract.Polic
 	cluster, err := hub.Get(ctx, kube.ClusterRef(site))
 	var policies []wavePolicy
 	if cluster != nil {
-		policies, err = readWavePolicies(ctx, hub, site, nil)
+		policies, err = readWavePolicies(ctx, hub, nil, site, nil)
 	}
 	if kube.IgnoreMissingAPI(err) != nil {
 		return nil, err

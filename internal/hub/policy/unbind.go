@@ -7,6 +7,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 )
 
@@ -25,38 +26,48 @@ func awaitUnbound(ctx context.Context, done wait.ConditionWithContextFunc) error
 	return err
 }
 
-// Unbind deletes the binding that enforces a policy on a site, and returns when its placement can follow.
-func Unbind(ctx context.Context, hub *kube.Client, site string, listed *kube.Record) error {
-	binding, err := hub.Get(ctx, listed.Ref())
-	if binding == nil || len(binding.Subjects) == 0 {
-		return err
+// Unbind deletes a site's own binding, as it was read live, and returns when its placement can follow.
+func Unbind(ctx context.Context, hub *kube.Client, site string, binding *kube.Record) error {
+	unbind := func() error { return hub.DeleteIfUnchanged(ctx, binding) }
+	if len(binding.Subjects) == 0 {
+		return unbind()
 	}
-	root, err := hub.Cache.Get(ctx, binding.Members()[0])
+	return untilInforming(ctx, hub, site, binding.Members()[0], unbind)
+}
+
+// untilInforming calls withdraw, and waits for the site's replica of a policy to stop enforcing.
+func untilInforming(ctx context.Context, hub *kube.Client, site string, policy contract.ObjectRef, withdraw func() error) error {
+	root, err := hub.Cache.Get(ctx, policy)
 	if kube.IgnoreMissingAPI(err) != nil {
 		return err
 	}
 	if root == nil || root.Enforces() {
-		return hub.DeleteIfUnchanged(ctx, listed)
+		return withdraw()
 	}
-	informs := func(ctx context.Context) (bool, error) {
-		replica, err := hub.Get(ctx, kube.Ref(kube.Policy, site, root.ReplicaName()))
-		return replica == nil || !replica.Enforces(), err
-	}
-	unseen, err := informs(ctx)
+	at := kube.Ref(kube.Policy, site, root.ReplicaName())
+	before, err := hub.Get(ctx, at)
 	if err != nil {
 		return err
 	}
-	if err := hub.DeleteIfUnchanged(ctx, listed); err != nil {
+	if err := withdraw(); err != nil {
 		return err
 	}
 	// The hub may be about to act on a binding that was made a moment ago.
+	unseen := before == nil || !before.Enforces()
 	if unseen {
 		select {
 		case <-ctx.Done():
 		case <-time.After(unseenTime):
 		}
 	}
-	return awaitUnbound(ctx, informs)
+	return awaitUnbound(ctx, func(ctx context.Context) (bool, error) {
+		replica, err := hub.Cache.Get(ctx, at)
+		// Only a cache that has shown the replica enforcing can show that it has stopped.
+		if unseen || replica == nil || kube.CompareVersions(replica.ResourceVersion, before.ResourceVersion) < 0 {
+			replica, err = hub.Get(ctx, at)
+		}
+		return replica == nil || !replica.Enforces(), err
+	})
 }
 
 // AwaitUnbound returns when the placements of some deleted bindings can follow them: once no policy's status lists one.

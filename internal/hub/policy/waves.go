@@ -50,13 +50,15 @@ type Walk struct {
 	Last wire.Waves
 	// Soaked says that the last verdict has held, unchanged, for its Soak.
 	Soaked bool
+	// Cache, if set, spares a live look the root policies that it has as Git does.
+	Cache *kube.Cache
 	// Operators is the latest reading of the cluster's OLM.
 	Operators Operators
 }
 
 // ReadWaves judges a site's policies: those that Git places on it, and any others that the hub does.
 func ReadWaves(ctx context.Context, hub kube.Reader, expected []Expected, walk Walk) (wire.Waves, error) {
-	policies, err := readWavePolicies(ctx, hub, walk.Cluster.Name, expected)
+	policies, err := readWavePolicies(ctx, hub, walk.Cache, walk.Cluster.Name, expected)
 	// A hub without the policy framework is fine for as long as nobody asks for a policy.
 	if kube.IsMissingAPI(err) && len(expected)+len(walk.Only) > 0 {
 		return walk.Last.Interrupted(err.Error()), nil
@@ -66,7 +68,7 @@ func ReadWaves(ctx context.Context, hub kube.Reader, expected []Expected, walk W
 	return walk.judge(policies), nil
 }
 
-func readWavePolicies(ctx context.Context, hub kube.Reader, site string, expected []Expected) ([]wavePolicy, error) {
+func readWavePolicies(ctx context.Context, hub kube.Reader, cache *kube.Cache, site string, expected []Expected) ([]wavePolicy, error) {
 	replicas, err := hub.List(ctx, kube.Policy, site)
 	if err != nil {
 		return nil, err
@@ -84,7 +86,7 @@ func readWavePolicies(ctx context.Context, hub kube.Reader, site string, expecte
 	}
 	var policies []wavePolicy
 	for _, policy := range found {
-		if policy.root, err = hub.Get(ctx, kube.Ref(kube.Policy, policy.Namespace, policy.Name)); err != nil {
+		if policy.root, err = policy.readRoot(ctx, hub, cache); err != nil {
 			return nil, err
 		}
 		if policy.PlacementKind == "" && policy.root != nil {
@@ -93,6 +95,24 @@ func readWavePolicies(ctx context.Context, hub kube.Reader, site string, expecte
 		policies = append(policies, policy)
 	}
 	return policies, nil
+}
+
+// readRoot prefers the cache, since a root's status lists every cluster. Its copy serves if it has the content that Git has,
+// and the replica, which was read from the hub, is a copy of that very version. A later version changes no verdict on those.
+func (p wavePolicy) readRoot(ctx context.Context, hub kube.Reader, cache *kube.Cache) (*kube.Record, error) {
+	at := kube.Ref(kube.Policy, p.Namespace, p.Name)
+	if cache == nil || p.inGit == nil {
+		return hub.Get(ctx, at)
+	}
+	root, _ := cache.Get(ctx, at) // The hub then answers.
+	if root == nil || root.Content() != p.inGit.Content() || p.replica != nil && !isCopy(p.replica, root) {
+		return hub.Get(ctx, at)
+	}
+	return root, nil
+}
+
+func isCopy(replica, root *kube.Record) bool {
+	return replica.Content() == root.Content() && replica.Annotations[kube.AnnotationOutdated] == root.Annotations[kube.AnnotationOutdated]
 }
 
 func placedBy(r *kube.Record) contract.ObjectKind {

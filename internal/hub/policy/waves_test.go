@@ -167,14 +167,14 @@ func TestAClusterCompliesOnlyWithEveryPolicyAtItsCurrentContent(t *testing.T) {
 	require.Equal(t, wire.Propagation{
 		Waiting:    "waiting for the hub to copy Policy ztp/a to its clusters",
 		Compliance: &contract.Compliance{Clusters: 4, Compliant: 1, NonCompliant: []string{"half"}, Unknown: []string{"behind", "silent"}},
-	}, judgePropagation([]*kube.Record{a, b}, nil, replicas, nil))
+	}, judgePropagation([]*kube.Record{a, b}, nil, replicas, among()))
 	require.Equal(t, &contract.Compliance{Clusters: 4, Unknown: []string{"behind", "fine", "half", "silent"}},
-		judgePropagation([]*kube.Record{a, b}, nil, replicas, map[string]bool{"fine": true, "half": true, "other": true}).Compliance, "offline")
+		judgePropagation([]*kube.Record{a, b}, nil, replicas, among("fine", "half", "other")).Compliance, "offline")
 
 	binding := &kube.Record{}
 	binding.Namespace, binding.Subjects = "ztp", []kube.Subject{{Kind: "Policy", Name: "a"}}
-	require.Contains(t, judgePropagation([]*kube.Record{a}, []*kube.Record{binding}, nil, nil).Waiting, "place Policy ztp/a")
-	require.Empty(t, judgePropagation([]*kube.Record{b}, []*kube.Record{binding}, nil, nil).Waiting, "an unbound policy has nowhere to go")
+	require.Contains(t, judgePropagation([]*kube.Record{a}, []*kube.Record{binding}, nil, among()).Waiting, "place Policy ztp/a")
+	require.Empty(t, judgePropagation([]*kube.Record{b}, []*kube.Record{binding}, nil, among()).Waiting, "an unbound policy has nowhere to go")
 }
 
 func TestAnEditInMidRolloutDistrustsOnlyTheTemplateThatChanged(t *testing.T) {
@@ -224,4 +224,8 @@ func TestOnlyAPolicyThatWouldBeEnforcedIsWorthWaitingForALabel(t *testing.T) {
 	require.Contains(t, judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false).Message, "the label vendor")
 	delete(policy.inGit.Annotations, kube.AnnotationWave)
 	require.True(t, judgeWaves(online, []wavePolicy{policy}, wire.Waves{}, false).Done)
+}
+
+func among(names ...string) func(string) bool {
+	return func(name string) bool { return slices.Contains(names, name) }
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/hub/install"
 	"github.com/ztpflow/ztpflow/internal/hub/inventory"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/hub/policy"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -30,7 +31,7 @@ type Teardown struct {
 	going []*kube.Record
 	// kept says, for each namespace that has been looked into, why it stays, if it does.
 	kept map[string]string
-	// noted is true once the ledger is known to have the site's machines, and our account on its cluster is deleted.
+	// noted is true once the site is in no rollout's placement, the ledger has its machines, and our account on its cluster is deleted.
 	noted bool
 }
 
@@ -133,6 +134,9 @@ func (t *Teardown) prepare(ctx context.Context, ledger *store.Ledger, deleting b
 		return err
 	}
 	if !t.noted && !ledger.Finished && ledger.Unit.Kind == contract.KindSite {
+		if err := policy.LeaveShared(ctx, t.hub, ledger, contract.ObjectRef{}); err != nil {
+			return err
+		}
 		if err := noteMachines(ctx, t.hub, t.owner); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
 	"github.com/ztpflow/ztpflow/internal/join"
+	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
 // cleanupTimeout bounds a call that is made for a caller who may have gone.
@@ -118,6 +119,7 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 		return reply, err
 	}
 	reply, err = unlessHalted(ctx, c.temporal, c.workflowID(to), func(ctx context.Context) (reply Reply, err error) {
+		hurryHandover(ctx, c.temporal.Client, c.workflowID(to))
 		handle, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 			WorkflowID: c.workflowID(to), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
 		})
@@ -133,6 +135,19 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 		return reply, c.recordRefusal(ctx, to, name, err)
 	}
 	return reply, err
+}
+
+// hurryHandover has a unit that waits for its turn in a handover go first. The update reports whatever fails here.
+func hurryHandover(ctx context.Context, temporal client.Client, id string) {
+	if run, _ := visibility.Latest(ctx, temporal, id); !visibility.AwaitsHandover(run) {
+		return
+	}
+	// A query brings the run to a worker. One that answers for the old run is of that release, and takes the update too.
+	_, _ = visibility.Query[contract.Status](ctx, temporal, id, contract.QueryStatus)
+	run, _ := visibility.Latest(ctx, temporal, id)
+	if bookmark, _ := visibility.BookmarkOf(run); bookmark.Inherited {
+		visibility.AwaitHandover(ctx, temporal, id, visibility.HandoverTime)
+	}
 }
 
 // recordRefusal makes a refusal show in the unit's status: a rejected update leaves no trace.

@@ -86,6 +86,9 @@ func (c *Cluster) start(t testing.TB) {
 	})
 }
 
+// DatabaseDir returns the folder of PostgreSQL's tables and indexes.
+func (c *Cluster) DatabaseDir() string { return filepath.Join(c.dir, "postgres", "base") }
+
 // goTool returns the path of one of go.mod's tools, which Go keeps in its build cache.
 func goTool(t testing.TB, name string) string {
 	cmd := group.Command("go", "tool", "-n", name)

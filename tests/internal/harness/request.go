@@ -49,9 +49,12 @@ func Of(resources ...string) Match {
 	return func(r Request) bool { return slices.Contains(resources, r.Resource) }
 }
 
-// About matches requests whose namespace or name holds the text.
+// About matches requests whose namespace or name holds the text, and writes to a rollout's placement that lists such a name.
 func About(text string) Match {
-	return func(r Request) bool { return strings.Contains(r.Namespace, text) || strings.Contains(r.Name, text) }
+	return func(r Request) bool {
+		listed := strings.HasPrefix(r.Name, "ztpflow-rollout-") && r.Resource != "placementbindings" && strings.Contains(r.Body, `"`+text)
+		return listed || strings.Contains(r.Namespace, text) || strings.Contains(r.Name, text)
+	}
 }
 
 // Not matches what m does not.

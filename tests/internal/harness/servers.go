@@ -28,7 +28,7 @@ const (
 	Usual Layout = iota
 	// Alone is one serve, with Temporal in it.
 	Alone
-	// Apart is an api and two workers, on the cluster.
+	// Apart is an api and Options.Workers workers, on the cluster.
 	Apart
 	// ByHub is an api and a worker for each of Options.Hubs. It needs no stock server.
 	ByHub
@@ -61,7 +61,7 @@ func (s *Stack) planServers(t testing.TB, options Options) {
 			return
 		}
 	case options.Layout == Apart:
-		s.commands = []string{"api", "worker", "worker"}
+		s.commands = append([]string{"api"}, slices.Repeat([]string{"worker"}, cmp.Or(options.Workers, 2))...)
 	case options.Layout == Usual && Stock(t):
 		s.commands = []string{"serve", "worker"}
 	default:

@@ -83,7 +83,9 @@ type Options struct {
 	Program string
 	// Secure gives the API TLS and tokens. The stack then calls it with the strongest role.
 	Secure bool
-	// Bare is for measuring: one serve, directly on stock kube-apiserver, with no proxy and no controllers.
+	// Workers is the number of those in the layout Apart, which is 2 unless set.
+	Workers int
+	// Bare is for measuring: usually one serve, directly on stock kube-apiserver, with no proxy and no controllers.
 	Bare bool
 	// Before runs once the hub and the repository exist, and before any server does.
 	Before func(*Stack)
@@ -191,7 +193,7 @@ func (s *Stack) start(t testing.TB, options Options) {
 		s.env = []string{"GOGC=300"}
 	}
 	s.yields = Stock(t) && options.Layout == Usual && !measures
-	if s.bare = options.Bare; s.bare {
+	if s.bare = options.Bare; s.bare && options.Layout == Usual {
 		options.Layout = Alone
 	}
 	s.startHubs(t, options.Hubs)

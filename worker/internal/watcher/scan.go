@@ -98,7 +98,8 @@ func (e *expectation) matches(bookmark wire.Bookmark) bool {
 }
 
 func (w *Watcher) takeOver(bookmark wire.Bookmark) {
-	if bookmark.Watch != nil {
+	// A unit that is being handed over looks at the hub anyway.
+	if bookmark.Watch != nil && !bookmark.AwaitsHandover() {
 		w.expect(&expectation{watch: *bookmark.Watch, fingerprint: bookmark.Fingerprint})
 	}
 }

@@ -18,6 +18,8 @@ const (
 	// Changes are gathered for a moment. A set's compliance changes with every cluster, so it waits longer.
 	siteDelay = 300 * time.Millisecond
 	setDelay  = time.Second
+	// A look at a set reads all its clusters, so this keeps the share of the time that it takes the same for any fleet.
+	delayPerCluster = 3 * time.Millisecond
 	// takeOverDelay lets the unit's own worker go first.
 	takeOverDelay = 2 * time.Second
 	checkers      = 4
@@ -30,8 +32,8 @@ type Fleet struct {
 	// Bookmark returns one unit's as it is now.
 	Bookmark func(context.Context, contract.UnitID) (wire.Bookmark, error)
 	Wake     func(context.Context, contract.UnitID) error
-	// Fingerprint says what the hub's cache shows for a watch.
-	Fingerprint func(context.Context, wire.Watch) (string, error)
+	// Fingerprint says what the hub's cache shows for a watch, and how many clusters a set's policies are on.
+	Fingerprint func(context.Context, wire.Watch) (fingerprint string, clusters int, err error)
 }
 
 // Watcher compares states and never counts events, so a restart loses no wake-up, and wakes
@@ -58,6 +60,8 @@ type expectation struct {
 	since time.Time
 	// signalled is the differing fingerprint that the unit has been woken for.
 	signalled string
+	// clusters is as of the last check.
+	clusters int
 }
 
 // New returns a watcher that does nothing until Run. Tell it of the hub's changes with Notice.
@@ -81,9 +85,11 @@ func (w *Watcher) Expect(watch wire.Watch, fingerprint string) {
 
 func (w *Watcher) expect(next *expectation) {
 	watch := next.watch
-	// A cache that lags would otherwise wake the unit again after every look.
-	if last := w.parked[watch.Unit]; last != nil && last.fingerprint == next.fingerprint && len(watch.Needs) == 0 {
-		next.signalled = last.signalled
+	if last := w.parked[watch.Unit]; last != nil {
+		// A cache that lags would otherwise wake the unit again after every look.
+		if next.clusters = last.clusters; last.fingerprint == next.fingerprint && len(watch.Needs) == 0 {
+			next.signalled = last.signalled
+		}
 	}
 	w.drop(watch.Unit)
 	w.parked[watch.Unit] = next
@@ -138,15 +144,17 @@ func (w *Watcher) scheduleAll() {
 }
 
 func (w *Watcher) schedule(unit contract.UnitID) {
-	switch {
-	case w.parked[unit] == nil:
-	case w.parked[unit].since.IsZero():
-		w.queue.AddAfter(unit, takeOverDelay)
-	case unit.Kind == contract.KindSite:
-		w.queue.AddAfter(unit, siteDelay)
-	default:
-		w.queue.AddAfter(unit, setDelay)
+	expected := w.parked[unit]
+	if expected == nil {
+		return
 	}
+	delay := setDelay
+	if expected.since.IsZero() {
+		delay = takeOverDelay
+	} else if unit.Kind == contract.KindSite {
+		delay = siteDelay
+	}
+	w.queue.AddAfter(unit, delay+time.Duration(expected.clusters)*delayPerCluster)
 }
 
 // Run watches until the context ends.
@@ -185,7 +193,10 @@ func (w *Watcher) check(ctx context.Context, unit contract.UnitID) error {
 	if expected == nil {
 		return nil
 	}
-	seen, err := w.fleet.Fingerprint(ctx, expected.watch)
+	seen, clusters, err := w.fleet.Fingerprint(ctx, expected.watch)
+	w.mu.Lock()
+	expected.clusters = clusters
+	w.mu.Unlock()
 	if err != nil || !w.isNew(expected, seen) {
 		return err
 	}

@@ -29,6 +29,7 @@ type world struct {
 	shown, listed, live string
 	wakeErr             error
 	wakes, checks       int
+	clusters            int
 }
 
 var needsSecret = wire.Watch{Unit: oslo, Needs: []wire.Need{{Object: secret}}}
@@ -42,14 +43,16 @@ func (w *world) set(change func()) {
 func (w *world) List(context.Context) (fleet map[contract.UnitID]wire.Running, _ error) {
 	w.set(func() {
 		if w.listed != "" {
-			fleet = map[contract.UnitID]wire.Running{oslo: {Bookmark: wire.Bookmark{Watch: &needsSecret, Fingerprint: w.listed}}}
+			fleet = map[contract.UnitID]wire.Running{oslo: {Bookmark: wire.Bookmark{Generation: wire.Generation, Watch: &needsSecret, Fingerprint: w.listed}}}
 		}
 	})
 	return fleet, nil
 }
 
 func (w *world) Bookmark(context.Context, contract.UnitID) (bookmark wire.Bookmark, _ error) {
-	w.set(func() { bookmark = wire.Bookmark{Watch: &needsSecret, Fingerprint: w.live} })
+	w.set(func() {
+		bookmark = wire.Bookmark{Generation: wire.Generation, Watch: &needsSecret, Fingerprint: w.live}
+	})
 	return bookmark, nil
 }
 
@@ -58,9 +61,9 @@ func (w *world) Wake(context.Context, contract.UnitID) (err error) {
 	return err
 }
 
-func (w *world) look(context.Context, wire.Watch) (shown string, _ error) {
-	w.set(func() { w.checks, shown = w.checks+1, w.shown })
-	return shown, nil
+func (w *world) look(context.Context, wire.Watch) (shown string, clusters int, _ error) {
+	w.set(func() { w.checks, shown, clusters = w.checks+1, w.shown, w.clusters })
+	return shown, clusters, nil
 }
 
 func (w *world) change(shown string, object contract.ObjectRef, units ...contract.UnitID) {
@@ -167,4 +170,27 @@ func TestAListThatIsBehindWakesNobody(t *testing.T) {
 	run(t, &world{shown: "b", listed: "a", live: "b"}, func(t *testing.T, w *world) {
 		require.Zero(t, w.wakesAfter(time.Hour))
 	})
+}
+
+func TestASetOnManyClustersIsLookedAtLessOften(t *testing.T) {
+	checksInAMinute := func(clusters int) (checks int) {
+		set := contract.PolicySet("ztp", "common")
+		run(t, &world{shown: "a", clusters: clusters}, func(_ *testing.T, w *world) {
+			for range 600 {
+				w.Expect(wire.Watch{Unit: set}, "a")
+				_, checks = w.after(100 * time.Millisecond)
+			}
+		})
+		return checks
+	}
+	require.InDelta(t, 60, checksInAMinute(1), 6)
+	require.InDelta(t, 6, checksInAMinute(3500), 1)
+}
+
+func TestAUnitThatAwaitsItsHandoverIsNotWoken(t *testing.T) {
+	w := New(Fleet{}, zap.NewNop())
+	defer w.queue.ShutDown()
+	w.takeOver(wire.Bookmark{Watch: &needsSecret})
+	w.takeOver(wire.Bookmark{Watch: &needsSecret, Generation: wire.Generation, Inherited: true})
+	require.Empty(t, w.parked)
 }

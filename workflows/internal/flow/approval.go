@@ -44,27 +44,7 @@ func Approvals(keys auth.Keys, required bool) (interceptor.WorkerInterceptor, er
 	} else if required {
 		return nil, errors.New("approvals are required, and there is no key to check them with")
 	}
-	return &approvalInterceptor{rules: rules}, keys.Check()
-}
-
-type inbound = interceptor.WorkflowInboundInterceptor
-
-type approvalInterceptor struct {
-	interceptor.WorkerInterceptorBase
-	rules approvalRules
-}
-
-func (a *approvalInterceptor) InterceptWorkflow(_ workflow.Context, next inbound) inbound {
-	return &approvalInbound{interceptor.WorkflowInboundInterceptorBase{Next: next}, a.rules}
-}
-
-type approvalInbound struct {
-	interceptor.WorkflowInboundInterceptorBase
-	rules approvalRules
-}
-
-func (a *approvalInbound) ExecuteWorkflow(ctx workflow.Context, in *interceptor.ExecuteWorkflowInput) (any, error) {
-	return a.Next.ExecuteWorkflow(workflow.WithValue(ctx, rulesKey{}, a.rules), in)
+	return &giving{key: rulesKey{}, value: rules}, keys.Check()
 }
 
 // splitApproval takes the approval out of a payload, so that every command can carry one and no

@@ -19,6 +19,7 @@ const (
 	silence = 10 * time.Minute
 	// ordersAtOnce keeps an activity's input within the bound on a payload.
 	ordersAtOnce = 250
+	pickInterval = 250 * time.Millisecond
 )
 
 func (r *roller) offset(t time.Time) int64 { return t.Sub(r.Status.Started).Milliseconds() }
@@ -103,9 +104,13 @@ func (r *roller) typical() time.Duration {
 	return r.Took / time.Duration(r.Finished)
 }
 
-// pickSoon gathers the places that come free within a hundredth of a site's duration.
+// pickSoon gathers the places that come free within a hundredth of a site's duration, and within pickInterval.
 func (r *roller) pickSoon() {
-	r.NextPick = flow.Earliest(r.NextPick, r.PickedAt.Add(min(r.typical()/100, time.Minute)), r.clock().Add(time.Minute))
+	longest := pickInterval
+	if r.legacy() {
+		longest = time.Minute
+	}
+	r.NextPick = flow.Earliest(r.NextPick, r.PickedAt.Add(min(r.typical()/100, longest)), r.clock().Add(time.Minute))
 	r.woken = true
 }
 

@@ -24,17 +24,28 @@ func Start(ctx workflow.Context, state *wire.UnitState, given bool, kind Kind) (
 	if given && !continued && state.Predecessor == "" {
 		return nil, flow.Refused(errors.New("a unit's workflow takes no input; `ztpflow sync` starts it again"))
 	}
-	// An earlier generation's history has no such marker. A panic fails only the task, so the run stays as it is.
-	generation, err := flow.Once(ctx, "Note the generation", func() int { return wire.Generation })
-	if err != nil || generation != wire.Generation || given && state.Generation != wire.Generation {
-		panic(fmt.Sprintf("%s was started by another release, and waits to be handed over", id))
-	}
+	checkGeneration(ctx, !given || state.Generation == wire.Generation)
 	u := &Unit{UnitState: state, ID: id, Now: func() time.Time { return workflow.Now(ctx) }, kind: kind, log: workflow.GetLogger(ctx)}
 	if !given {
 		u.Generation = wire.Generation
 		u.Enter(contract.Pending, contract.ReasonAwaitingDefinition)
 	}
 	return u, u.openInbox(ctx)
+}
+
+// checkGeneration panics in a run of another release. That fails only the task, so the run stays as it is.
+func checkGeneration(ctx workflow.Context, inputIsOurs bool) {
+	ours := false
+	defer func() {
+		if !ours {
+			flow.ReportOldRun(ctx)
+		}
+	}()
+	// An earlier generation's history has no such marker, and the SDK itself may panic at that.
+	generation, err := flow.Once(ctx, "Note the generation", func() int { return wire.Generation })
+	if ours = err == nil && generation == wire.Generation && inputIsOurs; !ours {
+		panic(workflow.GetInfo(ctx).WorkflowExecution.ID + " was started by another release, and waits to be handed over")
+	}
 }
 
 // TakeOver goes on from a run of an earlier generation, if there is one. Until it has read that run's
