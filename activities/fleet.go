@@ -16,14 +16,15 @@ import (
 
 // Fleet lists the hub's units whose workflows are running.
 func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
-	fleet, _, err := fleets(ctx, e)
+	fleet, _, err := fleets(ctx, e, runningUnits+" AND TaskQueue = '"+e.Self.TaskQueue()+"'")
 	return fleet, err
 }
 
-// fleets also lists the sites that run on other hubs.
-func fleets(ctx context.Context, e *Environment) (fleet, elsewhere map[contract.UnitID]wire.Running, err error) {
+var runningUnits = visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
+
+// fleets sorts the units that a query finds into the hub's own, and the sites that run on other hubs.
+func fleets(ctx context.Context, e *Environment, units string) (fleet, elsewhere map[contract.UnitID]wire.Running, err error) {
 	fleet, elsewhere = map[contract.UnitID]wire.Running{}, map[contract.UnitID]wire.Running{}
-	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 	return fleet, elsewhere, visibility.List(ctx, e.Temporal, units, func(run visibility.Run) error {
 		id, err := contract.ParseUnitID(run.GetExecution().GetWorkflowId())
 		switch own := contract.HubOfQueue(run.GetTaskQueue()).Is(e.Self); {

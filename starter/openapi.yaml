@@ -735,18 +735,6 @@ paths:
           content: {application/json: {schema: {$ref: '#/components/schemas/RolloutStatus'}}}
         default:
           $ref: '#/components/responses/Error'
-  /api/v1/rollouts/move:
-    post:
-      operationId: postRolloutsMove
-      summary: Start a rollout that moves sites to another hub.
-      x-role: deprovision
-      requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RolloutRequest'}}}}
-      responses:
-        "200":
-          description: Done.
-          content: {application/json: {schema: {$ref: '#/components/schemas/RolloutStatus'}}}
-        default:
-          $ref: '#/components/responses/Error'
   /api/v1/rollouts/plan:
     post:
       operationId: postRolloutsPlan
@@ -762,7 +750,7 @@ paths:
   /api/v1/rollouts/start:
     post:
       operationId: postRolloutsStart
-      summary: Start a rollout that moves no site.
+      summary: Start a rollout. One that moves sites or forces an upgrade needs the role `deprovision`.
       x-role: operate
       requestBody: {content: {application/json: {schema: {$ref: '#/components/schemas/RolloutRequest'}}}}
       responses:

@@ -141,14 +141,11 @@ func starting(cmd *cobra.Command, describe func(*apiclient.Client, []string) (co
 		if *dryRun {
 			return planRollout(cmd, api, request, *format)
 		}
-		route := "/rollouts/start"
 		if request.Unconfirmed() != "" {
 			return usage.Errorf("this moves sites to hub %s; see them with --dry-run, and then give --confirm %s",
 				request.Move.To, request.Name)
-		} else if request.Move != nil {
-			route = "/rollouts/move"
 		}
-		status, err := postSlowly[contract.RolloutStatus](cmd, "Choosing the sites", api, route, request)
+		status, err := postSlowly[contract.RolloutStatus](cmd, "Choosing the sites", api, "/rollouts/start", request)
 		if err != nil {
 			return err
 		}

@@ -102,9 +102,8 @@ func (s Server) workflowRoutes() []Route {
 			}, "run").withoutTimeout(),
 		post("/rollouts/plan", view, "Say what a rollout would do. It changes nothing.", byBody(c.PlanRollout)).
 			withBodyUpTo(maxRolloutBody).withoutTimeout(),
-		post("/rollouts/start", operate, "Start a rollout that moves no site.", startRollout(c, false)).withBodyUpTo(maxRolloutBody),
-		post("/rollouts/move", deprovision, "Start a rollout that moves sites to another hub.", startRollout(c, true)).
-			withBodyUpTo(maxRolloutBody),
+		post("/rollouts/start", operate, "Start a rollout. One that moves sites or forces an upgrade needs the role `deprovision`.",
+			byBody(c.StartRollout)).withBodyUpTo(maxRolloutBody),
 	}
 	routes = append(routes, reportRoutes(c.Client)...)
 	for _, verb := range fleet.UpgradeCommands {
@@ -247,15 +246,4 @@ func joinUnitName(r *http.Request) *http.Request {
 	r = r.Clone(r.Context())
 	r.URL.RawPath = strings.TrimSuffix(r.URL.EscapedPath(), rest) + strings.Replace(rest, "/", "%2F", slashes)
 	return r
-}
-
-// startRollout keeps a move to the route that asks for its role.
-func startRollout(c fleet.Guarded, moves bool) poster[contract.RolloutRequest, contract.RolloutStatus] {
-	return func(ctx context.Context, _ string, request contract.RolloutRequest) (contract.RolloutStatus, error) {
-		if moves != (request.Move != nil) {
-			return contract.RolloutStatus{}, fleet.Errorf(fleet.ErrInvalid,
-				"move: post a rollout that has it to /rollouts/move, and any other to /rollouts/start")
-		}
-		return c.StartRollout(ctx, request)
-	}
 }

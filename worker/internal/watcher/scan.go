@@ -19,6 +19,8 @@ const (
 	activeTime    = time.Minute
 	shortestPause = 5 * time.Second
 	longestPause  = 5 * time.Minute
+	// pausePerUnit spaces out what only makes up for a lost notice, so that it costs a large fleet no more than a small one.
+	pausePerUnit = 200 * time.Millisecond
 )
 
 // scanPause keeps scans to a twentieth of the time while the hub changes, and to a
@@ -39,7 +41,11 @@ func (w *Watcher) keepScanning(ctx context.Context) {
 	for ticks := time.Tick(time.Second); ctx.Err() == nil; {
 		// Units may have parked just before this worker's predecessor died.
 		lately := began.Add(-activeTime)
-		if time.Since(began) >= scanPause(cost, started.After(lately) || !w.Alone && w.changedSince(lately)) {
+		pause := scanPause(cost, started.After(lately) || w.changedSince(lately))
+		if w.Alone && !started.After(lately) {
+			pause = w.atLeisure(visibilityLag)
+		}
+		if time.Since(began) >= pause {
 			began = time.Now()
 			err := w.scan(ctx)
 			if cost = time.Since(began); err != nil && ctx.Err() == nil {
@@ -48,7 +54,7 @@ func (w *Watcher) keepScanning(ctx context.Context) {
 				cost = 0
 			}
 		}
-		if time.Since(rechecked) >= longestPause {
+		if time.Since(rechecked) >= w.atLeisure(longestPause) {
 			rechecked = time.Now()
 			w.recheck()
 		}
@@ -57,6 +63,12 @@ func (w *Watcher) keepScanning(ctx context.Context) {
 		case <-ticks:
 		}
 	}
+}
+
+func (w *Watcher) atLeisure(least time.Duration) time.Duration {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return max(least, time.Duration(len(w.parked))*pausePerUnit)
 }
 
 func (w *Watcher) changedSince(t time.Time) bool {

@@ -3,6 +3,7 @@ package watcher
 import (
 	"context"
 	"errors"
+	"fmt"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -193,4 +194,30 @@ func TestAUnitThatAwaitsItsHandoverIsNotWoken(t *testing.T) {
 	w.takeOver(wire.Bookmark{Watch: &needsSecret})
 	w.takeOver(wire.Bookmark{Watch: &needsSecret, Generation: wire.Generation, Inherited: true})
 	require.Empty(t, w.parked)
+}
+
+func TestTheOnlyWorkerListsALargeFleetSeldom(t *testing.T) {
+	listsInAnHour := func(alone bool, units int) (lists int) {
+		synctest.Test(t, func(t *testing.T) {
+			fleet := map[contract.UnitID]wire.Running{}
+			for n := range units {
+				watch := wire.Watch{Unit: contract.Site(fmt.Sprint("site-", n))}
+				fleet[watch.Unit] = wire.Running{Bookmark: wire.Bookmark{Generation: wire.Generation, Watch: &watch}}
+			}
+			w := &world{}
+			w.Watcher = New(Fleet{Fingerprint: w.look, List: func(context.Context) (map[contract.UnitID]wire.Running, error) {
+				w.set(func() { lists++ })
+				return fleet, nil
+			}}, zap.NewNop())
+			w.Alone = alone
+			go w.Run(t.Context())
+			w.after(2 * activeTime)
+			w.set(func() { lists = 0 })
+			w.after(time.Hour)
+		})
+		return lists
+	}
+	require.InDelta(t, 6, listsInAnHour(true, 3000), 1)
+	require.InDelta(t, 240, listsInAnHour(true, 10), 10)
+	require.InDelta(t, 240, listsInAnHour(false, 3000), 10, "another worker may die")
 }
