@@ -84,6 +84,7 @@ func TestWhatARegionsTeamMayDoToItsOwnSites(t *testing.T) {
 		{contract.RoleView, "POST /api/v1/rollouts/plan", rollout + `"selectors":["tier=a","tier=b"]}`, 200, `["tier=a,region!=south","tier=b,region!=south"]`},
 		{contract.RoleOperate, "POST /api/v1/rollouts/plan", rollout + `"sites":["north","south"]}`, 403, ""},
 		{contract.RoleOperate, "POST /api/v1/rollouts/start", rollout + `"sites":["north"],"upgrade":{"to":"4.19.3","force":true}}`, 403, ""},
+		{contract.RoleReinstall, "POST /api/v1/rollouts/start", rollout + `"sites":["north"],"move":{"to":"south"}}`, 403, ""},
 		{contract.RoleOperate, "POST /api/v1/rollouts/start", rollout + `"sites":["north"],"onStart":{"addLabels":{"region":"west"}}}`, 403, ""},
 	} {
 		status, answer, calls := asNorth(t, c.role, c.target, c.body)

@@ -3,8 +3,10 @@
 package e2e
 
 import (
+	"fmt"
 	"net/http"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -17,8 +19,29 @@ import (
 	h "github.com/ztpflow/ztpflow/tests/internal/harness"
 )
 
+func TestTheReleasedProgramsSiteGoesFirstIfItGetsACommand(t *testing.T) {
+	t.Parallel()
+	e := h.Start(t, h.Options{Program: os.Getenv("ZTPFLOW_E2E_RELEASED"), Layout: h.Alone})
+	commanded, signalled, quiet := h.Site{Name: "commanded"}, h.Site{Name: "signalled"}, h.Site{Name: "quiet"}
+	e.Ready(t, commanded, signalled, quiet)
+	passTime(t, e, "clock")
+	run := runOf(t, e, quiet.ID())
+	e.Stop(t)
+	// With this file the worker looks for old runs only after a while, as if these sites' turn in a large fleet were far off.
+	require.NoError(t, os.WriteFile(filepath.Join(e.DataDir(), fmt.Sprint("generation-", wire.Generation)), nil, 0o600))
+	e.Program = ""
+	e.Serve(t)
+
+	require.NoError(t, e.Temporal(t).SignalWorkflow(t.Context(), signalled.ID().String(), "", contract.CommandPause, nil))
+	require.True(t, h.Decode[contract.Status](t, e.Post(t, h.Route(commanded.ID())+"/pause", "{}").Is(t, http.StatusOK).Body).Paused)
+	require.Equal(t, run, runOf(t, e, quiet.ID()))
+	e.Await(t, signalled.ID(), contract.Ready, func(s contract.Status) bool { return s.Paused })
+	h.Await(t, "the quiet site's turn", func() error { return h.Want(runOf(t, e, quiet.ID()) != run, run) })
+}
+
 // The released program takes a fleet into every phase, and is killed. This one opens what it left.
 func TestTheReleasedProgramsFleetCarriesOn(t *testing.T) {
+	t.Parallel()
 	released := os.Getenv("ZTPFLOW_E2E_RELEASED")
 	require.FileExists(t, released, "`make test-handover` builds the released program")
 	f := startRolloutFleetWith(t, h.Options{Program: released}, map[string]int{"ended": 1, "rolling": 2, "up": 1, "both": 1})
