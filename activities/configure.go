@@ -45,7 +45,10 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 		soaked := wait.Known.Soak > 0 && time.Since(started) >= wait.Known.Soak
 		step, err := judge.step(ctx, u.Hub.Cache, soaked)
 		if err == nil && outdatedBy(wait, step, time.Since(started)) {
-			step, err = judge.step(ctx, u.Hub, soaked)
+			err = u.Hub.Patiently(ctx, func() (err error) {
+				step, err = judge.step(ctx, u.Hub, soaked)
+				return err
+			})
 		}
 		if err != nil || outdatedBy(wait, step, time.Since(started)) {
 			return step, err

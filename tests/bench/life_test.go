@@ -44,7 +44,7 @@ func live(b *testing.B, count int) life {
 	set := policies(10)
 	r.Repo.Land(b, set)
 	hub := r.playPropagator(set, func(string) time.Duration { return time.Second })
-	r.playInstaller(time.Duration(slots)*250*time.Millisecond, hub.place)
+	r.playInstaller(time.Duration(slots)*450*time.Millisecond, hub.place)
 
 	l := life{sites: count}
 	r.Repo.Add(b, sites(count))
