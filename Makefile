@@ -92,8 +92,8 @@ bench: ## Measure fleets of up to SITES sites on stock kube-apiserver; BENCH=reg
 	$(GO) test -run '^$$' -bench '$(BENCH)' ./internal/validate
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./internal/review -sites $(SITES)
 
-bench-released: $(RELEASED) ## Measure this checkout and the last release in turns
-	$(GO) test -run '^$$' -bench Beside -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES) -beside $(RELEASED)
+bench-released: $(RELEASED) ## Measure this checkout and the last release in turns, and the handover between them
+	$(GO) test -run '^$$' -bench 'Beside|Handover' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES) -beside $(RELEASED)
 
 bench-small: ## Run the fleet benchmarks on a few sites, only to see that they work
 	$(GO) test -run '^$$' -bench . -benchtime 1x ./tests/bench -sites 20

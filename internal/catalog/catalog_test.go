@@ -311,3 +311,21 @@ func TestAPanicIsReportedAndStopsOnlyWhatItHit(t *testing.T) {
 		require.ErrorContains(t, err, "no luck")
 	})
 }
+
+func TestTheLoadsOfManyHubsKeepTheirParsesSideBySide(t *testing.T) {
+	const hubs = 8
+	repo, padding := files{}, "# "+strings.Repeat("x", minCacheSize/8)+"\n"
+	for hub := range hubs {
+		repo[fmt.Sprint("hub-", hub, "/site.yaml")] = site(fmt.Sprint("site-", hub)) + padding
+	}
+	tree, loader := repo.inMemory(), NewLoader(reference.inMemory())
+	parsedInARound := func() int64 {
+		before := loader.parsed.Load()
+		for hub := range hubs {
+			require.Len(t, loader.Load("lab", tree, []string{fmt.Sprint("hub-", hub)}).Units(), 1)
+		}
+		return loader.parsed.Load() - before
+	}
+	require.EqualValues(t, hubs, parsedInARound())
+	require.Zero(t, parsedInARound())
+}

@@ -6,6 +6,7 @@ import (
 	"path"
 	"reflect"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,8 +19,8 @@ import (
 )
 
 const (
-	// minCacheSize is where the cache of parses starts, in bytes. It grows with the largest fleet loaded.
-	minCacheSize = 16 << 20
+	// minCacheSize is where the cache of parses starts, in bytes. It grows with what the loads need together.
+	minCacheSize = 4 << 20
 	// entrySize is roughly what a cached value takes beside its text.
 	entrySize = 512
 )
@@ -35,6 +36,8 @@ type Loader struct {
 	pathsFrom string
 	// parsed counts the misses of parses.
 	parsed atomic.Int64
+	// workingSets has the size of the last whole load of each repository and set of paths, such as a hub's.
+	workingSets sync.Map
 }
 
 // parseKey has the path beside the hash, because problems and objects name their file.
@@ -112,6 +115,13 @@ func (l *Loader) load(repo string, tree git.Tree, paths []string, before *Catalo
 }
 
 func (l *load) readAll() *Catalog {
+	own := fmt.Sprintf("%q %q", l.repo, l.paths)
+	for other, size := range l.loader.workingSets.Range {
+		if other != own {
+			l.workingSet += size.(int)
+		}
+	}
+	defer func(others int) { l.loader.workingSets.Store(own, l.workingSet-others) }(l.workingSet)
 	for _, top := range l.match(l.paths) {
 		l.walkTop(top)
 	}

@@ -86,6 +86,8 @@ func settings() dynamicconfig.StaticClient {
 
 		// By default the state of every parked workflow would stay in memory.
 		dynamicconfig.HistoryCacheHostLevelMaxSize.Key(): 2000,
+		// This cache serves replication to other clusters.
+		dynamicconfig.XDCCacheMaxSizeBytes.Key(): 0,
 		// ztpflow stores no payload elsewhere, and the search for such walks every event.
 		dynamicconfig.ExternalPayloadsEnabled.Key(): false,
 		// By default 512 goroutines for each queue take turns at one connection, and regrow their stacks each time.

@@ -310,7 +310,7 @@ func BenchmarkManyCommits(b *testing.B) {
 	f := newFleet(b, share(100), profiled()...)
 	defer f.end()
 	each := share(20)
-	for round := range 4 {
+	for round := range 8 {
 		for i := round * each; i < (round+1)*each; i++ {
 			f.edit(i%int(f.sites), fmt.Sprint("v", i))
 		}
