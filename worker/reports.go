@@ -30,7 +30,7 @@ func (w *Worker) reportsAt(at time.Time) (reports health.Board) {
 	return reports
 }
 
-// keepReporting posts a change at once, and otherwise only shows that the worker is there.
+// keepReporting posts a change within a second, and otherwise only shows that the worker is there.
 func (w *Worker) keepReporting(ctx context.Context) {
 	var last health.Board
 	wait.UntilWithContext(ctx, func(ctx context.Context) {
@@ -38,7 +38,7 @@ func (w *Worker) keepReporting(ctx context.Context) {
 			last = w.reports()
 			w.post(ctx, last)
 		}
-	}, 250*time.Millisecond)
+	}, time.Second)
 }
 
 // post is also the probe of Temporal's database, since a report is a write to it.

@@ -96,8 +96,8 @@ func settings() dynamicconfig.StaticClient {
 		dynamicconfig.VisibilityProcessorSchedulerWorkerCount.Key(): 8,
 
 		// A queue goes through all tasks since its last checkpoint each time that one is added. By default those are 30 seconds' worth.
-		dynamicconfig.TransferProcessorUpdateAckInterval.Key():   2 * time.Second,
-		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): 2 * time.Second,
+		dynamicconfig.TransferProcessorUpdateAckInterval.Key():   5 * time.Second,
+		dynamicconfig.VisibilityProcessorUpdateAckInterval.Key(): 5 * time.Second,
 
 		dynamicconfig.MatchingNumTaskqueueReadPartitions.Key():  1,
 		dynamicconfig.MatchingNumTaskqueueWritePartitions.Key(): 1,

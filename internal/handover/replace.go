@@ -55,7 +55,7 @@ func All(ctx context.Context, temporal client.Client, namespace string) (int, er
 }
 
 // each passes over a run with no bookmark, which may be of this generation and have only just begun.
-func each(ctx context.Context, temporal client.Client, picks func(wire.Bookmark) bool, replace func(id string) (bool, error)) (int, error) {
+func each(ctx context.Context, temporal client.Client, picks func(wire.Bookmark) bool, replace func(string) (bool, error)) (int, error) {
 	var ids []string
 	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 	err := visibility.List(ctx, temporal, units, func(run visibility.Run) error {

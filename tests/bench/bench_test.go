@@ -195,9 +195,10 @@ func (f *fleet) restart() time.Duration {
 	})
 }
 
-// alone pauses after a measure, since what that leaves to be done is not the next one's.
+// alone pauses after a measure, since what that leaves to be done is not the next one's, and a push that comes
+// within half a second of the last waits for a lull.
 func alone(took time.Duration) time.Duration {
-	time.Sleep(2 * took)
+	time.Sleep(max(2*took, 500*time.Millisecond))
 	return took
 }
 

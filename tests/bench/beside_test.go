@@ -53,7 +53,8 @@ func BenchmarkBeside(b *testing.B) {
 		ours.took, theirs.took, ratio(ours.took, theirs.took), ours.peak, theirs.peak, ours.peak/theirs.peak)
 
 	// The fleet that came second has yet to finish what follows a push, such as its audit.
-	const settling, quiet = 90 * time.Second, time.Minute
+	// Go collects garbage every two minutes, so a shorter time would hold that for only one of the two.
+	const settling, quiet = 90 * time.Second, 4 * time.Minute
 	time.Sleep(settling)
 	before := [2]time.Duration{cpu(b, theirs.Servers[0].Program), cpu(b, ours.Servers[0].Program)}
 	time.Sleep(quiet)
@@ -68,5 +69,9 @@ func BenchmarkBeside(b *testing.B) {
 	onFleets("`site list`, filtered", turns, func(on *fleet, _ int) time.Duration { return on.list("--phase", "Failed") })
 	onFleets("`site list`, a page of 50", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
 	onFleets("A deprovision, to its first delete", min(15, turns), (*fleet).deprovision)
-	onFleets("A restart, to its audit's end", 9, func(on *fleet, _ int) time.Duration { return on.restart() })
+	onFleets("A restart, to its audit's end", 9, func(on *fleet, _ int) time.Duration {
+		// A server starts its watches some seconds later, which is not the other one's work.
+		defer time.Sleep(time.Duration(on.sites) * 5 * time.Millisecond)
+		return on.restart()
+	})
 }

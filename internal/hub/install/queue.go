@@ -5,7 +5,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -24,7 +23,7 @@ import (
 // ticket shows all earlier ones, so any number of workers agree without asking each other.
 var tickets = kube.Scope{Kind: kube.ConfigMap, Label: kube.LabelTicket}
 
-// callInterval is how soon the next site hears that a slot is free.
+// callInterval is the longest that the next site waits to hear that a slot is free.
 const callInterval = 500 * time.Millisecond
 
 func ticketRef(site string) contract.ObjectRef {
@@ -34,15 +33,25 @@ func ticketRef(site string) contract.ObjectRef {
 // Limit lets at most so many installs run at once, until ctx ends. Call it before any apply.
 func Limit(ctx context.Context, hub *kube.Client, slots int) {
 	hub.InstallSlots = slots
-	var changed atomic.Bool
+	changed := make(chan struct{}, 1)
+	note := func() {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+	}
 	hub.Cache.OnChange(func(change kube.Change) {
 		if change.Object.Namespace == contract.Namespace || slices.Contains(kube.VitalKinds, change.Object.ObjectKind) {
-			changed.Store(true)
+			note()
 		}
 	})
 	go wait.UntilWithContext(ctx, func(ctx context.Context) {
-		if changed.Swap(false) && callNext(ctx, hub) != nil {
-			changed.Store(true)
+		select {
+		case <-ctx.Done():
+		case <-changed:
+			if callNext(ctx, hub) != nil {
+				note()
+			}
 		}
 	}, callInterval)
 }
