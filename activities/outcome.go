@@ -141,7 +141,7 @@ func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 			// The site's own hub syncs the same commit beside this one.
 			return unit.Removed || unit.Stale || time.Since(began) > headStart, nil
 		}
-		if !ok || unit.Paused || unit.Watch == nil {
+		if !ok || unit.Paused || unit.Watch == nil || len(unit.Watch.Needs) == 0 && !unit.Watch.Queued {
 			return true, err
 		}
 		seen, err := watch.Observe(ctx, r.Hub, r.Hub, *unit.Watch)

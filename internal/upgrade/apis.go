@@ -4,15 +4,20 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // These match the two ways in which a controller says that an API is not there. They capture only
 // identifiers, so nothing else of a log can reach a finding.
 var (
-	failedList = regexp.MustCompile(`(?i:failed to list) \*(v\d\w{0,15})\.([A-Z]\w{0,62}): ` +
-		`the server could not find the requested resource` +
-		`(?: \(get ([a-z][a-z0-9-]{0,62}\.[a-z0-9.-]{1,200})\))?`)
-	noMatch = regexp.MustCompile(`no matches for kind \\?"([A-Z]\w{0,62})\\?" in version \\?"([a-z0-9.-]{1,200})/(v\d\w{0,15})\\?"`)
+	failedList = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`(?i:failed to list) \*(v\d\w{0,15})\.([A-Z]\w{0,62}): ` +
+			`the server could not find the requested resource` +
+			`(?: \(get ([a-z][a-z0-9-]{0,62}\.[a-z0-9.-]{1,200})\))?`)
+	})
+	noMatch = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`no matches for kind \\?"([A-Z]\w{0,62})\\?" in version \\?"([a-z0-9.-]{1,200})/(v\d\w{0,15})\\?"`)
+	})
 )
 
 // Suspects returns the APIs that a pod's log says it could not find. The log may be old, so each
@@ -23,7 +28,7 @@ func Suspects(log []byte) (suspects []API) {
 			suspects = append(suspects, api)
 		}
 	}
-	for _, match := range failedList.FindAllSubmatch(log, -1) {
+	for _, match := range failedList().FindAllSubmatch(log, -1) {
 		api := API{Kind: string(match[2])}
 		if len(match[3]) > 0 {
 			api = ParseAPI(string(match[3]))
@@ -31,7 +36,7 @@ func Suspects(log []byte) (suspects []API) {
 		api.Version = string(match[1])
 		add(api)
 	}
-	for _, match := range noMatch.FindAllSubmatch(log, -1) {
+	for _, match := range noMatch().FindAllSubmatch(log, -1) {
 		add(API{Kind: string(match[1]), Group: string(match[2]), Version: string(match[3])})
 	}
 	return suspects

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -26,8 +27,13 @@ var (
 	logNoSpace  = regexp.MustCompile(`not enough space for precaching`)
 	logDisk     = regexp.MustCompile(`highThresholdPercent: (\d+) diskSize: +(\d+) used: +(\d+)`)
 	logRequired = regexp.MustCompile(`spaceRequired: ([1-9]\d{0,9}) GiB`)
-	logUnpulled = regexp.MustCompile(`The image +([\w.:/@-]{1,253}) could not be pulled`)
-	logCatalog  = regexp.MustCompile(`failed for index ([\w.:/@-]{1,253})`)
+	// Long counted repeats are slow to compile, and every command of the CLI would wait for that.
+	logUnpulled = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`The image +([\w.:/@-]{1,253}) could not be pulled`)
+	})
+	logCatalog = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`failed for index ([\w.:/@-]{1,253})`)
+	})
 )
 
 // PreCacheJob is the job that pulls the images, with its pod.
@@ -82,7 +88,7 @@ func JudgePreCache(job PreCacheJob) wire.PreCacheReading {
 }
 
 func (job PreCacheJob) cause(failed Condition) string {
-	switch image, catalog := lastMatch(logUnpulled, job.Log), lastMatch(logCatalog, job.Log); {
+	switch image, catalog := lastMatch(logUnpulled(), job.Log), lastMatch(logCatalog(), job.Log); {
 	case failed.Reason == "DeadlineExceeded":
 		return fmt.Sprintf("it had not finished after %s; what it pulled stays, so start it again, or raise the deadline prepare",
 			time.Duration(job.Spec.Deadline)*time.Second)

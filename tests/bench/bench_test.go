@@ -95,16 +95,50 @@ type fleet struct {
 	sites
 	// edits has, for each site, the value of its label "edit" as the hub has it, or "gone".
 	edits sync.Map
-	// took and peak are the time and the MiB from the push to Ready.
-	took time.Duration
-	peak float64
+	// From the push to Ready, these are the time, the processor time of ztpflow and kube-apiserver, and the MiB.
+	took, used time.Duration
+	peak       float64
 }
 
 func newFleet(b *testing.B, count int, flags ...string) *fleet {
 	return fleetOn(newRig(b, flags...), count)
 }
 
-func fleetOn(r *rig, count int) *fleet {
+func fleetOn(r *rig, count int) *fleet { return fleetsOn(count, r)[0] }
+
+// fleetsOn pushes so many sites to each rig at the same moment.
+func fleetsOn(count int, rigs ...*rig) (fleets []*fleet) {
+	var ready []func() int
+	for _, r := range rigs {
+		fleets, ready = append(fleets, pushedTo(r, count)), append(ready, r.count(clusters, configured))
+	}
+	began := time.Now()
+	for _, f := range fleets {
+		f.used = f.serversTime()
+		f.announce()
+	}
+	rigs[0].until(count*len(rigs), func() (sum int) {
+		for i, f := range fleets {
+			done := ready[i]()
+			if sum += done; done == count && f.took == 0 {
+				f.took, f.used = time.Since(began), f.serversTime()-f.used
+			}
+		}
+		return sum
+	})()
+	for _, f := range fleets {
+		f.Repo.Sync(f.b).OK(f.b)
+		f.peak = memory(f.b, f.Servers[0].Program, "VmHWM")
+	}
+	return fleets
+}
+
+func (r *rig) serversTime() time.Duration {
+	return cpu(r.b, r.Servers[0].Program) + cpu(r.b, r.APIServer.Program)
+}
+
+// pushedTo returns a fleet that is in Git, of which the server has yet to hear.
+func pushedTo(r *rig, count int) *fleet {
 	f, b := &fleet{rig: r, sites: sites(count)}, r.b
 	f.watch(clusters, func(before, after *metav1.PartialObjectMetadata) {
 		if after == nil {
@@ -121,9 +155,7 @@ func fleetOn(r *rig, count int) *fleet {
 			f.Repo.AddSites(b, hub.Name, hubsShare{f.sites, i, len(f.Hubs)})
 		}
 	}
-	f.took = f.push(f.until(count, f.count(clusters, configured)))
-	f.Repo.Sync(b).OK(b)
-	f.peak = memory(b, f.Servers[0].Program, "VmHWM")
+	f.Repo.Push(b, "Add the fleet")
 	return f
 }
 

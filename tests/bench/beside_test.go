@@ -31,6 +31,11 @@ func BenchmarkBeside(b *testing.B) {
 		b.Skip("it needs -beside, which make bench-released gives")
 	}
 	programs := [2]string{*beside, *program}
+	b.Run("Bulk", func(b *testing.B) { bulkBeside(b, programs) })
+	b.Run("Fleet", func(b *testing.B) { fleetBeside(b, programs) })
+}
+
+func bulkBeside(b *testing.B, programs [2]string) {
 	bulk := func(work string, part h.Part, last schema.GroupVersionResource, count int) {
 		inTurns(work, 3, func(side, _ int) time.Duration {
 			r := newRigOf(b, programs[side], "--max-concurrent-installs", "0")
@@ -42,17 +47,20 @@ func BenchmarkBeside(b *testing.B) {
 	some := share(10)
 	bulk(fmt.Sprintf("%d new sites, push to hub", some), sites(some), hosts, sites(some).hosts())
 	bulk(fmt.Sprintf("%d PolicyGenTemplates, push to hub", some), templates(some), bindings, some)
+}
 
-	var fleets [2]*fleet
-	for side, path := range programs {
-		fleets[side] = fleetOn(newRigOf(b, path), share(1))
-		defer fleets[side].end()
-	}
+func fleetBeside(b *testing.B, programs [2]string) {
+	// A push is too long for turns, so both have theirs at once. That narrows a gap in time, and none in processor time.
+	fleets := fleetsOn(share(1), newRigOf(b, programs[0]), newRigOf(b, programs[1]))
 	theirs, ours := fleets[0], fleets[1]
-	row(fmt.Sprintf("%d sites, push to Ready", ours.sites), "ratios 1.1", "%v; the other %v; ratio %.2f. Peak %.0f MiB; the other %.0f; ratio %.2f",
-		ours.took, theirs.took, ratio(ours.took, theirs.took), ours.peak, theirs.peak, ours.peak/theirs.peak)
+	defer theirs.end()
+	defer ours.end()
+	row(fmt.Sprintf("%d sites, push to Ready", ours.sites), "ratios 1.1",
+		"%v; the other %v; ratio %.2f. Processor %v; the other %v; ratio %.2f. Peak %.0f MiB; the other %.0f; ratio %.2f",
+		ours.took, theirs.took, ratio(ours.took, theirs.took), ours.used, theirs.used, ratio(ours.used, theirs.used),
+		ours.peak, theirs.peak, ours.peak/theirs.peak)
 
-	// The fleet that came second has yet to finish what follows a push, such as its audit.
+	// An audit follows a push.
 	// Go collects garbage every two minutes, so a shorter time would hold that for only one of the two.
 	const settling, quiet = 90 * time.Second, 4 * time.Minute
 	time.Sleep(settling)

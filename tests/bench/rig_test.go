@@ -109,9 +109,13 @@ func exists(*metav1.PartialObjectMetadata) bool { return true }
 func (r *rig) push(done func()) time.Duration {
 	r.Repo.Push(r.b, "Change the fleet")
 	start := time.Now()
-	r.Post(r.b, "/webhooks/git", "{}", "X-Gitlab-Event", "Push Hook", "X-Gitlab-Token", h.WebhookSecret).Is(r.b, http.StatusAccepted)
+	r.announce()
 	done()
 	return time.Since(start)
+}
+
+func (r *rig) announce() {
+	r.Post(r.b, "/webhooks/git", "{}", "X-Gitlab-Event", "Push Hook", "X-Gitlab-Token", h.WebhookSecret).Is(r.b, http.StatusAccepted)
 }
 
 // until looks often, since it ends a timing. It gives up only when the count stands still for minutes.
