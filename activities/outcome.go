@@ -141,10 +141,10 @@ func (r *Repos) awaitUnblocking(ctx context.Context, id contract.UnitID) {
 			// The site's own hub syncs the same commit beside this one.
 			return unit.Removed || unit.Stale || time.Since(began) > headStart, nil
 		}
-		if !ok || unit.Paused || unit.Watch == nil || len(unit.Watch.Needs) == 0 && !unit.Watch.Queued {
+		if !ok || unit.Paused || unit.Watch == nil {
 			return true, err
 		}
-		seen, err := watch.Observe(ctx, r.Hub, r.Hub, *unit.Watch)
-		return !seen.NeedsChanged, err
+		changed, err := watch.NeedsChanged(ctx, r.Hub, r.Hub, *unit.Watch)
+		return !changed, err
 	})
 }

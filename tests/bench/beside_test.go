@@ -76,10 +76,11 @@ func fleetBeside(b *testing.B, programs [2]string) {
 	onFleets("One site edited, push to hub", turns, func(on *fleet, turn int) time.Duration { return on.edit(turn, "edited") })
 	onFleets("`site list`, filtered", turns, func(on *fleet, _ int) time.Duration { return on.list("--phase", "Failed") })
 	onFleets("`site list`, a page of 50", turns, func(on *fleet, _ int) time.Duration { return on.list("--limit", "50") })
-	onFleets("A deprovision, to its first delete", min(15, turns), (*fleet).deprovision)
 	onFleets("A restart, to its audit's end", 9, func(on *fleet, _ int) time.Duration {
 		// A server starts its watches some seconds later, which is not the other one's work.
 		defer time.Sleep(time.Duration(on.sites) * 5 * time.Millisecond)
 		return on.restart()
 	})
+	// With no controllers these teardowns never end, so they come last.
+	onFleets("A deprovision, to its first delete", min(15, turns), (*fleet).deprovision)
 }

@@ -23,19 +23,8 @@ const cacheLag = time.Second
 // Observe looks at the hub through a reader: the hub itself, or its cache. Drift, hazards and a set's
 // compliance always come from the cache, since they span many objects. So do labels, whose late change only wakes the unit again.
 func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (seen wire.Sighting, err error) {
-	for _, need := range watch.Needs {
-		version, err := versionOf(ctx, hub, through, need)
-		if err != nil {
-			return seen, err
-		}
-		seen.NeedsChanged = seen.NeedsChanged || version != need.Version
-	}
-	if watch.Queued {
-		place, err := install.PlaceInQueue(ctx, hub, watch.Unit.Name)
-		if err != nil {
-			return seen, err
-		}
-		seen.NeedsChanged = seen.NeedsChanged || place == 0
+	if seen.NeedsChanged, err = NeedsChanged(ctx, hub, through, watch); err != nil {
+		return seen, err
 	}
 	var timeout time.Duration
 	if through == kube.Reader(hub) {
@@ -61,6 +50,22 @@ func Observe(ctx context.Context, hub *kube.Client, through kube.Reader, watch w
 		seen.Propagation, err = policy.ReadPropagation(ctx, hub.Cache, watch.Unit)
 	}
 	return seen, err
+}
+
+// NeedsChanged is the part of a look that says whether anything that the unit waits for has changed.
+func NeedsChanged(ctx context.Context, hub *kube.Client, through kube.Reader, watch wire.Watch) (changed bool, err error) {
+	for _, need := range watch.Needs {
+		version, err := versionOf(ctx, hub, through, need)
+		if err != nil {
+			return false, err
+		}
+		changed = changed || version != need.Version
+	}
+	if !watch.Queued {
+		return changed, nil
+	}
+	place, err := install.PlaceInQueue(ctx, hub, watch.Unit.Name)
+	return changed || place == 0, err
 }
 
 func readInstall(ctx context.Context, hub *kube.Client, through kube.Reader, w wire.Watch) (_ wire.Install, unrendered string, _ error) {
