@@ -147,7 +147,7 @@ func pushedTo(r *rig, count int) *fleet {
 			f.edits.Store(after.Name, after.Labels["edit"])
 		}
 	})
-	f.playInstaller(0, nil)
+	f.playInstaller(nil)
 	if len(f.Hubs) == 1 {
 		f.Repo.Add(b, f.sites)
 	} else {

@@ -43,8 +43,8 @@ func (r *rig) patch(hub *h.Hub, kind, namespace, name, body string, subresources
 	r.answered(hub.Resource(kind, namespace).Patch(r.watching, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...))
 }
 
-// playInstaller has each install succeed, some time after its ManagedCluster exists. imported, if set, is then told.
-func (r *rig) playInstaller(takes time.Duration, imported func(site string)) {
+// playInstaller has each install succeed once its ManagedCluster exists and installing, if set, has returned.
+func (r *rig) playInstaller(installing func(site string)) {
 	const condition = `{"status":{"conditions":[{"type":%q,"status":%q,"reason":%q,"message":"","lastTransitionTime":"2030-01-01T00:00:00Z"}]}}`
 	for _, hub := range r.Hubs {
 		r.watchOn(hub.Hub, clusters, func(before, after *metav1.PartialObjectMetadata) {
@@ -52,24 +52,21 @@ func (r *rig) playInstaller(takes time.Duration, imported func(site string)) {
 				return
 			}
 			name := after.Name
-			if takes > 0 {
-				r.later(takes/4, func() {
+			r.later(0, func() {
+				if installing != nil {
+					time.Sleep(5 * time.Second)
 					r.patch(hub.Hub, "AgentClusterInstall", name, name, fmt.Sprintf(condition, "Completed", "False", "InstallationInProgress"), "status")
-				})
-			}
-			r.later(takes, func() {
+					installing(name)
+				}
 				available := fmt.Sprintf(condition, "ManagedClusterConditionAvailable", "True", "ManagedClusterAvailable")
 				r.patch(hub.Hub, "ManagedCluster", "", name, available, "status")
-				if imported != nil {
-					imported(name)
-				}
 				r.patch(hub.Hub, "ClusterDeployment", name, name, `{"spec":{"installed":true}}`)
 			})
 		})
 	}
 }
 
-// propagator copies one set's policies to the clusters, and has each comply a while after a binding enforces it there.
+// propagator copies one set's policies to the clusters, and has each comply a second after a binding enforces it there.
 type propagator struct {
 	*rig
 	namespace string
@@ -79,8 +76,9 @@ type propagator struct {
 	// steps orders the writes to each replica.
 	steps sync.Map
 
-	mu    sync.Mutex
-	takes func(site string) time.Duration
+	mu sync.Mutex
+	// turns, if set, holds the clusters back. It lets one comply for each value, and all once it is closed.
+	turns <-chan struct{}
 	// verdicts has each root's, by cluster.
 	verdicts map[string]map[string]string
 	// policyOf and sitesOf have the enforcing bindings and their placements, by the name that they share.
@@ -102,9 +100,9 @@ type tally struct {
 // statusInterval is how often a root's status, which lists every cluster, is written.
 const statusInterval = 10 * time.Second
 
-func (r *rig) playPropagator(set h.Set, takes func(site string) time.Duration) *propagator {
+func (r *rig) playPropagator(set h.Set) *propagator {
 	p := &propagator{
-		rig: r, namespace: set.NS(), roots: r.Hub.List(r.b, "Policy", set.NS()), takes: takes, verdicts: map[string]map[string]string{},
+		rig: r, namespace: set.NS(), roots: r.Hub.List(r.b, "Policy", set.NS()), verdicts: map[string]map[string]string{},
 		policyOf: map[string]string{}, sitesOf: map[string][]string{}, enforced: map[string]sets.Set[replica]{},
 		templates: map[string]string{},
 	}
@@ -159,24 +157,27 @@ func (p *propagator) propagate(name string) {
 	p.enforced[name] = is
 	for at := range was.Difference(is) {
 		p.reconciles, p.ended = p.reconciles+1, append(p.ended, time.Now())
-		p.write(at, 0, `{"spec":{"remediationAction":"inform"}}`)
+		p.write(at, nil, 0, `{"spec":{"remediationAction":"inform"}}`)
 	}
 	for at := range is.Difference(was) {
 		p.reconciles, p.began = p.reconciles+1, append(p.began, time.Now())
-		p.write(at, 0, `{"spec":{"remediationAction":"enforce"}}`)
-		p.write(at, p.takes(at.site), fmt.Sprintf(`{"status":{"compliant":"Compliant","details":[{"compliant":"Compliant","templateMeta":{"name":%q},
+		p.write(at, nil, 0, `{"spec":{"remediationAction":"enforce"}}`)
+		p.write(at, p.turns, time.Second, fmt.Sprintf(`{"status":{"compliant":"Compliant","details":[{"compliant":"Compliant","templateMeta":{"name":%q},
 			"history":[{"eventName":"e%d","message":"Compliant; notification - as specified"}]}]}}`, p.templates[at.policy], time.Now().UnixNano()), "status")
 		p.verdicts[at.policy][at.site] = kube.Compliant
 	}
 }
 
-// write patches a replica, some time after the write before it.
-func (p *propagator) write(at replica, delay time.Duration, body string, subresources ...string) {
+// write patches a replica, some time after the write before it and after its turn.
+func (p *propagator) write(at replica, turns <-chan struct{}, delay time.Duration, body string, subresources ...string) {
 	done := make(chan struct{})
 	last, waits := p.steps.Swap(at, done)
 	go func() {
 		if waits {
 			<-last.(chan struct{})
+		}
+		if turns != nil {
+			<-turns
 		}
 		p.later(delay, func() {
 			p.patch(p.Hub, "Policy", at.site, p.namespace+"."+at.policy, body, subresources...)
@@ -215,10 +216,17 @@ func (p *propagator) sumUp(root string, written map[string]string) {
 	p.later(statusInterval, func() { p.sumUp(root, verdicts) })
 }
 
-// startOver returns the tally so far, and gives the clusters another time to comply in.
-func (p *propagator) startOver(takes func(site string) time.Duration) (past tally) {
+// holdBack starts a new tally, and has the clusters wait for their turns from now on.
+func (p *propagator) holdBack() chan<- struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	past, p.tally, p.takes = p.tally, tally{}, takes
-	return past
+	turns := make(chan struct{})
+	p.tally, p.turns = tally{}, turns
+	return turns
+}
+
+func (p *propagator) tallied() tally {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.tally
 }

@@ -16,6 +16,7 @@ import (
 )
 
 const (
+	sitePrefix      = "cell-"
 	sitesPerFolder  = 100
 	policyNamespace = "ztp-bench"
 	// group is a label of every site.
@@ -25,7 +26,7 @@ const (
 // site is the same for the same seed and number. One in twenty has three nodes.
 func site(n int) h.Site {
 	random := rand.New(rand.NewPCG(uint64(*seed), uint64(n)))
-	s := h.Site{Name: fmt.Sprintf("cell-%05d", n), Labels: map[string]string{"region": fmt.Sprint("r", random.IntN(30)), "du-profile": "4.18", "group": group}}
+	s := h.Site{Name: fmt.Sprintf("%s%05d", sitePrefix, n), Labels: map[string]string{"region": fmt.Sprint("r", random.IntN(30)), "du-profile": "4.18", "group": group}}
 	if random.IntN(20) == 0 {
 		s.Nodes = 3
 	}
