@@ -144,7 +144,25 @@ func TestADeprovisionedSiteLeavesASharedPlacementAndCannotJoinOne(t *testing.T) 
 		require.Equal(t, "PATCH placementrules/"+sharing.PlacementFor(f.name).Name, f.takeObjectWrites()[0], mode)
 		require.ErrorIs(t, sharing.Join(t.Context(), f.hub, f.owner), store.ErrFenced)
 		require.Empty(t, f.sharingSites())
+		f.takeWrites()
+		require.ErrorIs(t, f.sharing("b", "PlacementRule").Join(t.Context(), f.hub, f.owner), store.ErrFenced)
+		require.Empty(t, f.takeWrites(), "not even a binding is made")
 	}
+}
+
+func TestARefusalOfAPlacementIsNotTakenForARace(t *testing.T) {
+	f := installedSite(t)
+	sharing := f.sharing("a", "Placement")
+	require.NoError(t, sharing.Join(t.Context(), f.hub, f.owner))
+	read := f.shared(kube.Placement)[0]
+	wrong := policy.PlacementOf(read.Ref(), f.name)
+	wrong.Object["spec"] = map[string]any{"numberOfClusters": "many"}
+	err := f.hub.ReplaceSpec(t.Context(), read, wrong)
+	require.ErrorContains(t, err, "numberOfClusters")
+	require.NotErrorIs(t, err, kube.ErrChanged)
+
+	require.NoError(t, f.hub.ReplaceSpec(t.Context(), read, policy.PlacementOf(read.Ref(), "one")))
+	require.ErrorIs(t, f.hub.ReplaceSpec(t.Context(), read, policy.PlacementOf(read.Ref(), "another")), kube.ErrChanged)
 }
 
 func TestAnEditOfAPolicyDeletesTheBindingsOfItsOldContentFirst(t *testing.T) {

@@ -167,7 +167,7 @@ func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 			record.Templates = templatesIn(object)
 		}
 	case kind == Placement || kind == PlacementRule:
-		record.Selection, record.Shared = selectionOf(object), sharedOf(record, object)
+		record.Selection, record.Shared, record.Generation = selectionOf(object), sharedOf(record, object), object.GetGeneration()
 	case kind == Binding:
 		record.Shared = sharedOf(record, object)
 	case kind == ClusterSet:

@@ -24,8 +24,6 @@ type Shared struct {
 	Policy string
 	// Sites are those that a placement lists.
 	Sites []string
-	// Generation changes with the list, and not with the status.
-	Generation int64
 }
 
 // Mark writes all but the sites on a new object.
@@ -43,7 +41,6 @@ func sharedOf(record *Record, object *unstructured.Unstructured) *Shared {
 	}
 	marks := object.GetAnnotations()
 	s := &Shared{Rollout: marks[annotationName], Run: marks[annotationRun], Policy: marks[annotationPolicy]}
-	s.Generation = object.GetGeneration()
 	selector := ValueAt(object.Object, "spec", "clusterSelector")
 	for _, predicate := range MapsAt(object.Object, "spec", "predicates") {
 		selector = ValueAt(predicate, "requiredClusterSelector", "labelSelector")

@@ -3,6 +3,7 @@ package kube
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"hash/crc32"
 
@@ -62,16 +63,25 @@ func (c *Client) TakeTurn(at contract.ObjectRef) (end func()) {
 	return turn.Unlock
 }
 
-// ReplaceSpec changes exactly the object that was read, if it still has the generation. Unlike an update it is
-// indifferent to a new status. The hub answers Invalid if the object is another, or has changed.
-func (c *Client) ReplaceSpec(ctx context.Context, record *Record, generation int64, from *unstructured.Unstructured) error {
+// ErrChanged says that an object is no longer as it was read.
+var ErrChanged = errors.New("it has changed meanwhile")
+
+// ReplaceSpec changes exactly the placement that was read, or returns ErrChanged. Unlike an update it is indifferent to a new status.
+func (c *Client) ReplaceSpec(ctx context.Context, record *Record, from *unstructured.Unstructured) error {
 	spec, err := json.Marshal(from.Object["spec"])
 	if err != nil {
 		return err
 	}
 	const steps = `[{"op":"test","path":"/metadata/uid","value":%q},{"op":"test","path":"/metadata/generation","value":%d},` +
 		`{"op":"replace","path":"/spec","value":%s}]`
-	return c.patch(ctx, record, types.JSONPatchType, fmt.Appendf(nil, steps, record.UID, generation, spec))
+	err = c.patch(ctx, record, types.JSONPatchType, fmt.Appendf(nil, steps, record.UID, record.Generation, spec))
+	// A failed test is Invalid too, but names no field as its cause.
+	if refusal, ok := errors.AsType[*apierrors.StatusError](err); ok && apierrors.IsInvalid(err) {
+		if details := refusal.Status().Details; details == nil || len(details.Causes) == 0 {
+			return fmt.Errorf("patch %s: %w", record.Ref(), ErrChanged)
+		}
+	}
+	return err
 }
 
 func (c *Client) patch(ctx context.Context, record *Record, format types.PatchType, body []byte) error {

@@ -2,6 +2,7 @@ package policy
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"slices"
@@ -49,6 +50,9 @@ func (s Sharing) Join(ctx context.Context, hub *kube.Client, owner wire.Owner) e
 	at := s.PlacementFor(site)
 	live, err := hub.Get(ctx, kube.Ref(kube.Binding, at.Namespace, at.Name))
 	if live == nil && err == nil {
+		if _, err := store.Fence(ctx, hub, owner); err != nil {
+			return err
+		}
 		binding := EnforcingBinding(at, s.Policy.Name)
 		marks.Mark(binding)
 		kube.SetAnnotation(binding, kube.AnnotationContent, s.Content)
@@ -78,7 +82,7 @@ func (s Sharing) Join(ctx context.Context, hub *kube.Client, owner wire.Owner) e
 // inTurn calls change with a shared placement as it is now, or with nil, and again if another worker comes between.
 func inTurn(ctx context.Context, hub *kube.Client, at contract.ObjectRef, change func(live *kube.Record) error) error {
 	defer hub.TakeTurn(at)()
-	raced := func(err error) bool { return apierrors.IsInvalid(err) || apierrors.IsAlreadyExists(err) }
+	raced := func(err error) bool { return errors.Is(err, kube.ErrChanged) || apierrors.IsAlreadyExists(err) }
 	return retry.OnError(whileRacing, raced, func() error {
 		live, err := hub.Get(ctx, at)
 		switch {
@@ -93,7 +97,7 @@ func inTurn(ctx context.Context, hub *kube.Client, at contract.ObjectRef, change
 }
 
 func relist(ctx context.Context, hub *kube.Client, live *kube.Record, sites []string) error {
-	return hub.ReplaceSpec(ctx, live, live.Shared.Generation, PlacementOf(live.Ref(), slices.Insert(sites, 0, kube.NoCluster)...))
+	return hub.ReplaceSpec(ctx, live, PlacementOf(live.Ref(), slices.Insert(sites, 0, kube.NoCluster)...))
 }
 
 // LeaveShared takes a site out of each shared placement that its ledger names or the cache shows it in, but for one.
