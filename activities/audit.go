@@ -25,7 +25,7 @@ type survey struct {
 }
 
 func (r *Repos) survey(ctx context.Context) (s survey) {
-	if s.fleet, s.elsewhere, s.err = fleets(ctx, r.Environment, runningUnits); s.err == nil {
+	if s.fleet, s.elsewhere, s.err = fleets(ctx, r.Environment, visibility.RunningUnits); s.err == nil {
 		s.ledgers, s.hubErr = store.Ledgers(ctx, r.Hub)
 	}
 	return s

@@ -16,11 +16,9 @@ import (
 
 // Fleet lists the hub's units whose workflows are running.
 func Fleet(ctx context.Context, e *Environment) (map[contract.UnitID]wire.Running, error) {
-	fleet, _, err := fleets(ctx, e, runningUnits+" AND TaskQueue = '"+e.Self.TaskQueue()+"'")
+	fleet, _, err := fleets(ctx, e, visibility.RunningUnits+" AND TaskQueue = '"+e.Self.TaskQueue()+"'")
 	return fleet, err
 }
-
-var runningUnits = visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 
 // fleets sorts the units that a query finds into the hub's own, and the sites that run on other hubs.
 func fleets(ctx context.Context, e *Environment, units string) (fleet, elsewhere map[contract.UnitID]wire.Running, err error) {
@@ -44,8 +42,9 @@ func fleets(ctx context.Context, e *Environment, units string) (fleet, elsewhere
 
 // unitOf reports false for a unit that has published nothing yet.
 func unitOf(run visibility.Run) (unit wire.Running, ok bool) {
-	memo := run.GetMemo()
-	ok = visibility.Memo(memo, contract.MemoStatus, &unit.Summary) && visibility.Memo(memo, wire.MemoBookmark, &unit.Bookmark)
+	if unit.Bookmark, ok = visibility.BookmarkOf(run); ok {
+		ok = visibility.Memo(run.GetMemo(), contract.MemoStatus, &unit.Summary)
+	}
 	return unit, ok
 }
 
@@ -73,11 +72,9 @@ func (e *Environment) pinnedHead(ctx context.Context, repo string, live bool) (s
 }
 
 // BookmarkOf reads a unit's bookmark as it is now. It needs no worker, and adds no event.
-func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (bookmark wire.Bookmark, err error) {
+func BookmarkOf(ctx context.Context, e *Environment, unit contract.UnitID) (wire.Bookmark, error) {
 	described, err := e.Temporal.DescribeWorkflowExecution(ctx, e.Self.UnitWorkflowID(unit), "")
-	if err == nil {
-		visibility.Memo(described.GetWorkflowExecutionInfo().GetMemo(), wire.MemoBookmark, &bookmark)
-	}
+	bookmark, _ := visibility.BookmarkOf(described.GetWorkflowExecutionInfo())
 	return bookmark, err
 }
 

@@ -57,8 +57,7 @@ func All(ctx context.Context, temporal client.Client, namespace string) (int, er
 // each passes over a run with no bookmark, which may be of this generation and have only just begun.
 func each(ctx context.Context, temporal client.Client, picks func(wire.Bookmark) bool, replace func(string) (bool, error)) (int, error) {
 	var ids []string
-	units := visibility.RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
-	err := visibility.List(ctx, temporal, units, func(run visibility.Run) error {
+	err := visibility.List(ctx, temporal, visibility.RunningUnits, func(run visibility.Run) error {
 		if bookmark, has := visibility.BookmarkOf(run); has && isOld(run) && picks(bookmark) {
 			ids = append(ids, run.GetExecution().GetWorkflowId())
 		}

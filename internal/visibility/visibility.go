@@ -15,6 +15,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/converter"
+
+	"github.com/ztpflow/ztpflow/contract"
 )
 
 // EndedError says that a workflow was terminated, or timed out, before it could answer any query.
@@ -95,6 +97,9 @@ func Runs(ctx context.Context, temporal client.Client, workflowID string) (runs 
 	slices.SortStableFunc(runs, func(a, b Run) int { return b.GetStartTime().AsTime().Compare(a.GetStartTime().AsTime()) })
 	return runs, err
 }
+
+// RunningUnits is the query for the running workflows of all units.
+var RunningUnits = RunningOfType(contract.WorkflowSite, contract.WorkflowPolicySet, contract.WorkflowResources)
 
 // RunningOfType is the query for the running workflows of the given types.
 func RunningOfType(types ...string) string {

@@ -119,7 +119,9 @@ func update[Reply, Payload any](ctx context.Context, c *Client, to contract.Unit
 		return reply, err
 	}
 	reply, err = unlessHalted(ctx, c.temporal, c.workflowID(to), func(ctx context.Context) (reply Reply, err error) {
-		hurryHandover(ctx, c.temporal.Client, c.workflowID(to))
+		if isUnit := to.Kind.Workflow() != ""; isUnit {
+			hurryHandover(ctx, c.temporal.Client, c.workflowID(to))
+		}
 		handle, err := c.temporal.UpdateWorkflow(ctx, client.UpdateWorkflowOptions{
 			WorkflowID: c.workflowID(to), UpdateName: name, Args: []any{sent}, WaitForStage: client.WorkflowUpdateStageCompleted,
 		})
