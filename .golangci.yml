@@ -102,7 +102,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/hub/metal3
             - github.com/ztpflow/ztpflow/internal/freeze
         below-activities:
-          files: ["${config-path}/internal/{validate,ingit,spoke,precache,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,handover,health,announce,doctor}/**", "!$test"]
+          files: ["${config-path}/internal/{validate,ingit,spoke,precache,upgrade,diff,review,convert,dispatch,rollout,gitrollout,auth,visibility,pace,handover,health,announce,doctor}/**", "!$test"]
           deny:
             - {pkg: github.com/ztpflow/ztpflow/activities, desc: imports point one way}
             - {pkg: github.com/ztpflow/ztpflow/workflows, desc: imports point one way}

@@ -23,6 +23,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/spoke"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -38,6 +39,7 @@ type Environment struct {
 	Reference *gitrepo.Reference
 	Deadlines wire.Deadlines
 	Watcher   Watcher
+	Gate      *pace.Gate
 	// CheckHub asks the hub now, and returns its outage or nil.
 	CheckHub func(context.Context) *contract.Outage
 	// ClusterProxy is that of spoke.Dialer.

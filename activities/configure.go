@@ -5,6 +5,7 @@ import (
 	"errors"
 	"time"
 
+	"go.temporal.io/sdk/activity"
 	"go.uber.org/zap"
 
 	"github.com/ztpflow/ztpflow/contract"
@@ -45,7 +46,7 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 		soaked := wait.Known.Soak > 0 && time.Since(started) >= wait.Known.Soak
 		step, err := judge.step(ctx, u.Hub.Cache, soaked)
 		if err == nil && outdatedBy(wait, step, time.Since(started)) {
-			err = u.Hub.Patiently(ctx, func() (err error) {
+			err = u.Gate.Pass(ctx, activity.GetWorkerStopChannel(ctx), func() (err error) {
 				step, err = judge.step(ctx, u.Hub, soaked)
 				return err
 			})

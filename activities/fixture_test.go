@@ -31,6 +31,7 @@ import (
 	"github.com/ztpflow/ztpflow/internal/git/gitrepo"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
 	"github.com/ztpflow/ztpflow/internal/hub/store"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/sim/apiserver"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -119,7 +120,7 @@ func newWorker(t *testing.T) *worker {
 	require.NoError(t, err)
 	reference, err := gitrepo.OpenReference("")
 	require.NoError(t, err)
-	w.Environment = &Environment{Hub: hub, Temporal: w.temporal, Repos: map[string]Repo{}, Watcher: noWatcher{}, Log: zap.NewNop()}
+	w.Environment = &Environment{Hub: hub, Temporal: w.temporal, Repos: map[string]Repo{}, Watcher: noWatcher{}, Gate: pace.NewGate(), Log: zap.NewNop()}
 	w.Hubs = &Hubs{
 		All:   func() []contract.FleetHub { return []contract.FleetHub{{Repos: []string{w.north, w.south}}} },
 		Local: func(contract.Hub) *Environment { return w.Environment },

@@ -2,7 +2,6 @@ package activities
 
 import (
 	"context"
-	"errors"
 	"reflect"
 	"sync"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 
 	"github.com/ztpflow/ztpflow/contract"
+	"github.com/ztpflow/ztpflow/internal/pace"
 )
 
 // heartbeatSlack is how late a heartbeat may be. Each is a write to Temporal's database, and hundreds of sites wait at once.
@@ -64,7 +64,7 @@ func pause(ctx context.Context, changed <-chan struct{}, longest time.Duration) 
 		return ctx.Err()
 	case <-activity.GetWorkerStopChannel(ctx):
 		// Handed back now, the wait need not sit out its heartbeat timeout.
-		return errors.New("the worker is stopping")
+		return pace.ErrStopping
 	case <-changed:
 	case <-time.After(longest):
 	}

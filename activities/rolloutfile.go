@@ -13,6 +13,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/gitrollout"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/render"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
@@ -320,7 +321,7 @@ func (p *filePass) startIfDue(ctx context.Context) (err error) {
 	request.By, request.Reason = by, cmp.Or(request.Reason, reason)
 	_, err = p.Temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
 		ID: id, TaskQueue: p.acrossHubs().TaskQueue(), WorkflowExecutionErrorWhenAlreadyStarted: true,
-		Memo: map[string]any{wire.MemoOrigin: p.News.Origin},
+		Memo: map[string]any{wire.MemoOrigin: p.News.Origin}, Priority: pace.Ahead,
 	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Late: p.silent.names()})
 	if err != nil {
 		return err

@@ -9,15 +9,17 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
+
+	"github.com/ztpflow/ztpflow/internal/pace"
 )
 
 // heartbeatTimeout stays below the shortest heartbeat timeout of the workflows.
 const heartbeatTimeout = 15 * time.Second
 
-// dial makes the worker's own connection, since only a connection can extend its heartbeats.
-func dial(ctx context.Context, options client.Options) (client.Client, error) {
+// dial makes the worker's own connection, since only a connection can extend its heartbeats, or see how long its tasks have waited.
+func dial(ctx context.Context, options client.Options, gate *pace.Gate) (client.Client, error) {
 	connection := &options.ConnectionOptions
-	connection.DialOptions = append(slices.Clip(connection.DialOptions), grpc.WithChainUnaryInterceptor(extendHeartbeats))
+	connection.DialOptions = append(slices.Clip(connection.DialOptions), grpc.WithChainUnaryInterceptor(extendHeartbeats, gate.Listen))
 	temporal, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Temporal: %w", err)

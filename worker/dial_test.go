@@ -9,6 +9,8 @@ import (
 	"go.temporal.io/api/workflowservice/v1"
 	"go.temporal.io/sdk/client"
 	"google.golang.org/grpc"
+
+	"github.com/ztpflow/ztpflow/internal/pace"
 )
 
 // slowFrontend answers a heartbeat only once its sender's own time is up.
@@ -31,7 +33,7 @@ func TestSlowHeartbeatIsNotAFailure(t *testing.T) {
 	require.NoError(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	temporal, err := dial(t.Context(), client.Options{HostPort: listener.Addr().String()})
+	temporal, err := dial(t.Context(), client.Options{HostPort: listener.Addr().String()}, pace.NewGate())
 	require.NoError(t, err)
 	defer temporal.Close()
 

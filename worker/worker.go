@@ -20,6 +20,7 @@ import (
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/announce"
 	"github.com/ztpflow/ztpflow/internal/health"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 )
 
@@ -30,6 +31,7 @@ const approvalsInterval = 10 * time.Second
 type Worker struct {
 	config        Config
 	temporal      client.Client
+	gate          *pace.Gate
 	announcements announce.Config
 	outages       *health.Reader
 	failed        chan error
@@ -57,7 +59,7 @@ func Start(ctx context.Context, config Config) (*Worker, error) {
 	if config = config.withDefaults(); len(config.served()) == 0 || config.DataDir == "" {
 		return nil, errors.New("a worker needs a hub and a data directory")
 	}
-	w := &Worker{config: config, name: workerName(config.DataDir), failed: make(chan error, 1)}
+	w := &Worker{config: config, gate: pace.NewGate(), name: workerName(config.DataDir), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
 		w.lockDataDir,
 		w.connectTemporal,
@@ -103,7 +105,7 @@ func (w *Worker) lockDataDir(context.Context) error {
 }
 
 func (w *Worker) connectTemporal(ctx context.Context) (err error) {
-	if w.temporal, err = dial(ctx, w.config.Temporal); err != nil {
+	if w.temporal, err = dial(ctx, w.config.Temporal, w.gate); err != nil {
 		return err
 	}
 	w.onStop(w.temporal.Close)

@@ -42,8 +42,7 @@ type Client struct {
 	// Cache is the same hub as its watches last showed it.
 	Cache *Cache
 
-	turns   [64]sync.Mutex
-	patient chan struct{}
+	turns [64]sync.Mutex
 }
 
 // InstallQueue has the place of each ticket, which is 0 unless it waits, and counts the tickets that hold a slot or wait for one.
@@ -72,7 +71,7 @@ func New(ctx context.Context, config *rest.Config) (*Client, error) {
 	served := &APIs{client: disco, known: map[contract.ObjectKind]API{}}
 	watched := &Cache{ctx: ctx, apis: served, objects: watchObjects, metadata: watchMetadata, watches: map[Scope]*kindWatch{}}
 	watched.subscribers = map[contract.UnitID][]chan struct{}{}
-	return &Client{objects: objects, metadata: meta, APIs: served, Cache: watched, patient: make(chan struct{}, maxPatient)}, nil
+	return &Client{objects: objects, metadata: meta, APIs: served, Cache: watched}, nil
 }
 
 // Reader shows the hub, either live or from the cache. An API that the hub does not serve is a
@@ -182,22 +181,9 @@ const RequestsPerUnit = 4
 
 const (
 	maxInFlight     = 32
-	maxPatient      = 6
 	attemptsPerCall = 5
 	firstBackoff    = 50 * time.Millisecond
 )
-
-// Patiently runs reads that can wait, a few callers at a time. When hundreds of sites are ready for their next step at once,
-// they so queue here, and not in the middle of that step.
-func (c *Client) Patiently(ctx context.Context, read func() error) error {
-	select {
-	case c.patient <- struct{}{}:
-		defer func() { <-c.patient }()
-		return read()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
 
 // retrying bounds the requests in flight, in place of a rate limit, and repeats those
 // that the server could not take. Every request of ours is safe to repeat.

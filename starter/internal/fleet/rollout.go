@@ -16,6 +16,7 @@ import (
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/auth"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/visibility"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -46,7 +47,7 @@ func (c *Client) StartRollout(ctx context.Context, request contract.RolloutReque
 		return contract.RolloutStatus{}, err
 	}
 	_, err = c.temporal.ExecuteWorkflow(ctx, client.StartWorkflowOptions{
-		ID: id, TaskQueue: across.hub.TaskQueue(),
+		ID: id, TaskQueue: across.hub.TaskQueue(), Priority: pace.Ahead,
 		WorkflowExecutionErrorWhenAlreadyStarted: true,
 		Memo:                                     map[string]any{wire.MemoOrigin: wire.OriginOf(request)},
 	}, contract.WorkflowRollout, contract.RolloutInput{Request: request, Approval: token})
