@@ -156,6 +156,7 @@ linters:
             - github.com/ztpflow/ztpflow/internal/join
             - github.com/ztpflow/ztpflow/internal/report
             - github.com/ztpflow/ztpflow/internal/sealed
+            - github.com/ztpflow/ztpflow/internal/pace
             - github.com/ztpflow/ztpflow/internal/visibility
             - github.com/ztpflow/ztpflow/starter
         worker:
