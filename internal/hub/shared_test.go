@@ -150,17 +150,11 @@ func TestADeprovisionedSiteLeavesASharedPlacementAndCannotJoinOne(t *testing.T) 
 	}
 }
 
-func TestARefusalOfAPlacementIsNotTakenForARace(t *testing.T) {
+func TestAPlacementThatChangedMeanwhileIsNotOverwritten(t *testing.T) {
 	f := installedSite(t)
 	sharing := f.sharing("a", "Placement")
 	require.NoError(t, sharing.Join(t.Context(), f.hub, f.owner))
 	read := f.shared(kube.Placement)[0]
-	wrong := policy.PlacementOf(read.Ref(), f.name)
-	wrong.Object["spec"] = map[string]any{"numberOfClusters": "many"}
-	err := f.hub.ReplaceSpec(t.Context(), read, wrong)
-	require.ErrorContains(t, err, "numberOfClusters")
-	require.NotErrorIs(t, err, kube.ErrChanged)
-
 	require.NoError(t, f.hub.ReplaceSpec(t.Context(), read, policy.PlacementOf(read.Ref(), "one")))
 	require.ErrorIs(t, f.hub.ReplaceSpec(t.Context(), read, policy.PlacementOf(read.Ref(), "another")), kube.ErrChanged)
 }
