@@ -120,7 +120,7 @@ func newWorker(t *testing.T) *worker {
 	require.NoError(t, err)
 	reference, err := gitrepo.OpenReference("")
 	require.NoError(t, err)
-	w.Environment = &Environment{Hub: hub, Temporal: w.temporal, Repos: map[string]Repo{}, Watcher: noWatcher{}, Gate: pace.NewGate(), Log: zap.NewNop()}
+	w.Environment = &Environment{Hub: hub, Temporal: w.temporal, Repos: map[string]Repo{}, Watcher: noWatcher{}, Gate: new(pace.Meter).NewGate(), Log: zap.NewNop()}
 	w.Hubs = &Hubs{
 		All:   func() []contract.FleetHub { return []contract.FleetHub{{Repos: []string{w.north, w.south}}} },
 		Local: func(contract.Hub) *Environment { return w.Environment },

@@ -17,9 +17,9 @@ import (
 const heartbeatTimeout = 15 * time.Second
 
 // dial makes the worker's own connection, since only a connection can extend its heartbeats, or see how long its tasks have waited.
-func dial(ctx context.Context, options client.Options, gate *pace.Gate) (client.Client, error) {
+func dial(ctx context.Context, options client.Options, meter *pace.Meter) (client.Client, error) {
 	connection := &options.ConnectionOptions
-	connection.DialOptions = append(slices.Clip(connection.DialOptions), grpc.WithChainUnaryInterceptor(extendHeartbeats, gate.Listen))
+	connection.DialOptions = append(slices.Clip(connection.DialOptions), grpc.WithChainUnaryInterceptor(extendHeartbeats, meter.Listen))
 	temporal, err := client.DialContext(ctx, options)
 	if err != nil {
 		return nil, fmt.Errorf("cannot reach Temporal: %w", err)

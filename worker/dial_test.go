@@ -33,7 +33,7 @@ func TestSlowHeartbeatIsNotAFailure(t *testing.T) {
 	require.NoError(t, err)
 	go func() { _ = server.Serve(listener) }()
 	defer server.Stop()
-	temporal, err := dial(t.Context(), client.Options{HostPort: listener.Addr().String()}, pace.NewGate())
+	temporal, err := dial(t.Context(), client.Options{HostPort: listener.Addr().String()}, new(pace.Meter))
 	require.NoError(t, err)
 	defer temporal.Close()
 

@@ -65,7 +65,7 @@ func (h *servedHub) startSession(ctx context.Context) error {
 		cancel()
 		return err
 	}
-	env.Self, env.Hubs, env.Temporal, env.Gate = h.id, h.fleet, h.temporal, h.gate
+	env.Self, env.Hubs, env.Temporal, env.Gate = h.id, h.fleet, h.temporal, h.meter.NewGate()
 	if h.hub.MaxInstalls > 0 {
 		install.Limit(life, env.Hub, h.hub.MaxInstalls)
 	}

@@ -31,7 +31,7 @@ const approvalsInterval = 10 * time.Second
 type Worker struct {
 	config        Config
 	temporal      client.Client
-	gate          *pace.Gate
+	meter         pace.Meter
 	announcements announce.Config
 	outages       *health.Reader
 	failed        chan error
@@ -59,7 +59,7 @@ func Start(ctx context.Context, config Config) (*Worker, error) {
 	if config = config.withDefaults(); len(config.served()) == 0 || config.DataDir == "" {
 		return nil, errors.New("a worker needs a hub and a data directory")
 	}
-	w := &Worker{config: config, gate: pace.NewGate(), name: workerName(config.DataDir), failed: make(chan error, 1)}
+	w := &Worker{config: config, name: workerName(config.DataDir), failed: make(chan error, 1)}
 	for _, step := range []func(context.Context) error{
 		w.lockDataDir,
 		w.connectTemporal,
@@ -105,7 +105,7 @@ func (w *Worker) lockDataDir(context.Context) error {
 }
 
 func (w *Worker) connectTemporal(ctx context.Context) (err error) {
-	if w.temporal, err = dial(ctx, w.config.Temporal, w.gate); err != nil {
+	if w.temporal, err = dial(ctx, w.config.Temporal, &w.meter); err != nil {
 		return err
 	}
 	w.onStop(w.temporal.Close)

@@ -14,25 +14,48 @@ import (
 
 const (
 	places = 6
-	// longestHold lets three sites a second through, however long the queue is.
+	// longestHold keeps sites moving, however long the queue is.
 	longestHold = 2 * time.Second
 )
 
 // Ahead is the priority of a rollout, whose status and abort must not wait behind its own sites. The default is 3.
 var Ahead = temporal.Priority{PriorityKey: 2}
 
-// Gate lets a few sites go on at a time. Each keeps its place for twice as long as workflow tasks have lately waited
-// for this worker, so the rate settles at what the worker can follow. The others wait here, where they hold up no
-// command, and not in Temporal's queue.
-type Gate struct {
-	taken chan struct{}
-
+// Meter follows how long workflow tasks have lately waited for a worker.
+type Meter struct {
 	mu    sync.Mutex
 	delay time.Duration
 }
 
-// NewGate returns a gate that has seen no delay yet.
-func NewGate() *Gate { return &Gate{taken: make(chan struct{}, places)} }
+// Listen is an interceptor for the worker's connection. Both times of a task are by Temporal's clock.
+func (m *Meter) Listen(
+	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
+) error {
+	err := invoke(ctx, method, request, reply, conn, options...)
+	if task, ok := reply.(*workflowservice.PollWorkflowTaskQueueResponse); ok && task.GetScheduledTime() != nil && task.GetQuery() == nil {
+		waited := min(task.GetStartedTime().AsTime().Sub(task.GetScheduledTime().AsTime()), longestHold/2)
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.delay += (max(0, waited) - m.delay) / 8
+	}
+	return err
+}
+
+func (m *Meter) lately() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.delay
+}
+
+// Gate lets a few sites go on at a time. Each keeps its place for twice the meter's delay, so the rate settles at what
+// the worker can follow. The others wait here, where they hold up no command, and not in Temporal's queue.
+type Gate struct {
+	meter *Meter
+	taken chan struct{}
+}
+
+// NewGate returns the gate of one hub. A hub that hangs keeps its places, so no two hubs may share them.
+func (m *Meter) NewGate() *Gate { return &Gate{meter: m, taken: make(chan struct{}, places)} }
 
 // ErrStopping hands a wait back to Temporal.
 var ErrStopping = errors.New("the worker is stopping")
@@ -47,22 +70,6 @@ func (g *Gate) Pass(ctx context.Context, stop <-chan struct{}, look func() error
 		return ctx.Err()
 	}
 	err := look()
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	time.AfterFunc(2*g.delay, func() { <-g.taken })
-	return err
-}
-
-// Listen is an interceptor for the worker's connection. Both times of a task are by Temporal's clock.
-func (g *Gate) Listen(
-	ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption,
-) error {
-	err := invoke(ctx, method, request, reply, conn, options...)
-	if task, ok := reply.(*workflowservice.PollWorkflowTaskQueueResponse); ok && task.GetScheduledTime() != nil && task.GetQuery() == nil {
-		waited := min(task.GetStartedTime().AsTime().Sub(task.GetScheduledTime().AsTime()), longestHold/2)
-		g.mu.Lock()
-		defer g.mu.Unlock()
-		g.delay += (max(0, waited) - g.delay) / 8
-	}
+	time.AfterFunc(2*g.meter.lately(), func() { <-g.taken })
 	return err
 }

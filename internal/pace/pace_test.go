@@ -24,7 +24,7 @@ func waited(delay time.Duration) *task {
 func hear(t *testing.T, g *Gate, reply any) {
 	answer := func(context.Context, string, any, any, *grpc.ClientConn, ...grpc.CallOption) error { return nil }
 	for range 200 {
-		require.NoError(t, g.Listen(t.Context(), "", nil, reply, nil, answer))
+		require.NoError(t, g.meter.Listen(t.Context(), "", nil, reply, nil, answer))
 	}
 }
 
@@ -42,7 +42,7 @@ func burst(t *testing.T, g *Gate) time.Duration {
 
 func TestTheRateFollowsTheQueue(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		g := NewGate()
+		g := new(Meter).NewGate()
 		require.Zero(t, burst(t, g))
 		hear(t, g, waited(100*time.Millisecond))
 		require.Equal(t, 2*time.Second, burst(t, g))
@@ -61,7 +61,7 @@ func TestTheRateFollowsTheQueue(t *testing.T) {
 }
 
 func TestAWaitingSiteGivesUpWhenItOrItsWorkerStops(t *testing.T) {
-	g, never := NewGate(), func() error { panic("no place is free") }
+	g, never := new(Meter).NewGate(), func() error { panic("no place is free") }
 	for range places {
 		g.taken <- struct{}{}
 	}
@@ -69,4 +69,22 @@ func TestAWaitingSiteGivesUpWhenItOrItsWorkerStops(t *testing.T) {
 	cancel()
 	require.ErrorIs(t, g.Pass(ended, nil, never), context.Canceled)
 	require.ErrorIs(t, g.Pass(t.Context(), ended.Done(), never), ErrStopping)
+}
+
+func TestAHubThatHangsHoldsUpOnlyItsOwnSites(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var meter Meter
+		hung, sound := meter.NewGate(), meter.NewGate()
+		hear(t, hung, waited(100*time.Millisecond))
+		var sites sync.WaitGroup
+		for range 2 * places {
+			sites.Go(func() {
+				assert.NoError(t, hung.Pass(t.Context(), nil, func() error { time.Sleep(time.Hour); return nil }))
+			})
+		}
+		synctest.Wait()
+		require.Equal(t, 2*time.Second, burst(t, sound), "it goes by the worker's delay, and by nothing else of the other hub")
+		sites.Wait()
+		time.Sleep(longestHold)
+	})
 }
