@@ -40,8 +40,9 @@ func Limit(ctx context.Context, hub *kube.Client, slots int) {
 		default:
 		}
 	}
+	var started startedInstalls
 	hub.Cache.OnChange(func(change kube.Change) {
-		if change.Object.Namespace == contract.Namespace || slices.Contains(kube.VitalKinds, change.Object.ObjectKind) {
+		if started.forget(change.Object) || change.Object.Namespace == contract.Namespace || slices.Contains(kube.VitalKinds, change.Object.ObjectKind) {
 			note()
 		}
 	})
@@ -49,7 +50,7 @@ func Limit(ctx context.Context, hub *kube.Client, slots int) {
 		select {
 		case <-ctx.Done():
 		case <-changed:
-			if callNext(ctx, hub) != nil {
+			if callNext(ctx, hub, &started) != nil {
 				note()
 			}
 		}
@@ -57,7 +58,7 @@ func Limit(ctx context.Context, hub *kube.Client, slots int) {
 }
 
 // callNext works out every ticket's place, and announces a change for each site that holds a slot and has not started.
-func callNext(ctx context.Context, hub *kube.Client) error {
+func callNext(ctx context.Context, hub *kube.Client, started *startedInstalls) error {
 	all, err := hub.Cache.All(ctx, tickets)
 	if err != nil {
 		return err
@@ -68,8 +69,9 @@ func callNext(ctx context.Context, hub *kube.Client) error {
 	for _, ticket := range all {
 		stage := wire.StageAbsent
 		if queue.Length < hub.InstallSlots {
-			if stage = stageOf(ctx, hub, ticket); stage == wire.StageAbsent {
-				called = append(called, ticket.Labels[kube.LabelTicket])
+			site := ticket.Labels[kube.LabelTicket]
+			if stage = started.stage(site, func() wire.Stage { return stageOf(ctx, hub, site) }); stage == wire.StageAbsent {
+				called = append(called, site)
 			}
 		}
 		queue.Places[ticket.UID] = placeBehind(queue.Length, hub)
@@ -96,8 +98,7 @@ func occupies(s wire.Stage) bool {
 }
 
 // stageOf takes an install that cannot be read for one that is about to start.
-func stageOf(ctx context.Context, hub *kube.Client, ticket *kube.Record) wire.Stage {
-	site := ticket.Labels[kube.LabelTicket]
+func stageOf(ctx context.Context, hub *kube.Client, site string) wire.Stage {
 	objects, err := readInstallObjects(ctx, hub.Cache, site, wire.ShapeWhole)
 	if err != nil || objects.deployment == nil {
 		return wire.StageAbsent
