@@ -88,7 +88,7 @@ test-race: ## Run the concurrent packages under the race detector; needs a C com
 	CGO_ENABLED=1 $(GO) test -race -timeout 20m $(RACE_PACKAGES)
 
 bench: ## Measure fleets of up to SITES sites on stock kube-apiserver; BENCH=regexp picks some
-	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 3h ./tests/bench -sites $(SITES)
+	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 6h ./tests/bench -sites $(SITES)
 	$(GO) test -run '^$$' -bench '$(BENCH)' ./internal/validate
 	$(GO) test -run '^$$' -bench '$(BENCH)' -benchtime 1x -timeout 1h ./internal/review -sites $(SITES)
 

@@ -43,6 +43,9 @@ func (r *rig) patch(hub *h.Hub, kind, namespace, name, body string, subresources
 	r.answered(hub.Resource(kind, namespace).Patch(r.watching, name, types.MergePatchType, []byte(body), metav1.PatchOptions{}, subresources...))
 }
 
+// preparing is how long a site's workflow sees its install in the stage before the installer starts.
+const preparing = 5 * time.Second
+
 // playInstaller has each install succeed once its ManagedCluster exists and installing, if set, has returned.
 func (r *rig) playInstaller(installing func(site string)) {
 	const condition = `{"status":{"conditions":[{"type":%q,"status":%q,"reason":%q,"message":"","lastTransitionTime":"2030-01-01T00:00:00Z"}]}}`
@@ -54,7 +57,7 @@ func (r *rig) playInstaller(installing func(site string)) {
 			name := after.Name
 			r.later(0, func() {
 				if installing != nil {
-					time.Sleep(5 * time.Second)
+					time.Sleep(preparing)
 					r.patch(hub.Hub, "AgentClusterInstall", name, name, fmt.Sprintf(condition, "Completed", "False", "InstallationInProgress"), "status")
 					installing(name)
 				}
@@ -216,12 +219,12 @@ func (p *propagator) sumUp(root string, written map[string]string) {
 	p.later(statusInterval, func() { p.sumUp(root, verdicts) })
 }
 
-// holdBack starts a new tally, and has the clusters wait for their turns from now on.
+// holdBack has the clusters wait for their turns from now on.
 func (p *propagator) holdBack() chan<- struct{} {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	turns := make(chan struct{})
-	p.tally, p.turns = tally{}, turns
+	p.turns = turns
 	return turns
 }
 

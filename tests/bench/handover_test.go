@@ -21,6 +21,8 @@ func BenchmarkHandover(b *testing.B) {
 	}
 	f := fleetOn(newRigOf(b, *beside), share(1))
 	defer f.end()
+	// This is the baseline of ThreeHubs.
+	f.rest()
 	f.Stop(b)
 	f.Program = *program
 	began, objects := time.Now(), f.objectWrites()

@@ -65,7 +65,8 @@ func (p *propagator) provision(count int) {
 
 func BenchmarkLife(b *testing.B) {
 	few, many := max(3, *largest*35/1000), max(7, *largest*35/100)
-	base, cost := live(b, few), live(b, many)
-	row(fmt.Sprintf("For each site among %d, to each among %d", many, few), "ratios 1.2",
-		"processor %.2f, kube-apiserver's %.2f, requests %.2f", ratio(cost.cpu, base.cpu), ratio(cost.hubCPU, base.hubCPU), cost.requests/base.requests)
+	// The smaller fleet goes before and after the larger, since a machine's speed drifts.
+	before, cost, after := live(b, few), live(b, many), live(b, few)
+	row(fmt.Sprintf("For each site among %d, to each among %d", many, few), "ratios 1.2", "processor %.2f, kube-apiserver's %.2f, requests %.2f",
+		ratio(2*cost.cpu, before.cpu+after.cpu), ratio(2*cost.hubCPU, before.hubCPU+after.hubCPU), 2*cost.requests/(before.requests+after.requests))
 }
