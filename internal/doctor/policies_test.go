@@ -9,7 +9,7 @@ import (
 )
 
 func TestItSaysWhoEnforcesThePoliciesOfNewSites(t *testing.T) {
-	unfinished := &kube.Record{Kind: kube.ClusterGroupUpgrade}
+	unfinished := &kube.Record{Kind: kube.ClusterGroupUpgrade, Details: &kube.Details{}}
 	unfinished.Name, unfinished.Status.Conditions = "oslo", []kube.Condition{{Type: "Progressing", Status: "True"}}
 	for _, c := range []struct {
 		setting string
@@ -21,9 +21,9 @@ func TestItSaysWhoEnforcesThePoliciesOfNewSites(t *testing.T) {
 		{"auto", true, nil, OK, "it enforces"},
 		{"on", true, nil, OK, "it enforces"},
 		{"off", true, nil, Warning, "both enforce"},
-		{"auto", false, []*kube.Record{{}}, OK, "ztpflow enforces"},
+		{"auto", false, []*kube.Record{{Details: &kube.Details{}}}, OK, "ztpflow enforces"},
 		{"on", false, nil, Failed, "nothing enforces"},
-		{"off", false, []*kube.Record{{}, unfinished}, Warning, "ClusterGroupUpgrade oslo"},
+		{"off", false, []*kube.Record{{Details: &kube.Details{}}, unfinished}, Warning, "ClusterGroupUpgrade oslo"},
 	} {
 		finding := judgeTALM(c.setting, c.runs, c.left)
 		assert.Equal(t, c.status, finding.Status, "%+v", c)

@@ -61,7 +61,7 @@ func TestInstallVerdicts(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			objects := installObjects{
-				deployment: &kube.Record{},
+				deployment: &kube.Record{Details: &kube.Details{}},
 				install:    record(t, kube.AgentClusterInstall, "oslo", `status: {debugInfo: {stateInfo: what the installer says}, conditions: [`+c.conditions+`]}`),
 				hosts:      []*kube.Record{record(t, kube.Host, "node", "status: {"+c.host+"}")},
 			}
@@ -79,5 +79,5 @@ func TestInstallVerdicts(t *testing.T) {
 func TestAnInstallerThatWaitsForSomebodyIsATrouble(t *testing.T) {
 	install := record(t, kube.AgentClusterInstall, "oslo", `status: {debugInfo: {state: installing-pending-user-action, stateInfo: fix the boot order}}`)
 	require.Equal(t, wire.Install{Stage: wire.StageInstalling, Message: "waiting for the installer: fix the boot order", Trouble: contract.TroubleHost},
-		installObjects{deployment: &kube.Record{}, install: install}.judge("oslo"))
+		installObjects{deployment: &kube.Record{Details: &kube.Details{}}, install: install}.judge("oslo"))
 }

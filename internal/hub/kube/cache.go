@@ -256,14 +256,17 @@ func (c *Cache) newInformer(of Scope, api API) cache.SharedIndexInformer {
 
 func indexersOf(of Scope) cache.Indexers {
 	indexers := cache.Indexers{
-		cache.NamespaceIndex: indexBy(func(r *Record) string { return r.Namespace }),
-		IndexRoot:            indexBy(func(r *Record) string { return r.Labels[LabelRootPolicy] }),
+		IndexRoot: indexBy(func(r *Record) string { return r.Labels[LabelRootPolicy] }),
 		IndexUnit: indexBy(func(r *Record) string {
 			if r.Owner == (contract.UnitID{}) {
 				return ""
 			}
 			return r.Owner.String()
 		}),
+	}
+	// An index takes as much memory as the records do, and only whole kinds are listed by namespace.
+	if of.Label == "" {
+		indexers[cache.NamespaceIndex] = indexBy(func(r *Record) string { return r.Namespace })
 	}
 	switch {
 	case of == Ledgers:

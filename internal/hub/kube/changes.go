@@ -71,7 +71,7 @@ func (c *Cache) announceReplicas(cluster string) {
 		return
 	}
 	store := policies.informer.GetIndexer()
-	replicas, _ := store.ByIndex(cache.NamespaceIndex, cluster) // Every watch has this index.
+	replicas, _ := store.ByIndex(cache.NamespaceIndex, cluster) // The watch has this index.
 	for _, replica := range replicas {
 		c.announce(store, replica)
 	}

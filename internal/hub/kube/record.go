@@ -3,6 +3,7 @@ package kube
 import (
 	"cmp"
 	"encoding/json"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,25 +17,43 @@ import (
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
 
-// Record is a hub object cut down to what ztpflow reads, so that a fleet's worth fits in memory.
+// Record is a hub object cut down to what ztpflow reads, so that a fleet's worth fits in memory. Nobody may change one.
 type Record struct {
-	metav1.ObjectMeta
-	Kind contract.ObjectKind
+	Kind                             contract.ObjectKind
+	Namespace, Name, ResourceVersion string
+	UID                              types.UID
+	DeletionTimestamp                *metav1.Time
+	Finalizers                       []string
+	Labels, Annotations              map[string]string
 	// Owner is the unit that the object belongs to, and zero if it is not ours.
 	Owner contract.UnitID
-	// FieldsHash stands for the fields that we own, and Tracked is true if another tool has marked the object.
+	// FieldsHash stands for the fields that we own.
 	FieldsHash string
-	Tracked    bool
 	// OwnerUIDs are those of its ownerReferences. The hub collects the object once all of them are gone.
 	OwnerUIDs []types.UID
-	// Marked is true if the object has a unit's label, as it does even after a restore.
-	Marked bool
+	// Marked is true if the object has a unit's label, as it does even after a restore, and Tracked if it has another tool's.
+	Marked, Tracked bool
+	// Ledger is a ledger's content.
+	Ledger *wire.Ledger
+	*Details
+}
+
+// GetObjectMeta lets an informer file the record.
+func (r *Record) GetObjectMeta() metav1.Object {
+	return &metav1.ObjectMeta{Namespace: r.Namespace, Name: r.Name, UID: r.UID, ResourceVersion: r.ResourceVersion}
+}
+
+// noDetails is shared by the records that have none, which are about half of a hub's.
+var noDetails = &Details{}
+
+// Details are what only some kinds have.
+type Details struct {
 	// LabelsFromGit are the keys of a ManagedCluster that go when Git drops them.
 	LabelsFromGit []string
-	// AlwaysEnforces and Prunes are a Policy's, Selection is a placement's or a cluster set's, and Ledger is a ledger's content.
+	// AlwaysEnforces and Prunes are a Policy's, Selection is a placement's or a cluster set's, and Generation a placement's.
 	AlwaysEnforces, Prunes bool
 	Selection              *Selection
-	Ledger                 *wire.Ledger
+	Generation             int64
 	// Shared is set for a placement or a binding by which a rollout enforces a policy on some of its sites.
 	Shared *Shared
 	// Instance is a ClusterInstance's, and ScaledDown is true for a Deployment with no replica.
@@ -149,6 +168,7 @@ var detailedKinds = []contract.ObjectKind{
 // RecordOf cuts a whole object down, and RecordOfMetadata keeps only its metadata.
 func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Record {
 	record := RecordOfMetadata(kind, object)
+	record.Details = new(*record.Details)
 	if slices.Contains(detailedKinds, kind) {
 		// The hub validates these kinds. A field of another type stays zero, which is never success.
 		_ = runtime.DefaultUnstructuredConverter.FromUnstructured(object.Object, &record.Body)
@@ -183,6 +203,9 @@ func RecordOf(kind contract.ObjectKind, object *unstructured.Unstructured) *Reco
 			record.Ledger = &ledger
 		}
 	}
+	if reflect.ValueOf(record.Details).Elem().IsZero() {
+		record.Details = noDetails
+	}
 	return record
 }
 
@@ -208,7 +231,8 @@ var keptAnnotations = []string{
 
 func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 	labels, annotations := object.GetLabels(), object.GetAnnotations()
-	record := &Record{Kind: kind, ObjectMeta: metav1.ObjectMeta{
+	record := &Record{
+		Kind:              kind,
 		Name:              object.GetName(),
 		Namespace:         object.GetNamespace(),
 		UID:               object.GetUID(),
@@ -217,9 +241,10 @@ func RecordOfMetadata(kind contract.ObjectKind, object metav1.Object) *Record {
 		Finalizers:        object.GetFinalizers(),
 		Annotations:       Pick(annotations, keptAnnotations...),
 		Labels:            Pick(labels, LabelRootPolicy, labelAgentHost, LabelTicket),
-	}}
+		Details:           noDetails,
+	}
 	if kind == ManagedCluster {
-		record.Labels, record.LabelsFromGit = labels, labelsFromGit(object)
+		record.Labels, record.Details = labels, &Details{LabelsFromGit: labelsFromGit(object)}
 	}
 	record.Tracked = labels[LabelArgoInstance]+labels[LabelFluxName]+annotations[AnnotationArgoTracking] != "" ||
 		labels[LabelArgoOwnInstance] != "" || WrittenByArgo(object)

@@ -13,7 +13,7 @@ import (
 )
 
 func policyRecord(name, wave, content string) *kube.Record {
-	r := &kube.Record{Kind: kube.Policy}
+	r := &kube.Record{Kind: kube.Policy, Details: &kube.Details{}}
 	r.Namespace, r.Name = "ztp", name
 	r.Annotations = map[string]string{kube.AnnotationWave: wave, kube.AnnotationContent: "config=" + content}
 	return r
@@ -37,7 +37,7 @@ func report(r *kube.Record, verdict, event string) {
 }
 
 func clusterThatIs(available string) *kube.Record {
-	r := &kube.Record{Kind: kube.ManagedCluster}
+	r := &kube.Record{Kind: kube.ManagedCluster, Details: &kube.Details{}}
 	r.Status.Conditions = []kube.Condition{{Type: "ManagedClusterConditionAvailable", Status: available}}
 	return r
 }
@@ -171,7 +171,7 @@ func TestAClusterCompliesOnlyWithEveryPolicyAtItsCurrentContent(t *testing.T) {
 	require.Equal(t, &contract.Compliance{Clusters: 4, Unknown: []string{"behind", "fine", "half", "silent"}},
 		judgePropagation([]*kube.Record{a, b}, nil, replicas, among("fine", "half", "other")).Compliance, "offline")
 
-	binding := &kube.Record{}
+	binding := &kube.Record{Details: &kube.Details{}}
 	binding.Namespace, binding.Subjects = "ztp", []kube.Subject{{Kind: "Policy", Name: "a"}}
 	require.Contains(t, judgePropagation([]*kube.Record{a}, []*kube.Record{binding}, nil, among()).Waiting, "place Policy ztp/a")
 	require.Empty(t, judgePropagation([]*kube.Record{b}, []*kube.Record{binding}, nil, among()).Waiting, "an unbound policy has nowhere to go")
