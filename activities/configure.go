@@ -46,7 +46,7 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 		soaked := wait.Known.Soak > 0 && time.Since(started) >= wait.Known.Soak
 		step, err := judge.step(ctx, u.Hub.Cache, soaked)
 		if err == nil && outdatedBy(wait, step, time.Since(started)) {
-			err = u.Gate.Pass(ctx, activity.GetWorkerStopChannel(ctx), func() (err error) {
+			err = u.inTurn(ctx, wait, func() (err error) {
 				step, err = judge.step(ctx, u.Hub, soaked)
 				return err
 			})
@@ -59,6 +59,15 @@ func (u *Units) AwaitPolicies(ctx context.Context, wait wire.PolicyWait) (wire.P
 			return wire.PolicyStep{}, err
 		}
 	}
+}
+
+// inTurn holds a look back during a burst, unless it is a new site's first. That one ends no wait, and during a bulk push
+// thousands of them would pile up behind the installs that are starting, each with its heartbeats.
+func (u *Units) inTurn(ctx context.Context, wait wire.PolicyWait, look func() error) error {
+	if wait.Operation == nil && wait.Known.Message == "" {
+		return look()
+	}
+	return u.Gate.Pass(ctx, activity.GetWorkerStopChannel(ctx), look)
 }
 
 // outdatedBy lets a new site's message change for a while before the workflow hears of it, so that

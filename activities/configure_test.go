@@ -1,6 +1,7 @@
 package activities
 
 import (
+	"context"
 	"encoding/base64"
 	"fmt"
 	"strings"
@@ -8,12 +9,14 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
+	"go.temporal.io/sdk/testsuite"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"sigs.k8s.io/yaml"
 
 	"github.com/ztpflow/ztpflow/contract"
 	"github.com/ztpflow/ztpflow/internal/hub/kube"
+	"github.com/ztpflow/ztpflow/internal/pace"
 	"github.com/ztpflow/ztpflow/internal/sim/spokes"
 	"github.com/ztpflow/ztpflow/internal/wire"
 )
@@ -107,4 +110,23 @@ func TestARolloutNeverPassesAnOperatorThatItCannotSee(t *testing.T) {
 		require.False(t, judge.look(t, true).Done)
 	}
 	require.Contains(t, judge.Known.Message, "cannot approve")
+}
+
+func TestOnlyANewSitesFirstLookPassesAFullGate(t *testing.T) {
+	full := &Units{&Environment{Gate: new(pace.Gate)}}
+	passes := func(wait wire.PolicyWait) (looked bool) {
+		env := new(testsuite.WorkflowTestSuite).NewTestActivityEnvironment()
+		try := func(ctx context.Context) error {
+			ended, end := context.WithCancel(ctx)
+			end()
+			return full.inTurn(ended, wait, func() error { looked = true; return nil })
+		}
+		env.RegisterActivity(try)
+		_, err := env.ExecuteActivity(try)
+		require.Equal(t, looked, err == nil, err)
+		return looked
+	}
+	require.True(t, passes(wire.PolicyWait{}))
+	require.False(t, passes(wire.PolicyWait{Known: wire.Waves{Message: "waiting for a policy"}}))
+	require.False(t, passes(wire.PolicyWait{Operation: &contract.OperationRef{}}))
 }

@@ -95,9 +95,9 @@ type fleet struct {
 	sites
 	// edits has, for each site, the value of its label "edit" as the hub has it, or "gone".
 	edits sync.Map
-	// From the push to Ready, these are the time, the processor time of ztpflow and kube-apiserver, and the MiB.
-	took, used time.Duration
-	peak       float64
+	// From the push to Ready, these are the time, the processor time of ztpflow and of kube-apiserver, and the MiB.
+	took, used, hubUsed time.Duration
+	peak                float64
 }
 
 func newFleet(b *testing.B, count int, flags ...string) *fleet {
@@ -114,14 +114,15 @@ func fleetsOn(count int, rigs ...*rig) (fleets []*fleet) {
 	}
 	began := time.Now()
 	for _, f := range fleets {
-		f.used = f.serversTime()
+		f.tally()
 		f.announce()
 	}
 	rigs[0].until(count*len(rigs), func() (sum int) {
 		for i, f := range fleets {
 			done := ready[i]()
 			if sum += done; done == count && f.took == 0 {
-				f.took, f.used = time.Since(began), f.serversTime()-f.used
+				f.took = time.Since(began)
+				f.tally()
 			}
 		}
 		return sum
@@ -133,8 +134,9 @@ func fleetsOn(count int, rigs ...*rig) (fleets []*fleet) {
 	return fleets
 }
 
-func (r *rig) serversTime() time.Duration {
-	return cpu(r.b, r.Servers[0].Program) + cpu(r.b, r.APIServer.Program)
+// tally is called before the push and after it, and leaves the processor time between the two.
+func (f *fleet) tally() {
+	f.used, f.hubUsed = cpu(f.b, f.Servers[0].Program)-f.used, cpu(f.b, f.APIServer.Program)-f.hubUsed
 }
 
 // pushedTo returns a fleet that is in Git, of which the server has yet to hear.
@@ -256,8 +258,10 @@ func BenchmarkFleet(b *testing.B) {
 	middle.end()
 	f := newFleet(b, share(1), profiled()...)
 	defer f.end()
-	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratio 10.5", "%v to %v, ratio %.1f; peak %.0f to %.0f MiB, ratio %.1f",
-		middle.took, f.took, ratio(f.took, middle.took), middle.peak, f.peak, f.peak/middle.peak)
+	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratio 10.5",
+		"%v to %v, ratio %.1f; ztpflow's processor time %v to %v, ratio %.1f; kube-apiserver's %v to %v, ratio %.1f; peak %.0f to %.0f MiB",
+		middle.took, f.took, ratio(f.took, middle.took), middle.used, f.used, ratio(f.used, middle.used),
+		middle.hubUsed, f.hubUsed, ratio(f.hubUsed, middle.hubUsed), middle.peak, f.peak)
 	small := newFleet(b, share(100))
 	defer small.end()
 

@@ -55,9 +55,10 @@ func fleetBeside(b *testing.B, programs [2]string) {
 	theirs, ours := fleets[0], fleets[1]
 	defer theirs.end()
 	defer ours.end()
+	used, theyUsed := ours.used+ours.hubUsed, theirs.used+theirs.hubUsed
 	row(fmt.Sprintf("%d sites, push to Ready", ours.sites), "ratios 1.1",
 		"%v; the other %v; ratio %.2f. Processor %v; the other %v; ratio %.2f. Peak %.0f MiB; the other %.0f; ratio %.2f",
-		ours.took, theirs.took, ratio(ours.took, theirs.took), ours.used, theirs.used, ratio(ours.used, theirs.used),
+		ours.took, theirs.took, ratio(ours.took, theirs.took), used, theyUsed, ratio(used, theyUsed),
 		ours.peak, theirs.peak, ours.peak/theirs.peak)
 
 	// An audit follows a push.
