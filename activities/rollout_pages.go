@@ -212,12 +212,15 @@ func (e *Environment) forecast(ctx context.Context, q forecastQuery) ([]contract
 
 func (e *Environment) findings(ctx context.Context, site string, steps contract.OperationSteps) ([]string, error) {
 	request, move := steps.Upgrade, steps.Move
-	status, err := query[contract.Status](ctx, e, contract.Site(site).String())
+	// A query would replay the history of every site in the fleet.
+	run, err := visibility.Latest(ctx, e.Temporal, contract.Site(site).String())
+	status := contract.Summary{Phase: contract.Pending, Message: "its workflow is starting"}
+	visibility.Memo(run.GetMemo(), contract.MemoStatus, &status)
 	switch {
-	case visibility.IsNotFound(err):
-		return []string{"there is no such site"}, nil
 	case err != nil:
 		return nil, err
+	case run == nil:
+		return []string{"there is no such site"}, nil
 	case move != nil && move.To != e.Self.Name && status.MoveTo != move.To:
 		return []string{"Git does not define it under the paths of hub " + move.To + "; put it there first"}, nil
 	case status.Phase != contract.Ready && (move == nil || status.Phase != contract.PendingMove):

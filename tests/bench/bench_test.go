@@ -252,16 +252,26 @@ func (f *fleet) cost(work, target string, do func() string) {
 	row(work, target, "%d hub writes, %d site events%s", f.writes()-writes, f.events(f.sites)-events, more)
 }
 
+func BenchmarkGrowth(b *testing.B) {
+	grown := func(count int) (*fleet, time.Duration) {
+		f := newFleet(b, count, profiled()...)
+		defer f.end()
+		// Otherwise the smaller fleet would still be in Temporal's caches, and the larger would not.
+		f.restart()
+		return f, f.dryRun()
+	}
+	small, quick := grown(share(10))
+	large, slow := grown(share(1))
+	row(fmt.Sprintf("From %d sites to %d, push to Ready", small.sites, large.sites), "ratio 10.5",
+		"%v to %v, ratio %.1f; ztpflow's processor time %v to %v, ratio %.1f; kube-apiserver's %v to %v, ratio %.1f; peak %.0f to %.0f MiB",
+		small.took, large.took, ratio(large.took, small.took), small.used, large.used, ratio(large.used, small.used),
+		small.hubUsed, large.hubUsed, ratio(large.hubUsed, small.hubUsed), small.peak, large.peak)
+	row(fmt.Sprintf("A rollout's dry run, %d sites and %d", small.sites, large.sites), "ratio 12", "%v and %v; ratio %.1f", quick, slow, ratio(slow, quick))
+}
+
 func BenchmarkFleet(b *testing.B) {
-	middle := newFleet(b, share(10), profiled()...)
-	planned := middle.dryRun()
-	middle.end()
 	f := newFleet(b, share(1), profiled()...)
 	defer f.end()
-	row(fmt.Sprintf("From %d sites to %d, push to Ready", middle.sites, f.sites), "ratio 10.5",
-		"%v to %v, ratio %.1f; ztpflow's processor time %v to %v, ratio %.1f; kube-apiserver's %v to %v, ratio %.1f; peak %.0f to %.0f MiB",
-		middle.took, f.took, ratio(f.took, middle.took), middle.used, f.used, ratio(f.used, middle.used),
-		middle.hubUsed, f.hubUsed, ratio(f.hubUsed, middle.hubUsed), middle.peak, f.peak)
 	small := newFleet(b, share(100))
 	defer small.end()
 
@@ -286,8 +296,6 @@ func BenchmarkFleet(b *testing.B) {
 		time.Sleep(took * 2)
 		return fmt.Sprintf("; audited after %v; %.0f MiB", took.Round(time.Millisecond), memory(b, f.Servers[0].Program, "VmRSS"))
 	})
-	took := f.dryRun()
-	row(fmt.Sprintf("A rollout's dry run, %d sites and %d", middle.sites, f.sites), "ratio 12", "%v and %v; ratio %.1f", planned, took, ratio(took, planned))
 	f.against(small, "A deprovision, to its first delete", "none set", min(5, turns), (*fleet).deprovision)
 }
 

@@ -42,7 +42,8 @@ func Limit(ctx context.Context, hub *kube.Client, slots int) {
 	}
 	var started startedInstalls
 	hub.Cache.OnChange(func(change kube.Change) {
-		if started.forget(change.Object) || change.Object.Namespace == contract.Namespace || slices.Contains(kube.VitalKinds, change.Object.ObjectKind) {
+		object := change.Object
+		if started.forget(object) || object.Namespace == contract.Namespace || slices.Contains(kube.VitalKinds, object.ObjectKind) {
 			note()
 		}
 	})
